@@ -1,0 +1,65 @@
+package rpc
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+
+	"github.com/spf13/pflag"
+)
+
+// ServerOptions say how a service listens. The embedded ClientOptions say how it calls others.
+type ServerOptions struct {
+	ClientOptions
+
+	Service       Service
+	Listen        string
+	MetricsListen string
+}
+
+// NewServerOptions returns a service's defaults, which listen on loopback.
+func NewServerOptions(service Service) *ServerOptions {
+	return &ServerOptions{
+		Service:       service,
+		Listen:        net.JoinHostPort("127.0.0.1", strconv.Itoa(service.Port)),
+		MetricsListen: net.JoinHostPort("127.0.0.1", strconv.Itoa(service.MetricsPort)),
+	}
+}
+
+// AddFlags registers the server's flags and those of ClientOptions.
+func (o *ServerOptions) AddFlags(flags *pflag.FlagSet) {
+	o.ClientOptions.AddFlags(flags)
+	flags.StringVar(&o.Listen, "listen", o.Listen, "gRPC `address`")
+	flags.StringVar(&o.MetricsListen, "metrics-listen", o.MetricsListen, "HTTP `address` for /metrics, /healthz and /readyz")
+}
+
+func (o *ServerOptions) validate() error {
+	if !o.Insecure && !o.Service.local {
+		return errors.New("pass --insecure to serve on loopback without TLS")
+	}
+	why := "--insecure is refused"
+	if !o.Insecure {
+		why = "the probe cannot check its callers"
+	}
+	if err := requireLoopback(o.Listen); err != nil {
+		return fmt.Errorf("%s: --listen: %w", why, err)
+	}
+	if err := requireLoopback(o.MetricsListen); err != nil {
+		return fmt.Errorf("%s: --metrics-listen: %w", why, err)
+	}
+	return nil
+}
+
+// requireLoopback resolves no name: what a name means can change after the check.
+func requireLoopback(address string) error {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return err
+	}
+	if ip, err := netip.ParseAddr(host); host == "localhost" || err == nil && ip.IsLoopback() {
+		return nil
+	}
+	return fmt.Errorf("%q is not a loopback address", address)
+}

@@ -1,0 +1,69 @@
+// Package rpctest serves gRPC in memory through the real interceptor chain. It opens no socket, so
+// it works inside testing/synctest.
+package rpctest
+
+import (
+	"context"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/nodemuster/nodemuster/services/rpc"
+)
+
+// Server is a running in-memory server.
+type Server struct {
+	*rpc.Server
+
+	listener *bufconn.Listener
+	stop     func()
+}
+
+// Serve starts a server with the services that register adds, and returns a connection to it.
+// Both end with the test.
+func Serve(tb testing.TB, register func(grpc.ServiceRegistrar)) *grpc.ClientConn {
+	tb.Helper()
+	return Start(tb, register).Dial(tb)
+}
+
+// Start starts a ready server with the services that register adds. It ends with the test.
+func Start(tb testing.TB, register func(grpc.ServiceRegistrar)) *Server {
+	tb.Helper()
+	options := rpc.NewServerOptions(rpc.Planner)
+	options.Insecure = true
+	server, err := rpc.NewServer(options)
+	require.NoError(tb, err)
+	register(server)
+	server.SetReady(true)
+
+	listener := bufconn.Listen(256 << 10)
+	ctx, cancel := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	serving.Go(func() { assert.NoError(tb, server.ServeGRPC(ctx, listener)) })
+	s := &Server{Server: server, listener: listener, stop: func() { cancel(); serving.Wait() }}
+	tb.Cleanup(s.stop)
+	return s
+}
+
+// Stop stops the server as SIGTERM would, and waits for it.
+func (s *Server) Stop() { s.stop() }
+
+// DialContext connects to the server whatever the address. It fits grpc.WithContextDialer.
+func (s *Server) DialContext(ctx context.Context, _ string) (net.Conn, error) {
+	return s.listener.DialContext(ctx)
+}
+
+// Dial returns a new connection, which ends with the test.
+func (s *Server) Dial(tb testing.TB) *grpc.ClientConn {
+	tb.Helper()
+	options := rpc.ClientOptions{Insecure: true}
+	conn, err := options.Dial(rpc.Planner, "127.0.0.1:1", grpc.WithContextDialer(s.DialContext))
+	require.NoError(tb, err)
+	tb.Cleanup(func() { _ = conn.Close() })
+	return conn
+}

@@ -1,0 +1,114 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+)
+
+// maxMessageBytes leaves room above the largest stated limit, 16 MiB of policy files, so that a
+// handler can refuse what is just over it in its own words.
+const maxMessageBytes = 20 << 20
+
+// Server is a service's gRPC server, with reflection and health, and its HTTP server for metrics.
+// It starts out not ready.
+type Server struct {
+	options  ServerOptions
+	grpc     *grpc.Server
+	health   *health.Server
+	registry *prometheus.Registry
+}
+
+// NewServer checks the options and returns a server that does not listen yet.
+func NewServer(options *ServerOptions) (*Server, error) {
+	if err := options.validate(); err != nil {
+		return nil, err
+	}
+	metrics := grpcprom.NewServerMetrics()
+	s := &Server{options: *options, health: health.NewServer(), registry: prometheus.NewRegistry()}
+	s.registry.MustRegister(metrics, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.grpc = grpc.NewServer(append(interceptors(metrics),
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		// A planner holds one mostly idle connection for each node.
+		grpc.ReadBufferSize(2<<10),
+		// Fixed windows spare the ping that would otherwise follow each heartbeat to size them.
+		grpc.StaticStreamWindowSize(1<<20),
+		grpc.StaticConnWindowSize(4<<20),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute, Timeout: 20 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
+		grpc.WaitForHandlers(true),
+	)...)
+	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
+	reflection.Register(s.grpc)
+	s.SetReady(false)
+	return s, nil
+}
+
+// RegisterService implements grpc.ServiceRegistrar.
+func (s *Server) RegisterService(description *grpc.ServiceDesc, implementation any) {
+	s.grpc.RegisterService(description, implementation)
+	s.health.SetServingStatus(description.ServiceName, s.status())
+}
+
+// Registry holds what /metrics shows.
+func (s *Server) Registry() *prometheus.Registry { return s.registry }
+
+// Serve listens on the options' addresses until ctx ends, and then stops gracefully and returns nil.
+func (s *Server) Serve(ctx context.Context) error {
+	var config net.ListenConfig
+	calls, err := config.Listen(context.WithoutCancel(ctx), "tcp", s.options.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	scrapes, err := config.Listen(context.WithoutCancel(ctx), "tcp", s.options.MetricsListen)
+	if err != nil {
+		return errors.Join(fmt.Errorf("--metrics-listen: %w", err), calls.Close())
+	}
+	slog.InfoContext(ctx, "listening", "grpc", calls.Addr().String(), "http", scrapes.Addr().String(), "version", Version())
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.ServeGRPC(ctx, calls) })
+	group.Go(func() error { return s.serveHTTP(ctx, scrapes) })
+	return group.Wait()
+}
+
+// ServeGRPC is Serve for gRPC alone, on the given listener.
+func (s *Server) ServeGRPC(ctx context.Context, listener net.Listener) error {
+	failed := make(chan error, 1)
+	go func() { failed <- s.grpc.Serve(listener) }()
+	select {
+	case err := <-failed:
+		s.grpc.Stop()
+		return err
+	case <-ctx.Done():
+	}
+	s.health.Shutdown()
+	cutOff := time.AfterFunc(s.options.Service.drain, s.grpc.Stop)
+	defer cutOff.Stop()
+	s.grpc.GracefulStop()
+	<-failed
+	return nil
+}
+
+func (s *Server) serveHTTP(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{Handler: s.httpHandler(), ReadHeaderTimeout: 10 * time.Second}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

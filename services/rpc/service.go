@@ -1,0 +1,26 @@
+// Package rpc sets up the gRPC servers and clients of all three services, so
+// that transport security, the interceptor chain, health and shutdown are
+// written once. It links no Kubernetes client, because the probe has none.
+package rpc
+
+import "time"
+
+// Service describes one of the three programs to its server and to its clients.
+type Service struct {
+	// Name is the name in the service's certificate, and the audience of the tokens that it accepts.
+	Name string
+	// Port and MetricsPort are the defaults for gRPC and for HTTP.
+	Port, MetricsPort int
+
+	// drain is how long calls may go on after a stop. It is short where streams never end by themselves.
+	drain time.Duration
+	// local marks a service that cannot check its callers, and so never leaves loopback.
+	local bool
+}
+
+// The three services.
+var (
+	Probe    = Service{Name: "nodemuster-probe", Port: 9740, MetricsPort: 9741, drain: 250 * time.Millisecond, local: true}
+	Planner  = Service{Name: "nodemuster-planner", Port: 9742, MetricsPort: 9743, drain: 500 * time.Millisecond}
+	Executor = Service{Name: "nodemuster-executor", Port: 9744, MetricsPort: 9745, drain: 5 * time.Second}
+)
