@@ -1,0 +1,346 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: labelrules.nodemuster.io
+spec:
+  group: nodemuster.io
+  names:
+    categories:
+    - nodemuster
+    kind: LabelRule
+    listKind: LabelRuleList
+    plural: labelrules
+    singular: labelrule
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.nodes.selected
+      name: Selected
+      type: integer
+    - jsonPath: .status.nodes.converged
+      name: Converged
+      type: integer
+    - jsonPath: .status.nodes.pending
+      name: Pending
+      type: integer
+    - jsonPath: .status.nodes.unknown
+      name: Unknown
+      type: integer
+    - jsonPath: .status.nodes.failed
+      name: Failed
+      type: integer
+    - jsonPath: .spec.dryRun
+      name: Dry-Run
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: LabelRule sets labels and annotations on nodes, from their hardware.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to set, and where.
+            properties:
+              annotations:
+                description: The annotations to set.
+                items:
+                  description: Setting is one label or annotation.
+                  properties:
+                    key:
+                      description: The key.
+                      maxLength: 317
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: keys under nodemuster.io are nodemuster's own
+                        rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
+                    overridable:
+                      description: Let a value that a person sets stand. Removing
+                        theirs brings ours back.
+                      type: boolean
+                    value:
+                      description: A fixed value.
+                      maxLength: 4096
+                      type: string
+                    valueExpression:
+                      description: An expression that gives the value, as a string.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                  required:
+                  - key
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of value and valueExpression
+                    rule: has(self.value) != has(self.valueExpression)
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - key
+                x-kubernetes-list-type: map
+              dryRun:
+                description: Evaluate the rule and report in its status, but leave
+                  the nodes, and what the rule owns on them, as they are.
+                type: boolean
+              labels:
+                description: The labels to set.
+                items:
+                  description: Setting is one label or annotation.
+                  properties:
+                    key:
+                      description: The key.
+                      maxLength: 317
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: keys under nodemuster.io are nodemuster's own
+                        rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
+                    overridable:
+                      description: Let a value that a person sets stand. Removing
+                        theirs brings ours back.
+                      type: boolean
+                    value:
+                      description: A fixed value.
+                      maxLength: 4096
+                      type: string
+                    valueExpression:
+                      description: An expression that gives the value, as a string.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                  required:
+                  - key
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a label's value is at most 63 letters, digits, '-', '_'
+                      and '.', with a letter or digit at each end
+                    rule: '!has(self.value) || (size(self.value) <= 63 && self.value.matches(''^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$''))'
+                  - message: set exactly one of value and valueExpression
+                    rule: has(self.value) != has(self.valueExpression)
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - key
+                x-kubernetes-list-type: map
+              nodeSelector:
+                description: The nodes that the rule applies to. Absent means every
+                  node.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: operator must be In, NotIn, Exists or DoesNotExist
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
+              takeOver:
+                description: Take over these keys where someone else has set them.
+                type: boolean
+              when:
+                description: A condition that a selected node must meet as well. Absent
+                  means true.
+                maxLength: 4096
+                minLength: 1
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - message: set at least one label or annotation
+              rule: (has(self.labels) && size(self.labels) > 0) || (has(self.annotations)
+                && size(self.annotations) > 0)
+          status:
+            description: How far the rule has got.
+            properties:
+              conditions:
+                description: Ready and Degraded.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failures:
+                description: The first ten failed or held nodes, by name.
+                items:
+                  description: Failure says what is wrong on one node.
+                  properties:
+                    message:
+                      description: The details.
+                      type: string
+                    node:
+                      description: The node's name.
+                      type: string
+                    reason:
+                      description: The sort of failure, in one word.
+                      type: string
+                  required:
+                  - message
+                  - node
+                  - reason
+                  type: object
+                maxItems: 10
+                type: array
+              nodes:
+                description: Where the selected nodes stand.
+                properties:
+                  converged:
+                    description: Nodes that are as the rule wants them.
+                    format: int32
+                    type: integer
+                  failed:
+                    description: Nodes on which the rule cannot do all that it says.
+                    format: int32
+                    type: integer
+                  held:
+                    description: Nodes whose change a budget holds back.
+                    format: int32
+                    type: integer
+                  pending:
+                    description: Nodes with a change to come; in a dry run, nodes
+                      that would change.
+                    format: int32
+                    type: integer
+                  selected:
+                    description: Nodes that the selector matches.
+                    format: int32
+                    type: integer
+                  unknown:
+                    description: Nodes whose hardware the rule needs and is not known.
+                    format: int32
+                    type: integer
+                required:
+                - converged
+                - failed
+                - held
+                - pending
+                - selected
+                - unknown
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,30 @@
+// Package kube is how the programs reach the API server, and the few facts about Nodes that they share.
+package kube
+
+import (
+	"fmt"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// AddConfigFlag registers --kubeconfig.
+func AddConfigFlag(flags *pflag.FlagSet, path *string) {
+	flags.StringVar(path, "kubeconfig", "", "path to a kubeconfig (default: $KUBECONFIG, ~/.kube/config or the pod's service account)")
+}
+
+// Config loads the kubeconfig at path or, when that is empty, from the usual places.
+func Config(path string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("loading the kubeconfig: %w", err)
+	}
+	// Callers bound their own concurrency, and the API server sets the pace with 429s.
+	config.QPS = -1
+	// Inflating a list costs more than fetching it whole inside a cluster.
+	config.DisableCompression = true
+	return config, nil
+}
