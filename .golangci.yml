@@ -1,0 +1,81 @@
+version: "2"
+
+run:
+  build-tags: [captures, e2e, netns, scheduler, soak]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - nolintlint
+    - revive
+    - testifylint
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        probe:
+          files: ["**/services/probe/**", "**/cmd/muster-probe/**"]
+          deny:
+            - {pkg: github.com/nodemuster/nodemuster/services/planner, desc: &apart "services meet only in gen/"}
+            - {pkg: github.com/nodemuster/nodemuster/services/executor, desc: *apart}
+            - {pkg: k8s.io/client-go, desc: the probe has no Kubernetes client}
+        planner:
+          files: ["**/services/planner/**", "**/cmd/muster-planner/**"]
+          deny:
+            - {pkg: github.com/nodemuster/nodemuster/services/probe, desc: *apart}
+            - {pkg: github.com/nodemuster/nodemuster/services/executor, desc: *apart}
+        executor:
+          files: ["**/services/executor/**", "**/cmd/muster-executor/**"]
+          deny:
+            - {pkg: github.com/nodemuster/nodemuster/services/probe, desc: *apart}
+            - {pkg: github.com/nodemuster/nodemuster/services/planner, desc: *apart}
+        shared:
+          files: ["**/services/{rpc,policy,kube,topology}/**"]
+          deny:
+            - {pkg: github.com/nodemuster/nodemuster/services/probe, desc: &shared "a shared package depends on no service"}
+            - {pkg: github.com/nodemuster/nodemuster/services/planner, desc: *shared}
+            - {pkg: github.com/nodemuster/nodemuster/services/executor, desc: *shared}
+        decide:
+          files: ["**/services/planner/decide/**"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: &pure "a decision is a pure function"}
+            - {pkg: k8s.io/klog, desc: *pure}
+            - {pkg: google.golang.org/grpc, desc: *pure}
+            - {pkg: github.com/prometheus, desc: *pure}
+            - {pkg: github.com/nodemuster/nodemuster/services/kube, desc: *pure}
+            - {pkg: github.com/nodemuster/nodemuster/services/rpc, desc: *pure}
+            - {pkg: log, desc: *pure}
+            - {pkg: net/http, desc: *pure}
+        product:
+          files: ["**/services/**", "**/cmd/**"]
+          deny:
+            - {pkg: sigs.k8s.io/controller-runtime, desc: the services use client-go alone}
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/nodemuster/nodemuster]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

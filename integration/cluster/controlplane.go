@@ -1,0 +1,133 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+)
+
+// ServiceRange holds the cluster's Service addresses. The API server has the first.
+const ServiceRange = "10.96.0.0/24"
+
+func (c *Cluster) startControlPlane(ctx context.Context, extraFlags []string) error {
+	store, err := c.startEtcd(ctx)
+	if err != nil {
+		return err
+	}
+	address, token := FreeAddress(), rand.Text()
+	host, port, _ := net.SplitHostPort(address)
+	certificate, key, err := cert.GenerateSelfSignedCertKey(host, []net.IP{net.IPv4(10, 96, 0, 1)}, nil)
+	if err != nil {
+		return err
+	}
+	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return err
+	}
+	file := func(name string, content []byte) string {
+		path := filepath.Join(c.Dir, name)
+		err = errors.Join(err, os.WriteFile(path, content, 0o600))
+		return path
+	}
+	signingKeyFile := file("tokens.key", signingKey)
+	flags := []string{
+		"--etcd-servers=" + store,
+		"--bind-address=" + host, "--advertise-address=" + host, "--secure-port=" + port,
+		"--tls-cert-file=" + file("apiserver.crt", certificate), "--tls-private-key-file=" + file("apiserver.key", key),
+		"--token-auth-file=" + file("tokens.csv", []byte(token+",admin,1,system:masters\n")),
+		"--authorization-mode=Node,RBAC",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + signingKeyFile, "--service-account-signing-key-file=" + signingKeyFile,
+		"--service-cluster-ip-range=" + ServiceRange, "--endpoint-reconciler-type=none",
+		// No controller makes each namespace's default account, and pods would be refused without it.
+		"--disable-admission-plugins=ServiceAccount",
+	}
+	c.Config = &rest.Config{Host: "https://" + address, BearerToken: token, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}}
+	if err := errors.Join(err, c.connect()); err != nil {
+		return err
+	}
+	if c.APIServer, err = c.RunProgram("kube-apiserver", append(flags, extraFlags...)...); err != nil {
+		return err
+	}
+	c.APIServer.ready = func(ctx context.Context) error {
+		if err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
+			return err
+		}
+		_, err := c.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
+		return err
+	}
+	return c.APIServer.WaitReady(ctx)
+}
+
+func (c *Cluster) startEtcd(ctx context.Context) (url string, err error) {
+	path, err := Find("etcd")
+	if err != nil {
+		return "", err
+	}
+	url = "http://" + FreeAddress()
+	flags := []string{
+		"--data-dir=" + filepath.Join(c.Dir, "etcd"), "--quota-backend-bytes=8589934592",
+		"--listen-client-urls=" + url, "--advertise-client-urls=" + url, "--listen-peer-urls=http://" + FreeAddress(),
+		"--heartbeat-interval=10", "--election-timeout=100",
+	}
+	if help, _ := exec.CommandContext(ctx, path, "--help").CombinedOutput(); bytes.Contains(help, []byte("--unsafe-no-fsync")) {
+		flags = append(flags, "--unsafe-no-fsync")
+	}
+	etcd, err := c.Run(path, flags...)
+	if err != nil {
+		return "", err
+	}
+	return url, etcd.await(ctx, func(ctx context.Context) error {
+		_, err := get(ctx, url+"/health")
+		return err
+	})
+}
+
+func (c *Cluster) connect() (err error) {
+	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
+		return err
+	}
+	if c.Dynamic, err = dynamic.NewForConfig(c.Config); err != nil {
+		return err
+	}
+	return c.WriteKubeconfig(c.Kubeconfig, c.Config.BearerToken)
+}
+
+// WriteKubeconfig writes a kubeconfig for the holder of a token.
+func (c *Cluster) WriteKubeconfig(path, token string) error {
+	const name = "nodemuster"
+	return clientcmd.WriteToFile(api.Config{
+		Clusters:       map[string]*api.Cluster{name: {Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}},
+		AuthInfos:      map[string]*api.AuthInfo{name: {Token: token}},
+		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	}, path)
+}
+
+// RunProgram is Run for a program that Find locates.
+func (c *Cluster) RunProgram(name string, args ...string) (*Process, error) {
+	path, err := Find(name)
+	if err != nil {
+		return nil, err
+	}
+	return c.Run(path, args...)
+}
+
+// StartScheduler starts a real kube-scheduler. Pods made before it has synced are scheduled once it has.
+func (c *Cluster) StartScheduler() (*Process, error) {
+	return c.RunProgram("kube-scheduler", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0")
+}

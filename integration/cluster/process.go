@@ -1,0 +1,168 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	readyTimeout = 2 * time.Minute
+	stopTimeout  = 30 * time.Second
+)
+
+// Process is a child process that can be stopped, paused and started again. It dies with its parent.
+// Its methods are for one goroutine at a time.
+type Process struct {
+	// Name is the program's base name.
+	Name string
+	// Args and Env may be changed before Restart.
+	Args, Env []string
+	// LogPath is the file that collects the output of all of its runs.
+	LogPath string
+
+	path  string
+	ready func(context.Context) error
+	run   *run
+}
+
+type run struct {
+	process *os.Process
+	exited  chan struct{}
+	err     error
+}
+
+// Run starts a program with $KUBECONFIG set to this cluster. Stop kills it.
+func (c *Cluster) Run(path string, args ...string) (*Process, error) {
+	name := filepath.Base(path)
+	log, err := os.CreateTemp(c.Dir, name+"-*.log")
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{Name: name, Args: args, Env: c.environment(), LogPath: log.Name(), path: path}
+	if err := errors.Join(log.Close(), p.Start()); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.processes = append(c.processes, p)
+	return p, nil
+}
+
+// Start starts a process that has ended, with the same addresses, and does not wait for it to be ready.
+func (p *Process) Start() error {
+	log, err := os.OpenFile(p.LogPath, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	command := exec.Command(p.path, p.Args...)
+	command.Env, command.Stdout, command.Stderr = p.Env, log, log
+	// A group of its own keeps a terminal's Ctrl-C for the parent, which stops its children in order.
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+
+	current := &run{exited: make(chan struct{})}
+	started := make(chan error)
+	go func() {
+		// Pdeathsig fires when the forking thread ends, so hold on to that thread.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := command.Start()
+		started <- err
+		if err == nil {
+			current.err = command.Wait()
+			close(current.exited)
+		}
+	}()
+	if err := <-started; err != nil {
+		return fmt.Errorf("starting %s (has `make build` run?): %w", p.Name, err)
+	}
+	current.process, p.run = command.Process, current
+	return nil
+}
+
+// WaitReady waits until the process answers its readiness check. It fails as soon as the process exits.
+func (p *Process) WaitReady(ctx context.Context) error { return p.await(ctx, p.ready) }
+
+func (p *Process) await(ctx context.Context, check func(context.Context) error) error {
+	if check == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	for {
+		err := check(ctx)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-p.run.exited:
+			return fmt.Errorf("%s exited before it was ready: %w\n%s", p.Name, errors.Join(p.run.err, err), p.Tail(20))
+		case <-ctx.Done():
+			return fmt.Errorf("%s is not ready: %w\n%s", p.Name, err, p.Tail(20))
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// Restart kills the process if it still runs, starts it again and waits until it is ready.
+func (p *Process) Restart(ctx context.Context) error {
+	p.Kill()
+	if err := p.Start(); err != nil {
+		return err
+	}
+	return p.WaitReady(ctx)
+}
+
+// Stop sends SIGTERM and waits. It fails unless the process exits by itself with status 0.
+func (p *Process) Stop() error {
+	_ = p.run.process.Signal(syscall.SIGTERM)
+	_ = p.Resume()
+	select {
+	case <-p.run.exited:
+		return p.run.err
+	case <-time.After(stopTimeout):
+		p.Kill()
+		return fmt.Errorf("%s was still running %s after SIGTERM", p.Name, stopTimeout)
+	}
+}
+
+// Kill ends the process at once, as a crash would, and waits until it is gone.
+func (p *Process) Kill() {
+	_ = p.run.process.Kill()
+	<-p.run.exited
+}
+
+// Pause freezes the process with its connections open.
+func (p *Process) Pause() error { return p.run.process.Signal(syscall.SIGSTOP) }
+
+// Resume undoes Pause.
+func (p *Process) Resume() error { return p.run.process.Signal(syscall.SIGCONT) }
+
+// Exited is closed when the current run ends.
+func (p *Process) Exited() <-chan struct{} { return p.run.exited }
+
+// PID is the current run's process id.
+func (p *Process) PID() int { return p.run.process.Pid }
+
+// Log returns all that the process has written.
+func (p *Process) Log() string {
+	text, err := os.ReadFile(p.LogPath)
+	if err != nil {
+		return err.Error()
+	}
+	return string(text)
+}
+
+// Tail returns the last lines of Log.
+func (p *Process) Tail(lines int) string {
+	all := strings.Split(strings.TrimSpace(p.Log()), "\n")
+	return strings.Join(all[max(0, len(all)-lines):], "\n")
+}
