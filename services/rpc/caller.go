@@ -1,20 +1,33 @@
 package rpc
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Caller is who made a call, as Kubernetes vouches for it.
 type Caller struct {
-	// User is the Kubernetes user name.
-	User string
+	User   string
+	Groups []string
 	// Node is the node that the caller's token is bound to, if any.
 	Node string
+	// Expires is when the token does, or zero.
+	Expires time.Time
 }
 
-type callerKey struct{}
+// Reviewer asks Kubernetes about callers. Its errors are gRPC statuses: Unauthenticated or
+// PermissionDenied for a refusal, and anything else for no answer.
+type Reviewer interface {
+	// Authenticate accepts a token made for the audience. The empty audience is the API server's own.
+	Authenticate(ctx context.Context, token, audience string) (Caller, error)
+	Authorize(ctx context.Context, caller Caller, permission Permission) error
+}
+
+type callerNodeKey struct{}
 
 // CallerNode returns the node named by the caller's token. Under --insecure nobody is
 // authenticated. An authenticated caller with no node has the empty name, which matches no Node.
 func CallerNode(ctx context.Context) (name string, authenticated bool) {
-	caller, authenticated := ctx.Value(callerKey{}).(Caller)
-	return caller.Node, authenticated
+	name, authenticated = ctx.Value(callerNodeKey{}).(string)
+	return name, authenticated
 }

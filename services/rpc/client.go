@@ -1,48 +1,75 @@
 package rpc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"time"
 
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/resolver/dns"
 )
+
+func init() {
+	// gRPC's 30 s would leave a client calling the old addresses after a quick rollout.
+	dns.SetMinResolutionInterval(time.Second)
+}
 
 // ClientOptions say how a program calls a service.
 type ClientOptions struct {
 	// Insecure means plaintext and no authentication, on loopback only.
 	Insecure bool
+	// CA holds the authorities to trust, as PEM. It is read for each connection. Nil means the system's.
+	CA Source
+	// Token holds the caller's token. It is read for each call.
+	Token Source
+	// ServerName is the name to expect in the certificate. Empty means the service's own, whatever the address.
+	ServerName string
 }
 
 // AddFlags registers the client's flags.
 func (o *ClientOptions) AddFlags(flags *pflag.FlagSet) {
+	o.addInsecureFlag(flags)
+	flags.Var(&fileFlag{source: &o.CA}, "ca-file", "PEM `file` of the authorities that vouch for the service called (default: the system's)")
+	flags.Var(&fileFlag{source: &o.Token}, "token-file", "`file` of the service-account token to present to the service called")
+	flags.StringVar(&o.ServerName, "tls-server-name", o.ServerName, "`name` to expect in the certificate of the service called (default: its own, such as "+Planner.Name+")")
+}
+
+func (o *ClientOptions) addInsecureFlag(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.Insecure, "insecure", o.Insecure, "use plaintext and no authentication; refused for any address that is not loopback")
 }
 
 // Check reports whether Dial would refuse the address, for callers that dial later.
 func (o *ClientOptions) Check(address string) error {
-	if !o.Insecure {
-		return errors.New("pass --insecure to connect on loopback without TLS")
+	if o.Insecure {
+		if err := requireLoopback(address); err != nil {
+			return fmt.Errorf("--insecure is refused: %w", err)
+		}
+		return nil
 	}
-	if err := requireLoopback(address); err != nil {
-		return fmt.Errorf("--insecure is refused: %w", err)
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return err
+	}
+	if o.Token == nil {
+		return errors.New("calling " + address + " takes --token-file or, on loopback, --insecure")
 	}
 	return nil
 }
 
 // Dial returns a connection to the service at host:port. It connects on first use, reconnects by
 // itself, and spreads calls over every address that the host resolves to.
-func (o *ClientOptions) Dial(_ Service, address string, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
+func (o *ClientOptions) Dial(service Service, address string, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 	if err := o.Check(address); err != nil {
 		return nil, err
 	}
-	return grpc.NewClient("dns:///"+address, append([]grpc.DialOption{
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+	options := []grpc.DialOption{
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 3 * time.Second},
 			MinConnectTimeout: 20 * time.Second,
@@ -52,5 +79,14 @@ func (o *ClientOptions) Dial(_ Service, address string, extra ...grpc.DialOption
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 		grpc.WithNoProxy(),
-	}, extra...)...)
+	}
+	if o.Insecure {
+		options = append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	} else {
+		options = append(options,
+			grpc.WithAuthority(cmp.Or(o.ServerName, service.Name)),
+			grpc.WithTransportCredentials(freshRoots{TransportCredentials: credentials.NewTLS(nil), ca: o.CA}),
+			grpc.WithPerRPCCredentials(bearer(o.Token)))
+	}
+	return grpc.NewClient("dns:///"+address, append(options, extra...)...)
 }

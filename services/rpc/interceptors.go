@@ -18,7 +18,7 @@ import (
 
 // interceptors returns the one chain, outermost first. Metrics and logging come before the rest so
 // that they see refusals and panics too.
-func interceptors(metrics *grpcprom.ServerMetrics) []grpc.ServerOption {
+func interceptors(metrics *grpcprom.ServerMetrics, callers guard) []grpc.ServerOption {
 	logger := logging.LoggerFunc(func(ctx context.Context, level logging.Level, message string, fields ...any) {
 		slog.Log(ctx, slog.Level(level), message, fields...)
 	})
@@ -30,12 +30,14 @@ func interceptors(metrics *grpcprom.ServerMetrics) []grpc.ServerOption {
 			metrics.UnaryServerInterceptor(),
 			logging.UnaryServerInterceptor(logger, logged...),
 			recovery.UnaryServerInterceptor(recovered),
+			callers.unary,
 			validation.UnaryServerInterceptor(protovalidate.GlobalValidator),
 		),
 		grpc.ChainStreamInterceptor(
 			metrics.StreamServerInterceptor(),
 			logging.StreamServerInterceptor(logger, logged...),
 			recovery.StreamServerInterceptor(recovered),
+			callers.stream,
 			validation.StreamServerInterceptor(protovalidate.GlobalValidator),
 		),
 	}

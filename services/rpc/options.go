@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -17,6 +18,10 @@ type ServerOptions struct {
 	Service       Service
 	Listen        string
 	MetricsListen string
+
+	// Certificate and Reviewer are needed unless Insecure is set. Package trust supplies both.
+	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+	Reviewer    Reviewer
 }
 
 // NewServerOptions returns a service's defaults, which listen on loopback.
@@ -30,14 +35,23 @@ func NewServerOptions(service Service) *ServerOptions {
 
 // AddFlags registers the server's flags and those of ClientOptions.
 func (o *ServerOptions) AddFlags(flags *pflag.FlagSet) {
-	o.ClientOptions.AddFlags(flags)
+	if o.Service == Executor { // It calls no other service.
+		o.addInsecureFlag(flags)
+	} else {
+		o.ClientOptions.AddFlags(flags)
+	}
 	flags.StringVar(&o.Listen, "listen", o.Listen, "gRPC `address`")
 	flags.StringVar(&o.MetricsListen, "metrics-listen", o.MetricsListen, "HTTP `address` for /metrics, /healthz and /readyz")
 }
 
+func (o *ServerOptions) secured() bool { return !o.Insecure && !o.Service.local }
+
 func (o *ServerOptions) validate() error {
-	if !o.Insecure && !o.Service.local {
-		return errors.New("pass --insecure to serve on loopback without TLS")
+	if o.secured() {
+		if o.Certificate == nil || o.Reviewer == nil {
+			return errors.New("a server needs a certificate and a way to check its callers, or else --insecure")
+		}
+		return nil
 	}
 	why := "--insecure is refused"
 	if !o.Insecure {

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +15,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -28,6 +31,8 @@ const maxMessageBytes = 20 << 20
 // It starts out not ready.
 type Server struct {
 	options  ServerOptions
+	callers  guard
+	tls      *tls.Config // nil for plaintext
 	grpc     *grpc.Server
 	health   *health.Server
 	registry *prometheus.Registry
@@ -41,14 +46,23 @@ func NewServer(options *ServerOptions) (*Server, error) {
 	metrics := grpcprom.NewServerMetrics()
 	s := &Server{options: *options, health: health.NewServer(), registry: prometheus.NewRegistry()}
 	s.registry.MustRegister(metrics, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.grpc = grpc.NewServer(append(interceptors(metrics),
+	transport := insecure.NewCredentials()
+	if options.secured() {
+		s.callers = guard{reviewer: options.Reviewer, audience: options.Service.Name}
+		s.tls = &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: options.Certificate, SessionTicketsDisabled: true}
+		transport = credentials.NewTLS(s.tls)
+	}
+	s.grpc = grpc.NewServer(append(interceptors(metrics, s.callers),
+		grpc.Creds(transport),
+		grpc.ConnectionTimeout(30*time.Second),
+		grpc.MaxHeaderListSize(64<<10),
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		// A planner holds one mostly idle connection for each node.
 		grpc.ReadBufferSize(2<<10),
 		// Fixed windows spare the ping that would otherwise follow each heartbeat to size them.
 		grpc.StaticStreamWindowSize(1<<20),
 		grpc.StaticConnWindowSize(4<<20),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute, Timeout: 20 * time.Second}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute, Timeout: 20 * time.Second, MaxConnectionAge: options.Service.connectionAge}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
 		grpc.WaitForHandlers(true),
 	)...)
@@ -105,7 +119,15 @@ func (s *Server) ServeGRPC(ctx context.Context, listener net.Listener) error {
 }
 
 func (s *Server) serveHTTP(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{Handler: s.httpHandler(), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{
+		Handler:           s.httpHandler(),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+	}
+	if s.tls != nil {
+		listener = tls.NewListener(listener, s.tls)
+	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -14,6 +14,8 @@ type Service struct {
 
 	// drain is how long calls may go on after a stop. It is short where streams never end by themselves.
 	drain time.Duration
+	// connectionAge, if set, makes clients reconnect now and then, which is when they find new replicas.
+	connectionAge time.Duration
 	// local marks a service that cannot check its callers, and so never leaves loopback.
 	local bool
 }
@@ -22,5 +24,5 @@ type Service struct {
 var (
 	Probe    = Service{Name: "nodemuster-probe", Port: 9740, MetricsPort: 9741, drain: 250 * time.Millisecond, local: true}
 	Planner  = Service{Name: "nodemuster-planner", Port: 9742, MetricsPort: 9743, drain: 500 * time.Millisecond}
-	Executor = Service{Name: "nodemuster-executor", Port: 9744, MetricsPort: 9745, drain: 5 * time.Second}
+	Executor = Service{Name: "nodemuster-executor", Port: 9744, MetricsPort: 9745, drain: 5 * time.Second, connectionAge: 5 * time.Minute}
 )

@@ -1,0 +1,70 @@
+// Package connect is how muster's commands reach a planner.
+package connect
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/grpc"
+	"k8s.io/client-go/rest"
+
+	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/rpc"
+)
+
+// Options say which planner to call, and as whom. What is left out comes from the cluster.
+type Options struct {
+	rpc.ClientOptions
+
+	Planner    string
+	Kubeconfig string
+	Namespace  string
+}
+
+// AddFlags registers --planner, --kubeconfig, --namespace, --insecure and the TLS flags.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	o.ClientOptions.AddFlags(flags)
+	kube.AddConfigFlag(flags, &o.Kubeconfig)
+	flags.StringVar(&o.Planner, "planner", "", "the planner's `address` (default: the installed planner, through the API server)")
+	flags.StringVar(&o.Namespace, "namespace", "", "the install's namespace (default: found in the cluster)")
+}
+
+// Config loads the caller's kubeconfig.
+func (o *Options) Config() (*rest.Config, error) { return kube.Config(o.Kubeconfig) }
+
+// Dial returns a connection to the planner, for the caller to close. With nothing but a kubeconfig it
+// finds the installed planner, forwards a port to it, trusts its authority and presents a viewer's token.
+func (o *Options) Dial(ctx context.Context) (*grpc.ClientConn, error) {
+	client := o.ClientOptions
+	if client.Insecure && o.Planner == "" {
+		return nil, errors.New("--insecure needs --planner, with a loopback address")
+	}
+	if client.Insecure || o.Planner != "" && client.Token != nil {
+		return client.Dial(rpc.Planner, o.Planner)
+	}
+
+	installed, err := o.findInstall(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if client.CA == nil {
+		if client.CA, err = installed.authority(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if client.Token == nil {
+		if client.Token, err = installed.viewerToken(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if o.Planner != "" {
+		return client.Dial(rpc.Planner, o.Planner)
+	}
+	dialer, err := installed.dialer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The dialer ignores the address; an IP address spares a DNS query.
+	return client.Dial(rpc.Planner, "127.0.0.1:0", grpc.WithContextDialer(dialer))
+}

@@ -1,0 +1,71 @@
+package rpc
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// recheckInterval is the longest that a stream goes between reviews.
+const recheckInterval = 10 * time.Minute
+
+// checkAgain reviews a stream's pass until the stream ends. It uses timers, because a goroutine for
+// each of 5,000 streams is dear. While Kubernetes gives no answer the stream lasts as long as its token.
+func (g guard) checkAgain(stream *guardedStream, p pass, expires time.Time) {
+	wait := recheckInterval - rand.N(recheckInterval/4)
+	if !expires.IsZero() {
+		wait = min(wait, time.Until(expires))
+	}
+	armed := make(chan func() bool, 1)
+	timer := time.AfterFunc(wait, func() {
+		(<-armed)()
+		if !expires.IsZero() && !time.Now().Before(expires) {
+			stream.revoke(status.Error(codes.Unauthenticated, "the token has expired"))
+		} else if _, err := g.review(stream.ctx, p); isRefusal(err) {
+			stream.revoke(err)
+		} else {
+			g.checkAgain(stream, p, expires)
+		}
+	})
+	armed <- context.AfterFunc(stream.ctx, func() { timer.Stop() })
+}
+
+func isRefusal(err error) bool {
+	code := status.Code(err)
+	return code == codes.Unauthenticated || code == codes.PermissionDenied
+}
+
+// guardedStream carries nothing more, either way, once it is revoked.
+type guardedStream struct {
+	grpc.ServerStream
+
+	ctx    context.Context
+	revoke context.CancelCauseFunc
+}
+
+func (s *guardedStream) Context() context.Context { return s.ctx }
+
+func (s *guardedStream) refusal() error {
+	if cause := context.Cause(s.ctx); isRefusal(cause) {
+		return cause
+	}
+	return nil
+}
+
+func (s *guardedStream) RecvMsg(message any) error {
+	if err := s.ServerStream.RecvMsg(message); err != nil {
+		return err
+	}
+	return s.refusal()
+}
+
+func (s *guardedStream) SendMsg(message any) error {
+	if err := s.refusal(); err != nil {
+		return err
+	}
+	return s.ServerStream.SendMsg(message)
+}
