@@ -523,7 +523,9 @@ type Nic struct {
 	// Sorted by name, without representors.
 	Interfaces []*Interface `protobuf:"bytes,4,rep,name=interfaces,proto3" json:"interfaces,omitempty"`
 	// Sorted by device and port.
-	RdmaPorts     []*RdmaPort `protobuf:"bytes,5,rep,name=rdma_ports,json=rdmaPorts,proto3" json:"rdma_ports,omitempty"`
+	RdmaPorts []*RdmaPort `protobuf:"bytes,5,rep,name=rdma_ports,json=rdmaPorts,proto3" json:"rdma_ports,omitempty"`
+	// Names of its RDMA devices, sorted. One may have no ports.
+	RdmaDevices   []string `protobuf:"bytes,6,rep,name=rdma_devices,json=rdmaDevices,proto3" json:"rdma_devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -589,6 +591,13 @@ func (x *Nic) GetInterfaces() []*Interface {
 func (x *Nic) GetRdmaPorts() []*RdmaPort {
 	if x != nil {
 		return x.RdmaPorts
+	}
+	return nil
+}
+
+func (x *Nic) GetRdmaDevices() []string {
+	if x != nil {
+		return x.RdmaDevices
 	}
 	return nil
 }
@@ -836,7 +845,7 @@ const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"_max_width\"\x05\n" +
 	"\x03Gpu\"\n" +
 	"\n" +
-	"\bNvswitch\"\xeb\x01\n" +
+	"\bNvswitch\"\x8e\x02\n" +
 	"\x03Nic\x12\x18\n" +
 	"\aprimary\x18\x01 \x01(\bR\aprimary\x12 \n" +
 	"\ttotal_vfs\x18\x02 \x01(\x05H\x00R\btotalVfs\x88\x01\x01\x12\x1c\n" +
@@ -845,7 +854,8 @@ const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"interfaces\x18\x04 \x03(\v2\x18.nodemuster.v1.InterfaceR\n" +
 	"interfaces\x126\n" +
 	"\n" +
-	"rdma_ports\x18\x05 \x03(\v2\x17.nodemuster.v1.RdmaPortR\trdmaPortsB\f\n" +
+	"rdma_ports\x18\x05 \x03(\v2\x17.nodemuster.v1.RdmaPortR\trdmaPorts\x12!\n" +
+	"\frdma_devices\x18\x06 \x03(\tR\vrdmaDevicesB\f\n" +
 	"\n" +
 	"_total_vfsB\n" +
 	"\n" +

@@ -1,0 +1,97 @@
+package scan
+
+import (
+	"slices"
+	"strings"
+)
+
+type kind int
+
+const (
+	other kind = iota
+	gpu
+	nic
+	nvswitch
+)
+
+const (
+	vendorAmazon    = "1d0f"
+	vendorAMD       = "1022" // processors and chipsets
+	vendorATI       = "1002" // AMD's GPUs
+	vendorIntel     = "8086"
+	vendorMicrosoft = "1414"
+	vendorNVIDIA    = "10de"
+
+	classNetwork     = "02" // any subclass
+	classDisplay     = "03" // any subclass
+	class3D          = "0302"
+	classOtherBridge = "0680"
+	classPeripheral  = "0880"
+	classCoprocessor = "0b40"
+	classInfiniBand  = "0c06"
+	classAccelerator = "12" // any subclass
+)
+
+var (
+	// Rage XL, Radeon 7000 and ES1000, which drive the consoles of older servers.
+	atiConsoleChips = []string{"4752", "5159", "515e"}
+	// The first digits of DG1, Arc Alchemist and Flex, Max, and Arc Battlemage.
+	intelDiscreteFamilies = []string{"49", "56", "0b", "e2"}
+)
+
+// mayMatter says whether classify could report a function of this class.
+func mayMatter(class string) bool {
+	return slices.ContainsFunc(
+		[]string{classNetwork, classDisplay, classOtherBridge, classPeripheral, classCoprocessor, classInfiniBand, classAccelerator},
+		func(prefix string) bool { return strings.HasPrefix(class, prefix) })
+}
+
+func (b bus) classify(f function) kind {
+	switch {
+	case strings.HasPrefix(f.class, classNetwork), f.class == classInfiniBand:
+		return nic
+	case f.class == classOtherBridge && f.vendor == vendorNVIDIA:
+		return nvswitch
+	case strings.HasPrefix(f.class, classDisplay) && b.isDiscreteGPU(f),
+		f.class == classPeripheral && f.vendor == vendorAmazon, // Inferentia and Trainium
+		(strings.HasPrefix(f.class, classAccelerator) || f.class == classCoprocessor) && !isIntelEngine(f):
+		return gpu
+	default:
+		return other
+	}
+}
+
+// isDiscreteGPU tells GPUs from the other display controllers: BMC chips,
+// virtual VGA and graphics inside the processor.
+func (b bus) isDiscreteGPU(f function) bool {
+	switch f.vendor {
+	case vendorNVIDIA:
+		return true
+	case vendorATI:
+		return !slices.Contains(atiConsoleChips, f.device) && !b.isAPU(f)
+	case vendorIntel:
+		// Integrated graphics always has this slot; a hypervisor may put a card there too.
+		return f.slot() != "0000:00:02" || slices.Contains(intelDiscreteFamilies, f.device[:2])
+	case vendorMicrosoft: // Hyper-V's virtual adapters
+		return false
+	default:
+		return f.class == class3D
+	}
+}
+
+// isAPU spots graphics inside an AMD processor. Since Zen it shares a slot with
+// the processor's own functions; before that it followed the host bridge.
+func (b bus) isAPU(f function) bool {
+	for _, number := range "1234567" {
+		if b.vendors[f.slot()+"."+string(number)] == vendorAMD {
+			return true
+		}
+	}
+	return f.address == "0000:00:01.0" && b.vendors["0000:00:00.0"] == vendorAMD
+}
+
+// isIntelEngine spots the accelerators inside an Intel processor, which are not
+// cards: a Xeon's QuickAssist and load balancer, and a laptop's NPU.
+func isIntelEngine(f function) bool {
+	return f.vendor == vendorIntel && (f.class == classCoprocessor && len(f.path()) == 1 || f.slot() == "0000:00:0b")
+}

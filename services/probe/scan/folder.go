@@ -1,0 +1,163 @@
+package scan
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+const (
+	// maxAttribute is longer than any attribute that a scan reads.
+	maxAttribute = 256
+	// maxUnreadable keeps the report of a badly broken machine small enough to be accepted.
+	maxUnreadable = 256
+)
+
+// findings is what went wrong in one scan.
+type findings struct {
+	unreadable []*nodemusterv1.ReadError
+	incomplete bool
+}
+
+// folder reads the attributes in one sysfs folder. An attribute that is absent
+// reads as unset; one that fails reads as unset too, and is noted.
+type folder struct {
+	path     string
+	subject  string // what errors are filed under
+	prefix   string // the path from the subject to here
+	findings *findings
+}
+
+func (f folder) sub(name string) folder {
+	f.path, f.prefix = f.path+"/"+name, f.prefix+name+"/"
+	return f
+}
+
+// note records an error that hides no device.
+func (f folder) note(name string, err error) {
+	if pathError := (*fs.PathError)(nil); errors.As(err, &pathError) {
+		err = pathError.Err
+	}
+	if name = path.Clean(f.prefix + name); name != "." {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	if len(f.findings.unreadable) < maxUnreadable {
+		f.findings.unreadable = append(f.findings.unreadable, &nodemusterv1.ReadError{Subject: clean(f.subject), Error: clean(err.Error())})
+	}
+}
+
+// miss records an error that may hide a device, an interface or a port.
+func (f folder) miss(name string, err error) {
+	f.findings.incomplete = true
+	f.note(name, err)
+}
+
+// read returns the start of a file. It costs three system calls where os.ReadFile
+// costs ten, and never reads on: each byte of a config file is a request to the device.
+func (f folder) read(name string, limit int) (string, error) {
+	var buffer [maxAttribute]byte
+	fd, err := unix.Open(f.path+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	n := 0
+	if err == nil {
+		n, err = unix.Read(fd, buffer[:limit])
+		_ = unix.Close(fd)
+	}
+	switch {
+	case errors.Is(err, unix.EINTR):
+		return f.read(name, limit)
+	case err != nil:
+		return "", err
+	}
+	return string(buffer[:n]), nil
+}
+
+func (f folder) bytes(name string, limit int) string {
+	content, err := f.read(name, limit)
+	// Drivers answer EINVAL or EOPNOTSUPP for what they do not have, such as the speed of a link that is down.
+	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EOPNOTSUPP) {
+		f.note(name, err)
+	}
+	return content
+}
+
+func (f folder) text(name string) string {
+	return clean(strings.TrimSpace(f.bytes(name, maxAttribute)))
+}
+
+// number reads a count or an index. Sysfs writes -1 for unknown.
+func (f folder) number(name string) *int32 {
+	return parseNumber(f.text(name))
+}
+
+// target returns where a link points, without following it: in a capture it may dangle.
+func (f folder) target(name string) string {
+	target, err := os.Readlink(path.Join(f.path, name))
+	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EINVAL) {
+		f.note(name, err)
+	}
+	return clean(target)
+}
+
+// link returns the name of what a link points to.
+func (f folder) link(name string) string {
+	if target := f.target(name); target != "" {
+		return path.Base(target)
+	}
+	return ""
+}
+
+// list returns the sorted names in a subfolder, which need not exist.
+func (f folder) list(name string) []string {
+	names, err := f.names(name)
+	if err != nil && !errors.Is(err, unix.ENOENT) {
+		f.miss(name, err)
+	}
+	return names
+}
+
+func (f folder) names(name string) ([]string, error) {
+	dir, err := os.OpenFile(f.path+"/"+name, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	slices.Sort(names)
+	return names, err
+}
+
+func (f folder) has(name string) bool {
+	return unix.Access(f.path+"/"+name, unix.F_OK) == nil
+}
+
+func parseNumber(text string) *int32 {
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return nil
+	}
+	return new(int32(n))
+}
+
+// parseRate reads the number that starts "16.0 GT/s PCIe" or "400 Gb/sec (4X NDR)".
+func parseRate(text string) *float64 {
+	number, _, _ := strings.Cut(text, " ")
+	rate, err := strconv.ParseFloat(number, 64)
+	if err == nil && rate > 0 && rate < 1e9 {
+		return &rate
+	}
+	return nil
+}
+
+// clean makes text fit for a protobuf string. An interface's name may be any bytes.
+func clean(text string) string {
+	return strings.ToValidUTF8(text, "\uFFFD")
+}

@@ -1,0 +1,80 @@
+package scan
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// isSysfs tells the running kernel's sysfs, wherever it is mounted, from a copy.
+func isSysfs(path string) bool {
+	var stat unix.Statfs_t
+	return unix.Statfs(path, &stat) == nil && stat.Type == unix.SYSFS_MAGIC
+}
+
+// listAddresses returns addresses by interface index: IPv4 first, and each
+// interface's main one first. It leaves out link-local and rotating ones.
+func listAddresses() (map[int][]string, error) {
+	addresses, err := netlink.AddrList(nil, netlink.FAMILY_ALL)
+	if err != nil {
+		return nil, fmt.Errorf("listing addresses: %w", err)
+	}
+	byIndex := map[int][]string{}
+	for _, address := range addresses {
+		rotates := address.IP.To4() == nil && address.Flags&unix.IFA_F_TEMPORARY != 0
+		if !rotates && !address.IP.IsLinkLocalUnicast() {
+			byIndex[address.LinkIndex] = append(byIndex[address.LinkIndex], address.IPNet.String())
+		}
+	}
+	return byIndex, nil
+}
+
+// listDefaultRoutes returns the interfaces of the main table's best default route.
+// Clouds give every NIC a worse one, and routers advertise an IPv6 one on every link,
+// so those count only when there is nothing better.
+func listDefaultRoutes() ([]int, error) {
+	for _, family := range []int{netlink.FAMILY_V4, netlink.FAMILY_V6} {
+		var indexes []int
+		best := math.MaxInt
+		err := netlink.RouteListFilteredIter(family, &netlink.Route{}, 0, func(route netlink.Route) bool {
+			if !isDefault(route) || route.Priority > best {
+				return true
+			}
+			if route.Priority < best {
+				best, indexes = route.Priority, nil
+			}
+			if route.LinkIndex != 0 {
+				indexes = append(indexes, route.LinkIndex)
+			}
+			for _, hop := range route.MultiPath {
+				indexes = append(indexes, hop.LinkIndex)
+			}
+			return true
+		})
+		if err != nil {
+			return nil, fmt.Errorf("listing routes: %w", err)
+		}
+		if len(indexes) > 0 {
+			return indexes, nil
+		}
+	}
+	return nil, nil
+}
+
+func isDefault(route netlink.Route) bool {
+	prefix := 0
+	if route.Dst != nil {
+		prefix, _ = route.Dst.Mask.Size()
+	}
+	return prefix == 0 && route.Type == unix.RTN_UNICAST
+}
+
+func describeLink(index int) (name, mac string, err error) {
+	link, err := netlink.LinkByIndex(index)
+	if err != nil {
+		return "", "", fmt.Errorf("reading interface %d: %w", index, err)
+	}
+	return link.Attrs().Name, link.Attrs().HardwareAddr.String(), nil
+}

@@ -1,0 +1,68 @@
+package scan
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"slices"
+
+	"github.com/jaypipes/ghw"
+	"github.com/jaypipes/pcidb"
+
+	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+type modelName struct{ vendor, product string }
+
+// newModaliasParser returns ghw's PCI identification without its walk of the
+// bus, which one odd device empties: the walk is pointed at nothing.
+func newModaliasParser() (*ghw.PCIInfo, error) {
+	parser, err := ghw.PCI(ghw.WithChroot(os.DevNull), ghw.WithPCIDB(&pcidb.DB{}), ghw.WithDisableTopology(), ghw.WithLogger(slog.New(slog.DiscardHandler)))
+	if err != nil {
+		return nil, fmt.Errorf("setting up PCI identification: %w", err)
+	}
+	return parser, nil
+}
+
+// name gives devices their vendor and product names. Parsed, pci.ids is larger
+// than all else that a probe holds, so it is loaded only for a new model and not kept.
+func (s *Scanner) name(devices []*nodemusterv1.Device) {
+	isNew := func(device *nodemusterv1.Device) bool {
+		_, known := s.names[modelOf(device)]
+		return !known
+	}
+	if slices.ContainsFunc(devices, isNew) {
+		s.lookUp(devices)
+		debug.FreeOSMemory()
+	}
+	for _, device := range devices {
+		name := s.names[modelOf(device)]
+		device.VendorName, device.ProductName = name.vendor, name.product
+	}
+}
+
+func (s *Scanner) lookUp(devices []*nodemusterv1.Device) {
+	db := loadNames(s.sysroot, "/")
+	for _, device := range devices {
+		var name modelName
+		if vendor := db.Vendors[device.VendorId]; vendor != nil {
+			name.vendor = clean(vendor.Name)
+		}
+		if product := db.Products[device.VendorId+device.DeviceId]; product != nil {
+			name.product = clean(product.Name)
+		}
+		s.names[modelOf(device)] = name
+	}
+}
+
+// loadNames parses the first pci.ids under the roots. With none, or a damaged one, there are no names.
+func loadNames(roots ...string) (db pcidb.DB) {
+	defer func() { _ = recover() }() // pcidb panics on a short line
+	for _, root := range roots {
+		if found, err := pcidb.New(&pcidb.WithOption{Chroot: &root, EnableNetworkFetch: new(false)}); err == nil {
+			return *found
+		}
+	}
+	return db
+}
