@@ -1,0 +1,98 @@
+// Command muster-probe scans one machine's GPUs and NICs, serves the result and
+// reports it to the planners.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	"github.com/nodemuster/nodemuster/services/probe"
+	"github.com/nodemuster/nodemuster/services/probe/scan"
+	"github.com/nodemuster/nodemuster/services/rpc"
+)
+
+type options struct {
+	server       *rpc.ServerOptions
+	planners     []string
+	nodeName     string
+	sysroot      string
+	scanInterval time.Duration
+}
+
+func main() {
+	o := options{server: rpc.NewServerOptions(rpc.Probe)}
+	command := &cobra.Command{
+		Use:   "muster-probe",
+		Short: "Scan this machine's GPUs and NICs, and report them to the planners",
+		RunE:  func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
+	}
+	flags := command.Flags()
+	o.server.AddFlags(flags)
+	flags.StringSliceVar(&o.planners, "planner", nil, "planner `addresses` as host:port; every address that each resolves to gets reports")
+	flags.StringVar(&o.nodeName, "node-name", "", "`name` of this machine's Node (default: the host name, as for the kubelet)")
+	flags.StringVar(&o.sysroot, "sysroot", "/", "`folder` that holds sys/")
+	flags.DurationVar(&o.scanInterval, "scan-interval", 10*time.Second, "longest time between scans; kernel events cause one sooner")
+	rpc.Main(command)
+}
+
+func (o *options) complete() error {
+	if o.scanInterval <= 0 {
+		return errors.New("--scan-interval must be above zero")
+	}
+	for _, planner := range o.planners {
+		if _, _, err := net.SplitHostPort(planner); err != nil {
+			return fmt.Errorf("--planner: %w", err)
+		}
+		if err := o.server.Check(planner); err != nil {
+			return fmt.Errorf("--planner: %w", err)
+		}
+	}
+	if o.nodeName == "" {
+		hostname, err := os.Hostname()
+		if err != nil {
+			return fmt.Errorf("pass --node-name: %w", err)
+		}
+		o.nodeName = strings.ToLower(hostname)
+	}
+	return nil
+}
+
+func (o *options) run(ctx context.Context) error {
+	if err := o.complete(); err != nil {
+		return err
+	}
+	server, err := rpc.NewServer(o.server)
+	if err != nil {
+		return err
+	}
+	scanner, err := scan.New(o.sysroot)
+	if err != nil {
+		return err
+	}
+	events := probe.KernelEvents(ctx) // before the first scan, so that nothing falls between
+	monitor, err := probe.NewMonitor(scanner.Scan)
+	if err != nil {
+		return err
+	}
+	// Not waited for: a scan that is stuck in the kernel must not hold up the exit.
+	go monitor.Run(ctx, o.scanInterval, events)
+	go probe.Reporter{
+		NodeName:   o.nodeName,
+		Feed:       monitor.Feed(),
+		Planners:   o.planners,
+		LookupHost: net.DefaultResolver.LookupHost,
+		Dial:       func(address string) (*grpc.ClientConn, error) { return o.server.Dial(rpc.Planner, address) },
+	}.Run(ctx)
+
+	probe.Register(server, monitor.Feed())
+	server.SetReady(true)
+	return server.Serve(ctx)
+}

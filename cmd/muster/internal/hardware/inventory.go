@@ -1,0 +1,140 @@
+package hardware
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// emptyText matches a field with no text, other than a message's first. It cannot
+// match inside a string, whose quotes are escaped, and an Inventory has no maps.
+var emptyText = regexp.MustCompile(`,\s*"\w+":\s*""`)
+
+// PrintInventory prints an inventory. JSON and YAML spell out what is false or
+// an empty list, and leave out what is unknown.
+func PrintInventory(w io.Writer, format *output.Format, inventory *nodemusterv1.Inventory) error {
+	encoded, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(inventory)
+	if err != nil {
+		return err
+	}
+	return format.Print(w, json.RawMessage(emptyText.ReplaceAll(encoded, nil)), func(screen *output.Screen) { drawInventory(screen, inventory) })
+}
+
+func drawInventory(screen *output.Screen, inventory *nodemusterv1.Inventory) {
+	var devices, interfaces, ports [][]output.Cell
+	for _, device := range inventory.GetDevices() {
+		devices = append(devices, deviceRow(device))
+		for _, iface := range device.GetNic().GetInterfaces() {
+			interfaces = append(interfaces, append(
+				output.Cells(iface.GetName(), device.GetPciAddress()),
+				stateCell(iface.GetState(), iface.GetState() == "up"),
+				output.Cell{Text: formatKnown("%d Mb/s", iface.SpeedMbps)},
+				output.Cell{Text: formatKnown("%d", iface.Mtu)},
+				output.Cell{Text: iface.GetBond()},
+				output.Cell{Text: strings.Join(iface.GetAddresses(), ",")},
+				output.Cell{Text: iface.GetMac()},
+			))
+		}
+		for _, port := range device.GetNic().GetRdmaPorts() {
+			ports = append(ports, append(
+				output.Cells(fmt.Sprint(port.GetDevice(), "/", port.GetPort()), device.GetPciAddress()),
+				stateCell(port.GetState(), port.GetActive()),
+				output.Cell{Text: formatKnown("%g Gb/s", port.RateGbps)},
+				output.Cell{Text: port.GetLinkLayer()},
+			))
+		}
+	}
+	if len(devices) == 0 {
+		screen.Linef(output.Plain, "No GPUs or NICs found.")
+	}
+	screen.Table([]string{"ADDRESS", "KIND", "ID", "DRIVER", "NUMA", "PCIE", "NOTES", "NAME"}, devices)
+	section(screen, []string{"INTERFACE", "ADDRESS", "STATE", "SPEED", "MTU", "BOND", "IP", "MAC"}, interfaces)
+	section(screen, []string{"RDMA PORT", "ADDRESS", "STATE", "RATE", "LINK LAYER"}, ports)
+	drawGaps(screen, inventory)
+}
+
+func deviceRow(device *nodemusterv1.Device) []output.Cell {
+	link := cmp.Or(device.GetLink(), &nodemusterv1.PcieLink{})
+	return append(output.Cells(
+		device.GetPciAddress(),
+		kindOf(device),
+		device.GetVendorId()+":"+device.GetDeviceId(),
+		device.GetDriver(),
+		formatKnown("%d", device.NumaNode),
+		strings.TrimSpace(formatKnown("%g GT/s", link.MaxSpeedGts)+formatKnown(" x%d", link.MaxWidth)),
+	), notesOn(device), output.Cell{Text: cmp.Or(device.GetProductName(), device.GetVendorName())})
+}
+
+func kindOf(device *nodemusterv1.Device) string {
+	switch {
+	case device.GetGpu() != nil:
+		return "gpu"
+	case device.GetNic() != nil:
+		return "nic"
+	case device.GetNvswitch() != nil:
+		return "nvswitch"
+	default:
+		return ""
+	}
+}
+
+func notesOn(device *nodemusterv1.Device) output.Cell {
+	var notes []string
+	style := output.Plain
+	if device.Responding != nil && !device.GetResponding() {
+		notes, style = append(notes, "NOT RESPONDING"), output.Bad
+	}
+	nic := device.GetNic()
+	if nic.GetPrimary() {
+		notes = append(notes, "primary")
+	}
+	if nic.GetTotalVfs() > 0 {
+		notes = append(notes, fmt.Sprintf("%s/%d VFs", cmp.Or(formatKnown("%d", nic.NumVfs), "?"), nic.GetTotalVfs()))
+	}
+	if device.GetPhysfn() != "" {
+		notes = append(notes, "VF of "+device.GetPhysfn())
+	}
+	return output.Cell{Text: strings.Join(notes, ", "), Style: style}
+}
+
+// drawGaps says what the scan could not see.
+func drawGaps(screen *output.Screen, inventory *nodemusterv1.Inventory) {
+	var rows [][]output.Cell
+	for _, unreadable := range inventory.GetUnreadable() {
+		rows = append(rows, output.Cells(unreadable.GetSubject(), unreadable.GetError()))
+	}
+	section(screen, []string{"UNREADABLE", "ERROR"}, rows)
+	if !inventory.GetComplete() {
+		screen.Break()
+		screen.Linef(output.Warning, "The scan is incomplete: devices may be missing.")
+	}
+}
+
+func section(screen *output.Screen, header []string, rows [][]output.Cell) {
+	if len(rows) > 0 {
+		screen.Break()
+		screen.Table(header, rows)
+	}
+}
+
+func stateCell(state string, up bool) output.Cell {
+	if up {
+		return output.Cell{Text: state, Style: output.Good}
+	}
+	return output.Cell{Text: state, Style: output.Warning}
+}
+
+func formatKnown[T int32 | float64](format string, value *T) string {
+	if value == nil {
+		return ""
+	}
+	return fmt.Sprintf(format, *value)
+}

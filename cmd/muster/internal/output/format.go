@@ -1,0 +1,76 @@
+// Package output prints a command's result as a table, JSON or YAML.
+package output
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"sigs.k8s.io/yaml"
+)
+
+// Format is the value of the -o flag.
+type Format string
+
+// The formats.
+const (
+	Table Format = "table"
+	JSON  Format = "json"
+	YAML  Format = "yaml"
+)
+
+// AddFlag gives a command the -o flag.
+func AddFlag(command *cobra.Command) *Format {
+	format := Table
+	command.Flags().VarP(&format, "output", "o", "table, json or yaml")
+	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+	return &format
+}
+
+// Set implements pflag.Value.
+func (f *Format) Set(value string) error {
+	switch format := Format(value); format {
+	case Table, JSON, YAML:
+		*f = format
+		return nil
+	default:
+		return errors.New("must be table, json or yaml")
+	}
+}
+
+func (f *Format) String() string { return string(*f) }
+
+// Type implements pflag.Value.
+func (*Format) Type() string { return "format" }
+
+// Print writes value as JSON or YAML, or else has draw show it to a person.
+// The value is a protobuf message, or anything that encoding/json takes.
+func (f *Format) Print(w io.Writer, value any, draw func(*Screen)) error {
+	if *f == Table {
+		screen := newScreen(w)
+		draw(screen)
+		_, err := screen.text.WriteTo(w)
+		return err
+	}
+	if message, ok := value.(proto.Message); ok {
+		encoded, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
+		if err != nil {
+			return err
+		}
+		value = json.RawMessage(encoded)
+	}
+	// This also irons out the spaces that protojson adds at random.
+	encoded, err := json.MarshalIndent(value, "", "  ")
+	if err == nil && *f == YAML {
+		encoded, err = yaml.JSONToYAML(encoded)
+	} else {
+		encoded = append(encoded, '\n')
+	}
+	if err == nil {
+		_, err = w.Write(encoded)
+	}
+	return err
+}

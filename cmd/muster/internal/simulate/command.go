@@ -1,0 +1,87 @@
+// Package simulate holds `muster simulate`.
+package simulate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"k8s.io/client-go/metadata"
+
+	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/probe/scan"
+	"github.com/nodemuster/nodemuster/services/probe/simulate"
+	"github.com/nodemuster/nodemuster/services/rpc"
+)
+
+type options struct {
+	client                       rpc.ClientOptions
+	planner, sysroot, kubeconfig string
+}
+
+// Command returns `muster simulate`.
+func Command() *cobra.Command {
+	var o options
+	command := &cobra.Command{
+		Use:   "simulate",
+		Short: "Stand in for the probe of every Node in a test cluster",
+		Long: `Stand in for the probe of every Node in a test cluster, until interrupted.
+
+Each node reports the machine in --sysroot over a connection of its own, with MAC
+addresses of its own. Nodes that join or leave are followed.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := o.run(command.Context()); command.Context().Err() == nil {
+				return err
+			}
+			return nil
+		},
+	}
+	flags := command.Flags()
+	o.client.AddFlags(flags)
+	kube.AddConfigFlag(flags, &o.kubeconfig)
+	flags.StringVar(&o.planner, "planner", fmt.Sprint("127.0.0.1:", rpc.Planner.Port), "the planner's `address`")
+	flags.StringVar(&o.sysroot, "sysroot", "/", "`folder` that holds sys/")
+	return command
+}
+
+func (o *options) run(ctx context.Context) error {
+	if !o.client.Insecure {
+		return errors.New("pass --insecure: a planner that checks its callers takes a node's report from that node only")
+	}
+	if err := o.client.Check(o.planner); err != nil {
+		return err
+	}
+	machine, err := scan.Once(o.sysroot)
+	if err != nil {
+		return err
+	}
+	config, err := kube.Config(o.kubeconfig)
+	if err != nil {
+		return err
+	}
+	client, err := metadata.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	// Nearly all that is allocated stays in use, so collecting early only takes CPU from what is being tested.
+	debug.SetGCPercent(400)
+
+	nodes := newNodeWatcher(client)
+	if err := nodes.list(ctx); err != nil {
+		return err
+	}
+	fleet := simulate.NewFleet(func(extra ...grpc.DialOption) (*grpc.ClientConn, error) {
+		return o.client.Dial(rpc.Planner, o.planner, extra...)
+	})
+	if err := fleet.AwaitPlanner(ctx); err != nil {
+		return err
+	}
+	slog.Info("simulating probes", "nodes", len(nodes.names), "devices", len(machine.GetDevices()))
+	// The fleet is not closed: exiting does that sooner.
+	return nodes.follow(ctx, func(name string) error { return fleet.Set(name, simulate.ForNode(machine, name)) }, fleet.Remove)
+}

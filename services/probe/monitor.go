@@ -1,0 +1,123 @@
+package probe
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+const (
+	// settleTime lets a burst of events, such as 64 virtual functions appearing, end before the scan.
+	settleTime = 50 * time.Millisecond
+	// eventGap bounds what a storm of events, or pod churn, can cost.
+	eventGap = 500 * time.Millisecond
+	// firstRetry follows an incomplete scan. It doubles up to the scan interval.
+	firstRetry = 100 * time.Millisecond
+	// scanDeadline is when a scan counts as hung. A wedged driver can block a sysfs read for good.
+	scanDeadline = time.Minute
+)
+
+// Monitor keeps a Feed in step with the machine.
+type Monitor struct {
+	scan func() (*nodemusterv1.Inventory, error)
+	feed *Feed
+
+	logged map[readError]bool // the errors of the last scan
+}
+
+type readError struct{ subject, message string }
+
+// NewMonitor makes the first scan, and fails if that does.
+func NewMonitor(scan func() (*nodemusterv1.Inventory, error)) (*Monitor, error) {
+	inventory, err := scan()
+	if err != nil {
+		return nil, err
+	}
+	m := &Monitor{scan: scan, feed: NewFeed(nil)}
+	m.publish(inventory)
+	return m, nil
+}
+
+// Feed returns where the scans go.
+func (m *Monitor) Feed() *Feed { return m.feed }
+
+// Run scans after each burst of events, and at least every interval, until ctx ends.
+func (m *Monitor) Run(ctx context.Context, interval time.Duration, events <-chan struct{}) {
+	retry := firstRetry
+	var lastScan time.Time
+	for {
+		wait := interval
+		if inventory, _ := m.feed.Latest(); inventory.GetComplete() {
+			retry = firstRetry
+		} else {
+			wait = min(retry, interval)
+			retry = 2 * wait
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		case <-events:
+			if !sleep(ctx, max(settleTime, eventGap-time.Since(lastScan))) {
+				return
+			}
+			lastScan = time.Now()
+		}
+		select {
+		case <-events: // this scan covers it
+		default:
+		}
+		m.rescan()
+	}
+}
+
+func (m *Monitor) rescan() {
+	withdrawn := make(chan struct{})
+	watchdog := time.AfterFunc(scanDeadline, func() {
+		m.publish(unknown(fmt.Errorf("a scan has not ended after %v", scanDeadline)))
+		close(withdrawn)
+	})
+	inventory, err := m.scan()
+	if !watchdog.Stop() {
+		<-withdrawn
+	}
+	if err != nil {
+		inventory = unknown(err)
+	}
+	m.publish(inventory)
+}
+
+// unknown takes the place of an inventory that can no longer be vouched for.
+func unknown(err error) *nodemusterv1.Inventory {
+	return &nodemusterv1.Inventory{Unreadable: []*nodemusterv1.ReadError{{Subject: "sys", Error: strings.ToValidUTF8(err.Error(), "\uFFFD")}}}
+}
+
+// publish logs each read error once, for as long as it lasts.
+func (m *Monitor) publish(inventory *nodemusterv1.Inventory) {
+	if !m.feed.Publish(inventory) {
+		return
+	}
+	slog.Info("new inventory", "devices", len(inventory.GetDevices()), "complete", inventory.GetComplete())
+	current := map[readError]bool{}
+	for _, unreadable := range inventory.GetUnreadable() {
+		key := readError{unreadable.GetSubject(), unreadable.GetError()}
+		if current[key] = true; !m.logged[key] {
+			slog.Warn("cannot read hardware", "subject", key.subject, "error", key.message)
+		}
+	}
+	m.logged = current
+}
+
+// sleep returns false if ctx ends first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}

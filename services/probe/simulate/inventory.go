@@ -1,0 +1,37 @@
+package simulate
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"net"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// ForNode returns a machine's inventory as the named node's: with MAC addresses
+// of its own, the same on every run, and no boot id to contradict its Node.
+// Devices without an interface are shared with the original.
+func ForNode(machine *nodemusterv1.Inventory, name string) *nodemusterv1.Inventory {
+	devices := slices.Clone(machine.GetDevices())
+	for i, device := range devices {
+		if len(device.GetNic().GetInterfaces()) == 0 {
+			continue
+		}
+		devices[i] = proto.CloneOf(device)
+		for _, iface := range devices[i].GetNic().GetInterfaces() {
+			iface.Mac = macFor(name, iface)
+		}
+	}
+	return &nodemusterv1.Inventory{Complete: machine.GetComplete(), Devices: devices, Unreadable: machine.GetUnreadable()}
+}
+
+// macFor replaces the last six bytes, so an InfiniBand address keeps its length.
+func macFor(node string, iface *nodemusterv1.Interface) string {
+	sum := sha256.Sum256([]byte(node + "/" + cmp.Or(iface.GetMac(), iface.GetName())))
+	sum[0] = sum[0]&^1 | 2 // unicast, locally administered
+	tail := net.HardwareAddr(sum[:6]).String()
+	return iface.GetMac()[:max(0, len(iface.GetMac())-len(tail))] + tail
+}
