@@ -1,0 +1,81 @@
+package hardware
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+)
+
+func run(t *testing.T, command *cobra.Command, tree *sysfstest.Tree, args ...string) string {
+	t.Helper()
+	var printed strings.Builder
+	command.SetOut(&printed)
+	command.SetArgs(append(args, "--sysroot", tree.Root))
+	require.NoError(t, command.Execute())
+	return printed.String()
+}
+
+func TestInventoryJSONKeepsZerosAndOmitsUnknowns(t *testing.T) {
+	var printed strings.Builder
+	require.NoError(t, PrintInventory(&printed, new(output.JSON), &nodemusterv1.Inventory{Devices: []*nodemusterv1.Device{
+		{PciAddress: "0000:19:00.0", NumaNode: new(int32(0)), ProductName: `a,"b":""`, Kind: &nodemusterv1.Device_Gpu{Gpu: &nodemusterv1.Gpu{}}},
+		{PciAddress: "0000:1a:00.0", Kind: &nodemusterv1.Device_Nic{Nic: &nodemusterv1.Nic{}}},
+	}}))
+	assert.JSONEq(t, `{"complete": false, "unreadable": [], "devices": [
+		{"pciAddress": "0000:19:00.0", "numaNode": 0, "productName": "a,\"b\":\"\"", "pciPath": [], "gpu": {}},
+		{"pciAddress": "0000:1a:00.0", "pciPath": [], "nic": {"primary": false, "interfaces": [], "rdmaPorts": [], "rdmaDevices": []}}]}`,
+		printed.String())
+}
+
+func TestInventoryTableShowsFaults(t *testing.T) {
+	tree, err := sysfstest.GPUServer().Write(t.TempDir())
+	require.NoError(t, err)
+	require.NoError(t, tree.FallOffBus(sysfstest.GPUAddress(0)))
+	require.NoError(t, tree.PortDown(sysfstest.InfiniBandAddress(0)))
+	require.NoError(t, tree.Set("0000:01:00.0", "infiniband", ""))
+
+	printed := run(t, InventoryCommand(), tree)
+	assert.Regexp(t, `0000:19:00.0 +gpu +10de:2330 +nvidia +0 +- +NOT RESPONDING`, printed)
+	assert.Regexp(t, `mlx5_0/1 +0000:1a:00.0 +DOWN +400 Gb/s +InfiniBand`, printed)
+	assert.Contains(t, printed, "0000:01:00.0  infiniband: not a directory\n\nThe scan is incomplete")
+}
+
+func TestTopologyOfManyNICsFitsATerminal(t *testing.T) {
+	var machine sysfstest.Machine
+	for rail := range 16 {
+		for slot := range 5 {
+			device := sysfstest.Device{
+				Address: fmt.Sprintf("0000:%x2:%02x.0", rail, slot), Bridges: []string{fmt.Sprintf("0000:%x1:00.0", rail)},
+				VendorID: "fff0", DeviceID: "0001", ClassID: "0200", NUMANode: rail / 8,
+			}
+			if slot == 4 {
+				device.ClassID = "1200"
+			}
+			machine = append(machine, device)
+		}
+	}
+	tree, err := machine.Write(t.TempDir())
+	require.NoError(t, err)
+
+	printed := run(t, TopologyCommand(), tree)
+	assert.Contains(t, printed, "0000:12:00.0 +3  NODE  PIX   NODE  NODE  NODE  NODE  NODE  NODE  SYS\n")
+	assert.Contains(t, printed, "GPU14  GPU15\n")
+	for line := range strings.Lines(printed) {
+		assert.LessOrEqual(t, len(line), 81, line)
+	}
+}
+
+func TestTopologyJSON(t *testing.T) {
+	tree, err := sysfstest.GPUServer()[:4].Write(t.TempDir())
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"complete": true, "gpus": [{"pciAddress": "0000:19:00.0", "nearestNics": ["0000:1a:00.0"],
+		"distances": {"0000:01:00.0": "NODE", "0000:1a:00.0": "PIX"}}]}`, run(t, TopologyCommand(), tree, "-o", "json"))
+}

@@ -1,0 +1,30 @@
+package output
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+func TestPrint(t *testing.T) {
+	for format, want := range map[Format]string{
+		Table: "drawn\n",
+		JSON:  "{\n  \"subject\": \"007\",\n  \"error\": \"\"\n}\n",
+		YAML:  "error: \"\"\nsubject: \"007\"\n",
+	} {
+		var printed strings.Builder
+		require.NoError(t, format.Print(&printed, &nodemusterv1.ReadError{Subject: "007"}, func(s *Screen) { s.Linef(Bad, "drawn") }))
+		assert.Equal(t, want, printed.String())
+	}
+	require.EqualError(t, new(Format).Set("xml"), "must be table, json or yaml")
+}
+
+func TestTableAlignsColouredAndHostileText(t *testing.T) {
+	screen := &Screen{colour: true}
+	screen.Table(nil, [][]Cell{{{Text: "né", Style: Bad}, {}}, Cells("\x1b[2J\n\u202e", `a\b "c"`)})
+	assert.Equal(t, "\x1b[31mné\x1b[0m               -\n"+`\x1b[2J\n\u202e  a\b "c"`+"\n", screen.text.String())
+}
