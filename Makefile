@@ -11,7 +11,7 @@ export CGO_ENABLED := 0
 
 have = $(shell PATH="$(PATH)" command -v $(1))
 
-.PHONY: build test race generate lint demo e2e images dist bench soak control-plane clean
+.PHONY: build test race generate lint demo e2e binaries images dist bench soak control-plane clean
 
 build:
 	go build -ldflags '$(STAMP)' -o bin/ ./cmd/...
@@ -37,6 +37,38 @@ lint: $(addprefix $(TOOLS)/,buf golangci-lint) .cache/protodeps
 demo: build control-plane
 	go build -o .cache/demo ./integration/demo
 	exec .cache/demo $(DEMOFLAGS)
+
+ARCHES   ?= amd64 arm64
+REGISTRY ?= localhost/nodemuster
+DIST     ?= dist
+PCI_IDS  ?= $(firstword $(wildcard /usr/share/misc/pci.ids /usr/share/hwdata/pci.ids))
+TRIM     ?= -trimpath
+release   = $(DIST)/nodemuster-$(VERSION)-linux-$(1)
+
+binaries:
+	$(foreach arch,$(ARCHES),GOOS=linux GOARCH=$(arch) go build $(TRIM) -ldflags '-s -w $(STAMP)' -o $(call release,$(arch))/bin/ ./cmd/... &&) true
+
+images: binaries
+	$(if $(PCI_IDS),,$(error No pci.ids was found: install the pci.ids or hwdata package, or set PCI_IDS))
+	for program in muster-probe muster-planner muster-executor; do \
+		go run ./deploy/image -name $(REGISTRY)/$$program:$(VERSION) -out $(DIST)/$$program-$(VERSION).tar -pci-ids $(PCI_IDS) \
+			$(foreach arch,$(ARCHES),$(arch)=$(call release,$(arch))/bin/$$program) || exit; \
+	done
+
+dist: binaries
+	for release in $(foreach arch,$(ARCHES),$(call release,$(arch))); do \
+		rm -rf $$release/chart $$release/examples $$release/docs && \
+		cp -R deploy/chart deploy/examples docs README.md $$release && \
+		tar -czf $$release.tar.gz -C $(DIST) $$(basename $$release) || exit; \
+	done
+
+# Built for this machine alone and without -trimpath, the release reuses what `make build` compiled.
+e2e: build control-plane
+	rm -rf .cache/e2e
+	$(MAKE) images dist DIST=.cache/e2e ARCHES=$$(go env GOARCH) TRIM=
+	go build -o .cache/e2e/pause ./integration/e2e/pause
+	go run ./deploy/image -name localhost/nodemuster/pause:e2e -out .cache/e2e/pause.tar $$(go env GOARCH)=.cache/e2e/pause
+	go test -tags e2e -count 1 -v -exec $(CURDIR)/integration/e2e/isolate ./integration/e2e $(TESTFLAGS)
 
 BENCH ?= .
 bench: build control-plane

@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
 // Cluster is etcd and kube-apiserver, with RBAC, service-account tokens and our CRDs. It has no
@@ -29,6 +31,9 @@ type Cluster struct {
 	// APIServer can be killed and restarted; what it stored stays.
 	APIServer *Process
 
+	// authorities holds the CA file of each secured service, once Install has run.
+	authorities map[rpc.Service]string
+
 	mu        sync.Mutex
 	processes []*Process
 }
@@ -42,7 +47,7 @@ func Start(ctx context.Context, apiServerFlags ...string) (*Cluster, error) {
 	}
 	c := &Cluster{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
 	if err = c.startControlPlane(ctx, apiServerFlags); err == nil {
-		err = c.InstallCRDs(ctx, filepath.Join(Root(), "deploy", "chart", "crds"))
+		err = c.InstallCRDs(ctx, filepath.Join(Chart(), "crds"))
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Stop())

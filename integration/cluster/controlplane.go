@@ -6,9 +6,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
@@ -56,6 +59,11 @@ func (c *Cluster) startControlPlane(ctx context.Context, extraFlags []string) er
 		// No controller makes each namespace's default account, and pods would be refused without it.
 		"--disable-admission-plugins=ServiceAccount",
 	}
+	// Some flags add up when they are repeated, so the caller's replace ours.
+	for _, extra := range extraFlags {
+		name, _, _ := strings.Cut(extra, "=")
+		flags = slices.DeleteFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, name+"=") })
+	}
 	c.Config = &rest.Config{Host: "https://" + address, BearerToken: token, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}}
 	if err := errors.Join(err, c.connect()); err != nil {
 		return err
@@ -92,7 +100,7 @@ func (c *Cluster) startEtcd(ctx context.Context) (url string, err error) {
 		return "", err
 	}
 	return url, etcd.await(ctx, func(ctx context.Context) error {
-		_, err := get(ctx, url+"/health")
+		_, err := get(ctx, http.DefaultTransport, url+"/health")
 		return err
 	})
 }
@@ -104,15 +112,14 @@ func (c *Cluster) connect() (err error) {
 	if c.Dynamic, err = dynamic.NewForConfig(c.Config); err != nil {
 		return err
 	}
-	return c.WriteKubeconfig(c.Kubeconfig, c.Config.BearerToken)
+	return c.writeKubeconfig(c.Kubeconfig, &api.AuthInfo{Token: c.Config.BearerToken})
 }
 
-// WriteKubeconfig writes a kubeconfig for the holder of a token.
-func (c *Cluster) WriteKubeconfig(path, token string) error {
+func (c *Cluster) writeKubeconfig(path string, user *api.AuthInfo) error {
 	const name = "nodemuster"
 	return clientcmd.WriteToFile(api.Config{
 		Clusters:       map[string]*api.Cluster{name: {Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}},
-		AuthInfos:      map[string]*api.AuthInfo{name: {Token: token}},
+		AuthInfos:      map[string]*api.AuthInfo{name: user},
 		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	}, path)

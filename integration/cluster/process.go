@@ -42,12 +42,12 @@ type run struct {
 // Run starts a program with $KUBECONFIG set to this cluster. Stop kills it.
 func (c *Cluster) Run(path string, args ...string) (*Process, error) {
 	name := filepath.Base(path)
-	log, err := os.CreateTemp(c.Dir, name+"-*.log")
+	log, err := c.WriteFile(name+"-*.log", "")
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{Name: name, Args: args, Env: c.environment(), LogPath: log.Name(), path: path}
-	if err := errors.Join(log.Close(), p.Start()); err != nil {
+	p := &Process{Name: name, Args: args, Env: c.environment(), LogPath: log, path: path}
+	if err := p.Start(); err != nil {
 		return nil, err
 	}
 	c.mu.Lock()

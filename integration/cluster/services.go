@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	"google.golang.org/grpc"
+	"k8s.io/client-go/rest"
 
 	"github.com/nodemuster/nodemuster/services/rpc"
 )
@@ -18,29 +20,34 @@ type Service struct {
 	// Address serves gRPC, and MetricsAddress HTTP.
 	Address, MetricsAddress string
 
-	kind rpc.Service
+	kind    rpc.Service
+	cluster *Cluster
 }
 
 // StartExecutor starts an executor with extra flags, and waits until it is ready.
 func (c *Cluster) StartExecutor(ctx context.Context, flags ...string) (*Service, error) {
-	return c.startService(ctx, rpc.Executor, "muster-executor", "/readyz", flags)
+	return c.startService(ctx, rpc.Executor, "muster-executor", "", "/readyz", flags)
 }
 
 // StartPlanner starts a planner with extra flags, such as "--executor=" + executor.Address. It waits
 // only until the planner listens, because being ready may take reports; WaitReady waits for that.
 func (c *Cluster) StartPlanner(ctx context.Context, flags ...string) (*Service, error) {
-	return c.startService(ctx, rpc.Planner, "muster-planner", "/healthz", flags)
+	return c.startService(ctx, rpc.Planner, "muster-planner", "", "/healthz", flags)
 }
 
 // StartProbe starts a node's probe with extra flags, such as --planner and --sysroot, and waits until it listens.
 func (c *Cluster) StartProbe(ctx context.Context, node string, flags ...string) (*Service, error) {
-	return c.startService(ctx, rpc.Probe, "muster-probe", "/healthz", append([]string{"--node-name=" + node}, flags...))
+	return c.startService(ctx, rpc.Probe, "muster-probe", node, "/healthz", append([]string{"--node-name=" + node}, flags...))
 }
 
-func (c *Cluster) startService(ctx context.Context, kind rpc.Service, binary, startedPath string, flags []string) (*Service, error) {
-	s := &Service{Address: FreeAddress(), MetricsAddress: FreeAddress(), kind: kind}
-	var err error
-	s.Process, err = c.Run(Binary(binary), append([]string{"--insecure", "--listen=" + s.Address, "--metrics-listen=" + s.MetricsAddress}, flags...)...)
+func (c *Cluster) startService(ctx context.Context, kind rpc.Service, binary, node, startedPath string, flags []string) (*Service, error) {
+	s := &Service{Address: FreeAddress(), MetricsAddress: FreeAddress(), kind: kind, cluster: c}
+	security, err := c.securityFlags(ctx, kind, node)
+	if err != nil {
+		return nil, err
+	}
+	addresses := []string{"--listen=" + s.Address, "--metrics-listen=" + s.MetricsAddress}
+	s.Process, err = c.Run(Binary(binary), slices.Concat(security, addresses, flags)...)
 	if err != nil {
 		return nil, err
 	}
@@ -53,29 +60,52 @@ func (s *Service) WaitReady(ctx context.Context) error { return s.await(ctx, s.a
 
 // Metrics returns the text of /metrics.
 func (s *Service) Metrics(ctx context.Context) (string, error) {
-	return get(ctx, "http://"+s.MetricsAddress+"/metrics")
+	return s.get(ctx, "/metrics")
 }
 
-// Dial returns a connection for the caller to close.
+// Dial returns a connection for the caller to close. After Install it calls a planner as a viewer,
+// and an executor as the planner.
 func (s *Service) Dial() (*grpc.ClientConn, error) {
-	options := rpc.ClientOptions{Insecure: true}
+	account := ViewerAccount
+	if s.kind == rpc.Executor {
+		account = rpc.Planner.Name
+	}
+	options, err := s.cluster.Credentials(context.Background(), s.kind, account, "")
+	if err != nil {
+		return nil, err
+	}
 	return options.Dial(s.kind, s.Address)
 }
 
 func (s *Service) answers(path string) func(context.Context) error {
 	return func(ctx context.Context) error {
-		_, err := get(ctx, "http://"+s.MetricsAddress+path)
+		_, err := s.get(ctx, path)
 		return err
 	}
 }
 
-func get(ctx context.Context, url string) (string, error) {
+func (s *Service) get(ctx context.Context, path string) (string, error) {
+	authority, secured := s.cluster.authorities[s.kind]
+	if !secured {
+		return get(ctx, http.DefaultTransport, "http://"+s.MetricsAddress+path)
+	}
+	transport, err := rest.TransportFor(&rest.Config{
+		BearerToken:     s.cluster.Config.BearerToken,
+		TLSClientConfig: rest.TLSClientConfig{CAFile: authority, ServerName: s.kind.Name},
+	})
+	if err != nil {
+		return "", err
+	}
+	return get(ctx, transport, "https://"+s.MetricsAddress+path)
+}
+
+func get(ctx context.Context, transport http.RoundTripper, url string) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
 	if err != nil {
 		return "", err
 	}
 	request.Close = true
-	response, err := http.DefaultClient.Do(request)
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return "", err
 	}

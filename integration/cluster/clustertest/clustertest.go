@@ -64,6 +64,12 @@ func (c *Cluster) InstallCRDs(path string) {
 	require.NoError(c.tb, c.Cluster.InstallCRDs(c.tb.Context(), path))
 }
 
+// Install installs the chart, after which services start with its TLS, tokens and rights.
+func (c *Cluster) Install(helmFlags ...string) {
+	c.tb.Helper()
+	require.NoError(c.tb, c.Cluster.Install(c.tb.Context(), helmFlags...))
+}
+
 // Kubectl returns kubectl's standard output.
 func (c *Cluster) Kubectl(args ...string) string {
 	c.tb.Helper()

@@ -36,6 +36,12 @@ func Start(tb testing.TB, register func(grpc.ServiceRegistrar)) *Server {
 	tb.Helper()
 	options := rpc.NewServerOptions(rpc.Planner)
 	options.Insecure = true
+	return StartWith(tb, options, register)
+}
+
+// StartWith is Start with other options than --insecure.
+func StartWith(tb testing.TB, options *rpc.ServerOptions, register func(grpc.ServiceRegistrar)) *Server {
+	tb.Helper()
 	server, err := rpc.NewServer(options)
 	require.NoError(tb, err)
 	register(server)
@@ -61,7 +67,12 @@ func (s *Server) DialContext(ctx context.Context, _ string) (net.Conn, error) {
 // Dial returns a new connection, which ends with the test.
 func (s *Server) Dial(tb testing.TB) *grpc.ClientConn {
 	tb.Helper()
-	options := rpc.ClientOptions{Insecure: true}
+	return s.DialWith(tb, rpc.ClientOptions{Insecure: true})
+}
+
+// DialWith is Dial with other options than --insecure.
+func (s *Server) DialWith(tb testing.TB, options rpc.ClientOptions) *grpc.ClientConn {
+	tb.Helper()
 	conn, err := options.Dial(rpc.Planner, "127.0.0.1:1", grpc.WithContextDialer(s.DialContext))
 	require.NoError(tb, err)
 	tb.Cleanup(func() { _ = conn.Close() })

@@ -1,0 +1,49 @@
+{{- if .Values.executor.enabled }}
+{{- $self := list $ "executor" }}
+{{- $builtin := eq .Values.tls.source "builtin" }}
+{{ include "nodemuster.server" (dict "root" $ "component" "executor" "port" 9744 "metricsPort" 9745) }}
+---
+# Headless, so that the planner spreads its batches over the replicas.
+apiVersion: v1
+kind: Service
+{{ include "nodemuster.metadata" $self }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "nodemuster.selector" $self | nindent 4 }}
+  ports:
+    - {name: grpc, port: 9744}
+    - {name: metrics, port: 9745}
+---
+{{ include "nodemuster.account" (list $ "executor" $builtin) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "nodemuster.clusterMetadata" $self }}
+rules:
+  {{- include "nodemuster.reviewRules" . | nindent 2 }}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - apiGroups: [nodemuster.io]
+    resources: [labelrules, devicepools, readinessrules, cleanuppolicies, devicenetworks]
+    verbs: [get]
+  - apiGroups: [nodemuster.io]
+    resources: [labelrules/status, devicepools/status, readinessrules/status, cleanuppolicies/status, devicenetworks/status]
+    verbs: [patch]
+  - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions], verbs: [get, create, patch, delete]}
+  {{- range .Values.cleanupKinds }}
+  {{- if has (print .resource "." .apiGroup) (list "nodes." "namespaces." "customresourcedefinitions.apiextensions.k8s.io") }}
+  {{- fail (printf "cleanupKinds: %s are never cleaned up" .resource) }}
+  {{- end }}
+  - {apiGroups: [{{ quote .apiGroup }}], resources: [{{ quote .resource }}], verbs: [get, patch, delete]}
+  {{- end }}
+{{- if $builtin }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "nodemuster.metadata" $self }}
+rules:
+  {{- include "nodemuster.authorityRule" "executor" | nindent 2 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,66 @@
+{{- if .Values.planner.enabled }}
+{{- $self := list $ "planner" }}
+{{- $executor := .Values.planner.executorAddress | default (.Values.executor.enabled | ternary "nodemuster-executor:9744" "") }}
+{{- $server := dict "root" $ "component" "planner" "port" 9742 "metricsPort" 9743 }}
+{{- $args := list (print "--cleanup-removed-nodes=" (toString .Values.cleanupRemovedNodes)) }}
+{{- if $executor }}
+{{- $args = append $args (print "--executor=" $executor) }}
+{{- $_ := set $server "calls" "executor" }}
+{{- end }}
+{{ include "nodemuster.server" (set $server "args" $args) }}
+---
+# For queries: ready replicas only.
+apiVersion: v1
+kind: Service
+{{ include "nodemuster.metadata" $self }}
+spec:
+  selector:
+    {{- include "nodemuster.selector" $self | nindent 4 }}
+  ports:
+    - {name: grpc, port: 9742}
+---
+# For probes, which report to every replica: one becomes ready only by hearing from them.
+apiVersion: v1
+kind: Service
+{{ include "nodemuster.metadata" (list $ "planner" "planner-replicas") }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "nodemuster.selector" $self | nindent 4 }}
+  ports:
+    - {name: grpc, port: 9742}
+    - {name: metrics, port: 9743}
+---
+{{ include "nodemuster.account" (list $ "planner" true) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "nodemuster.clusterMetadata" $self }}
+rules:
+  {{- include "nodemuster.reviewRules" . | nindent 2 }}
+  - {apiGroups: [""], resources: [nodes, namespaces], verbs: [list, watch]}
+  - apiGroups: [nodemuster.io]
+    resources: [labelrules, devicepools, readinessrules, cleanuppolicies, devicenetworks]
+    verbs: [list, watch]
+  - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions], verbs: [list, watch]}
+  {{- range .Values.cleanupKinds }}
+  - {apiGroups: [{{ quote .apiGroup }}], resources: [{{ quote .resource }}], verbs: [list, watch]}
+  {{- end }}
+  {{- if $executor }}
+  - {apiGroups: [rpc.nodemuster.io], resources: [actions], verbs: [create]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "nodemuster.metadata" $self }}
+rules:
+  {{- if $executor }}
+  # RBAC cannot limit a create by name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nodemuster-planner], verbs: [get, update]}
+  {{- end }}
+  {{- if eq .Values.tls.source "builtin" }}
+  {{- include "nodemuster.authorityRule" "planner" | nindent 2 }}
+  {{- end }}
+{{- end }}

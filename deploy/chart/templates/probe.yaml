@@ -1,0 +1,65 @@
+{{- if .Values.probe.enabled }}
+{{- $self := list $ "probe" }}
+{{- $planner := .Values.probe.plannerAddress | default (.Values.planner.enabled | ternary "nodemuster-planner-replicas:9742" "") }}
+apiVersion: apps/v1
+kind: DaemonSet
+{{ include "nodemuster.metadata" $self }}
+spec:
+  updateStrategy:
+    # A node keeps what it has while its probe is away.
+    rollingUpdate: {maxUnavailable: 10%}
+  selector:
+    matchLabels:
+      {{- include "nodemuster.selector" $self | nindent 6 }}
+  template:
+    {{- include "nodemuster.pod" $self | nindent 4 }}
+      automountServiceAccountToken: false
+      # For the node's own links, addresses and routes.
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      tolerations:
+        - operator: Exists
+      containers:
+        - {{ include "nodemuster.container" $self | indent 10 | trim }}
+            - --listen=127.0.0.1:{{ .Values.probe.port }}
+            - --metrics-listen=127.0.0.1:{{ .Values.probe.metricsPort }}
+            - --node-name=$(NODE_NAME)
+            - --sysroot=/host
+            {{- if $planner }}
+            - {{ print "--planner=" $planner | quote }}
+            {{- include "nodemuster.callerArgs" . | nindent 12 }}
+            {{- end }}
+            {{- range .Values.probe.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          livenessProbe:
+            httpGet: {host: 127.0.0.1, port: {{ .Values.probe.metricsPort }}, path: /healthz}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {host: 127.0.0.1, port: {{ .Values.probe.metricsPort }}, path: /readyz}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          volumeMounts:
+            - {name: sys, mountPath: /host/sys, readOnly: true}
+            {{- if $planner }}
+            - {name: caller, mountPath: /run/nodemuster/caller, readOnly: true}
+            {{- end }}
+      volumes:
+        - {name: sys, hostPath: {path: /sys, type: Directory}}
+        {{- if $planner }}
+        - {{ include "nodemuster.callerVolume" "planner" | indent 10 | trim }}
+        {{- end }}
+---
+{{ include "nodemuster.account" (list $ "probe" false) }}
+---
+# A right at the planner. The probe has none at the API server.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "nodemuster.clusterMetadata" $self }}
+rules:
+  - {apiGroups: [rpc.nodemuster.io], resources: [inventories], verbs: [create]}
+{{- end }}

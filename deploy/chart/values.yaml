@@ -1,0 +1,88 @@
+image:
+  # The images are <registry>/muster-probe, muster-planner and muster-executor.
+  # The default is the name that `make images` gives them: set it to where you push them.
+  registry: localhost/nodemuster
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# debug, info, warn or error.
+logLevel: info
+
+# Domains under kubernetes.io and k8s.io in which rules may set keys.
+allowedDomains:
+  - feature.node.kubernetes.io
+  - readiness.k8s.io
+  - startup-taint.cluster-autoscaler.kubernetes.io
+  - ignore-taint.cluster-autoscaler.kubernetes.io
+
+# auto waits out each policy's grace period, true deletes at once, and false turns cleanup off.
+cleanupRemovedNodes: auto
+
+# The only kinds that a CleanupPolicy has the right to watch and delete, as in
+#   - {apiGroup: example.com, resource: backends}
+#   - {apiGroup: "", resource: persistentvolumes}
+#   - {apiGroup: "", resource: persistentvolumeclaims}
+#   - {apiGroup: "", resource: pods}
+cleanupKinds: []
+
+probe:
+  enabled: true
+  # Empty means this release's planner, if it has one.
+  plannerAddress: ""
+  # Both ports are on the node's loopback.
+  port: 9740
+  metricsPort: 9741
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 128Mi}
+  nodeSelector: {}
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  extraArgs: []
+
+planner:
+  enabled: true
+  replicas: 2
+  # Empty means this release's executor. With none, the planner only previews.
+  executorAddress: ""
+  resources:
+    requests: {cpu: 250m, memory: 384Mi}
+  nodeSelector: {}
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  extraArgs: []
+
+executor:
+  enabled: true
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 64Mi}
+  nodeSelector: {}
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  extraArgs: []
+
+tls:
+  # builtin: the planner and the executor each issue and renew their own certificates.
+  # secrets: you supply the TLS Secrets nodemuster-planner-tls and nodemuster-executor-tls.
+  # cert-manager: issuerRef fills those Secrets.
+  source: builtin
+  # The authorities behind those Secrets, as PEM. Needed unless the source is builtin.
+  caBundle: ""
+  # As in {kind: ClusterIssuer, name: internal}.
+  issuerRef: {}
+
+# RBAC subjects who may query the planner, with muster or with a token of their own.
+viewers: []
+
+monitoring:
+  # Both need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  prometheusRule: false
+  # Labels by which your Prometheus selects them.
+  labels: {}
