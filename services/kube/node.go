@@ -1,10 +1,12 @@
 package kube
 
 import (
+	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -55,3 +57,6 @@ func Provider(providerID string) string {
 	}
 	return ""
 }
+
+// Count spells an extended resource's quantity in plain digits, where the API server would write 1k.
+func Count(quantity resource.Quantity) string { return strconv.FormatInt(quantity.Value(), 10) }

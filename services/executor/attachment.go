@@ -1,0 +1,11 @@
+package executor
+
+import (
+	"context"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+func (e *Executor) applyAttachment(context.Context, *pb.AttachmentAction) (string, error) {
+	return "", refused("this executor does not know that kind of action")
+}

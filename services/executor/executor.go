@@ -1,0 +1,136 @@
+// Package executor is the only writer. It carries out actions against the API
+// server and answers for each one. It knows no policy.
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// DefaultConcurrency is above what a planner asks for, so that an urgent action finds room.
+const DefaultConcurrency = 256
+
+// actionTimeout bounds an action whose caller set no earlier deadline.
+const actionTimeout = 30 * time.Second
+
+// Config sets up an Executor.
+type Config struct {
+	Cluster *rest.Config
+	// Concurrency is the most actions under way at once, over all callers.
+	Concurrency int
+	Allowed     policy.AllowedDomains
+	Metrics     prometheus.Registerer
+}
+
+// Executor implements ExecutorService.
+type Executor struct {
+	pb.UnimplementedExecutorServiceServer
+
+	core    corev1client.CoreV1Interface
+	objects dynamic.Interface
+	allowed policy.AllowedDomains
+	slots   chan struct{}
+	metrics metrics
+}
+
+// New returns an Executor. It makes no request.
+func New(config Config) (*Executor, error) {
+	if config.Concurrency < 1 {
+		return nil, fmt.Errorf("--concurrency must be at least 1, not %d", config.Concurrency)
+	}
+	binary := rest.CopyConfig(config.Cluster)
+	binary.ContentType = runtime.ContentTypeProtobuf
+	core, err := corev1client.NewForConfig(binary)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := dynamic.NewForConfig(config.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	return &Executor{
+		core:    core,
+		objects: objects,
+		allowed: config.Allowed,
+		slots:   make(chan struct{}, config.Concurrency),
+		metrics: newMetrics(config.Metrics),
+	}, nil
+}
+
+// Apply starts the actions in order, as slots come free, and answers for each as it ends.
+func (e *Executor) Apply(request *pb.ApplyRequest, stream grpc.ServerStreamingServer[pb.ApplyResponse]) error {
+	ctx, actions := stream.Context(), request.GetActions()
+	results := make(chan *pb.ApplyResponse, len(actions))
+	for started, answered := 0, 0; answered < len(actions); {
+		slots := e.slots
+		if started == len(actions) {
+			slots = nil
+		}
+		select {
+		case slots <- struct{}{}:
+			go func(index int) {
+				result := e.apply(ctx, actions[index])
+				result.Index = int32(index) //nolint:gosec // A batch holds at most 1,000.
+				<-e.slots
+				results <- result
+			}(started)
+			started++
+		case result := <-results:
+			if err := stream.Send(result); err != nil {
+				return err
+			}
+			answered++
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (e *Executor) apply(ctx context.Context, action *pb.Action) *pb.ApplyResponse {
+	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
+	defer cancel()
+	began := time.Now()
+	result := resultOf(e.route(ctx, action))
+	e.metrics.observe(action, result, time.Since(began))
+	return result
+}
+
+// route returns the newest version of the object that it saw, and an error that resultOf can sort.
+func (e *Executor) route(ctx context.Context, action *pb.Action) (version string, err error) {
+	// Actions run outside the call's goroutine, where the recovery interceptor cannot reach.
+	defer func() {
+		if value := recover(); value != nil {
+			slog.ErrorContext(ctx, "an action panicked", "panic", fmt.Sprint(value), "stack", string(debug.Stack()))
+			err = errors.New("internal error; see the executor's log")
+		}
+	}()
+	switch kind := action.GetKind().(type) {
+	case *pb.Action_Node:
+		return e.applyNode(ctx, kind.Node)
+	case *pb.Action_Status:
+		return e.applyStatus(ctx, kind.Status)
+	case *pb.Action_Event:
+		return "", e.applyEvent(ctx, kind.Event)
+	case *pb.Action_Cleanup:
+		return e.applyCleanup(ctx, kind.Cleanup)
+	case *pb.Action_Attachment:
+		return e.applyAttachment(ctx, kind.Attachment)
+	default:
+		return "", refused("this executor does not know that kind of action")
+	}
+}

@@ -1,0 +1,103 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
+)
+
+// nodeWrite is a NodeAction under way.
+type nodeWrite struct {
+	*Executor
+
+	action *pb.NodeAction
+	// version and taints are the Node's, as last seen.
+	version string
+	taints  []corev1.Taint
+	// done counts the steps that have landed.
+	done int
+}
+
+// applyNode sends each step as one patch, conditional on the version last seen.
+// Nothing is read unless a patch meets a conflict.
+func (e *Executor) applyNode(ctx context.Context, action *pb.NodeAction) (string, error) {
+	if err := e.checkNodeAction(action); err != nil {
+		return "", err
+	}
+	w := nodeWrite{Executor: e, action: action, version: action.GetResourceVersion(), taints: kube.TaintsFromProto(action.GetTaints())}
+	for ; w.done < len(action.GetSteps()); w.done++ {
+		if err := retryOnConflict(ctx, func() error { return w.patch(ctx) }, func() error { return w.reread(ctx) }); err != nil {
+			return w.version, err
+		}
+	}
+	return w.version, nil
+}
+
+func (w *nodeWrite) patch(ctx context.Context) error {
+	step := w.action.GetSteps()[w.done]
+	body, err := nodePatchFor(step, w.action.GetUid(), w.version, w.taints)
+	if err != nil {
+		return err
+	}
+	var subresource []string
+	if touches(step, pb.Field_FIELD_RESOURCE) {
+		subresource = []string{"status"}
+	}
+	node, err := w.core.Nodes().Patch(ctx, w.action.GetName(), types.StrategicMergePatchType, body,
+		metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationIgnore}, subresource...)
+	if isOtherUID(err) {
+		return errGone
+	}
+	if err != nil {
+		return err
+	}
+	w.version, w.taints = node.ResourceVersion, node.Spec.Taints
+	// Without this a mutating webhook that drops a change would have us send it in a tight loop.
+	if lost, found := firstMismatch(node, factsAfter(step)); found {
+		return refused("admission undid the change to %s", lost)
+	}
+	return nil
+}
+
+func (w *nodeWrite) reread(ctx context.Context) error {
+	node, err := w.core.Nodes().Get(ctx, w.action.GetName(), metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	if string(node.UID) != w.action.GetUid() {
+		return errGone
+	}
+	w.version, w.taints = node.ResourceVersion, node.Spec.Taints
+
+	changed, found := firstMismatch(node, expectedFacts(w.action, w.done))
+	if !found && !w.action.GetReliesOnWholeNode() {
+		return nil
+	}
+	if _, differs := firstMismatch(node, factsAfter(w.action.GetSteps()...)); !differs && w.done == 0 {
+		return errUnchanged
+	}
+	if !found {
+		return stale("the node has changed")
+	}
+	return stale("%s has changed", changed)
+}
+
+func touches(step *pb.Step, field pb.Field) bool {
+	return slices.ContainsFunc(step.GetChanges(), func(change *pb.Change) bool { return change.GetField() == field })
+}
+
+// isOtherUID recognises the API server's answer to a patch that names another object's UID.
+func isOtherUID(err error) bool {
+	var answer interface{ Status() metav1.Status }
+	if !errors.As(err, &answer) || answer.Status().Details == nil {
+		return false
+	}
+	return slices.ContainsFunc(answer.Status().Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field == "metadata.uid" })
+}

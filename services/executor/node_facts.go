@@ -1,0 +1,97 @@
+package executor
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
+)
+
+// place is where a value is on a Node.
+type place struct {
+	field pb.Field
+	key   string
+}
+
+func (p place) String() string {
+	return fmt.Sprintf("%s %q", strings.ToLower(strings.TrimPrefix(p.field.String(), "FIELD_")), p.key)
+}
+
+// facts are values expected on a Node. Nil means absent.
+type facts map[place]*string
+
+// expectedFacts are what the action relied on, as its first steps have left it.
+func expectedFacts(action *pb.NodeAction, stepsDone int) facts {
+	expected := factsAfter(action.GetSteps()[:stepsDone]...)
+	assume := func(at place, value *string) {
+		if _, known := expected[at]; !known {
+			expected[at] = value
+		}
+	}
+	for _, step := range action.GetSteps()[stepsDone:] {
+		for _, change := range step.GetChanges() {
+			assume(place{change.GetField(), change.GetKey()}, change.From)
+		}
+	}
+	for _, fact := range action.GetFacts() {
+		assume(place{fact.GetField(), fact.GetKey()}, fact.Value)
+	}
+	return expected
+}
+
+func factsAfter(steps ...*pb.Step) facts {
+	after := facts{}
+	for _, step := range steps {
+		for _, change := range step.GetChanges() {
+			after[place{change.GetField(), change.GetKey()}] = change.To
+		}
+	}
+	return after
+}
+
+// firstMismatch returns the place, first by name, where the node is not as expected.
+func firstMismatch(node *corev1.Node, expected facts) (first place, found bool) {
+	for at, value := range expected {
+		if !ptr.Equal(valueAt(node, at), value) && (!found || at.String() < first.String()) {
+			first, found = at, true
+		}
+	}
+	return first, found
+}
+
+func valueAt(node *corev1.Node, at place) *string {
+	switch at.field {
+	case pb.Field_FIELD_LABEL:
+		if value, ok := node.Labels[at.key]; ok {
+			return &value
+		}
+	case pb.Field_FIELD_ANNOTATION:
+		if value, ok := node.Annotations[at.key]; ok {
+			return &value
+		}
+	case pb.Field_FIELD_RESOURCE:
+		if quantity, ok := node.Status.Capacity[corev1.ResourceName(at.key)]; ok {
+			return new(kube.Count(quantity))
+		}
+	case pb.Field_FIELD_TAINT:
+		for _, taint := range node.Spec.Taints {
+			if kube.TaintID(taint.Key, string(taint.Effect)) == at.key {
+				return &taint.Value
+			}
+		}
+	case pb.Field_FIELD_CONDITION:
+		for _, condition := range node.Status.Conditions {
+			if string(condition.Type) == at.key {
+				return new(string(condition.Status))
+			}
+		}
+	case pb.Field_FIELD_BOOT_ID:
+		return &node.Status.NodeInfo.BootID
+	case pb.Field_FIELD_UNSPECIFIED:
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package executor
+
+import (
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// checkNodeAction refuses, before anything is written, an action that names a reserved key.
+func (e *Executor) checkNodeAction(action *pb.NodeAction) error {
+	for _, step := range action.GetSteps() {
+		if touches(step, pb.Field_FIELD_RESOURCE) && touches(step, pb.Field_FIELD_TAINT) {
+			return refused("one patch cannot change both taints and resources")
+		}
+		for _, change := range step.GetChanges() {
+			if err := e.checkChange(change); err != nil {
+				return refused("%v", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (e *Executor) checkChange(change *pb.Change) error {
+	key := change.GetKey()
+	switch change.GetField() {
+	case pb.Field_FIELD_LABEL:
+		return e.allowed.CheckKey(key)
+	case pb.Field_FIELD_ANNOTATION:
+		if key == policy.RecordAnnotation {
+			return nil
+		}
+		return e.allowed.CheckKey(key)
+	case pb.Field_FIELD_RESOURCE:
+		return e.allowed.CheckResource(key)
+	case pb.Field_FIELD_TAINT:
+		key, _ = kube.SplitTaintID(key)
+		return e.allowed.CheckKey(key)
+	default:
+		return refused("%s cannot be written", place{change.GetField(), key})
+	}
+}

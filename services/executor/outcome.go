@@ -1,0 +1,59 @@
+package executor
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// ending is an error that names its own outcome. Nothing is left in doubt by one.
+type ending struct {
+	outcome pb.Outcome
+	message string
+}
+
+func (e ending) Error() string { return e.message }
+
+var (
+	errUnchanged = ending{outcome: pb.Outcome_OUTCOME_UNCHANGED}
+	errGone      = ending{pb.Outcome_OUTCOME_GONE, "the object no longer exists"}
+)
+
+func stale(format string, args ...any) error {
+	return ending{pb.Outcome_OUTCOME_STALE, fmt.Sprintf(format, args...)}
+}
+
+func refused(format string, args ...any) error {
+	return ending{pb.Outcome_OUTCOME_REFUSED, fmt.Sprintf(format, args...)}
+}
+
+// resultOf is the one place where errors become outcomes.
+func resultOf(version string, err error) *pb.ApplyResponse {
+	if err == nil {
+		return &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_APPLIED, ResourceVersion: version}
+	}
+	result := &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_FAILED, ResourceVersion: version, Message: err.Error()}
+	if ended, ok := errors.AsType[ending](err); ok {
+		result.Outcome = ended.outcome
+		return result
+	}
+	var code int32
+	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		code = answer.Status().Code
+	}
+	switch code {
+	case http.StatusNotFound:
+		result.Outcome = pb.Outcome_OUTCOME_GONE
+	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge:
+		result.Outcome = pb.Outcome_OUTCOME_REFUSED
+	case http.StatusConflict, http.StatusTooManyRequests:
+		// The server turned the write away, so it surely did not land.
+	default:
+		result.Uncertain = true
+	}
+	return result
+}
