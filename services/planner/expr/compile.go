@@ -1,0 +1,127 @@
+// Package expr compiles and runs the CEL in policies and queries. An expression
+// is type-checked, compiled once and limited in cost.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+)
+
+// The limits on an expression.
+const (
+	MaxSourceBytes = 4096
+	// MaxCost is in CEL's units, about one for each step. A pool's select has it once for all of a node's devices.
+	MaxCost = 250_000
+)
+
+// Result is the type that an expression must give.
+type Result int
+
+// The types of result.
+const (
+	Bool Result = iota + 1
+	String
+	// JSON is any value that JSON can hold.
+	JSON
+)
+
+// Program is a compiled expression. It is safe for concurrent use.
+type Program struct {
+	program cel.Program
+	reads   reads
+	answers memo
+}
+
+// reads is what an expression's value can depend on.
+type reads struct {
+	hardware, missing, node bool
+	// identity is a MAC or an address: what differs between machines of one shape.
+	identity bool
+}
+
+// ReadsHardware reports whether the expression needs a probe's report.
+func (p *Program) ReadsHardware() bool { return p.reads.hardware }
+
+// ReadsNode reports whether the expression names `node`.
+func (p *Program) ReadsNode() bool { return p.reads.node }
+
+// Compile checks an expression. An error gives its position as line:column.
+func Compile(source string, scope Scope, result Result) (*Program, error) {
+	if len(source) > MaxSourceBytes {
+		return nil, fmt.Errorf("the expression is %d bytes long; the limit is %d", len(source), MaxSourceBytes)
+	}
+	env, err := scope.env()
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		message := strings.TrimSuffix(first.Message, " (in container '')")
+		return nil, fmt.Errorf("%d:%d: %s", max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1, message)
+	}
+	if err := checkResult(checked.OutputType(), result); err != nil {
+		return nil, err
+	}
+	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(MaxCost), cel.CostTrackerOptions(functionCosts...))
+	if err != nil {
+		return nil, err
+	}
+	compiled := &Program{program: program, reads: readsOf(checked.NativeRep())}
+	compiled.reads.identity = compiled.reads.identity || result == JSON
+	return compiled, nil
+}
+
+func checkResult(got *cel.Type, wanted Result) error {
+	switch {
+	case got.Kind() == types.DynKind:
+	case wanted == Bool && got.Kind() != types.BoolKind:
+		return errors.New("1:1: the expression must give a bool, not " + got.String())
+	case wanted == String && got.Kind() != types.StringKind:
+		return errors.New("1:1: the expression must give a string, not " + got.String() + "; wrap it in string()")
+	}
+	return nil
+}
+
+// readsOf errs towards reading more, which costs time but never gives a wrong answer.
+func readsOf(checked *ast.AST) reads {
+	var found reads
+	ast.PreOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		switch e.Kind() {
+		case ast.IdentKind:
+			switch strings.TrimPrefix(e.AsIdent(), ".") {
+			case "devices", "gpus", "nics", "device":
+				found.hardware = true
+			case "missing":
+				found.hardware, found.missing = true, true
+			case "node":
+				found.node = true
+			}
+		case ast.SelectKind:
+			field := e.AsSelect().FieldName()
+			found.identity = found.identity || field == "mac" || field == "addresses"
+		case ast.CallKind:
+			found.identity = found.identity || mayReadAnyField(checked, e.AsCall())
+		default:
+		}
+	}))
+	return found
+}
+
+func mayReadAnyField(checked *ast.AST, call ast.CallExpr) bool {
+	switch call.FunctionName() {
+	case operators.OptSelect:
+		field := call.Args()[1].AsLiteral()
+		return field == types.String("mac") || field == types.String("addresses")
+	case operators.Index, operators.OptIndex:
+		return checked.GetType(call.Args()[0].ID()).Kind() == types.DynKind
+	default:
+		return false
+	}
+}

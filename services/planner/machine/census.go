@@ -1,0 +1,117 @@
+package machine
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// Counts says how many devices there are of each model, keyed by "vendor:device".
+// One that has been shared must not be changed.
+type Counts map[string]int
+
+// Max returns the higher count of each model. It returns c itself when that is the answer.
+func (c Counts) Max(other Counts) Counts {
+	if len(c) == 0 {
+		return other
+	}
+	highest, copied := c, false
+	for model, count := range other {
+		if count <= c[model] {
+			continue
+		}
+		if !copied {
+			highest, copied = maps.Clone(c), true
+		}
+		highest[model] = count
+	}
+	return highest
+}
+
+// Census sums up a shape's physical functions. Virtual ones come and go by design.
+type Census struct {
+	// Tracked counts the GPUs and RDMA functions: what a baseline is made of.
+	Tracked Counts
+	// Presence falls whenever a device vanishes or stops responding.
+	Presence int
+	// Health falls then too, and whenever a driver unbinds or a link goes down.
+	Health int
+
+	responding Counts
+}
+
+// Responds takes a device that cannot be asked, such as a sleeping one, to be there.
+func Responds(device *pb.Device) bool { return device.Responding == nil || device.GetResponding() }
+
+// IsPhysicalGPU reports whether a device is among an expression's `gpus`.
+func IsPhysicalGPU(device *pb.Device) bool { return device.GetGpu() != nil && device.GetPhysfn() == "" }
+
+// Model is a device's key in Counts.
+func Model(device *pb.Device) string { return device.GetVendorId() + ":" + device.GetDeviceId() }
+
+func takeCensus(devices []*pb.Device) Census {
+	census := Census{Tracked: Counts{}, responding: Counts{}}
+	for _, device := range devices {
+		if device.GetPhysfn() != "" {
+			continue
+		}
+		if device.GetGpu() != nil || len(device.GetNic().GetRdmaPorts()) > 0 {
+			census.Tracked[Model(device)]++
+		}
+		census.Presence++
+		if Responds(device) {
+			census.responding[Model(device)]++
+			census.Presence++
+		}
+		census.Health += workingParts(device)
+	}
+	census.Health += census.Presence
+	return census
+}
+
+func workingParts(device *pb.Device) (parts int) {
+	if device.GetDriver() != "" {
+		parts++
+	}
+	for _, link := range device.GetNic().GetInterfaces() {
+		if link.GetState() == "up" {
+			parts++
+		}
+	}
+	for _, port := range device.GetNic().GetRdmaPorts() {
+		if port.GetActive() {
+			parts++
+		}
+	}
+	return parts
+}
+
+// Missing returns one device for each that the baseline has and that does not
+// respond now. One that is still listed is given whole; one that has vanished
+// has only its ids.
+func (s *Shape) Missing(baseline Counts) []*pb.Device {
+	var short []string
+	for model, count := range baseline {
+		if count > s.responding[model] {
+			short = append(short, model)
+		}
+	}
+	slices.Sort(short)
+	var missing []*pb.Device
+	for _, model := range short {
+		wanted := len(missing) + baseline[model] - s.responding[model]
+		for _, device := range s.Devices {
+			if len(missing) < wanted && !Responds(device) && device.GetPhysfn() == "" && Model(device) == model {
+				missing = append(missing, device)
+			}
+		}
+		vendor, product, _ := strings.Cut(model, ":")
+		vanished := &pb.Device{VendorId: vendor, DeviceId: product}
+		for len(missing) < wanted {
+			missing = append(missing, vanished)
+		}
+	}
+	return missing
+}

@@ -1,0 +1,95 @@
+// Package machine holds inventories compactly. A fleet has thousands of nodes
+// but few models of server, so all that two machines have in common is stored,
+// and reasoned about, once.
+package machine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// Machine is one inventory. It never changes.
+type Machine struct {
+	*Shape
+
+	BootID string
+	// BootTime is zero when the probe did not report it.
+	BootTime time.Time
+	// identities has one entry for each interface, in the order of the shape's devices.
+	identities []identity
+}
+
+// identity is what tells an interface from its twin in another machine.
+type identity struct {
+	mac       string
+	addresses []string
+}
+
+// New takes an inventory apart. The caller must not use it afterwards.
+func New(inventory *pb.Inventory) (*Machine, error) {
+	devices := inventory.GetDevices()
+	slices.SortFunc(devices, func(a, b *pb.Device) int { return comparePCI(a.GetPciAddress(), b.GetPciAddress()) })
+	m := &Machine{BootID: inventory.GetBootId()}
+	if inventory.GetBootTime() != nil {
+		m.BootTime = inventory.GetBootTime().AsTime()
+	}
+	inventory.BootId, inventory.BootTime = "", nil
+	for i, device := range devices {
+		if i > 0 && device.GetPciAddress() == devices[i-1].GetPciAddress() {
+			return nil, fmt.Errorf("device %s is listed twice", device.GetPciAddress())
+		}
+		for _, link := range device.GetNic().GetInterfaces() {
+			m.identities = append(m.identities, identity{link.GetMac(), link.GetAddresses()})
+			link.Mac, link.Addresses = "", nil
+		}
+	}
+	var err error
+	m.Shape, err = intern(inventory)
+	return m, err
+}
+
+// comparePCI puts a five-digit domain after the four-digit ones.
+func comparePCI(a, b string) int {
+	if len(a) != len(b) {
+		return len(a) - len(b)
+	}
+	return strings.Compare(a, b)
+}
+
+// Identified returns the machine's devices with their MACs and addresses. They must not be changed.
+func (m *Machine) Identified() []*pb.Device {
+	devices, identities := slices.Clone(m.Devices), m.identities
+	for i, device := range devices {
+		if len(device.GetNic().GetInterfaces()) == 0 {
+			continue
+		}
+		devices[i] = proto.CloneOf(device)
+		for _, link := range devices[i].GetNic().GetInterfaces() {
+			link.Mac, link.Addresses = identities[0].mac, identities[0].addresses
+			identities = identities[1:]
+		}
+	}
+	return devices
+}
+
+// Identity returns the MAC and addresses of one interface of one device, both given by index.
+func (m *Machine) Identity(device, link int) (mac string, addresses []string) {
+	found := m.identities[m.firstInterface[device]+link]
+	return found.mac, found.addresses
+}
+
+// Inventory returns what was reported. It must not be changed.
+func (m *Machine) Inventory() *pb.Inventory {
+	inventory := &pb.Inventory{Complete: m.Complete, Devices: m.Identified(), BootId: m.BootID, Unreadable: m.Unreadable}
+	if !m.BootTime.IsZero() {
+		inventory.BootTime = timestamppb.New(m.BootTime)
+	}
+	return inventory
+}

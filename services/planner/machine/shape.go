@@ -1,0 +1,57 @@
+package machine
+
+import (
+	"crypto/sha256"
+	"runtime"
+	"sync"
+	"weak"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// ShapeID is equal for equal shapes.
+type ShapeID [sha256.Size]byte
+
+// Shape is an inventory less what differs between machines of one model in one
+// state: MACs, addresses and the boot. It is shared, and never changes.
+type Shape struct {
+	ID         ShapeID
+	Complete   bool
+	Devices    []*pb.Device
+	Unreadable []*pb.ReadError
+	Census
+
+	// firstInterface is, for each device, how many interfaces come before its own.
+	firstInterface []int
+}
+
+// shapes holds weak pointers, so that a shape goes with its last machine.
+var shapes sync.Map
+
+func intern(inventory *pb.Inventory) (*Shape, error) {
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(inventory)
+	if err != nil {
+		return nil, err
+	}
+	id := ShapeID(sha256.Sum256(encoded))
+	if known, found := shapes.Load(id); found {
+		if shape := known.(weak.Pointer[Shape]).Value(); shape != nil {
+			return shape, nil
+		}
+	}
+	shape := &Shape{
+		ID: id, Complete: inventory.GetComplete(), Devices: inventory.GetDevices(),
+		Unreadable: inventory.GetUnreadable(), Census: takeCensus(inventory.GetDevices()),
+	}
+	interfaces := 0
+	for _, device := range shape.Devices {
+		shape.firstInterface = append(shape.firstInterface, interfaces)
+		interfaces += len(device.GetNic().GetInterfaces())
+	}
+	pointer := weak.Make(shape)
+	shapes.Store(id, pointer)
+	runtime.AddCleanup(shape, func(id ShapeID) { shapes.CompareAndDelete(id, pointer) }, id)
+	return shape, nil
+}
