@@ -1,0 +1,162 @@
+package dispatch
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+const (
+	actionTimeout = 10 * time.Second
+	// drainTime is how long actions in flight may go on after a graceful stop.
+	drainTime = 500 * time.Millisecond
+	// A batch closes at either of these, well within what the executor takes.
+	maxBatchActions = 1000
+	maxBatchBytes   = 4 << 20
+)
+
+// Term is a time of being the one replica that dispatches.
+type Term interface {
+	// Context ends when the term is lost.
+	Context() context.Context
+	// Until is the time before which no other replica can take over. It moves with each renewal.
+	Until() time.Time
+}
+
+// Run sends actions until ctx or the term ends, and returns once none is in flight.
+func (q *Queue) Run(ctx context.Context, term Term, executor *grpc.ClientConn) {
+	calls, abort := context.WithCancel(term.Context())
+	defer abort()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(calls, stop)()
+
+	var flights sync.WaitGroup
+	for awaitReady(ctx, executor) {
+		// A process that was paused past its Lease wakes here before its election notices.
+		if time.Now().After(term.Until()) {
+			pause(ctx, firstRetry)
+			continue
+		}
+		if next := q.nextBatch(); len(next.items) > 0 {
+			flights.Go(func() { q.send(calls, term, pb.NewExecutorServiceClient(executor), next) })
+			continue
+		}
+		select {
+		case <-q.wake:
+		case <-ctx.Done():
+		}
+	}
+	defer time.AfterFunc(drainTime, abort).Stop()
+	flights.Wait()
+}
+
+// awaitReady keeps actions from being made while there is no executor to send them to.
+func awaitReady(ctx context.Context, conn *grpc.ClientConn) bool {
+	for state := conn.GetState(); state != connectivity.Ready; state = conn.GetState() {
+		conn.Connect()
+		if !conn.WaitForStateChange(ctx, state) {
+			return false
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+}
+
+// batch is one call to the executor. The Queue's lock guards unanswered and slow.
+type batch struct {
+	items      []*item
+	actions    []*pb.Action
+	unanswered int
+	slow       bool
+}
+
+func (q *Queue) nextBatch() *batch {
+	next := &batch{}
+	for size := 0; len(next.items) < maxBatchActions && size < maxBatchBytes; {
+		it, found := q.pop()
+		if !found {
+			break
+		}
+		action := it.source.Take(it.key)
+		if action == nil {
+			q.land(&batch{}, it, false)
+			continue
+		}
+		next.items, next.actions = append(next.items, it), append(next.actions, action)
+		next.unanswered++
+		size += proto.Size(action)
+	}
+	return next
+}
+
+func (q *Queue) send(ctx context.Context, term Term, executor pb.ExecutorServiceClient, b *batch) {
+	ctx, cancel := context.WithTimeout(ctx, min(actionTimeout, time.Until(term.Until())))
+	defer cancel()
+	defer time.AfterFunc(slowAfter, func() { q.markSlow(b) }).Stop()
+
+	stream, err := executor.Apply(ctx, &pb.ApplyRequest{Actions: b.actions})
+	for err == nil {
+		var result *pb.ApplyResponse
+		if result, err = stream.Recv(); err == nil {
+			q.answer(b, int(result.GetIndex()), result)
+		}
+	}
+	for index := range b.items {
+		q.answer(b, index, &pb.ApplyResponse{
+			Outcome:   pb.Outcome_OUTCOME_FAILED,
+			Message:   "no answer from the executor: " + status.Convert(err).Message(),
+			Uncertain: true,
+		})
+	}
+}
+
+// answer hands on the first result for an action, and ignores any other.
+func (q *Queue) answer(b *batch, index int, result *pb.ApplyResponse) {
+	if index < 0 || index >= len(b.items) || b.items[index] == nil {
+		return
+	}
+	it := b.items[index]
+	b.items[index] = nil
+	it.source.Done(it.key, result)
+	q.land(b, it, Failed(result) || result.GetOutcome() == pb.Outcome_OUTCOME_STALE)
+}
+
+// Failed reports whether a result is a fault to show, and not just the world having moved on.
+func Failed(result *pb.ApplyResponse) bool {
+	return result.GetOutcome() == pb.Outcome_OUTCOME_REFUSED || result.GetOutcome() == pb.Outcome_OUTCOME_FAILED
+}
+
+func (q *Queue) land(b *batch, it *item, retry bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	b.unanswered--
+	if b.slow {
+		q.load.slow--
+	} else {
+		q.load.fresh--
+	}
+	q.finish(it, retry)
+}
+
+func (q *Queue) markSlow(b *batch) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	b.slow = true
+	q.load.fresh -= b.unanswered
+	q.load.slow += b.unanswered
+	q.signal()
+}

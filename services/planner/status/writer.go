@@ -1,0 +1,117 @@
+// Package status writes policies' statuses: at most once a second each, only
+// when they differ, and never onto a newer generation.
+package status
+
+import (
+	"encoding/json"
+	"log/slog"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/planner/dispatch"
+)
+
+const interval = time.Second
+
+// Report is a policy's status as the cache shows it, and as it should be.
+type Report[S any] struct {
+	Policy       *pb.ObjectRef
+	Live, Wanted S
+}
+
+// Writer keeps statuses of type S current.
+type Writer[S any] struct {
+	queue  *dispatch.Queue
+	render func(key string) (Report[S], bool)
+
+	mu      sync.Mutex
+	written map[string]*lastWrite
+}
+
+type lastWrite struct {
+	version string
+	// resting is set for the interval after the write, and touched by a Touch within it.
+	resting, touched bool
+}
+
+// NewWriter returns a Writer. It calls render, with none of its locks held, just
+// before each write. Render returns false when there is nothing to say yet.
+func NewWriter[S any](queue *dispatch.Queue, render func(key string) (Report[S], bool)) *Writer[S] {
+	return &Writer[S]{queue: queue, render: render, written: map[string]*lastWrite{}}
+}
+
+// Touch says that a status may have changed. It is cheap. Call it on every new version of the policy too.
+func (w *Writer[S]) Touch(key string) {
+	if _, due := w.due(key); due {
+		w.queue.Submit(w, key, dispatch.Prompt)
+	}
+}
+
+// Forget drops what is kept about a deleted policy.
+func (w *Writer[S]) Forget(key string) {
+	w.queue.Withdraw(w, key)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.written, key)
+}
+
+// due reports whether a write may be made now, and the version that the last one
+// left. If it may not, the key is touched again when its interval ends.
+func (w *Writer[S]) due(key string) (version string, due bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	last, found := w.written[key]
+	if !found {
+		return "", true
+	}
+	last.touched = last.resting
+	return last.version, !last.resting
+}
+
+// Take implements dispatch.Source.
+func (w *Writer[S]) Take(key string) *pb.Action {
+	written, due := w.due(key)
+	if !due {
+		return nil
+	}
+	report, ok := w.render(key)
+	if !ok || kube.IsOlder(report.Policy.GetResourceVersion(), written) || equality.Semantic.DeepEqual(report.Live, report.Wanted) {
+		return nil
+	}
+	text, err := json.Marshal(report.Wanted)
+	if err != nil {
+		slog.Error("cannot encode a status", "policy", key, "error", err)
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.written[key] = &lastWrite{resting: true}
+	return &pb.Action{Kind: &pb.Action_Status{Status: &pb.StatusAction{Policy: report.Policy, StatusJson: string(text)}}}
+}
+
+// Done implements dispatch.Source.
+func (w *Writer[S]) Done(key string, result *pb.ApplyResponse) {
+	if dispatch.Failed(result) {
+		slog.Warn("cannot write a status", "policy", key, "error", result.GetMessage())
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	last, found := w.written[key]
+	if !found {
+		return
+	}
+	last.version = result.GetResourceVersion()
+	time.AfterFunc(interval, func() {
+		w.mu.Lock()
+		touched := last.touched
+		last.resting, last.touched = false, false
+		w.mu.Unlock()
+		if touched {
+			w.Touch(key)
+		}
+	})
+}
