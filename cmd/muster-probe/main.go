@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -28,6 +30,11 @@ type options struct {
 }
 
 func main() {
+	// A probe's heap is small and nearly idle, so Go's defaults, which let it reach
+	// 4 MiB and keep caches for each of a big server's cores, would only cost memory.
+	debug.SetGCPercent(25)
+	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
+
 	o := options{server: rpc.NewServerOptions(rpc.Probe)}
 	command := &cobra.Command{
 		Use:   "muster-probe",
@@ -48,9 +55,6 @@ func (o *options) complete() error {
 		return errors.New("--scan-interval must be above zero")
 	}
 	for _, planner := range o.planners {
-		if _, _, err := net.SplitHostPort(planner); err != nil {
-			return fmt.Errorf("--planner: %w", err)
-		}
 		if err := o.server.Check(planner); err != nil {
 			return fmt.Errorf("--planner: %w", err)
 		}

@@ -174,3 +174,19 @@ func TestPrimary(t *testing.T) {
 		})
 	}
 }
+
+// The tests' /sys is still the host's, so they see what a pod without hostNetwork sees.
+func TestPodsNetworkIsNotTakenForTheHosts(t *testing.T) {
+	ip(t, "link add eth0 up type bridge", "address add 192.0.2.7/24 dev eth0", "route add default dev eth0")
+	t.Cleanup(func() { ip(t, "link delete eth0") })
+	inventory, err := scan.Once("/")
+	require.NoError(t, err)
+
+	assert.Contains(t, fmt.Sprint(inventory.GetUnreadable()), "another network namespace")
+	for _, device := range inventory.GetDevices() {
+		assert.False(t, device.GetNic().GetPrimary())
+		for _, iface := range device.GetNic().GetInterfaces() {
+			assert.Empty(t, iface.GetAddresses())
+		}
+	}
+}

@@ -38,10 +38,16 @@ type node struct {
 // lean trims what a connection holds: a probe receives next to nothing, from one address.
 var lean = []grpc.DialOption{
 	grpc.WithReadBufferSize(256),
+	// Thousands of connections retrying from one machine would starve the planner as it restarts.
+	retryWith(backoff.Config{BaseDelay: time.Second, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 3 * time.Second}),
 	grpc.WithStaticStreamWindowSize(64 << 10),
 	grpc.WithIdleTimeout(0),
 	grpc.WithDisableRetry(),
 	grpc.WithDefaultServiceConfig("{}"),
+}
+
+func retryWith(config backoff.Config) grpc.DialOption {
+	return grpc.WithConnectParams(grpc.ConnectParams{Backoff: config, MinConnectTimeout: 20 * time.Second})
 }
 
 // NewFleet returns a Fleet of no nodes. Close it when done.
@@ -52,10 +58,7 @@ func NewFleet(dial Dialer) *Fleet {
 // AwaitPlanner returns once the planner accepts connections. One connection
 // polling for that is quicker and far cheaper than every node's backing off.
 func (f *Fleet) AwaitPlanner(ctx context.Context) error {
-	conn, err := f.dial(grpc.WithConnectParams(grpc.ConnectParams{
-		Backoff:           backoff.Config{BaseDelay: 5 * time.Millisecond, Multiplier: 1.1, MaxDelay: time.Second},
-		MinConnectTimeout: 20 * time.Second,
-	}))
+	conn, err := f.dial(retryWith(backoff.Config{BaseDelay: 5 * time.Millisecond, Multiplier: 1.1, MaxDelay: time.Second}))
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodemuster/nodemuster/services/rpc"
+)
+
+func TestBadFlagsStopTheProbe(t *testing.T) {
+	for want, spoil := range map[string]func(*options){
+		"must be the folder that holds sys/": func(*options) {},
+		"--scan-interval must be above zero": func(o *options) { o.scanInterval = 0 },
+		"missing port":                       func(o *options) { o.planners = []string{"localhost"} },
+		"is not a loopback address":          func(o *options) { o.planners = []string{"127.0.0.1:1", "planner.invalid:1"} },
+	} {
+		o := options{server: rpc.NewServerOptions(rpc.Probe), sysroot: t.TempDir(), scanInterval: time.Second}
+		o.server.Insecure = true
+		spoil(&o)
+		assert.ErrorContains(t, o.run(t.Context()), want)
+	}
+}
+
+func TestProbeLinksNothingOfKubernetes(t *testing.T) {
+	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
+	require.NoError(t, err)
+	require.Contains(t, string(packages), "google.golang.org/grpc")
+	assert.NotContains(t, string(packages), "k8s.io/")
+}
