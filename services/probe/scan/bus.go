@@ -32,7 +32,7 @@ type bus struct {
 
 // readBus identifies each function by itself, so that an odd one hides no other.
 func (s *Scanner) readBus(sys folder) bus {
-	addresses, err := sys.names(busPath)
+	addresses, err := sys.sub(busPath).names()
 	if err == nil && len(addresses) == 0 && !s.live {
 		// Only the kernel itself is believed when it says that there is no PCI device at all.
 		err = errors.New("empty")

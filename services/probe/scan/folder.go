@@ -115,17 +115,17 @@ func (f folder) link(name string) string {
 	return ""
 }
 
-// list returns the sorted names in a subfolder, which need not exist.
-func (f folder) list(name string) []string {
-	names, err := f.names(name)
+// list returns the sorted names in the folder, which need not exist.
+func (f folder) list() []string {
+	names, err := f.names()
 	if err != nil && !errors.Is(err, unix.ENOENT) {
-		f.miss(name, err)
+		f.miss("", err)
 	}
 	return names
 }
 
-func (f folder) names(name string) ([]string, error) {
-	dir, err := os.OpenFile(f.path+"/"+name, os.O_RDONLY|unix.O_DIRECTORY, 0)
+func (f folder) names() ([]string, error) {
+	dir, err := os.OpenFile(f.path, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
 	}

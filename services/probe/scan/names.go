@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 
@@ -60,8 +61,11 @@ func (s *Scanner) lookUp(devices []*nodemusterv1.Device) {
 func loadNames(roots ...string) (db pcidb.DB) {
 	defer func() { _ = recover() }() // pcidb panics on a short line
 	for _, root := range roots {
-		if found, err := pcidb.New(&pcidb.WithOption{Chroot: &root, EnableNetworkFetch: new(false)}); err == nil {
-			return *found
+		for _, file := range []string{"hwdata/pci.ids", "misc/pci.ids", "hwdata/pci.ids.gz", "misc/pci.ids.gz"} {
+			// By path, or pcidb would prefer a file in the user's cache.
+			if found, err := pcidb.New(&pcidb.WithOption{Path: new(filepath.Join(root, "usr/share", file)), EnableNetworkFetch: new(false)}); err == nil {
+				return *found
+			}
 		}
 	}
 	return db

@@ -57,7 +57,7 @@ func (n *network) markPrimary(name string) {
 	}
 	n.primary[name] = true
 	dir := n.class.sub(name)
-	for _, entry := range dir.list("") {
+	for _, entry := range dir.list() {
 		if lower, ok := strings.CutPrefix(entry, "lower_"); ok {
 			n.markPrimary(lower)
 		}

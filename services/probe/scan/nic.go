@@ -13,7 +13,7 @@ var representorPattern = regexp.MustCompile(`^(c\d+)?pf\d+((vf|sf)\d+)?$`)
 func readNIC(dir folder, host *network) *nodemusterv1.Nic {
 	nic := &nodemusterv1.Nic{TotalVfs: dir.number("sriov_totalvfs"), NumVfs: dir.number("sriov_numvfs")}
 	net := interfaceFolder(dir)
-	for _, name := range net.list("") {
+	for _, name := range net.list() {
 		dir := net.sub(name)
 		if representorPattern.MatchString(dir.text("phys_port_name")) {
 			continue
@@ -32,7 +32,7 @@ func readNIC(dir folder, host *network) *nodemusterv1.Nic {
 // interfaceFolder finds net/, which a virtio NIC keeps one level down.
 func interfaceFolder(dir folder) folder {
 	if !dir.has("net") {
-		for _, name := range dir.list("") {
+		for _, name := range dir.list() {
 			if strings.HasPrefix(name, "virtio") {
 				return dir.sub(name + "/net")
 			}
