@@ -1,0 +1,96 @@
+package chart
+
+import (
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/services/rpc/trust"
+)
+
+func TestInstalled(t *testing.T) {
+	c := clustertest.Start(t)
+	c.Install("--set-json", `viewers=[{"kind": "User", "name": "viewer"}]`,
+		"--set-json", `cleanupKinds=[{"apiGroup": "example.com", "resource": "backends"}]`)
+	for name, test := range map[string]func(*testing.T, *clustertest.Cluster){
+		"rights": testRights, "authority": testAuthority, "annotations": testAnnotations, "port forwarding": testPortForwarding,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, clustertest.Use(t, c.Cluster)) })
+	}
+}
+
+func testRights(t *testing.T, c *clustertest.Cluster) {
+	// Each is an account, a verb, a resource and perhaps a name.
+	for question, want := range map[string]bool{
+		"probe get nodes": false,
+		"probe create inventories.rpc.nodemuster.io": true,
+		"probe list nodes.rpc.nodemuster.io":         false,
+
+		"planner watch nodes":                         true,
+		"planner patch nodes":                         false,
+		"planner watch backends.example.com":          true,
+		"planner delete backends.example.com":         false,
+		"planner list secrets":                        false,
+		"planner get secrets nodemuster-executor-ca":  false,
+		"planner create actions.rpc.nodemuster.io":    true,
+		"executor create actions.rpc.nodemuster.io":   false,
+		"executor patch nodes":                        true,
+		"executor delete nodes":                       false,
+		"executor patch labelrules.nodemuster.io":     false,
+		"executor delete backends.example.com":        true,
+		"executor delete persistentvolumes":           false,
+		"executor get secrets nodemuster-planner-ca":  false,
+		"viewer list nodes.rpc.nodemuster.io":         true,
+		"viewer create actions.rpc.nodemuster.io":     false,
+		"viewer create inventories.rpc.nodemuster.io": false,
+	} {
+		words := append(strings.Fields(question), "")
+		resource, group, _ := strings.Cut(words[2], ".")
+		review, err := c.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: "system:serviceaccount:nodemuster:nodemuster-" + words[0],
+				ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Namespace: cluster.Namespace, Verb: words[1], Group: group, Resource: resource, Name: words[3],
+				},
+			},
+		}, metav1.CreateOptions{})
+		require.NoError(t, err)
+		assert.Equal(t, want, review.Status.Allowed, question)
+	}
+}
+
+func testAuthority(t *testing.T, c *clustertest.Cluster) {
+	stored := func() string {
+		return c.Kubectl("get", "-n", cluster.Namespace, "secret/nodemuster-planner-ca", "configmap/nodemuster-planner-ca", "-o", "jsonpath={..data}")
+	}
+	before := stored()
+	require.Contains(t, before, "BEGIN CERTIFICATE")
+	require.NoError(t, c.Helm(t.Context(), "--reuse-values", "--set", "logLevel=debug"))
+	assert.Equal(t, before, stored(), "an upgrade keeps the authority")
+
+	// Replicas that start together agree on one authority.
+	service := rpc.Service{Name: "racing"}
+	c.Kubectl("create", "secret", "generic", "racing-ca")
+	c.Kubectl("create", "configmap", "racing-ca")
+	var replicas sync.WaitGroup
+	signers := make([]string, 4)
+	for i := range signers {
+		replicas.Go(func() {
+			certificate, err := trust.Issuer{Client: c.Client.CoreV1(), Namespace: "default", Service: service}.Issue(t.Context())
+			if assert.NoError(t, err) {
+				signers[i] = string(certificate.Leaf.AuthorityKeyId)
+			}
+		})
+	}
+	replicas.Wait()
+	assert.NotEmpty(t, signers[0])
+	assert.Equal(t, []string{signers[0], signers[0], signers[0]}, signers[1:])
+}

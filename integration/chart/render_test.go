@@ -1,0 +1,180 @@
+// Package chart tests the Helm chart: what it renders, and what its roles and policies allow on a real API server.
+package chart
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// object holds the fields that these tests read, of whatever kind.
+type object struct {
+	Kind     string
+	Metadata metav1.ObjectMeta
+	Data     map[string]string
+	Rules    []rbacv1.PolicyRule
+	Spec     struct{ Template corev1.PodTemplateSpec }
+}
+
+// release is keyed by "Kind/name".
+type release map[string]object
+
+func template(t *testing.T, values string) (string, error) {
+	t.Helper()
+	return new(cluster.Cluster).Exec(t.Context(), values, "helm", "template", "x", cluster.Chart(), "--kube-version=1.34.0", "--values=-")
+}
+
+func render(t *testing.T, values string) release {
+	t.Helper()
+	text, err := template(t, values)
+	require.NoError(t, err)
+	objects := release{}
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
+		var next object
+		err := decoder.Decode(&next)
+		if errors.Is(err, io.EOF) {
+			return objects
+		}
+		require.NoError(t, err)
+		objects[next.Kind+"/"+next.Metadata.Name] = next
+	}
+}
+
+func (r release) pod(component string) corev1.PodSpec {
+	if component == "probe" {
+		return r["DaemonSet/nodemuster-probe"].Spec.Template.Spec
+	}
+	return r["Deployment/nodemuster-"+component].Spec.Template.Spec
+}
+
+func (r release) args(component string) []string { return r.pod(component).Containers[0].Args }
+
+var components = []string{"probe", "planner", "executor"}
+
+func TestItRendersTheSameTwice(t *testing.T) {
+	first, err := template(t, "{}")
+	require.NoError(t, err)
+	second, err := template(t, "{}")
+	require.NoError(t, err)
+	assert.Equal(t, first, second)
+	assert.NotContains(t, first, "apiVersion: nodemuster.io", "no policy is installed")
+}
+
+func TestDefaultsAreLockedDown(t *testing.T) {
+	objects := render(t, "{}")
+	for _, component := range components {
+		pod := objects.pod(component)
+		container := pod.Containers[0]
+		assert.True(t, *pod.SecurityContext.RunAsNonRoot, component)
+		assert.Equal(t, &corev1.SecurityContext{
+			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		}, container.SecurityContext, component)
+		assert.NotNil(t, container.LivenessProbe, component)
+		assert.NotNil(t, container.ReadinessProbe, component)
+		assert.Len(t, container.Resources.Requests, 2, component)
+		assert.Equal(t, component == "probe", pod.HostNetwork, component)
+		assert.NotContains(t, container.Args, "--insecure", component)
+		for _, mount := range container.VolumeMounts {
+			assert.True(t, mount.ReadOnly, mount.Name)
+		}
+		for _, effect := range []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute} {
+			assert.True(t, slices.ContainsFunc(pod.Tolerations, func(toleration corev1.Toleration) bool {
+				return toleration.Key == "" && toleration.TolerationSeconds == nil && (toleration.Effect == "" || toleration.Effect == effect)
+			}), "%s tolerates any %s gate", component, effect)
+		}
+	}
+	for name, role := range objects {
+		for _, rule := range role.Rules {
+			assert.NotContains(t, slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs), "*", name)
+		}
+	}
+	assert.Contains(t, objects.args("executor"), "--allowed-domains="+strings.Join(policy.DefaultAllowedDomains(), ","))
+}
+
+func TestCleanupRemovedNodes(t *testing.T) {
+	for _, mode := range []string{"true", "false", "auto"} {
+		for _, written := range []string{mode, `"` + mode + `"`} {
+			assert.Contains(t, render(t, "cleanupRemovedNodes: "+written).args("planner"), "--cleanup-removed-nodes="+mode)
+		}
+	}
+}
+
+func TestMistakesFailTheInstall(t *testing.T) {
+	for values, complaint := range map[string]string{
+		`cleanupRemovedNodes: flase`:                             "cleanupRemovedNodes",
+		`cleanupRemovedNodes: ""`:                                "cleanupRemovedNodes",
+		`cleanupRemovedNodes: 0`:                                 "cleanupRemovedNodes",
+		`cleanupRemoveNodes: false`:                              "cleanupRemoveNodes",
+		`planner: {replica: 3}`:                                  "replica",
+		`cleanupKinds: [{apiGroup: "", resource: "*"}]`:          "resource",
+		`cleanupKinds: [{apiGroup: "", resource: nodes}]`:        "nodes are never cleaned up",
+		`tls: {source: secrets}`:                                 "tls.caBundle is needed",
+		`tls: {issuerRef: {name: a}}`:                            "no effect while tls.source is builtin",
+		`tls: {source: cert-manager, caBundle: ` + pemText + `}`: "tls.issuerRef.name is needed",
+	} {
+		_, err := template(t, values)
+		assert.ErrorContains(t, err, complaint, values)
+	}
+}
+
+const pemText = "-----BEGIN CERTIFICATE-----"
+
+func TestEachServiceInstallsAlone(t *testing.T) {
+	alone := map[string]release{
+		"probe":    render(t, "{planner: {enabled: false}, executor: {enabled: false}}"),
+		"planner":  render(t, "{probe: {enabled: false}, executor: {enabled: false}}"),
+		"executor": render(t, "{probe: {enabled: false}, planner: {enabled: false}}"),
+	}
+	owners := map[string]string{}
+	for component, objects := range alone {
+		flags := strings.Join(objects.args(component), " ")
+		assert.NotContains(t, flags, "--planner=")
+		assert.NotContains(t, flags, "--executor=")
+		for name := range objects {
+			assert.Empty(t, owners[name], "%s is also in the %s's release", name, component)
+			owners[name] = component
+		}
+	}
+	assert.Len(t, owners, len(render(t, "{}")), "together they are the whole")
+	for _, rule := range alone["planner"]["Role/nodemuster-planner"].Rules {
+		assert.NotContains(t, rule.Resources, "leases")
+	}
+}
+
+func TestOtherSourcesOfCertificates(t *testing.T) {
+	for source, values := range map[string]string{
+		"secrets":      "tls: {source: secrets, caBundle: " + pemText + "}",
+		"cert-manager": "tls: {source: cert-manager, caBundle: " + pemText + ", issuerRef: {name: internal}}",
+	} {
+		objects := render(t, values)
+		for _, component := range []string{"planner", "executor"} {
+			name := "nodemuster-" + component
+			volumes := objects.pod(component).Volumes
+			assert.Equal(t, name+"-tls", volumes[len(volumes)-1].Secret.SecretName)
+			assert.Contains(t, objects.args(component), "--tls-cert-file=/run/nodemuster/tls/tls.crt")
+			assert.Equal(t, pemText, objects["ConfigMap/"+name+"-ca"].Data["ca.crt"])
+			assert.NotContains(t, objects, "Secret/"+name+"-ca")
+			_, requested := objects["Certificate/"+name]
+			assert.Equal(t, source == "cert-manager", requested)
+		}
+	}
+}
+
+func TestMonitoringCarriesTheGivenLabels(t *testing.T) {
+	objects := render(t, "monitoring: {serviceMonitor: true, prometheusRule: true, labels: {release: prometheus}}")
+	for _, name := range []string{"ServiceMonitor/nodemuster-planner", "ServiceMonitor/nodemuster-executor", "PrometheusRule/nodemuster-planner"} {
+		assert.Equal(t, "prometheus", objects[name].Metadata.Labels["release"], name)
+	}
+}
