@@ -4,6 +4,8 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/jaypipes/ghw"
 )
 
 const busPath = "bus/pci/devices"
@@ -12,6 +14,9 @@ var (
 	addressPattern    = regexp.MustCompile(`^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 	hostBridgePattern = regexp.MustCompile(`^pci[0-9a-f]{4,8}:[0-9a-f]{2}$`)
 )
+
+// modaliasParser returns nil for what is no modalias.
+type modaliasParser func(address, modalias string) *ghw.PCIDevice
 
 // model is a kind of PCI device. Each id is four hex digits.
 type model struct{ vendor, device string }
@@ -56,7 +61,7 @@ func (s *Scanner) readBus(sys folder) bus {
 // identify fills in a function's ids. The kernel caches them, so no device is touched.
 func (s *Scanner) identify(f *function) bool {
 	modalias, err := f.dir.read("modalias", maxAttribute)
-	if parsed := s.ids.ParseDevice(f.address, modalias); parsed != nil && strings.HasPrefix(modalias, "pci:v") {
+	if parsed := s.parse(f.address, modalias); parsed != nil && strings.HasPrefix(modalias, "pci:v") {
 		f.vendor, f.device, f.class = parsed.Vendor.ID, parsed.Product.ID, parsed.Class.ID+parsed.Subclass.ID
 		if isHex(f.vendor + f.device + f.class) {
 			return true

@@ -2,11 +2,25 @@ package scan
 
 import (
 	"fmt"
+	"log/slog"
 	"math"
+	"os"
 
+	"github.com/jaypipes/ghw"
+	"github.com/jaypipes/pcidb"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
+
+// newModaliasParser returns ghw's PCI identification without its walk of the
+// bus, which one odd device empties: the walk is pointed at nothing.
+func newModaliasParser() (modaliasParser, error) {
+	parser, err := ghw.PCI(ghw.WithChroot(os.DevNull), ghw.WithPCIDB(&pcidb.DB{}), ghw.WithDisableTopology(), ghw.WithLogger(slog.New(slog.DiscardHandler)))
+	if err != nil {
+		return nil, fmt.Errorf("setting up PCI identification: %w", err)
+	}
+	return parser.ParseDevice, nil
+}
 
 // isSysfs tells the running kernel's sysfs, wherever it is mounted, from a copy.
 func isSysfs(path string) bool {

@@ -2,9 +2,18 @@
 
 package scan
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/jaypipes/ghw"
+)
 
 // Other systems have no sysfs of their own, but the CLI can read a capture there.
+
+// newModaliasParser leaves identification to the id files: ghw parses a modalias on Linux only.
+func newModaliasParser() (modaliasParser, error) {
+	return func(string, string) *ghw.PCIDevice { return nil }, nil
+}
 
 func isSysfs(string) bool { return false }
 

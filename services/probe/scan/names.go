@@ -1,30 +1,16 @@
 package scan
 
 import (
-	"fmt"
-	"log/slog"
-	"os"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 
-	"github.com/jaypipes/ghw"
 	"github.com/jaypipes/pcidb"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
 type modelName struct{ vendor, product string }
-
-// newModaliasParser returns ghw's PCI identification without its walk of the
-// bus, which one odd device empties: the walk is pointed at nothing.
-func newModaliasParser() (*ghw.PCIInfo, error) {
-	parser, err := ghw.PCI(ghw.WithChroot(os.DevNull), ghw.WithPCIDB(&pcidb.DB{}), ghw.WithDisableTopology(), ghw.WithLogger(slog.New(slog.DiscardHandler)))
-	if err != nil {
-		return nil, fmt.Errorf("setting up PCI identification: %w", err)
-	}
-	return parser, nil
-}
 
 // name gives devices their vendor and product names. Parsed, pci.ids is larger
 // than all else that a probe holds, so it is loaded only for a new model and not kept.

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/jaypipes/ghw"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -22,7 +21,7 @@ type Scanner struct {
 	live     bool // the running kernel's sysfs, not a copy of some machine's
 	bootID   string
 	bootTime *timestamppb.Timestamp
-	ids      *ghw.PCIInfo
+	parse    modaliasParser
 	names    map[model]modelName
 	previous map[string]*nodemusterv1.Device // by address; speaks for devices that are asleep
 }
@@ -32,11 +31,11 @@ func New(sysroot string) (*Scanner, error) {
 	if err := checkSysroot(sysroot); err != nil {
 		return nil, err
 	}
-	ids, err := newModaliasParser()
+	parse, err := newModaliasParser()
 	if err != nil {
 		return nil, err
 	}
-	s := &Scanner{sysroot: sysroot, live: isSysfs(filepath.Join(sysroot, "sys")), ids: ids, names: map[model]modelName{}}
+	s := &Scanner{sysroot: sysroot, live: isSysfs(filepath.Join(sysroot, "sys")), parse: parse, names: map[model]modelName{}}
 	if s.live {
 		// Read once: the kernel's boot time moves whenever the clock is stepped.
 		s.bootID, s.bootTime = readBoot()
