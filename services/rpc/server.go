@@ -17,6 +17,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -47,10 +49,12 @@ func NewServer(options *ServerOptions) (*Server, error) {
 	s := &Server{options: *options, health: health.NewServer(), registry: prometheus.NewRegistry()}
 	s.registry.MustRegister(metrics, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	transport := insecure.NewCredentials()
+	readBuffer := 2 << 10
 	if options.secured() {
 		s.callers = guard{reviewer: options.Reviewer, audience: options.Service.Name}
 		s.tls = &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: options.Certificate, SessionTicketsDisabled: true}
 		transport = credentials.NewTLS(s.tls)
+		readBuffer = 0 // TLS has one already.
 	}
 	s.grpc = grpc.NewServer(append(interceptors(metrics, s.callers),
 		grpc.Creds(transport),
@@ -58,7 +62,8 @@ func NewServer(options *ServerOptions) (*Server, error) {
 		grpc.MaxHeaderListSize(64<<10),
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		// A planner holds one mostly idle connection for each node.
-		grpc.ReadBufferSize(2<<10),
+		grpc.ReadBufferSize(readBuffer),
+		grpc.ForceServerCodecV2(codecAside{encoding.GetCodecV2(proto.Name)}),
 		// Fixed windows spare the ping that would otherwise follow each heartbeat to size them.
 		grpc.StaticStreamWindowSize(1<<20),
 		grpc.StaticConnWindowSize(4<<20),
