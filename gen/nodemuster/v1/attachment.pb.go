@@ -7,6 +7,7 @@
 package nodemusterv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -21,9 +22,24 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// AttachmentAction writes or deletes a NetworkAttachmentDefinition.
+// AttachmentAction creates, changes or deletes a NetworkAttachmentDefinition.
+// It is stale once the attachment's record or owners differ from those in `before`.
 type AttachmentAction struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The attachment's namespace.
+	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The attachment's name.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The attachment as it was read. Unset to create it.
+	Before *Attachment `protobuf:"bytes,3,opt,name=before,proto3" json:"before,omitempty"`
+	// The attachment as it should be. Unset to delete it.
+	After *Attachment `protobuf:"bytes,4,opt,name=after,proto3" json:"after,omitempty"`
+	// DeviceNetworks that a live read must show with this UID and generation or, where there is no UID, as absent.
+	ReliesOn []*ObjectRef `protobuf:"bytes,5,rep,name=relies_on,json=reliesOn,proto3" json:"relies_on,omitempty"`
+	// The DeviceNetwork that the action is for, as namespace/name.
+	Network string `protobuf:"bytes,6,opt,name=network,proto3" json:"network,omitempty"`
+	// Why, in words.
+	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,12 +74,303 @@ func (*AttachmentAction) Descriptor() ([]byte, []int) {
 	return file_nodemuster_v1_attachment_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *AttachmentAction) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *AttachmentAction) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AttachmentAction) GetBefore() *Attachment {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *AttachmentAction) GetAfter() *Attachment {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *AttachmentAction) GetReliesOn() []*ObjectRef {
+	if x != nil {
+		return x.ReliesOn
+	}
+	return nil
+}
+
+func (x *AttachmentAction) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *AttachmentAction) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// Attachment is the part of a NetworkAttachmentDefinition that a DeviceNetwork governs.
+type Attachment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The object's UID.
+	Uid string `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
+	// The version that was read.
+	ResourceVersion string `protobuf:"bytes,2,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
+	// Set while a finalizer holds up its deletion.
+	Terminating bool `protobuf:"varint,3,opt,name=terminating,proto3" json:"terminating,omitempty"`
+	// The CNI configuration, as JSON.
+	Config string `protobuf:"bytes,4,opt,name=config,proto3" json:"config,omitempty"`
+	// The annotation k8s.v1.cni.cncf.io/resourceName.
+	ResourceName string `protobuf:"bytes,5,opt,name=resource_name,json=resourceName,proto3" json:"resource_name,omitempty"`
+	// The annotation nodemuster.io/network.
+	Record string `protobuf:"bytes,6,opt,name=record,proto3" json:"record,omitempty"`
+	// Its owner references.
+	Owners        []*ObjectRef `protobuf:"bytes,7,rep,name=owners,proto3" json:"owners,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attachment) Reset() {
+	*x = Attachment{}
+	mi := &file_nodemuster_v1_attachment_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attachment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attachment) ProtoMessage() {}
+
+func (x *Attachment) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_attachment_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
+func (*Attachment) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_attachment_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Attachment) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *Attachment) GetResourceVersion() string {
+	if x != nil {
+		return x.ResourceVersion
+	}
+	return ""
+}
+
+func (x *Attachment) GetTerminating() bool {
+	if x != nil {
+		return x.Terminating
+	}
+	return false
+}
+
+func (x *Attachment) GetConfig() string {
+	if x != nil {
+		return x.Config
+	}
+	return ""
+}
+
+func (x *Attachment) GetResourceName() string {
+	if x != nil {
+		return x.ResourceName
+	}
+	return ""
+}
+
+func (x *Attachment) GetRecord() string {
+	if x != nil {
+		return x.Record
+	}
+	return ""
+}
+
+func (x *Attachment) GetOwners() []*ObjectRef {
+	if x != nil {
+		return x.Owners
+	}
+	return nil
+}
+
+// NetworkPlan is what enforcing a set of DeviceNetworks would do.
+type NetworkPlan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Sorted by namespace and name.
+	Changes []*AttachmentAction `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The networks that would not be ready, sorted.
+	Blocked       []*BlockedNetwork `protobuf:"bytes,2,rep,name=blocked,proto3" json:"blocked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NetworkPlan) Reset() {
+	*x = NetworkPlan{}
+	mi := &file_nodemuster_v1_attachment_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NetworkPlan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NetworkPlan) ProtoMessage() {}
+
+func (x *NetworkPlan) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_attachment_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NetworkPlan.ProtoReflect.Descriptor instead.
+func (*NetworkPlan) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_attachment_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *NetworkPlan) GetChanges() []*AttachmentAction {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *NetworkPlan) GetBlocked() []*BlockedNetwork {
+	if x != nil {
+		return x.Blocked
+	}
+	return nil
+}
+
+// BlockedNetwork says why a DeviceNetwork cannot have its attachment.
+type BlockedNetwork struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As namespace/name.
+	Network string `protobuf:"bytes,1,opt,name=network,proto3" json:"network,omitempty"`
+	// The reason that its Ready condition would give.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The details.
+	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BlockedNetwork) Reset() {
+	*x = BlockedNetwork{}
+	mi := &file_nodemuster_v1_attachment_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BlockedNetwork) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BlockedNetwork) ProtoMessage() {}
+
+func (x *BlockedNetwork) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_attachment_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BlockedNetwork.ProtoReflect.Descriptor instead.
+func (*BlockedNetwork) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_attachment_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BlockedNetwork) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *BlockedNetwork) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *BlockedNetwork) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 var File_nodemuster_v1_attachment_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_attachment_proto_rawDesc = "" +
 	"\n" +
-	"\x1enodemuster/v1/attachment.proto\x12\rnodemuster.v1\"\x12\n" +
-	"\x10AttachmentActionBAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
+	"\x1enodemuster/v1/attachment.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1anodemuster/v1/object.proto\"\xad\x02\n" +
+	"\x10AttachmentAction\x12%\n" +
+	"\tnamespace\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\tnamespace\x12\x1b\n" +
+	"\x04name\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x04name\x121\n" +
+	"\x06before\x18\x03 \x01(\v2\x19.nodemuster.v1.AttachmentR\x06before\x12/\n" +
+	"\x05after\x18\x04 \x01(\v2\x19.nodemuster.v1.AttachmentR\x05after\x12?\n" +
+	"\trelies_on\x18\x05 \x03(\v2\x18.nodemuster.v1.ObjectRefB\b\xbaH\x05\x92\x01\x02\x10\x02R\breliesOn\x12\x18\n" +
+	"\anetwork\x18\x06 \x01(\tR\anetwork\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"\xf2\x01\n" +
+	"\n" +
+	"Attachment\x12\x10\n" +
+	"\x03uid\x18\x01 \x01(\tR\x03uid\x12)\n" +
+	"\x10resource_version\x18\x02 \x01(\tR\x0fresourceVersion\x12 \n" +
+	"\vterminating\x18\x03 \x01(\bR\vterminating\x12\x16\n" +
+	"\x06config\x18\x04 \x01(\tR\x06config\x12#\n" +
+	"\rresource_name\x18\x05 \x01(\tR\fresourceName\x12\x16\n" +
+	"\x06record\x18\x06 \x01(\tR\x06record\x120\n" +
+	"\x06owners\x18\a \x03(\v2\x18.nodemuster.v1.ObjectRefR\x06owners\"\x81\x01\n" +
+	"\vNetworkPlan\x129\n" +
+	"\achanges\x18\x01 \x03(\v2\x1f.nodemuster.v1.AttachmentActionR\achanges\x127\n" +
+	"\ablocked\x18\x02 \x03(\v2\x1d.nodemuster.v1.BlockedNetworkR\ablocked\"\\\n" +
+	"\x0eBlockedNetwork\x12\x18\n" +
+	"\anetwork\x18\x01 \x01(\tR\anetwork\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessageBAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
 
 var (
 	file_nodemuster_v1_attachment_proto_rawDescOnce sync.Once
@@ -77,16 +384,26 @@ func file_nodemuster_v1_attachment_proto_rawDescGZIP() []byte {
 	return file_nodemuster_v1_attachment_proto_rawDescData
 }
 
-var file_nodemuster_v1_attachment_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_nodemuster_v1_attachment_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_nodemuster_v1_attachment_proto_goTypes = []any{
 	(*AttachmentAction)(nil), // 0: nodemuster.v1.AttachmentAction
+	(*Attachment)(nil),       // 1: nodemuster.v1.Attachment
+	(*NetworkPlan)(nil),      // 2: nodemuster.v1.NetworkPlan
+	(*BlockedNetwork)(nil),   // 3: nodemuster.v1.BlockedNetwork
+	(*ObjectRef)(nil),        // 4: nodemuster.v1.ObjectRef
 }
 var file_nodemuster_v1_attachment_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1, // 0: nodemuster.v1.AttachmentAction.before:type_name -> nodemuster.v1.Attachment
+	1, // 1: nodemuster.v1.AttachmentAction.after:type_name -> nodemuster.v1.Attachment
+	4, // 2: nodemuster.v1.AttachmentAction.relies_on:type_name -> nodemuster.v1.ObjectRef
+	4, // 3: nodemuster.v1.Attachment.owners:type_name -> nodemuster.v1.ObjectRef
+	0, // 4: nodemuster.v1.NetworkPlan.changes:type_name -> nodemuster.v1.AttachmentAction
+	3, // 5: nodemuster.v1.NetworkPlan.blocked:type_name -> nodemuster.v1.BlockedNetwork
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_attachment_proto_init() }
@@ -94,13 +411,14 @@ func file_nodemuster_v1_attachment_proto_init() {
 	if File_nodemuster_v1_attachment_proto != nil {
 		return
 	}
+	file_nodemuster_v1_object_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodemuster_v1_attachment_proto_rawDesc), len(file_nodemuster_v1_attachment_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

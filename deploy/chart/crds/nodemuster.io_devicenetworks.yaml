@@ -1,0 +1,375 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: devicenetworks.nodemuster.io
+spec:
+  group: nodemuster.io
+  names:
+    categories:
+    - nodemuster
+    kind: DeviceNetwork
+    listKind: DeviceNetworkList
+    plural: devicenetworks
+    singular: devicenetwork
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.resourceName
+      name: Resource
+      type: string
+    - jsonPath: .status.attachment
+      name: Attachment
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.dryRun
+      name: Dry-Run
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: DeviceNetwork keeps a Multus NetworkAttachmentDefinition of the
+          same name.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the attachment should say, and where it goes.
+            properties:
+              capabilities:
+                additionalProperties:
+                  type: boolean
+                description: The run-time arguments that the main plugin takes, such
+                  as ips, mac and infinibandGUID.
+                maxProperties: 32
+                type: object
+              dryRun:
+                description: Show the rendered configuration in the status, but leave
+                  attachments as they are.
+                type: boolean
+              hostDevice:
+                description: A whole network device, moved into the pod.
+                properties:
+                  device:
+                    description: The interface's name on the node.
+                    maxLength: 127
+                    minLength: 1
+                    type: string
+                  pciAddress:
+                    description: The device's PCI address, such as 0000:1a:00.0.
+                    pattern: ^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set device or pciAddress, not both
+                  rule: '!has(self.device) || !has(self.pciAddress)'
+              infiniband:
+                description: An InfiniBand virtual function.
+                properties:
+                  linkState:
+                    description: The function's link state.
+                    enum:
+                    - auto
+                    - enable
+                    - disable
+                    type: string
+                type: object
+              ipam:
+                description: The IPAM plugin's configuration, passed on as it is.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              metaPlugins:
+                description: Plugins to chain after the main one, in order.
+                items:
+                  description: MetaPlugin is a chained plugin's configuration, passed
+                    on as it is.
+                  properties:
+                    type:
+                      description: The plugin's name, such as tuning.
+                      maxLength: 255
+                      pattern: ^[^/\\]+$
+                      type: string
+                  required:
+                  - type
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+              networkNamespace:
+                description: The namespace to put the attachment in. Only a network
+                  in nodemuster's own namespace may set it.
+                maxLength: 63
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                type: string
+              ovs:
+                description: A port on an Open vSwitch bridge.
+                properties:
+                  bridge:
+                    description: The bridge. Absent means the one that the pod's device
+                      leads to.
+                    maxLength: 255
+                    minLength: 1
+                    type: string
+                  interfaceType:
+                    description: The interface's type in Open vSwitch, such as dpdk.
+                    maxLength: 255
+                    type: string
+                  mtu:
+                    description: The port's MTU.
+                    format: int32
+                    maximum: 65535
+                    minimum: 0
+                    type: integer
+                  trunk:
+                    description: The VLANs that the port carries tagged.
+                    items:
+                      description: Trunk is one VLAN, a range of them, or both.
+                      properties:
+                        id:
+                          description: One VLAN.
+                          format: int32
+                          maximum: 4095
+                          minimum: 0
+                          type: integer
+                        maxID:
+                          description: The last of a range.
+                          format: int32
+                          maximum: 4095
+                          minimum: 0
+                          type: integer
+                        minID:
+                          description: The first of a range.
+                          format: int32
+                          maximum: 4095
+                          minimum: 0
+                          type: integer
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set id, or minID and maxID
+                        rule: has(self.minID) == has(self.maxID) && (has(self.id)
+                          || has(self.minID))
+                      - message: minID must not be above maxID
+                        rule: '!has(self.minID) || !has(self.maxID) || self.minID
+                          <= self.maxID'
+                    maxItems: 4096
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  vlan:
+                    description: The port's VLAN id. 0 means untagged.
+                    format: int32
+                    maximum: 4095
+                    minimum: 0
+                    type: integer
+                type: object
+              resourceName:
+                description: The device plugin's resource that a pod's device comes
+                  from, with its prefix.
+                maxLength: 317
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: must have its prefix, as in example.com/vfs
+                  rule: self.contains('/')
+                - message: keys under nodemuster.io are nodemuster's own
+                  rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
+              sriov:
+                description: An Ethernet virtual function.
+                properties:
+                  linkState:
+                    description: The function's link state.
+                    enum:
+                    - auto
+                    - enable
+                    - disable
+                    type: string
+                  logFile:
+                    description: The file on the node that the plugin logs to.
+                    maxLength: 4096
+                    type: string
+                  logLevel:
+                    description: How much the plugin logs.
+                    enum:
+                    - panic
+                    - error
+                    - warning
+                    - info
+                    - debug
+                    type: string
+                  maxTxRate:
+                    description: The highest rate, in Mb/s. 0 means no limit.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  minTxRate:
+                    description: The guaranteed rate, in Mb/s. 0 means none.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  spoofChk:
+                    description: Whether to drop frames with a forged source address.
+                    enum:
+                    - "on"
+                    - "off"
+                    type: string
+                  trust:
+                    description: Whether the pod may change the function's address
+                      and make it promiscuous.
+                    enum:
+                    - "on"
+                    - "off"
+                    type: string
+                  vlan:
+                    description: The VLAN id. 0 means untagged.
+                    format: int32
+                    maximum: 4094
+                    minimum: 0
+                    type: integer
+                  vlanProto:
+                    description: The VLAN protocol.
+                    enum:
+                    - 802.1q
+                    - 802.1Q
+                    - 802.1ad
+                    - 802.1AD
+                    type: string
+                  vlanQoS:
+                    description: The VLAN priority.
+                    format: int32
+                    maximum: 7
+                    minimum: 0
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: minTxRate must not be above maxTxRate
+                  rule: '!has(self.minTxRate) || !has(self.maxTxRate) || self.maxTxRate
+                    == 0 || self.minTxRate <= self.maxTxRate'
+                - message: vlanQoS and 802.1ad need a vlan
+                  rule: has(self.vlan) && self.vlan > 0 || (!has(self.vlanQoS) ||
+                    self.vlanQoS == 0) && (!has(self.vlanProto) || self.vlanProto
+                    in ['802.1q', '802.1Q'])
+              takeOver:
+                description: Take over an attachment of this name that is hand-made
+                  or has another owner.
+                type: boolean
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of sriov, infiniband, ovs and hostDevice
+              rule: '[has(self.sriov), has(self.infiniband), has(self.ovs), has(self.hostDevice)].exists_one(set,
+                set)'
+            - message: set resourceName, unless ovs.bridge, hostDevice.device or hostDevice.pciAddress
+                says what to attach
+              rule: has(self.resourceName) || has(self.ovs) && has(self.ovs.bridge)
+                || has(self.hostDevice) && (has(self.hostDevice.device) || has(self.hostDevice.pciAddress))
+          status:
+            description: Whether the attachment is in place.
+            properties:
+              attachment:
+                description: The attachment that the network holds where its spec
+                  says, as namespace/name.
+                type: string
+              attachmentUID:
+                description: That attachment's UID, by which it is still known after
+                  an edit drops its annotations.
+                type: string
+              conditions:
+                description: Ready and Degraded.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              renderedConfig:
+                description: The CNI configuration that the attachment would have.
+                  Set only in a dry run.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,94 @@
+package network
+
+import (
+	"fmt"
+	"slices"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// holder returns the network that an attachment belongs to, which may no longer exist. An attachment
+// that is absent, hand-made or has an owner of another kind belongs to none.
+func (c *Cluster) holder(at Key) (Key, bool) {
+	live := c.Attachments[at]
+	if live == nil || foreignOwner(at, live) != nil {
+		return Key{}, false
+	}
+	if holder, recorded := policy.RecordedNetwork(live.GetRecord(), at); recorded {
+		return holder, true
+	}
+	for _, n := range c.Claimants(at) {
+		if string(n.Status.AttachmentUID) == live.GetUid() {
+			return n.Key(), true
+		}
+	}
+	return Key{}, false
+}
+
+// foreignOwner goes by name, because a restore leaves our own reference with a UID that no longer exists.
+func foreignOwner(at Key, live *pb.Attachment) *pb.ObjectRef {
+	for _, owner := range live.GetOwners() {
+		if owner.GetApiVersion() != policy.GroupVersion.String() || owner.GetKind() != string(policy.KindDeviceNetwork) || owner.GetName() != at.Name {
+			return owner
+		}
+	}
+	return nil
+}
+
+// Holds reports whether the attachment that a network asks for exists and is its own.
+func (c *Cluster) Holds(n *Network) bool {
+	holder, held := c.holder(n.Target())
+	return held && holder == n.Key()
+}
+
+// abandoned reports whether an attachment's holder has been deleted, or wants it elsewhere.
+func (c *Cluster) abandoned(at, holder Key) bool {
+	if n := c.Networks[holder]; n != nil {
+		return c.enforces(n) && n.Target() != at
+	}
+	// Beside its network, only `kubectl delete --cascade=orphan` leaves an attachment with no owner reference.
+	return holder != at || len(c.Attachments[at].GetOwners()) > 0
+}
+
+// conflict says what keeps a network from the attachment that it asks for, if anything does.
+func (c *Cluster) conflict(n *Network) string {
+	at := n.Target()
+	live := c.Attachments[at]
+	if live.GetTerminating() {
+		return fmt.Sprintf("the attachment %s is being deleted, and a finalizer holds it", at)
+	}
+	if live != nil && !n.Spec.TakeOver {
+		const remedy = "; delete it, or set takeOver"
+		holder, held := c.holder(at)
+		switch owner := foreignOwner(at, live); {
+		case owner != nil:
+			return fmt.Sprintf("the attachment %s belongs to the %s %s"+remedy, at, owner.GetKind(), owner.GetName())
+		case !held:
+			return fmt.Sprintf("the attachment %s was not made by nodemuster"+remedy, at)
+		case holder != n.Key() && !c.abandoned(at, holder):
+			return fmt.Sprintf("the attachment %s belongs to the DeviceNetwork %s", at, holder)
+		}
+	}
+	rivals := c.Claimants(at)
+	if i := slices.IndexFunc(rivals, func(rival *Network) bool { return rival != n && c.enforces(rival) && c.beats(rival, n) }); i >= 0 {
+		return fmt.Sprintf("the attachment %s belongs to the DeviceNetwork %s", at, rivals[i].Key())
+	}
+	return ""
+}
+
+// beats settles two claims on one attachment. Winning never weakens a claim, so they cannot take turns.
+func (c *Cluster) beats(a, b *Network) bool {
+	switch {
+	case a.Spec.TakeOver != b.Spec.TakeOver:
+		return a.Spec.TakeOver
+	case c.Holds(a) != c.Holds(b):
+		return c.Holds(a)
+	case a.CreationTimestamp.Equal(&b.CreationTimestamp):
+		return a.Namespace == c.Install
+	case a.CreationTimestamp.IsZero() || b.CreationTimestamp.IsZero(): // An unsaved network is the newest.
+		return b.CreationTimestamp.IsZero()
+	default:
+		return a.CreationTimestamp.Before(&b.CreationTimestamp)
+	}
+}

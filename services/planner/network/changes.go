@@ -1,0 +1,115 @@
+package network
+
+import (
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	decide "github.com/nodemuster/nodemuster/services/planner/decide/network"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// setNetwork takes a new version of a network, or nil for its deletion.
+func (c *Controller) setNetwork(key decide.Key, n *decide.Network) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	old := c.cluster.Networks[key]
+	replaced := old != nil && (n == nil || n.UID != old.UID)
+	if replaced {
+		c.statuses.Forget(key.String())
+	}
+	if n == nil {
+		delete(c.cluster.Networks, key)
+	} else {
+		c.cluster.Networks[key] = n
+	}
+	switch {
+	case old == nil:
+		select {
+		case c.networkAdded <- struct{}{}:
+		default:
+		}
+	case replaced || n.Generation != old.Generation:
+		// What failed under the old spec must neither delay the new one nor be reported against it.
+		c.startOver(old.Target())
+		c.review(old.Target())
+	}
+	if old != nil && !replaced {
+		c.announce(old, n)
+	}
+	c.reviewNetwork(key)
+}
+
+// setAttachment takes a new version of an attachment, or nil for its deletion.
+func (c *Controller) setAttachment(at decide.Key, attachment *pb.Attachment) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	former, wasOurs := policy.RecordedNetwork(c.cluster.Attachments[at].GetRecord(), at)
+	if wasOurs && c.recorded[former].Delete(at).Len() == 0 {
+		delete(c.recorded, former)
+	}
+	if attachment == nil {
+		delete(c.cluster.Attachments, at)
+	} else {
+		c.cluster.Attachments[at] = attachment
+	}
+	if last := c.attempts[at]; last != nil {
+		last.awaitingWatch = false
+	}
+	c.review(at)
+	if holder, ours := policy.RecordedNetwork(attachment.GetRecord(), at); ours {
+		if c.recorded[holder] == nil {
+			c.recorded[holder] = sets.New[decide.Key]()
+		}
+		c.recorded[holder].Insert(at)
+		c.reviewNetwork(holder) // This may be the new attachment that a move was waiting for.
+	}
+	if wasOurs {
+		c.touch(former)
+	}
+}
+
+func (c *Controller) setNamespace(name string, exists, terminating bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if was, existed := c.cluster.Namespaces[name]; existed == exists && was == terminating {
+		return
+	}
+	if exists {
+		c.cluster.Namespaces[name] = terminating
+	} else {
+		delete(c.cluster.Namespaces, name)
+	}
+	if !c.listings.settled() {
+		return
+	}
+	for _, n := range c.cluster.Networks {
+		if n.Target().Namespace == name {
+			c.review(n.Target())
+		}
+	}
+}
+
+// reviewAll follows a listing, which may have missed both a write of ours and its undoing.
+func (c *Controller) reviewAll() {
+	for at, last := range c.attempts {
+		last.awaitingWatch = false
+		c.review(at)
+	}
+	for key := range c.cluster.Networks {
+		c.reviewNetwork(key)
+	}
+	for at := range c.cluster.Attachments {
+		c.review(at)
+	}
+}
+
+// reviewNetwork decides again on all that a network, present or deleted, has or wants.
+func (c *Controller) reviewNetwork(key decide.Key) {
+	if n := c.cluster.Networks[key]; n != nil {
+		c.review(n.Target())
+	}
+	for at := range c.recorded[key] {
+		c.review(at)
+	}
+	c.touch(key)
+}
