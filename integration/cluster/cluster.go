@@ -22,6 +22,8 @@ import (
 type Cluster struct {
 	// Dir is a temporary folder that Stop removes.
 	Dir string
+	// Bin is the folder from which services and muster are run. It starts as the one that `make build` fills.
+	Bin string
 	// Kubeconfig is the path of an administrator's kubeconfig.
 	Kubeconfig string
 	// Config, Client and Dynamic are that administrator's, with no rate limit.
@@ -45,7 +47,7 @@ func Start(ctx context.Context, apiServerFlags ...string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	c := &Cluster{Dir: dir, Bin: Binary(""), Kubeconfig: filepath.Join(dir, "kubeconfig")}
 	if err = c.startControlPlane(ctx, apiServerFlags); err == nil {
 		err = c.InstallCRDs(ctx, filepath.Join(Chart(), "crds"))
 	}

@@ -21,7 +21,7 @@ func (c *Cluster) Apply(ctx context.Context, manifests string) error {
 
 // Muster runs bin/muster as the administrator, like Kubectl.
 func (c *Cluster) Muster(ctx context.Context, args ...string) (string, error) {
-	return c.Exec(ctx, "", Binary("muster"), args...)
+	return c.Exec(ctx, "", filepath.Join(c.Bin, "muster"), args...)
 }
 
 // Exec runs a program to its end, like Kubectl. It takes an absolute path, or a name for Find.

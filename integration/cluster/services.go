@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -47,7 +48,7 @@ func (c *Cluster) startService(ctx context.Context, kind rpc.Service, binary, no
 		return nil, err
 	}
 	addresses := []string{"--listen=" + s.Address, "--metrics-listen=" + s.MetricsAddress}
-	s.Process, err = c.Run(Binary(binary), slices.Concat(security, addresses, flags)...)
+	s.Process, err = c.Run(filepath.Join(c.Bin, binary), slices.Concat(security, addresses, flags)...)
 	if err != nil {
 		return nil, err
 	}
