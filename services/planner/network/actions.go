@@ -2,10 +2,19 @@ package network
 
 import (
 	"log/slog"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	decide "github.com/nodemuster/nodemuster/services/planner/decide/network"
 	"github.com/nodemuster/nodemuster/services/planner/dispatch"
+)
+
+// Another controller that wants an attachment its own way would otherwise be answered as fast as it writes.
+const (
+	repairBurst    = 10
+	repairInterval = 2 * time.Second
 )
 
 // attempt is the last action sent for an attachment. It is kept until there is nothing left to do there.
@@ -53,12 +62,23 @@ func (c *Controller) Take(key string) *pb.Action {
 	if action == nil || last != nil && last.awaitingWatch {
 		return nil
 	}
+	if action.GetAfter() != nil && !c.pace(parseKey(action.GetNetwork())).Allow() {
+		time.AfterFunc(repairInterval, func() { c.queue.Submit(c, key, dispatch.Background) })
+		return nil
+	}
 	next := &attempt{action: action, inFlight: true, awaitingWatch: true}
 	if last != nil {
 		next.failure = last.failure
 	}
 	c.attempts[at] = next
 	return &pb.Action{Kind: &pb.Action_Attachment{Attachment: action}}
+}
+
+func (c *Controller) pace(network decide.Key) *rate.Limiter {
+	if c.paces[network] == nil {
+		c.paces[network] = rate.NewLimiter(rate.Every(repairInterval), repairBurst)
+	}
+	return c.paces[network]
 }
 
 // Done implements dispatch.Source.

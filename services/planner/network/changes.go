@@ -30,6 +30,7 @@ func (c *Controller) setNetwork(key decide.Key, n *decide.Network) {
 		}
 	case replaced || n.Generation != old.Generation:
 		// What failed under the old spec must neither delay the new one nor be reported against it.
+		delete(c.paces, key)
 		c.startOver(old.Target())
 		c.review(old.Target())
 	}

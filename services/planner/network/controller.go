@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -49,6 +50,8 @@ type Controller struct {
 	// recorded lists, for each network, the attachments whose record names it.
 	recorded map[decide.Key]sets.Set[decide.Key]
 	attempts map[decide.Key]*attempt
+	// paces limit how often each network writes its attachment under one spec.
+	paces map[decide.Key]*rate.Limiter
 }
 
 // New returns a Controller. It makes no request.
@@ -67,6 +70,7 @@ func New(config Config) (*Controller, error) {
 		},
 		recorded: map[decide.Key]sets.Set[decide.Key]{},
 		attempts: map[decide.Key]*attempt{},
+		paces:    map[decide.Key]*rate.Limiter{},
 	}
 	c.statuses = status.NewWriter(config.Queue, c.report)
 	if config.Metrics != nil {

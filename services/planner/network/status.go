@@ -35,7 +35,7 @@ func (c *Controller) report(key string) (status.Report[policy.DeviceNetworkStatu
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	n := c.cluster.Networks[parseKey(key)]
-	if n == nil || n.DeletionTimestamp != nil {
+	if n == nil || n.DeletionTimestamp != nil || c.listings.attachments.resting {
 		return status.Report[policy.DeviceNetworkStatus]{}, false
 	}
 	verdict := c.verdict(n)

@@ -22,6 +22,8 @@ import (
 type listing struct {
 	settled bool
 	err     error
+	// resting is set while nothing tries again, so that err may no longer be true.
+	resting bool
 }
 
 type listings struct{ networks, attachments, namespaces listing }
@@ -77,7 +79,7 @@ func (c *Controller) watchAttachments(ctx context.Context) {
 			Delete: func(key string) { c.setAttachment(parseKey(key), nil) },
 			Synced: func(err error) {
 				c.listed(&c.listings.attachments, err)
-				if isLasting(err) && c.forgetAttachmentsIfIdle() {
+				if isLasting(err) && c.restIfIdle() {
 					rest()
 				}
 			},
@@ -91,13 +93,14 @@ func (c *Controller) watchAttachments(ctx context.Context) {
 	}
 }
 
-// forgetAttachmentsIfIdle does so because the next mirror will not know what this one reported.
-func (c *Controller) forgetAttachmentsIfIdle() bool {
+func (c *Controller) restIfIdle() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.cluster.Networks) > 0 {
 		return false
 	}
+	c.listings.attachments.resting = true
+	// The next mirror will not know what this one reported, so could not take it back.
 	clear(c.cluster.Attachments)
 	clear(c.recorded)
 	return true
@@ -122,11 +125,11 @@ func (c *Controller) listed(collection *listing, err error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	unchanged := err != nil && apierrors.ReasonForError(err) == apierrors.ReasonForError(collection.err)
-	if unchanged {
+	repeated := err != nil && apierrors.ReasonForError(err) == apierrors.ReasonForError(collection.err)
+	if repeated && !collection.resting {
 		return
 	}
-	if apierrors.IsForbidden(err) {
+	if apierrors.IsForbidden(err) && !repeated {
 		slog.Warn("DeviceNetworks will not be enforced", "error", err)
 	}
 	*collection = listing{settled: true, err: err}
