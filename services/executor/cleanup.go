@@ -2,10 +2,165 @@ package executor
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/policy"
 )
 
-func (e *Executor) applyCleanup(context.Context, *pb.CleanupAction) (string, error) {
-	return "", refused("this executor does not know that kind of action")
+// cleanupWrite is a CleanupAction under way. A conflict is never retried here:
+// a policy's expressions may read any part of a target, so the planner decides again.
+type cleanupWrite struct {
+	*Executor
+
+	policyRef, target *pb.ObjectRef
+	kind              schema.GroupKind
+	targets           dynamic.ResourceInterface
+}
+
+func (e *Executor) applyCleanup(ctx context.Context, action *pb.CleanupAction) (string, error) {
+	target := action.GetTarget()
+	version, err := schema.ParseGroupVersion(target.GetApiVersion())
+	if err != nil {
+		return "", refused("%v", err)
+	}
+	w := cleanupWrite{
+		Executor: e, policyRef: action.GetPolicy(), target: target,
+		kind:    version.WithKind(target.GetKind()).GroupKind(),
+		targets: e.objects.Resource(version.WithResource(action.GetResource())).Namespace(target.GetNamespace()),
+	}
+	if err := policy.CheckCleanupTarget(w.kind, action.GetResource()); err != nil {
+		return "", refused("%v", err)
+	}
+	if target.GetUid() == "" || target.GetResourceVersion() == "" {
+		return "", refused("cleanup needs the target's UID and version")
+	}
+	switch step := action.GetStep().(type) {
+	case *pb.CleanupAction_Record_:
+		return w.record(ctx, step.Record)
+	case *pb.CleanupAction_Delete_:
+		err = w.delete(ctx)
+	case *pb.CleanupAction_Reap_:
+		err = w.reap(ctx, step.Reap)
+	default:
+		err = refused("this executor does not know that cleanup step")
+	}
+	if apierrors.IsConflict(err) {
+		return "", stale("%v", err)
+	}
+	return "", err
+}
+
+var errPolicyGone = stale("the policy no longer exists")
+
+// livePolicy returns the policy's spec, provided that it is the one planned with, and that it enforces.
+func (w *cleanupWrite) livePolicy(ctx context.Context) (*policy.CleanupPolicySpec, error) {
+	fields, err := w.objects.Resource(policy.KindCleanupPolicy.Resource()).Get(ctx, w.policyRef.GetName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, errPolicyGone
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the policy: %w", err)
+	}
+	var live policy.CleanupPolicy
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields.Object, &live); err != nil {
+		return nil, refused("reading the policy: %v", err)
+	}
+	switch {
+	case string(live.UID) != w.policyRef.GetUid() || live.DeletionTimestamp != nil:
+		return nil, errPolicyGone
+	case live.Generation != w.policyRef.GetGeneration():
+		return nil, stale("the policy is now at generation %d", live.Generation)
+	case live.Spec.DryRun:
+		return nil, refused("the policy is a dry run")
+	case live.Spec.Mode == policy.CleanupDisabled:
+		return nil, refused("the policy is disabled")
+	case live.Spec.Target.GroupVersionKind().GroupKind() != w.kind:
+		return nil, refused("the policy does not name the kind %s", w.kind)
+	}
+	return &live.Spec, nil
+}
+
+// liveTarget returns errGone when the target is gone, even if another object has its name.
+func (w *cleanupWrite) liveTarget(ctx context.Context) (*unstructured.Unstructured, error) {
+	live, err := w.targets.Get(ctx, w.target.GetName(), metav1.GetOptions{})
+	switch {
+	case isAbsent(err, w.target.GetName()), err == nil && string(live.GetUID()) != w.target.GetUid():
+		return nil, errGone
+	case err != nil:
+		return nil, unanswered("reading the target", err)
+	case live.GroupVersionKind().GroupKind() != w.kind:
+		return nil, refused("the target is a %s, not a %s", live.GetKind(), w.kind.Kind)
+	}
+	return live, nil
+}
+
+func (w *cleanupWrite) annotation() string { return policy.BindingPrefix + w.policyRef.GetName() }
+
+func (w *cleanupWrite) record(ctx context.Context, step *pb.CleanupAction_Record) (string, error) {
+	var binding *policy.Binding
+	if step.GetBinding() != "" {
+		var err error
+		if binding, err = policy.ParseBinding(step.GetBinding()); err != nil {
+			return "", refused("the record is not valid: %v", err)
+		}
+	}
+	// A deleted policy may still take back its marks.
+	if _, err := w.livePolicy(ctx); err != nil && (!errors.Is(err, errPolicyGone) || binding.IsStale()) {
+		return "", err
+	}
+	label := ""
+	if step.GetStale() {
+		label = policy.StateStale
+	}
+	patch, err := json.Marshal(metadataPatch{patchedMetadata{
+		UID: w.target.GetUid(), ResourceVersion: w.target.GetResourceVersion(),
+		Labels:      map[string]*string{policy.StateLabel: nilIfEmpty(label)},
+		Annotations: map[string]*string{w.annotation(): nilIfEmpty(step.GetBinding())},
+	}})
+	if err != nil {
+		return "", err
+	}
+	live, err := w.targets.Patch(ctx, w.target.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	switch {
+	case apierrors.IsConflict(err):
+		return "", stale("the target has changed")
+	case isOtherUID(err):
+		return "", errGone
+	case err != nil:
+		return "", err
+	case live.GetAnnotations()[w.annotation()] != step.GetBinding() || live.GetLabels()[policy.StateLabel] != label:
+		return live.GetResourceVersion(), refused("admission undid the change to the record")
+	}
+	return live.GetResourceVersion(), nil
+}
+
+// metadataPatch is a merge patch that lands on one version of one object.
+type metadataPatch struct {
+	Metadata patchedMetadata `json:"metadata"`
+}
+
+type patchedMetadata struct {
+	UID             string             `json:"uid"`
+	ResourceVersion string             `json:"resourceVersion"`
+	Labels          map[string]*string `json:"labels,omitzero"`
+	Annotations     map[string]*string `json:"annotations,omitzero"`
+	Finalizers      []string           `json:"finalizers,omitzero"`
+}
+
+func nilIfEmpty(value string) *string {
+	if value == "" {
+		return nil
+	}
+	return &value
 }

@@ -7,6 +7,7 @@
 package nodemusterv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -21,9 +22,24 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// CleanupAction changes or deletes something that was bound to a Node.
+// CleanupAction changes or deletes something that was bound to a Node. The executor
+// reads the CleanupPolicy first, and does only what that allows as it stands.
 type CleanupAction struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The policy, with its UID and generation.
+	Policy *ObjectRef `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
+	// The target, with its UID and version.
+	Target *ObjectRef `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	// The target's collection, such as persistentvolumes.
+	Resource string `protobuf:"bytes,3,opt,name=resource,proto3" json:"resource,omitempty"`
+	// What to do.
+	//
+	// Types that are valid to be assigned to Step:
+	//
+	//	*CleanupAction_Record_
+	//	*CleanupAction_Delete_
+	//	*CleanupAction_Reap_
+	Step          isCleanupAction_Step `protobuf_oneof:"step"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,12 +74,253 @@ func (*CleanupAction) Descriptor() ([]byte, []int) {
 	return file_nodemuster_v1_cleanup_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *CleanupAction) GetPolicy() *ObjectRef {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+func (x *CleanupAction) GetTarget() *ObjectRef {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *CleanupAction) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *CleanupAction) GetStep() isCleanupAction_Step {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
+func (x *CleanupAction) GetRecord() *CleanupAction_Record {
+	if x != nil {
+		if x, ok := x.Step.(*CleanupAction_Record_); ok {
+			return x.Record
+		}
+	}
+	return nil
+}
+
+func (x *CleanupAction) GetDelete() *CleanupAction_Delete {
+	if x != nil {
+		if x, ok := x.Step.(*CleanupAction_Delete_); ok {
+			return x.Delete
+		}
+	}
+	return nil
+}
+
+func (x *CleanupAction) GetReap() *CleanupAction_Reap {
+	if x != nil {
+		if x, ok := x.Step.(*CleanupAction_Reap_); ok {
+			return x.Reap
+		}
+	}
+	return nil
+}
+
+type isCleanupAction_Step interface {
+	isCleanupAction_Step()
+}
+
+type CleanupAction_Record_ struct {
+	// Bind, mark or clear.
+	Record *CleanupAction_Record `protobuf:"bytes,4,opt,name=record,proto3,oneof"`
+}
+
+type CleanupAction_Delete_ struct {
+	// Delete the target.
+	Delete *CleanupAction_Delete `protobuf:"bytes,5,opt,name=delete,proto3,oneof"`
+}
+
+type CleanupAction_Reap_ struct {
+	// Delete one of its pods.
+	Reap *CleanupAction_Reap `protobuf:"bytes,6,opt,name=reap,proto3,oneof"`
+}
+
+func (*CleanupAction_Record_) isCleanupAction_Step() {}
+
+func (*CleanupAction_Delete_) isCleanupAction_Step() {}
+
+func (*CleanupAction_Reap_) isCleanupAction_Step() {}
+
+// Record writes the policy's annotation on the target, and the Stale label.
+type CleanupAction_Record struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The annotation's value. Empty removes it.
+	Binding string `protobuf:"bytes,1,opt,name=binding,proto3" json:"binding,omitempty"`
+	// Whether the target is to carry the label.
+	Stale         bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CleanupAction_Record) Reset() {
+	*x = CleanupAction_Record{}
+	mi := &file_nodemuster_v1_cleanup_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CleanupAction_Record) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CleanupAction_Record) ProtoMessage() {}
+
+func (x *CleanupAction_Record) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_cleanup_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CleanupAction_Record.ProtoReflect.Descriptor instead.
+func (*CleanupAction_Record) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_cleanup_proto_rawDescGZIP(), []int{0, 0}
+}
+
+func (x *CleanupAction_Record) GetBinding() string {
+	if x != nil {
+		return x.Binding
+	}
+	return ""
+}
+
+func (x *CleanupAction_Record) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+// Delete deletes the target, provided that its record is marked and that its node is gone.
+type CleanupAction_Delete struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CleanupAction_Delete) Reset() {
+	*x = CleanupAction_Delete{}
+	mi := &file_nodemuster_v1_cleanup_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CleanupAction_Delete) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CleanupAction_Delete) ProtoMessage() {}
+
+func (x *CleanupAction_Delete) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_cleanup_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CleanupAction_Delete.ProtoReflect.Descriptor instead.
+func (*CleanupAction_Delete) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_cleanup_proto_rawDescGZIP(), []int{0, 1}
+}
+
+// Reap strips the policy's finalizers from one of the target's dead pods, and deletes it.
+type CleanupAction_Reap struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The pod, with its UID.
+	Pod *ObjectRef `protobuf:"bytes,1,opt,name=pod,proto3" json:"pod,omitempty"`
+	// The node that the target is bound to, and that the pod must be on.
+	Node          string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CleanupAction_Reap) Reset() {
+	*x = CleanupAction_Reap{}
+	mi := &file_nodemuster_v1_cleanup_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CleanupAction_Reap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CleanupAction_Reap) ProtoMessage() {}
+
+func (x *CleanupAction_Reap) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_cleanup_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CleanupAction_Reap.ProtoReflect.Descriptor instead.
+func (*CleanupAction_Reap) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_cleanup_proto_rawDescGZIP(), []int{0, 2}
+}
+
+func (x *CleanupAction_Reap) GetPod() *ObjectRef {
+	if x != nil {
+		return x.Pod
+	}
+	return nil
+}
+
+func (x *CleanupAction_Reap) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
 var File_nodemuster_v1_cleanup_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_cleanup_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnodemuster/v1/cleanup.proto\x12\rnodemuster.v1\"\x0f\n" +
-	"\rCleanupActionBAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
+	"\x1bnodemuster/v1/cleanup.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1anodemuster/v1/object.proto\"\xa7\x04\n" +
+	"\rCleanupAction\x128\n" +
+	"\x06policy\x18\x01 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x06policy\x128\n" +
+	"\x06target\x18\x02 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x06target\x12?\n" +
+	"\bresource\x18\x03 \x01(\tB#\xbaH r\x1e2\x1c^[a-z]([-a-z0-9]*[a-z0-9])?$R\bresource\x12=\n" +
+	"\x06record\x18\x04 \x01(\v2#.nodemuster.v1.CleanupAction.RecordH\x00R\x06record\x12=\n" +
+	"\x06delete\x18\x05 \x01(\v2#.nodemuster.v1.CleanupAction.DeleteH\x00R\x06delete\x127\n" +
+	"\x04reap\x18\x06 \x01(\v2!.nodemuster.v1.CleanupAction.ReapH\x00R\x04reap\x1a8\n" +
+	"\x06Record\x12\x18\n" +
+	"\abinding\x18\x01 \x01(\tR\abinding\x12\x14\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\x1a\b\n" +
+	"\x06Delete\x1aW\n" +
+	"\x04Reap\x122\n" +
+	"\x03pod\x18\x01 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x03pod\x12\x1b\n" +
+	"\x04node\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x04nodeB\r\n" +
+	"\x04step\x12\x05\xbaH\x02\b\x01BAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
 
 var (
 	file_nodemuster_v1_cleanup_proto_rawDescOnce sync.Once
@@ -77,16 +334,26 @@ func file_nodemuster_v1_cleanup_proto_rawDescGZIP() []byte {
 	return file_nodemuster_v1_cleanup_proto_rawDescData
 }
 
-var file_nodemuster_v1_cleanup_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_nodemuster_v1_cleanup_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_nodemuster_v1_cleanup_proto_goTypes = []any{
-	(*CleanupAction)(nil), // 0: nodemuster.v1.CleanupAction
+	(*CleanupAction)(nil),        // 0: nodemuster.v1.CleanupAction
+	(*CleanupAction_Record)(nil), // 1: nodemuster.v1.CleanupAction.Record
+	(*CleanupAction_Delete)(nil), // 2: nodemuster.v1.CleanupAction.Delete
+	(*CleanupAction_Reap)(nil),   // 3: nodemuster.v1.CleanupAction.Reap
+	(*ObjectRef)(nil),            // 4: nodemuster.v1.ObjectRef
 }
 var file_nodemuster_v1_cleanup_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	4, // 0: nodemuster.v1.CleanupAction.policy:type_name -> nodemuster.v1.ObjectRef
+	4, // 1: nodemuster.v1.CleanupAction.target:type_name -> nodemuster.v1.ObjectRef
+	1, // 2: nodemuster.v1.CleanupAction.record:type_name -> nodemuster.v1.CleanupAction.Record
+	2, // 3: nodemuster.v1.CleanupAction.delete:type_name -> nodemuster.v1.CleanupAction.Delete
+	3, // 4: nodemuster.v1.CleanupAction.reap:type_name -> nodemuster.v1.CleanupAction.Reap
+	4, // 5: nodemuster.v1.CleanupAction.Reap.pod:type_name -> nodemuster.v1.ObjectRef
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_cleanup_proto_init() }
@@ -94,13 +361,19 @@ func file_nodemuster_v1_cleanup_proto_init() {
 	if File_nodemuster_v1_cleanup_proto != nil {
 		return
 	}
+	file_nodemuster_v1_object_proto_init()
+	file_nodemuster_v1_cleanup_proto_msgTypes[0].OneofWrappers = []any{
+		(*CleanupAction_Record_)(nil),
+		(*CleanupAction_Delete_)(nil),
+		(*CleanupAction_Reap_)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodemuster_v1_cleanup_proto_rawDesc), len(file_nodemuster_v1_cleanup_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,51 @@
+package cleanup
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// Pod is what cleanup needs of a pod that is finished or Terminating.
+type Pod struct {
+	Namespace, Name, UID, Version, Node string
+	// Owners are UIDs.
+	Owners, Finalizers    []string
+	Finished, Terminating bool
+	// Forced is set once it has been deleted with no grace period, so that only finalizers keep it.
+	Forced bool
+}
+
+// ObservePod returns nil for a pod that no policy could reap, as nearly all are.
+func ObservePod(pod *corev1.Pod) *Pod {
+	finished, terminating := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed, pod.DeletionTimestamp != nil
+	if !finished && !terminating || pod.Spec.NodeName == "" || len(pod.OwnerReferences) == 0 {
+		return nil
+	}
+	observed := &Pod{
+		Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID), Version: pod.ResourceVersion, Node: pod.Spec.NodeName,
+		Finalizers: pod.Finalizers, Finished: finished, Terminating: terminating,
+		Forced: terminating && pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0,
+	}
+	for _, owner := range pod.OwnerReferences {
+		observed.Owners = append(observed.Owners, string(owner.UID))
+	}
+	return observed
+}
+
+// Reaps reports whether a pod is to be deleted now, without waiting for its owner's grace period.
+func (p *Policy) Reaps(t *Target, d Decision, pod *Pod) bool {
+	owned := slices.Contains(pod.Owners, t.UID) && (t.Namespace == "" || t.Namespace == pod.Namespace)
+	strips := slices.ContainsFunc(pod.Finalizers, func(name string) bool { return slices.Contains(p.Spec.PodFinalizers, name) })
+	switch {
+	case p.Mode == policy.CleanupDisabled, !owned, pod.Node != d.Node(), pod.Forced && !strips:
+		return false
+	case (t.Deleting || t.Gone) && pod.Finished && pod.Terminating:
+		return true
+	default:
+		// The executor wants to see the record too.
+		return d.Removed && (pod.Finished || pod.Terminating) && (p.Spec.DryRun || t.Recorded != nil && t.Recorded.Node == pod.Node)
+	}
+}
