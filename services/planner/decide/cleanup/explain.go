@@ -27,8 +27,6 @@ func (p *Policy) ExplainStep(t *Target, d Decision) Note {
 		return Note{"NodeReplaced", fmt.Sprintf("node %s is now a different machine; deletion is due %s", node, p.due(d)), true}
 	case d.Step == Mark:
 		return Note{Reason: "Stale", Message: fmt.Sprintf("node %s is gone; deletion is due %s", node, p.due(d))}
-	case d.State == Ignored:
-		return Note{Reason: "Released", Message: "the policy was deleted, so nothing waits to be deleted"}
 	case samePin && before.Machine.Differs(d.Binding.Machine):
 		return Note{"NodeReplaced", fmt.Sprintf("node %s is now a different machine; the target is kept, and bound to that", node), true}
 	case samePin && d.Step == Clear:

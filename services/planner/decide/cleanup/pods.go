@@ -45,7 +45,7 @@ func (p *Policy) Reaps(t *Target, d Decision, pod *Pod) bool {
 	case (t.Deleting || t.Gone) && pod.Finished && pod.Terminating:
 		return true
 	default:
-		// The executor wants to see the record too.
-		return d.Removed && (pod.Finished || pod.Terminating) && (p.Spec.DryRun || t.Recorded != nil && t.Recorded.Node == pod.Node)
+		recorded := d.Step == Mark || t.Recorded != nil && t.Recorded.Node == pod.Node
+		return d.Removed && recorded && (pod.Finished || pod.Terminating)
 	}
 }

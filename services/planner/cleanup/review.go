@@ -1,0 +1,130 @@
+package cleanup
+
+import (
+	"slices"
+	"time"
+
+	decide "github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
+)
+
+// update decides an entry again, and brings its indexes, timer and tasks in line.
+func (t *tracker) update(e *entry, target *decide.Target) {
+	before, namesBefore, now := e.decision, e.names(), time.Now()
+	if e.target = target; !t.nodesSynced {
+		return
+	}
+	t.decide(e, t.nodes, now)
+	t.index(e, namesBefore)
+
+	_, wasNotable := t.notable[e]
+	if e.decision.State != decide.Bound || target.Deleting {
+		t.notable[e] = struct{}{}
+		t.statuses.Touch(t.policy.Name)
+	} else if wasNotable || before.State != decide.Bound || t.holding {
+		delete(t.notable, e)
+		t.statuses.Touch(t.policy.Name)
+	}
+	if before.State != e.decision.State {
+		t.announceState(e, before.State)
+		for rival := range t.rivals {
+			if theirs := rival.byUID[target.UID]; theirs != nil {
+				rival.schedule(theirs, now)
+			}
+		}
+	}
+	t.wake(e, t.policy.Admit(&t.census, e.decision, now).At, now)
+	t.schedule(e, now)
+}
+
+func (e *entry) names() [2]string { return [2]string{e.target.Pin, e.decision.Node()} }
+
+func (t *tracker) index(e *entry, before [2]string) {
+	names := e.names()
+	for _, name := range before {
+		if !slices.Contains(names[:], name) {
+			if delete(t.byNode[name], e); len(t.byNode[name]) == 0 {
+				delete(t.byNode, name)
+			}
+		}
+	}
+	for _, name := range names {
+		if name == "" {
+			continue
+		}
+		if t.byNode[name] == nil {
+			t.byNode[name] = entrySet{}
+		}
+		t.byNode[name][e] = struct{}{}
+	}
+}
+
+// wake has an entry decided again at a time, unless that has come.
+func (t *tracker) wake(e *entry, at, now time.Time) {
+	if at.Equal(e.wakeAt) {
+		return
+	}
+	if e.sleep(); !at.After(now) {
+		return
+	}
+	e.wakeAt = at
+	e.timer = time.AfterFunc(at.Sub(now), func() {
+		t.whileOpen(func() {
+			if e.wakeAt.Equal(at) {
+				e.sleep()
+				t.update(e, e.target)
+			}
+		})
+	})
+}
+
+func (e *entry) sleep() {
+	if e.timer != nil {
+		e.timer.Stop()
+	}
+	e.timer, e.wakeAt = nil, time.Time{}
+}
+
+func (t *tracker) whileOpen(change func()) {
+	t.locked(func() {
+		if !t.closed {
+			change()
+		}
+	})
+}
+
+// reviewNode decides the entries under a node's name and hostnames again.
+func (t *tracker) reviewNode(names []string) {
+	for i, name := range names {
+		if !slices.Contains(names[:i], name) {
+			for e := range t.byNode[name] {
+				t.update(e, e.target)
+			}
+		}
+	}
+	t.reviewHold()
+}
+
+func (t *tracker) reviewAll() {
+	for _, e := range t.byUID {
+		t.update(e, e.target)
+	}
+	t.reviewHold()
+	t.statuses.Touch(t.source.Name)
+}
+
+func (t *tracker) reviewNotable() {
+	now := time.Now()
+	for e := range t.notable {
+		t.schedule(e, now)
+	}
+	t.statuses.Touch(t.source.Name)
+}
+
+// reviewHold follows each batch of updates. A hold is a state and not a queue: when it ends, what is due then goes ahead.
+func (t *tracker) reviewHold() {
+	if t.complete() && t.holding != t.policy.Holds(&t.census) {
+		t.holding = !t.holding
+		t.announceHold()
+		t.reviewNotable()
+	}
+}

@@ -1,0 +1,181 @@
+package cleanup
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	decide "github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
+	"github.com/nodemuster/nodemuster/services/planner/status"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+const (
+	reasonHeld      = "TooManyMissingNodes"
+	reasonBadSwitch = "InvalidCleanupSetting"
+)
+
+func reportsHold(source *policy.CleanupPolicy) bool {
+	degraded := meta.FindStatusCondition(source.Status.Conditions, policy.ConditionDegraded)
+	return degraded != nil && degraded.Reason == reasonHeld
+}
+
+// report has nothing to say while the caches fill, so that a restart writes no status.
+func (c *Controller) report(name string) (report status.Report[policy.CleanupPolicyStatus], ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t := c.trackers[name]
+	if t == nil {
+		return report, false
+	}
+	ready, ok := t.ready()
+	if !ok {
+		return report, false
+	}
+	var wanted policy.CleanupPolicyStatus
+	if t.policy != nil {
+		wanted.Mode = t.policy.Mode
+	}
+	if t.listed {
+		wanted.Targets, wanted.Failures = t.counts(), t.listFailures()
+		wanted.Deletions, wanted.NextDeadline = t.listDeletions()
+	}
+	wanted.Status = status.Next(t.source.Status.Status, t.source.Generation, ready, t.degraded(ready, wanted))
+	return status.Report[policy.CleanupPolicyStatus]{Policy: status.Ref(policy.KindCleanupPolicy, t.source), Live: t.source.Status, Wanted: wanted}, true
+}
+
+func (t *tracker) ready() (ready status.Condition, known bool) {
+	switch {
+	case t.badSwitch != nil:
+		return status.Condition{Reason: reasonBadSwitch, Message: t.badSwitch.Error()}, true
+	case t.invalid != nil:
+		return status.Condition{Reason: "Invalid", Message: t.invalid.Error()}, true
+	case t.switched == policy.CleanupDisabled:
+		return status.Condition{True: true, Reason: "Disabled", Message: "all cleanup is off: --cleanup-removed-nodes is false"}, true
+	case t.unavailable != nil:
+		return unavailable(t.policy.Kind, t.unavailable), true
+	case t.needsPods() && t.pods.unavailable != nil:
+		return unavailable(podKind, t.pods.unavailable), true
+	case !t.complete() || t.reapsPods() && !t.pods.listed && t.pods.unavailable == nil:
+		return ready, false
+	case t.policy.Mode == policy.CleanupDisabled:
+		return status.Condition{True: true, Reason: "Disabled", Message: "spec.mode is Disabled, so nothing is written or deleted"}, true
+	}
+	for _, failed := range t.firstFailedTasks() {
+		if missing, found := missingRights("executor", failed.failure); found {
+			return missing, true
+		}
+	}
+	ready = status.Condition{True: true, Reason: "Enforcing", Message: "targets are deleted after their node has gone"}
+	if t.policy.Spec.DryRun {
+		ready.Reason, ready.Message = "DryRun", "status.deletions lists what would be deleted"
+	}
+	if t.pods.unavailable != nil {
+		ready.Message += "; their pods are not reaped: " + unavailable(podKind, t.pods.unavailable).Message
+	}
+	return ready, true
+}
+
+func (t *tracker) degraded(ready status.Condition, wanted policy.CleanupPolicyStatus) status.Condition {
+	counts := wanted.Targets
+	switch {
+	case t.listed && t.policy.Holds(&t.census):
+		return status.Condition{True: true, Reason: reasonHeld, Message: t.policy.HoldMessage(&t.census)}
+	case !ready.True:
+		return status.Condition{True: true, Reason: ready.Reason, Message: ready.Message}
+	case len(wanted.Failures) > 0 && (len(t.failures) > 0 || counts.Failed > 0 || counts.Blocked > 0):
+		first := wanted.Failures[0]
+		return status.Condition{True: true, Reason: first.Reason, Message: first.Object + ": " + first.Message}
+	default:
+		return status.Condition{Reason: "AsExpected", Message: "nothing is failing or held"}
+	}
+}
+
+func (t *tracker) counts() policy.TargetCounts {
+	count := func(state decide.State) int32 { return int32(t.census.Targets[state]) } //nolint:gosec // No cluster holds that many.
+	counts := policy.TargetCounts{
+		Bound: count(decide.Bound), Unbound: count(decide.Unbound), Stale: count(decide.Stale), Blocked: count(decide.Blocked), Failed: count(decide.Failed),
+	}
+	if t.policy != nil && t.policy.Holds(&t.census) {
+		counts.Held = counts.Stale
+	}
+	return counts
+}
+
+func (t *tracker) listDeletions() (listed []policy.Deletion, next *metav1.Time) {
+	var first []deletion
+	now := time.Now()
+	for e := range t.notable {
+		for _, d := range t.deletions(e, t.pods.podIndex, t.rivalLedgers, now) {
+			first = keepFirst(first, d, policy.MaxDeletions, compareDeletions)
+			if at := wholeSecond(d.at); at != nil && (next == nil || at.Before(next)) {
+				next = at
+			}
+		}
+	}
+	for _, d := range first {
+		listed = append(listed, policy.Deletion{Object: describe(t.subject(d)), Node: d.decision.Node(), At: wholeSecond(d.at), Held: d.held})
+	}
+	return listed, next
+}
+
+func compareDeletions(a, b deletion) int {
+	if a.pod != nil && b.pod != nil {
+		return cmp.Or(cmp.Compare(a.pod.Namespace, b.pod.Namespace), cmp.Compare(a.pod.Name, b.pod.Name), compareEntries(a.entry, b.entry))
+	}
+	return cmp.Or(a.at.Truncate(time.Second).Compare(b.at.Truncate(time.Second)), compareEntries(a.entry, b.entry))
+}
+
+func compareEntries(a, b *entry) int {
+	return cmp.Or(cmp.Compare(a.target.Namespace, b.target.Namespace), cmp.Compare(a.target.Name, b.target.Name))
+}
+
+// listFailures puts failed writes first, then failed, blocked and unbound targets.
+func (t *tracker) listFailures() (listed []policy.TargetFailure) {
+	for _, failed := range t.firstFailedTasks() {
+		listed = append(listed, policy.TargetFailure{Object: describe(failed.object), Reason: string(failed.step) + "Failed", Message: status.Clip(failed.failure)})
+	}
+	var first []*entry
+	for e := range t.notable {
+		if state := e.decision.State; state == decide.Failed || state == decide.Blocked || state == decide.Unbound {
+			first = keepFirst(first, e, policy.MaxFailures-len(listed), func(a, b *entry) int {
+				return cmp.Or(cmp.Compare(b.decision.State, a.decision.State), compareEntries(a, b))
+			})
+		}
+	}
+	for _, e := range first {
+		note := t.policy.ExplainState(e.target, e.decision)
+		listed = append(listed, policy.TargetFailure{Object: describe(t.ref(e.target)), Reason: note.Reason, Message: status.Clip(note.Message)})
+	}
+	return listed
+}
+
+func (t *tracker) firstFailedTasks() (first []*task) {
+	for _, failed := range t.failures {
+		first = keepFirst(first, failed, policy.MaxFailures, func(a, b *task) int {
+			return compareRefs(a.object, b.object)
+		})
+	}
+	return first
+}
+
+// keepFirst adds an item to a sorted list that is cut off at limit.
+func keepFirst[T any](sorted []T, item T, limit int, compare func(a, b T) int) []T {
+	place, _ := slices.BinarySearchFunc(sorted, item, compare)
+	if place >= limit {
+		return sorted
+	}
+	sorted = slices.Insert(sorted, place, item)
+	return sorted[:min(len(sorted), limit)]
+}
+
+// wholeSecond gives a time as a status stores it, and nil for the zero time.
+func wholeSecond(at time.Time) *metav1.Time {
+	if at.IsZero() {
+		return nil
+	}
+	return &metav1.Time{Time: at.Truncate(time.Second)}
+}
