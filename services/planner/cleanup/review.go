@@ -26,13 +26,14 @@ func (t *tracker) update(e *entry, target *decide.Target) {
 	}
 	if before.State != e.decision.State {
 		t.announceState(e, before.State)
+	}
+	if before.State != e.decision.State || e.decision.Step == decide.Delete {
 		for rival := range t.rivals {
 			if theirs := rival.byUID[target.UID]; theirs != nil {
 				rival.schedule(theirs, now)
 			}
 		}
 	}
-	t.wake(e, t.policy.Admit(&t.census, e.decision, now).At, now)
 	t.schedule(e, now)
 }
 
@@ -58,12 +59,13 @@ func (t *tracker) index(e *entry, before [2]string) {
 	}
 }
 
-// wake has an entry decided again at a time, unless that has come.
-func (t *tracker) wake(e *entry, at, now time.Time) {
-	if at.Equal(e.wakeAt) {
-		return
+// wake has a Stale entry decided again when it may be deleted.
+func (t *tracker) wake(e *entry, now time.Time) {
+	at := t.policy.Admit(&t.census, e.decision, now).At
+	if at.Equal(e.wakeAt) || !at.IsZero() && !at.After(now) {
+		return // A timer that is about to fire has yet to do its work.
 	}
-	if e.sleep(); !at.After(now) {
+	if e.sleep(); at.IsZero() {
 		return
 	}
 	e.wakeAt = at

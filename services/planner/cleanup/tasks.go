@@ -25,6 +25,7 @@ type task struct {
 
 // schedule queues what an entry and its pods need now, and withdraws what they no longer do.
 func (t *tracker) schedule(e *entry, now time.Time) {
+	t.wake(e, now)
 	t.scheduleKey(e.target.UID, now)
 	for podKey := range t.pods.byOwner[e.target.UID] {
 		t.scheduleKey(podTaskKey(e.target.UID, podKey), now)
@@ -101,7 +102,7 @@ func (t *tracker) Take(key string) *pb.Action {
 	if step == "" || last == nil {
 		t.forget(key)
 		if e := t.byUID[key]; e != nil && !t.closed {
-			t.wake(e, t.policy.Admit(&t.census, e.decision, now).At, now) // Another node may have just vanished.
+			t.wake(e, now) // Another node may have just vanished.
 		}
 		return nil
 	}
