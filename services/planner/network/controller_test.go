@@ -1,0 +1,212 @@
+package network
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
+	decide "github.com/nodemuster/nodemuster/services/planner/decide/network"
+	"github.com/nodemuster/nodemuster/services/planner/dispatch"
+	"github.com/nodemuster/nodemuster/services/planner/events"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// emptyServer lists nothing and never sends an event. Tests hand objects to the Controller themselves.
+type emptyServer struct {
+	mu sync.Mutex
+	// attachments is the HTTP status of any request for them.
+	attachments int
+	requests    int
+}
+
+func (s *emptyServer) RoundTrip(request *http.Request) (*http.Response, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests++
+	code, body := http.StatusOK, io.NopCloser(strings.NewReader(`{"kind": "List", "metadata": {"resourceVersion": "1"}, "items": []}`))
+	switch query := request.URL.Query(); {
+	case path.Base(request.URL.Path) == kube.Attachments.Resource && s.attachments != http.StatusOK:
+		code, body = s.attachments, http.NoBody
+	case query.Has("sendInitialEvents"):
+		code, body = http.StatusUnprocessableEntity, http.NoBody
+	case query.Has("watch"):
+		body, _ = io.Pipe()
+	}
+	return &http.Response{StatusCode: code, Body: body, Header: http.Header{"Content-Type": {"application/json"}}}, nil
+}
+
+func (s *emptyServer) answerAttachments(code int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.attachments = code
+}
+
+func (s *emptyServer) requestsOver(length time.Duration) int {
+	count := func() int { s.mu.Lock(); defer s.mu.Unlock(); return s.requests }
+	before := count()
+	time.Sleep(length)
+	return count() - before
+}
+
+func start(t *testing.T, attachments int) (*Controller, *emptyServer) {
+	server, queue := &emptyServer{attachments: attachments}, dispatch.NewQueue(dispatch.DefaultWindow)
+	c, err := New(Config{
+		Namespace: "install", Cluster: &rest.Config{Host: "http://127.0.0.1:1", Transport: server, QPS: -1},
+		Queue: queue, Events: events.NewRecorder(queue, func() bool { return false }),
+	})
+	require.NoError(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { c.Run(ctx) })
+	t.Cleanup(func() { stop(); running.Wait() })
+	synctest.Wait()
+	return c, server
+}
+
+var key = decide.Key{Namespace: "install", Name: "net"}
+
+func sample(key decide.Key) *policy.DeviceNetwork {
+	return &policy.DeviceNetwork{
+		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, UID: "uid", Generation: 1},
+		Spec:       policy.DeviceNetworkSpec{SRIOV: &policy.SRIOV{}},
+	}
+}
+
+// reason is what the network's status would say now, if anything.
+func reason(c *Controller) string {
+	if report, due := c.report(key.String()); due {
+		return report.Wanted.Conditions[0].Reason
+	}
+	return ""
+}
+
+func TestMultusIsLookedForOnlyWhileANetworkWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, server := start(t, http.StatusNotFound)
+		assert.True(t, c.Synced())
+		assert.Zero(t, server.requestsOver(time.Hour))
+
+		c.setNetwork(key, decide.New(sample(key), nil))
+		assert.Positive(t, server.requestsOver(time.Minute))
+		assert.Equal(t, "MultusMissing", reason(c))
+
+		c.setNetwork(key, nil)
+		time.Sleep(time.Minute)
+		assert.Zero(t, server.requestsOver(time.Hour))
+	})
+}
+
+func TestMultusMayHaveComeWhileNobodyLooked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, server := start(t, http.StatusNotFound)
+		c.setNamespace("install", true, false)
+		plan, err := c.Plan(t.Context(), []*policy.DeviceNetwork{sample(key)}, false)
+		require.NoError(t, err)
+		require.Len(t, plan.GetBlocked(), 1)
+		assert.Equal(t, "MultusMissing", plan.GetBlocked()[0].GetReason())
+
+		server.answerAttachments(http.StatusOK)
+		plan, err = c.Plan(t.Context(), []*policy.DeviceNetwork{sample(key)}, false)
+		require.NoError(t, err)
+		assert.Len(t, plan.GetChanges(), 1)
+
+		c.setNetwork(key, decide.New(sample(key), nil))
+		assert.Empty(t, reason(c))
+		synctest.Wait()
+		assert.NotNil(t, c.Take(key.String()))
+	})
+}
+
+func TestAnOutageSaysNothingAndALackOfRightsIsReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, server := start(t, http.StatusInternalServerError)
+		c.setNetwork(key, decide.New(sample(key), nil))
+		time.Sleep(time.Minute)
+		assert.Zero(t, c.queue.Len())
+		_, err := c.Plan(t.Context(), nil, false)
+		require.ErrorIs(t, err, ErrNotSynced)
+
+		server.answerAttachments(http.StatusForbidden)
+		time.Sleep(time.Minute)
+		assert.True(t, c.Synced())
+		assert.Equal(t, "ReadFailed", reason(c))
+		assert.Nil(t, c.Take(key.String()))
+	})
+}
+
+func TestAWriteIsNotRepeatedWhileTheWatchLags(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := start(t, http.StatusOK)
+		c.setNetwork(key, decide.New(sample(key), nil))
+		require.NotNil(t, c.Take(key.String()))
+		c.Done(key.String(), &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_APPLIED})
+		assert.Nil(t, c.Take(key.String()))
+
+		// A new listing without it means that it has come and gone.
+		c.listed(&c.listings.attachments, nil)
+		created := c.Take(key.String()).GetAttachment().GetAfter()
+		require.NotNil(t, created)
+		c.setAttachment(key, created)
+		c.Done(key.String(), &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_APPLIED})
+		assert.Equal(t, "Ready", reason(c))
+		assert.Empty(t, c.attempts)
+	})
+}
+
+func TestAFightOverAnAttachmentIsPaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := start(t, http.StatusOK)
+		c.setNetwork(key, decide.New(sample(key), nil))
+		fight := func() (rounds int) {
+			for action := c.Take(key.String()); action != nil; action = c.Take(key.String()) {
+				c.Done(key.String(), &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_APPLIED})
+				edited := proto.CloneOf(action.GetAttachment().GetAfter())
+				edited.Config = "{}"
+				c.setAttachment(key, edited)
+				rounds++
+			}
+			return rounds
+		}
+		assert.Equal(t, repairBurst, fight())
+		time.Sleep(repairInterval)
+		assert.Equal(t, 1, fight())
+
+		edited := sample(key)
+		edited.Generation++
+		c.setNetwork(key, decide.New(edited, nil))
+		assert.Equal(t, repairBurst, fight(), "an edit of the network does not wait")
+	})
+}
+
+func TestTheMetricCountsByReason(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := start(t, http.StatusOK)
+		clashing := sample(key)
+		clashing.Status.Conditions = []metav1.Condition{{Type: policy.ConditionDegraded, Status: metav1.ConditionTrue, Reason: "Conflict"}}
+		c.setNetwork(key, decide.New(clashing, nil))
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(prometheus.CollectorFunc(c.collect))
+		families, err := registry.Gather()
+		require.NoError(t, err)
+		counts := map[string]float64{}
+		for _, series := range families[0].GetMetric() {
+			counts[series.GetLabel()[0].GetValue()] = series.GetGauge().GetValue()
+		}
+		assert.Equal(t, map[string]float64{"Conflict": 1, "Ready": 0}, counts)
+	})
+}
