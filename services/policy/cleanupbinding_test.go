@@ -1,0 +1,62 @@
+package policy_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// The text is what is stored on users' objects, so it must keep its meaning.
+func TestBindingFormat(t *testing.T) {
+	const stored = `{"v":1,"targetUID":"t","node":"gpu-7","nodeUID":"n","nodeCreated":"2026-01-05T09:00:00Z","hostname":"h","provider":"aws",` +
+		`"machine":{"systemUUID":"s","providerID":"aws:///i","machineID":"m"},"stale":{"since":"2026-03-01T12:00:00.5Z","policyUID":"p","replacedBy":"r"}}`
+	binding := policy.Binding{
+		TargetUID: "t", Node: "gpu-7", NodeUID: "n", NodeCreated: time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC), Hostname: "h", Provider: "aws",
+		Machine: policy.MachineID{SystemUUID: "s", ProviderID: "aws:///i", MachineID: "m"},
+		Stale:   policy.StaleMark{Since: time.Date(2026, 3, 1, 12, 0, 0, 5e8, time.UTC), PolicyUID: "p", ReplacedBy: "r"},
+	}
+	assert.JSONEq(t, stored, binding.Encode())
+	parsed, err := policy.ParseBinding(stored)
+	require.NoError(t, err)
+	assert.Equal(t, binding, *parsed)
+}
+
+func TestUnusableBindings(t *testing.T) {
+	for name, test := range map[string]struct{ text, want string }{
+		"empty":                   {``, "damaged"},
+		"cut short":               {`{"v":1,"targetUID":"t","no`, "damaged"},
+		"null":                    {`null`, "damaged"},
+		"no version":              {`{"targetUID":"t","node":"a","nodeUID":"n"}`, "damaged"},
+		"no node":                 {`{"v":1,"targetUID":"t","nodeUID":"n"}`, "damaged"},
+		"a time that is none":     {`{"v":1,"targetUID":"t","node":"a","nodeUID":"n","stale":{"since":"soon"}}`, "damaged"},
+		"newer":                   {`{"v":2,"targetUID":"t","node":"a","nodeUID":"n"}`, "newer release"},
+		"newer, with other types": {`{"stale":{"since":17},"v":2}`, "newer release"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			binding, err := policy.ParseBinding(test.text)
+			require.ErrorContains(t, err, test.want)
+			assert.Nil(t, binding)
+		})
+	}
+}
+
+func TestMachinesDiffer(t *testing.T) {
+	type id = policy.MachineID
+	for name, test := range map[string]struct {
+		a, b id
+		want bool
+	}{
+		"a reinstalled machine is the same":       {id{SystemUUID: "s", MachineID: "1"}, id{SystemUUID: "S", MachineID: "2"}, false},
+		"two machines from one image differ":      {id{SystemUUID: "1", MachineID: "m"}, id{SystemUUID: "2", MachineID: "m"}, true},
+		"the provider id decides without a UUID":  {id{SystemUUID: "s", ProviderID: "aws:///1"}, id{ProviderID: "aws:///2"}, true},
+		"the machine id decides when it is all":   {id{MachineID: "1"}, id{MachineID: "2"}, true},
+		"nothing to compare is not a difference":  {id{SystemUUID: "s"}, id{MachineID: "m"}, false},
+		"a provider id that is not set yet, same": {id{ProviderID: "aws:///1", MachineID: "m"}, id{MachineID: "m"}, false},
+	} {
+		t.Run(name, func(t *testing.T) { assert.Equal(t, test.want, test.a.Differs(test.b)) })
+	}
+}
