@@ -91,6 +91,7 @@ func (t *tracker) setTarget(key string, target *decide.Target) {
 		e = &entry{target: target}
 		t.byKey[key], t.byUID[target.UID] = e, e
 	}
+	t.nodes.Share(target)
 	t.update(e, target)
 	t.reviewHold()
 }

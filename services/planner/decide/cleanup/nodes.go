@@ -76,3 +76,24 @@ func (n *Nodes) answering(p *Policy, pin string, known *policy.Binding) []*Node 
 	}
 	return found
 }
+
+// Share has a new Target use its node's copy of the strings that they have in common, which are a quarter of its size.
+func (n *Nodes) Share(t *Target) {
+	b := t.Recorded
+	if b == nil || n.byName[b.Node] == nil {
+		return
+	}
+	node := n.byName[b.Node]
+	share := func(own *string, theirs string) {
+		if *own == theirs {
+			*own = theirs
+		}
+	}
+	share(&t.Pin, node.Name)
+	share(&b.TargetUID, t.UID)
+	share(&b.Node, node.Name)
+	share(&b.NodeUID, node.UID)
+	if b.Machine == node.Machine {
+		b.Machine = node.Machine
+	}
+}
