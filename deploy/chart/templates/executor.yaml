@@ -32,6 +32,10 @@ rules:
     resources: [labelrules/status, devicepools/status, readinessrules/status, cleanuppolicies/status, devicenetworks/status]
     verbs: [patch]
   - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions], verbs: [get, create, patch, delete]}
+  {{- if .Values.cleanupKinds }}
+  # To be sure that no node has a given hostname.
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  {{- end }}
   {{- range .Values.cleanupKinds }}
   {{- if has (print .resource "." .apiGroup) (list "nodes." "namespaces." "customresourcedefinitions.apiextensions.k8s.io") }}
   {{- fail (printf "cleanupKinds: %s are never cleaned up" .resource) }}
