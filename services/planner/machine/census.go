@@ -57,7 +57,7 @@ func takeCensus(devices []*pb.Device) Census {
 		if device.GetPhysfn() != "" {
 			continue
 		}
-		if device.GetGpu() != nil || len(device.GetNic().GetRdmaPorts()) > 0 {
+		if device.GetGpu() != nil || len(device.GetNic().GetRdmaDevices())+len(device.GetNic().GetRdmaPorts()) > 0 {
 			census.Tracked[Model(device)]++
 		}
 		census.Presence++

@@ -1,0 +1,164 @@
+package decide
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/record"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// Action returns the patches that carry a decision out, or nil if there are none.
+func (d *Decision) Action() *pb.NodeAction {
+	if !d.Writes() {
+		return nil
+	}
+	return &pb.NodeAction{
+		Name: d.node.GetName(), Uid: d.node.GetUid(), ResourceVersion: d.node.GetResourceVersion(), Taints: d.node.GetTaints(),
+		Facts:             d.reliedOn(),
+		ReliesOnWholeNode: slices.ContainsFunc(d.Verdicts, func(v Verdict) bool { return v.Rule.readsNode && !v.Rule.DryRun }),
+		Steps:             d.steps(),
+	}
+}
+
+var recordKey = record.Key{Field: pb.Field_FIELD_ANNOTATION, Name: policy.RecordAnnotation}
+
+// steps gives one patch, unless a resource changes. Resources and taints cannot
+// share a patch, so the order is then: close gates, publish, open gates. Each patch
+// carries the record that is true once it has landed.
+func (d *Decision) steps() []*pb.Step {
+	var steps []*pb.Step
+	written := d.valueOf(recordKey)
+	add := func(changes []*pb.Change, next record.Record) {
+		step := &pb.Step{Changes: slices.Clone(changes)}
+		if text := next.Text(); !ptr.Equal(written, text) {
+			step.Changes = append(step.Changes, &pb.Change{Field: recordKey.Field, Key: recordKey.Name, From: written, To: text})
+			written = text
+		}
+		steps = append(steps, step)
+	}
+	if !slices.ContainsFunc(d.Changes, func(change *pb.Change) bool { return change.GetField() == pb.Field_FIELD_RESOURCE }) {
+		add(d.Changes, d.record)
+		return steps
+	}
+
+	var closing, publishing, opening []*pb.Change
+	for _, change := range d.Changes {
+		switch {
+		case change.GetField() != pb.Field_FIELD_TAINT:
+			publishing = append(publishing, change)
+		case change.To != nil:
+			closing = append(closing, change)
+		default:
+			opening = append(opening, change)
+		}
+	}
+	published := d.beforeOpening(opening)
+	if len(closing) > 0 {
+		add(closing, d.beforePublishing(published))
+	}
+	add(publishing, published)
+	if len(opening) > 0 {
+		add(opening, d.record)
+	}
+	return steps
+}
+
+// beforeOpening is the final record, but with the gates that are about to open as they were.
+func (d *Decision) beforeOpening(opening []*pb.Change) record.Record {
+	if len(opening) == 0 {
+		return d.record
+	}
+	opens := func(key record.Key) bool {
+		return slices.ContainsFunc(opening, func(change *pb.Change) bool { return keyOf(change) == key })
+	}
+	interim, before := d.record, d.node.ValidRecord()
+	interim.Rules = maps.Clone(d.record.Rules)
+	for id, final := range d.record.Rules {
+		// A marker goes in the same patch as its taint. The basis cannot wait: publishing may remove the labels that it saves.
+		if rule := d.rules.Get(id); rule != nil && slices.ContainsFunc(rule.keys, opens) {
+			delete(interim.Rules, id)
+			if earlier, had := before.Rules[id]; had || final.Gate.Basis != nil {
+				earlier.Gate.UID, earlier.Gate.Basis = cmp.Or(earlier.Gate.UID, final.Gate.UID), final.Gate.Basis
+				interim.Rules[id] = earlier
+			}
+		}
+	}
+	for id, earlier := range before.Rules {
+		entry, kept := interim.Rules[id]
+		if !kept {
+			entry.Gate = earlier.Gate
+		}
+		for _, key := range earlier.Keys {
+			if opens(key) && !slices.Contains(entry.Keys, key) {
+				entry.Keys = append(slices.Clone(entry.Keys), key)
+				interim.Rules[id] = entry
+			}
+		}
+	}
+	return interim
+}
+
+// beforePublishing is a record, but with the label rules and pools as they were.
+func (d *Decision) beforePublishing(published record.Record) record.Record {
+	isGate := func(id string) bool { return record.KindOf(id) == policy.KindReadinessRule }
+	interim := published
+	interim.Rules = maps.Clone(published.Rules)
+	maps.DeleteFunc(interim.Rules, func(id string, _ record.Entry) bool { return !isGate(id) })
+	for id, earlier := range d.node.Record.Rules {
+		if !isGate(id) {
+			interim.Rules[id] = earlier
+		}
+	}
+	return interim
+}
+
+// reliedOn lists what, besides the changed keys, would have led to another decision had it been different.
+func (d *Decision) reliedOn() []*pb.Fact {
+	facts := []*pb.Fact{{Field: pb.Field_FIELD_BOOT_ID, Value: new(d.node.GetSystem().GetBootId())}}
+	add := func(field pb.Field, name string) {
+		facts = append(facts, &pb.Fact{Field: field, Key: name, Value: d.valueOf(record.Key{Field: field, Name: name})})
+	}
+	add(recordKey.Field, recordKey.Name)
+	add(pb.Field_FIELD_ANNOTATION, policy.AcceptedAnnotation)
+	for _, name := range d.rules.selectorKeys {
+		add(pb.Field_FIELD_LABEL, name)
+	}
+	for _, verdict := range d.Verdicts {
+		if verdict.Rule.DryRun {
+			continue
+		}
+		// Keys that are adopted or vouched for as they stand change only the record.
+		if verdict.Changing || verdict.Rule.Kind != policy.KindLabelRule {
+			for _, key := range verdict.Rule.keys {
+				if !slices.ContainsFunc(d.Changes, func(change *pb.Change) bool { return keyOf(change) == key }) {
+					add(key.Field, key.Name)
+				}
+			}
+		}
+		logic, isGate := verdict.Rule.logic.(*gate)
+		if !isGate {
+			continue
+		}
+		add(pb.Field_FIELD_ANNOTATION, logic.overrideKey)
+		for _, required := range logic.conditions {
+			fact := &pb.Fact{Field: pb.Field_FIELD_CONDITION, Key: required.Type}
+			if condition := d.node.condition(required.Type); condition != nil {
+				fact.Value = new(condition.GetStatus())
+			}
+			facts = append(facts, fact)
+		}
+	}
+	return facts
+}
+
+func (d *Decision) valueOf(key record.Key) *string {
+	if value, present := key.On(d.node.Node); present {
+		return &value
+	}
+	return nil
+}

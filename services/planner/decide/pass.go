@@ -1,0 +1,184 @@
+package decide
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/expr"
+	"github.com/nodemuster/nodemuster/services/planner/machine"
+	"github.com/nodemuster/nodemuster/services/planner/record"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// pass is one decision in the making.
+type pass struct {
+	Facts
+
+	rules    *Rules
+	now      time.Time
+	decision *Decision
+
+	// before is the node's record, as far as it is valid.
+	before   record.Record
+	baseline machine.Counts
+	input    expr.Input
+
+	// labels are what the rule at hand sees: at first only those that are not ours, and then all, as settled.
+	labels labels.Set
+	// unsure are absent labels that a rule may yet set, once it can decide.
+	unsure []string
+	// variable is built from labels on first use.
+	variable *pb.NodeVariable
+
+	// owners has the keys that we may change or remove, each with the rule that had it.
+	owners map[record.Key]string
+	// holders has the keys that are settled so far.
+	holders map[record.Key]holder
+	// annotationBytes is the size that the node's annotations will have.
+	annotationBytes int
+}
+
+// claim is what one rule asks of a node.
+type claim struct {
+	Verdict
+
+	wants []want
+	// whole is set when the wants go together or not at all, and none may be shared with another party.
+	whole bool
+	// undecided is set when the rule cannot say what it wants. It then keeps what it has.
+	undecided bool
+	// releases is set by an open gate: its taint goes, whoever put it there.
+	releases bool
+	// entry is the rule's part of the next record. Settling fills in its keys.
+	entry record.Entry
+}
+
+type want struct {
+	key         record.Key
+	value       string
+	overridable bool
+}
+
+// freeze leaves the rule undecided on this node.
+func (c *claim) freeze(state State, reason, message string) {
+	c.wants, c.undecided = nil, true
+	c.raise(state, reason, message)
+}
+
+func newPass(facts Facts, rules *Rules, now time.Time) *pass {
+	p := &pass{
+		Facts: facts, rules: rules, now: now,
+		decision: &Decision{node: facts.Node, rules: rules, Unknown: facts.WhyUnknown(now)},
+		before:   facts.Node.ValidRecord(),
+		labels:   labels.Set{},
+	}
+	p.owners = make(map[record.Key]string, len(p.before.Rules))
+	p.holders = make(map[record.Key]holder, len(p.before.Rules))
+	maps.Copy(p.labels, p.Node.GetLabels())
+	for id, entry := range p.before.Rules {
+		for _, key := range entry.Keys {
+			if owner, shared := p.owners[key]; entry.StillOurs(key, p.Node.Node) && (!shared || id < owner) {
+				p.owners[key] = id
+				if key.Field == pb.Field_FIELD_LABEL {
+					delete(p.labels, key.Name)
+				}
+			}
+		}
+	}
+	for key, value := range p.Node.GetAnnotations() {
+		p.annotationBytes += len(key) + len(value)
+	}
+	if p.hardwareKnown() {
+		p.baseline = p.Baseline().Max(p.Machine.Tracked)
+		p.decision.Missing = p.Machine.Missing(p.baseline)
+		p.wakeAt(p.Heard.Add(Silence))
+	}
+	p.input = expr.Input{Machine: p.Machine, Missing: p.decision.Missing, Node: func() *pb.NodeVariable {
+		if p.variable == nil {
+			p.variable = p.Node.Variable(p.labels)
+		}
+		return p.variable
+	}}
+	return p
+}
+
+func (p *pass) hardwareKnown() bool { return p.decision.Unknown == "" }
+
+// canRun reports whether an expression has what it reads.
+func (p *pass) canRun(program *expr.Program) bool {
+	return p.hardwareKnown() || !program.ReadsHardware()
+}
+
+func (p *pass) wakeAt(at time.Time) {
+	if p.decision.WakeAt.IsZero() || at.Before(p.decision.WakeAt) {
+		p.decision.WakeAt = at
+	}
+}
+
+// claims evaluates the rules of one kind, oldest first.
+func (p *pass) claims(kind policy.Kind) []*claim {
+	var claims []*claim
+	for _, rule := range p.rules.all {
+		if rule.Kind != kind {
+			continue
+		}
+		before, recorded := p.before.Rules[rule.ID]
+		selected, unsure := p.selects(rule, before)
+		frozen := rule.Err != nil || rule.DryRun
+		if !selected && !unsure && (!frozen || !recorded) {
+			continue
+		}
+		c := &claim{Verdict: Verdict{Rule: rule, Selected: selected, State: Converged}}
+		switch {
+		case p.Node.RecordErr != nil:
+			c.freeze(Failed, ReasonDamagedRecord, p.Node.RecordErr.Error())
+		case rule.Err != nil:
+			c.freeze(Failed, ReasonInvalidRule, "the rule does not compile, so what it owns is frozen")
+		case unsure && (!selected || !recorded):
+			c.freeze(Unknown, "", "the rule selects on a label that is not known yet")
+		case selected:
+			rule.logic.evaluate(p, c)
+		default:
+			c.Message = "the rule no longer selects the node"
+		}
+		claims = append(claims, c)
+	}
+	return claims
+}
+
+// orphans makes a claim for each recorded rule that we cannot say is gone for good.
+func (p *pass) orphans() []*claim {
+	var claims []*claim
+	for id := range p.before.Rules {
+		if p.rules.Get(id) == nil && (slices.Contains(p.rules.Unlisted, record.KindOf(id)) || slices.Contains(p.rules.Lingering, id)) {
+			claims = append(claims, &claim{Verdict: Verdict{Rule: &Rule{ID: id}}, undecided: true})
+		}
+	}
+	slices.SortFunc(claims, func(a, b *claim) int { return strings.Compare(a.Rule.ID, b.Rule.ID) })
+	return claims
+}
+
+// showSettledLabels lets later rules see what the label rules have produced.
+func (p *pass) showSettledLabels(claims []*claim) {
+	for key, held := range p.holders {
+		if held.present {
+			p.labels[key.Name] = held.value
+		}
+	}
+	for _, c := range claims {
+		if !c.undecided || c.Rule.DryRun {
+			continue
+		}
+		for _, key := range c.Rule.keys {
+			if key.Field == pb.Field_FIELD_LABEL && !p.labels.Has(key.Name) {
+				p.unsure = append(p.unsure, key.Name)
+			}
+		}
+	}
+	p.variable = nil
+}
