@@ -2,7 +2,9 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
@@ -12,6 +14,12 @@ import (
 // AddConfigFlag registers --kubeconfig.
 func AddConfigFlag(flags *pflag.FlagSet, path *string) {
 	flags.StringVar(path, "kubeconfig", "", "path to a kubeconfig (default: $KUBECONFIG, ~/.kube/config or the pod's service account)")
+}
+
+// AddNamespaceFlag registers a service's --namespace.
+func AddNamespaceFlag(flags *pflag.FlagSet, namespace *string) {
+	own, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace") // Absent outside a pod.
+	flags.StringVar(namespace, "namespace", cmp.Or(string(own), "default"), "the install's `namespace`; in a pod, the pod's own by default")
 }
 
 // Config loads the kubeconfig at path or, when that is empty, from the usual places.

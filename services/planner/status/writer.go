@@ -51,6 +51,19 @@ func (w *Writer[S]) Touch(key string) {
 	}
 }
 
+// TouchLater is Touch after one interval, in which the status is not rendered.
+func (w *Writer[S]) TouchLater(key string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	last, found := w.written[key]
+	if !found {
+		last = &lastWrite{}
+		w.written[key] = last
+	}
+	last.resting, last.touched = true, true
+	w.endRest(key, last)
+}
+
 // Forget drops what is kept about a deleted policy.
 func (w *Writer[S]) Forget(key string) {
 	w.queue.Withdraw(w, key)
@@ -105,6 +118,10 @@ func (w *Writer[S]) Done(key string, result *pb.ApplyResponse) {
 		return
 	}
 	last.version = result.GetResourceVersion()
+	w.endRest(key, last)
+}
+
+func (w *Writer[S]) endRest(key string, last *lastWrite) {
 	time.AfterFunc(interval, func() {
 		w.mu.Lock()
 		touched := last.touched

@@ -1,0 +1,77 @@
+package fleet
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// Prune keeps what planning needs of a Node, which leaves out most of its size: images and managed fields.
+func Prune(node *corev1.Node) *pb.Node {
+	info := node.Status.NodeInfo
+	pruned := &pb.Node{
+		Name: node.Name, Uid: string(node.UID), ResourceVersion: node.ResourceVersion,
+		Created: timestamppb.New(node.CreationTimestamp.Time),
+		Labels:  node.Labels, Annotations: node.Annotations,
+		Taints: kube.TaintsToProto(node.Spec.Taints), Unschedulable: node.Spec.Unschedulable, ProviderId: node.Spec.ProviderID,
+		System: &pb.NodeSystem{
+			BootId: info.BootID, MachineId: info.MachineID, SystemUuid: info.SystemUUID,
+			OperatingSystem: info.OperatingSystem, OsImage: info.OSImage, KernelVersion: info.KernelVersion,
+			Architecture: info.Architecture, KubeletVersion: info.KubeletVersion, ContainerRuntimeVersion: info.ContainerRuntimeVersion,
+		},
+	}
+	for _, condition := range node.Status.Conditions {
+		next := &pb.NodeCondition{Type: string(condition.Type), Status: string(condition.Status), Reason: condition.Reason}
+		// Some reporters set only one of the two times.
+		reported := condition.LastHeartbeatTime
+		if reported.Before(&condition.LastTransitionTime) {
+			reported = condition.LastTransitionTime
+		}
+		if !reported.IsZero() {
+			next.Reported = timestamppb.New(reported.Time)
+		}
+		pruned.Conditions = append(pruned.Conditions, next)
+	}
+	for name, quantity := range node.Status.Capacity {
+		if !policy.IsExtendedResource(string(name)) {
+			continue
+		}
+		if pruned.Resources == nil {
+			pruned.Resources = map[string]string{}
+		}
+		pruned.Resources[string(name)] = kube.Count(quantity)
+		if !quantity.IsZero() && kubeletSetCapacity(node, string(name)) {
+			pruned.PluginResources = append(pruned.PluginResources, string(name))
+		}
+	}
+	slices.Sort(pruned.GetPluginResources())
+	return pruned
+}
+
+// kubeletSetCapacity reads managedFields. A kubelet sets an extended resource above zero only for a device plugin.
+func kubeletSetCapacity(node *corev1.Node, resource string) bool {
+	field := "f:" + resource
+	for _, entry := range node.ManagedFields {
+		if entry.Manager != "kubelet" || entry.FieldsV1 == nil || !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(field)) {
+			continue
+		}
+		var fields struct {
+			Status struct {
+				Capacity map[string]struct{} `json:"f:capacity"`
+			} `json:"f:status"`
+		}
+		if json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil {
+			if _, set := fields.Status.Capacity[field]; set {
+				return true
+			}
+		}
+	}
+	return false
+}

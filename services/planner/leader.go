@@ -1,0 +1,60 @@
+package planner
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/nodemuster/nodemuster/services/planner/lease"
+	"github.com/nodemuster/nodemuster/services/planner/mirror"
+)
+
+// lead dispatches for one term.
+func (p *Planner) lead(ctx context.Context, term *lease.Term) {
+	p.leading.Store(true)
+	defer p.leading.Store(false)
+
+	var catchingUp sync.WaitGroup
+	defer catchingUp.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if p.fleet.SuspendBudgets() {
+		catchingUp.Go(func() { p.catchUp(ctx) })
+	}
+	p.queue.Run(ctx, term, p.config.Executor)
+}
+
+// catchUp reads every Node live before any budget is spent, since the watch may
+// not yet have shown the last nodes that the earlier leader closed.
+func (p *Planner) catchUp(ctx context.Context) {
+	defer p.fleet.ResumeBudgets()
+	await(ctx, time.Second, func() bool {
+		_, err := mirror.Each(ctx, p.nodes, func(object runtime.Object) { p.fleet.Refresh(pruneNode(object)) })
+		if err != nil && ctx.Err() == nil {
+			slog.WarnContext(ctx, "cannot list nodes, so capped gates close none", "error", err)
+		}
+		return err == nil
+	})
+}
+
+func (p *Planner) registerMetrics() {
+	metrics := promauto.With(p.config.Metrics)
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "nodemuster_leader",
+		Help: "1 on the replica that dispatches, and 0 on any other.",
+	}, func() float64 {
+		if p.leading.Load() {
+			return 1
+		}
+		return 0
+	})
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "nodemuster_queued_actions",
+		Help: "Objects with an action waiting, in flight or backing off.",
+	}, func() float64 { return float64(p.queue.Len()) })
+}
