@@ -1,0 +1,2 @@
+// Package network tests DeviceNetworks, and moving to nodemuster, with the real binaries and a real API server.
+package network
