@@ -11,7 +11,7 @@ export CGO_ENABLED := 0
 
 have = $(shell PATH="$(PATH)" command -v $(1))
 
-.PHONY: build test race generate lint demo e2e binaries images dist bench soak control-plane clean
+.PHONY: build test race generate api reference lint alerts demo e2e binaries images dist bench soak control-plane clean
 
 build:
 	go build -ldflags '$(STAMP)' -o bin/ ./cmd/...
@@ -24,15 +24,25 @@ test: build control-plane
 race:
 	CGO_ENABLED=1 go test -race -vet=off ./services/... ./cmd/...
 
-generate: $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc controller-gen) .cache/protodeps
+generate: api
+	$(MAKE) reference
+
+api: $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc controller-gen) .cache/protodeps
 	buf generate
 	controller-gen object crd paths=./services/policy/... output:crd:dir=deploy/chart/crds
+
+reference: build $(TOOLS)/buf .cache/protodeps
+	go run ./internal/reference
 
 # golangci-lint includes every analyser of go vet.
 lint: $(addprefix $(TOOLS)/,buf golangci-lint) .cache/protodeps
 	buf lint
 	buf format --diff --exit-code proto
 	golangci-lint run
+
+alerts:
+	promtool check rules deploy/chart/alerts.yaml
+	promtool test rules integration/chart/testdata/alerts.yaml
 
 demo: build control-plane
 	go build -o .cache/demo ./integration/demo
@@ -57,8 +67,8 @@ images: binaries
 
 dist: binaries
 	for release in $(foreach arch,$(ARCHES),$(call release,$(arch))); do \
-		rm -rf $$release/chart $$release/examples $$release/docs && \
-		cp -R deploy/chart deploy/examples docs README.md $$release && \
+		rm -rf $$release/deploy $$release/docs && mkdir $$release/deploy && \
+		cp -R deploy/chart deploy/examples $$release/deploy && cp -R docs $(wildcard *.md LICENSE) $$release && \
 		tar -czf $$release.tar.gz -C $(DIST) $$(basename $$release) || exit; \
 	done
 
@@ -69,6 +79,7 @@ e2e: build control-plane
 	go build -o .cache/e2e/pause ./integration/e2e/pause
 	go run ./deploy/image -name localhost/nodemuster/pause:e2e -out .cache/e2e/pause.tar $$(go env GOARCH)=.cache/e2e/pause
 	go test -tags e2e -count 1 -v -exec $(CURDIR)/integration/e2e/isolate ./integration/e2e $(TESTFLAGS)
+	go test -tags e2e -count 1 -v ./integration/e2e/release $(TESTFLAGS)
 
 BENCH ?= .
 bench: build control-plane

@@ -4,6 +4,9 @@ package chart
 import (
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -176,5 +179,17 @@ func TestMonitoringCarriesTheGivenLabels(t *testing.T) {
 	objects := render(t, "monitoring: {serviceMonitor: true, prometheusRule: true, labels: {release: prometheus}}")
 	for _, name := range []string{"ServiceMonitor/nodemuster-planner", "ServiceMonitor/nodemuster-executor", "PrometheusRule/nodemuster-planner"} {
 		assert.Equal(t, "prometheus", objects[name].Metadata.Labels["release"], name)
+	}
+}
+
+func TestAlertsNameRealMetrics(t *testing.T) {
+	alerts, err := os.ReadFile(filepath.Join(cluster.Chart(), "alerts.yaml"))
+	require.NoError(t, err)
+	reference, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", "reference", "metrics.md"))
+	require.NoError(t, err)
+	names := regexp.MustCompile(`nodemuster_\w+`).FindAllString(string(alerts), -1)
+	require.NotEmpty(t, names)
+	for _, name := range names {
+		assert.Contains(t, string(reference), "`"+name+"`")
 	}
 }

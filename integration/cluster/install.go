@@ -28,7 +28,7 @@ func Chart() string { return filepath.Join(Root(), "deploy", "chart") }
 // Helm installs or upgrades the chart, and no more.
 func (c *Cluster) Helm(ctx context.Context, flags ...string) error {
 	_, err := c.Exec(ctx, "", "helm", append([]string{
-		"upgrade", "--install", "nodemuster", Chart(), "--namespace=" + Namespace, "--create-namespace", "--skip-crds",
+		"upgrade", "--install", "nodemuster", Chart(), "--namespace=" + Namespace, "--create-namespace",
 	}, flags...)...)
 	return err
 }
@@ -36,7 +36,7 @@ func (c *Cluster) Helm(ctx context.Context, flags ...string) error {
 // Install installs the chart, though nothing here runs its pods. Services that start afterwards run
 // as those pods would, but on loopback: with TLS, with tokens and under the chart's RBAC.
 func (c *Cluster) Install(ctx context.Context, helmFlags ...string) error {
-	if err := c.Helm(ctx, helmFlags...); err != nil {
+	if err := c.Helm(ctx, append([]string{"--skip-crds"}, helmFlags...)...); err != nil {
 		return err
 	}
 	c.authorities = map[rpc.Service]string{}

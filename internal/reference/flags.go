@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+func writeFlags(p *page) error {
+	p.block("# Commands and flags")
+	for _, program := range []string{"muster-probe", "muster-planner", "muster-executor", "muster"} {
+		if err := writeCommand(p, []string{program}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeCommand writes a command's own help, and then that of each command that it lists.
+func writeCommand(p *page, command []string) error {
+	name := strings.Join(command, " ")
+	help, err := exec.Command(filepath.Join("bin", command[0]), slices.Concat(command[1:], []string{"--help"})...).Output()
+	if err != nil {
+		return fmt.Errorf("%s --help: %w", name, err)
+	}
+	p.block("## %s", name)
+	p.block("```\n%s\n```", strings.TrimSpace(string(help)))
+
+	// Cobra offers subcommands to a shell as "name<tab>description", and a bare word otherwise.
+	if !strings.Contains(string(help), name+" [command]") {
+		return nil
+	}
+	offered, err := exec.Command(filepath.Join("bin", command[0]), slices.Concat([]string{"__complete"}, command[1:], []string{""})...).Output()
+	if err != nil {
+		return fmt.Errorf("listing the commands of %s: %w", name, err)
+	}
+	for line := range strings.Lines(string(offered)) {
+		if sub, _, described := strings.Cut(line, "\t"); described && sub != "help" && sub != "completion" {
+			if err := writeCommand(p, slices.Concat(command, []string{sub})); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
