@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/edit"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/hardware"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/simulate"
@@ -33,6 +34,6 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(hardware.InventoryCommand(), hardware.TopologyCommand(), simulate.Command())
+	root.AddCommand(hardware.InventoryCommand(), hardware.TopologyCommand(), edit.AcceptCommand(), edit.OverrideCommand(), edit.ReleaseCommand(), simulate.Command())
 	return root
 }

@@ -103,12 +103,13 @@ func (r *Rule) compile(path string, source policy.Expression, scope expr.Scope, 
 
 // declare notes a key that the rule may set.
 func (r *Rule) declare(path string, key record.Key, allowed policy.AllowedDomains) record.Key {
-	r.refuse(path, checkKey(key, allowed))
+	r.refuse(path, CheckKey(key, allowed))
 	r.keys = append(r.keys, key)
 	return key
 }
 
-func checkKey(key record.Key, allowed policy.AllowedDomains) error {
+// CheckKey says why a key may not be written or removed, if it may not.
+func CheckKey(key record.Key, allowed policy.AllowedDomains) error {
 	switch key.Field {
 	case pb.Field_FIELD_RESOURCE:
 		return allowed.CheckResource(key.Name)

@@ -214,7 +214,7 @@ func (s settlement) dispose(key record.Key, owner string) {
 		}
 	}
 	// The executor would refuse the whole action over a key that is no longer allowed.
-	if checkKey(key, s.rules.Allowed) != nil {
+	if CheckKey(key, s.rules.Allowed) != nil {
 		return
 	}
 	switch {

@@ -1,0 +1,30 @@
+package edit
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// AcceptCommand returns `muster accept`.
+func AcceptCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "accept NODE...",
+		Short: "Accept a node's hardware as it is now",
+		Long: `Accept a node's hardware as it is now.
+
+A node's baseline is the most GPUs and RDMA adapters that it has ever had, and whatever it has
+lost since is "missing". Run this after taking a device out on purpose. A device that is still
+on the bus and does not respond stays missing.`,
+		Example: "  muster accept gpu-17",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	c := newCluster(command)
+	command.RunE = func(command *cobra.Command, names []string) error {
+		now := time.Now().UTC().Format(time.RFC3339Nano)
+		return c.annotate(command, names, policy.AcceptedAnnotation, &now, "accepted; its baseline starts again from the hardware that it has now")
+	}
+	return command
+}

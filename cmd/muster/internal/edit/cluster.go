@@ -1,0 +1,89 @@
+// Package edit holds the commands that write to Nodes with the caller's own kubeconfig:
+// accept, override and release. They need no planner.
+package edit
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	"github.com/nodemuster/nodemuster/services/kube"
+)
+
+// cluster is the API server, as the caller.
+type cluster struct {
+	kubeconfig string
+
+	config *rest.Config
+	nodes  corev1client.NodeInterface
+}
+
+// newCluster gives a command --kubeconfig, and loads it before the command runs.
+func newCluster(command *cobra.Command) *cluster {
+	c := &cluster{}
+	kube.AddConfigFlag(command.Flags(), &c.kubeconfig)
+	command.PreRunE = func(*cobra.Command, []string) error { return c.load() }
+	return c
+}
+
+func (c *cluster) load() (err error) {
+	if c.config, err = kube.Config(c.kubeconfig); err != nil {
+		return err
+	}
+	binary := rest.CopyConfig(c.config)
+	binary.ContentType = runtime.ContentTypeProtobuf
+	core, err := corev1client.NewForConfig(binary)
+	if err == nil {
+		c.nodes = core.Nodes()
+	}
+	return err
+}
+
+// patch is a merge patch to a Node. A nil value removes its key.
+type patch struct {
+	Metadata struct {
+		ResourceVersion string             `json:"resourceVersion,omitempty"`
+		Labels          map[string]*string `json:"labels,omitempty"`
+		Annotations     map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		Taints []corev1.Taint `json:"taints"`
+	} `json:"spec,omitzero"`
+	Status struct {
+		Capacity    map[string]*string `json:"capacity"`
+		Allocatable map[string]*string `json:"allocatable"`
+	} `json:"status,omitzero"`
+}
+
+func (c *cluster) patch(ctx context.Context, name string, p *patch, subresource ...string) (*corev1.Node, error) {
+	body, err := json.Marshal(p)
+	if err != nil {
+		return nil, err
+	}
+	return c.nodes.Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: "muster"}, subresource...)
+}
+
+// annotate sets an annotation on each node, or removes it for a nil value. A node that fails does not stop the rest.
+func (c *cluster) annotate(command *cobra.Command, names []string, key string, value *string, done string) error {
+	var p patch
+	p.Metadata.Annotations = map[string]*string{key: value}
+	var failures []error
+	for _, name := range names {
+		if _, err := c.patch(command.Context(), name, &p); err != nil {
+			failures = append(failures, err)
+			continue
+		}
+		fmt.Fprintln(command.OutOrStdout(), output.Safe(name+": "+done))
+	}
+	return errors.Join(failures...)
+}

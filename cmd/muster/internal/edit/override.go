@@ -1,0 +1,102 @@
+package edit
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+type overrideOptions struct {
+	open, closed, clear bool
+	length              time.Duration
+	reason              string
+}
+
+// OverrideCommand returns `muster override`.
+func OverrideCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "override NODE RULE",
+		Short: "Hold a gate open or closed on one node, for a time",
+		Example: `  # Let pods on while a failing check is looked into.
+  muster override gpu-17 all-devices --for 2h --reason "spare port is unplugged"
+
+  # Keep pods off, whatever the checks say.
+  muster override gpu-17 all-devices --closed --for 30m --reason "firmware update"
+
+  # Hand the gate back to its rule.
+  muster override gpu-17 all-devices --clear`,
+		Args: cobra.ExactArgs(2),
+	}
+	var o overrideOptions
+	c, flags := newCluster(command), command.Flags()
+	flags.BoolVar(&o.open, "open", false, "hold the gate open, which is the default")
+	flags.BoolVar(&o.closed, "closed", false, "hold the gate closed")
+	flags.BoolVar(&o.clear, "clear", false, "remove the override")
+	flags.DurationVar(&o.length, "for", 0, "how long the override lasts, such as 90m")
+	flags.StringVar(&o.reason, "reason", "", "why, for whoever looks at the node next")
+	command.MarkFlagsMutuallyExclusive("open", "closed", "clear")
+	command.MarkFlagsMutuallyExclusive("clear", "for")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		nodes, rule := args[:1], strings.TrimPrefix(args[1], string(policy.KindReadinessRule)+"/")
+		if o.clear {
+			return c.annotate(command, nodes, policy.OverridePrefix+rule, nil, rule+" is no longer overridden")
+		}
+		override, err := o.override(time.Now())
+		if err != nil {
+			return err
+		}
+		if err := c.checkGate(command.Context(), rule); err != nil {
+			return err
+		}
+		text, err := json.Marshal(override)
+		if err != nil {
+			return err
+		}
+		return c.annotate(command, nodes, policy.OverridePrefix+rule, new(string(text)),
+			fmt.Sprintf("%s is held %s until %s", rule, override.State, override.Until.Format(time.RFC3339)))
+	}
+	return command
+}
+
+func (o overrideOptions) override(now time.Time) (policy.Override, error) {
+	// The time is in whole seconds, rounded up so that an override is never shorter than asked.
+	until := now.Add(o.length + time.Second - 1).UTC().Truncate(time.Second)
+	override := policy.Override{State: policy.GateOpen, Until: until, Reason: o.reason}
+	if o.closed {
+		override.State = policy.GateClosed
+	}
+	if o.length <= 0 {
+		return override, errors.New("an override must end: pass --for, such as --for 2h")
+	}
+	if err := override.Validate(); err != nil {
+		return override, fmt.Errorf("--%w", err)
+	}
+	return override, nil
+}
+
+// checkGate catches a misspelt rule, whose override would do nothing. A caller who may not read rules goes ahead.
+func (c *cluster) checkGate(ctx context.Context, rule string) error {
+	objects, err := dynamic.NewForConfig(c.config)
+	if err != nil {
+		return err
+	}
+	_, err = objects.Resource(policy.KindReadinessRule.Resource()).Get(ctx, rule, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("there is no ReadinessRule %q; `kubectl get readinessrules` lists them", rule)
+	case apierrors.IsForbidden(err):
+		return nil
+	default:
+		return err
+	}
+}

@@ -1,0 +1,23 @@
+package output
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Count returns "1 node" or "412 nodes".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Some names the first few of a list: "a, b, c and 409 more".
+func Some(names []string) string {
+	const shown = 3
+	if len(names) <= shown+1 {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
