@@ -20,7 +20,10 @@ func (w *cleanupWrite) reap(ctx context.Context, step *pb.CleanupAction_Reap) er
 	if err != nil {
 		return err
 	}
-	owned := slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return string(owner.UID) == w.target.GetUid() })
+	owned := slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		// The kind and the name matter too, as a target that cannot be found counts as deleted.
+		return string(owner.UID) == w.target.GetUid() && owner.Kind == w.kind.Kind && owner.Name == w.target.GetName()
+	})
 	switch {
 	case string(pod.UID) != step.GetPod().GetUid():
 		return errGone

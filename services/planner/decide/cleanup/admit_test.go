@@ -60,7 +60,7 @@ func TestAShortGraceWaitsForQuiet(t *testing.T) {
 	}{
 		"five seconds after the last loss": {"", time.Second, 4 * time.Second, 9 * time.Second},
 		"but no longer than a minute":      {"", time.Second, 58 * time.Second, time.Minute},
-		"so a usual deadline never moves":  {"", halfHour, halfHour - time.Second, halfHour},
+		"so a usual deadline never moves":  {"", cloudWait, cloudWait - time.Second, cloudWait},
 		"nor does one under Immediate":     {"mode: Immediate", 0, 4 * time.Second, 0},
 	} {
 		t.Run(name, func(t *testing.T) {

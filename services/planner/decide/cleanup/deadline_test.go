@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	halfHour = 30 * time.Minute
-	day      = 24 * time.Hour
+	cloudWait = 30 * time.Minute
+	day       = 24 * time.Hour
 )
 
 // Every switch, mode, provider and whereabouts of the node, a second either side of every deadline.
@@ -27,7 +27,7 @@ func TestTheWholeTable(t *testing.T) {
 		"False":   {"": disabled, auto: disabled, immediate: disabled, disabled: disabled},
 		"yes":     {"": disabled, auto: disabled, immediate: disabled, disabled: disabled},
 	}
-	graces := map[string]time.Duration{"aws": halfHour, "oci": halfHour, "gce": day, "": day}
+	graces := map[string]time.Duration{"aws": cloudWait, "oci": cloudWait, "gce": day, "": day}
 
 	for value, inForce := range modes {
 		for own, mode := range inForce {
@@ -36,7 +36,7 @@ func TestTheWholeTable(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, mode, p.Mode, "switch %q, mode %q", value, own)
 			for provider, grace := range graces {
-				for _, deadline := range []time.Duration{0, halfHour, day} {
+				for _, deadline := range []time.Duration{0, cloudWait, day} {
 					for _, elapsed := range []time.Duration{deadline - time.Second, deadline, deadline + time.Second} {
 						checkRow(t, p, provider, grace, elapsed)
 					}
@@ -97,10 +97,10 @@ func TestConfiguredGrace(t *testing.T) {
 		want           time.Duration
 	}{
 		"gracePeriod is for bare metal":      {"gracePeriod: 2h", "", 2 * time.Hour},
-		"and not for a cloud":                {"gracePeriod: 2h", "aws", halfHour},
+		"and not for a cloud":                {"gracePeriod: 2h", "aws", cloudWait},
 		"cloudGracePeriod is for a cloud":    {"cloudGracePeriod: 5m", "oci", 5 * time.Minute},
 		"zero is not absent":                 {"gracePeriod: 0s", "", 0},
-		"a listed provider is a cloud":       {"cloudProviders: [GCE]", "gce", halfHour},
+		"a listed provider is a cloud":       {"cloudProviders: [GCE]", "gce", cloudWait},
 		"a list replaces the default":        {"cloudProviders: [gce]", "aws", day},
 		"an empty list means that none is":   {"cloudProviders: []", "aws", day},
 		"Immediate ignores any grace period": {"mode: Immediate\ngracePeriod: 2h", "", 0},

@@ -1,0 +1,50 @@
+package cleanup
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/services/planner/mirror"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+func testSchema(t *testing.T, c *clustertest.Cluster) {
+	s := newSite(t, c)
+	s.addPolicy("")
+	try := func(fields string) (*unstructured.Unstructured, error) {
+		patch, err := yaml.YAMLToJSON([]byte("spec: {" + fields + "}"))
+		require.NoError(t, err)
+		return s.policies.Patch(t.Context(), s.name, types.MergePatchType, patch, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+	}
+	for fields, want := range map[string]string{
+		`target: {apiVersion: v1, kind: Node}`:                                          "never cleaned up",
+		`target: {apiVersion: v1, kind: Namespace}`:                                     "never cleaned up",
+		`target: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}`: "never cleaned up",
+		`target: {apiVersion: /v1, kind: Node}`:                                         "spec.target.apiVersion",
+		`target: {namespaces: []}`:                                                      "at least 1 items",
+		`nodeName: null`:                                                                "exactly one of nodeName and hostname",
+		`hostname: object.spec.host`:                                                    "exactly one of nodeName and hostname",
+		`nodeName: ""`:                                                                  "at least 1 chars",
+		`mode: Never`:                                                                   "Unsupported value",
+		`gracePeriod: 1d`:                                                               "must be a duration",
+		`cloudGracePeriod: -1m`:                                                         "not negative",
+		`maxMissingNodes: 101%`:                                                         "from 0% to 100%",
+		`deleteClaim: true`:                                                             "only for PersistentVolumes",
+	} {
+		_, err := try(fields)
+		require.ErrorContains(t, err, want, fields)
+	}
+
+	stored, err := try("cloudProviders: []")
+	require.NoError(t, err)
+	decoded, err := mirror.Decode[policy.CleanupPolicy](stored)
+	require.NoError(t, err)
+	assert.Equal(t, []string{}, decoded.Spec.CloudProviders, "no cloud must not turn into the default clouds")
+}
