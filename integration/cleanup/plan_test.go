@@ -1,7 +1,6 @@
 package cleanup
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"sync"
@@ -35,20 +34,25 @@ func (s spy) RoundTrip(request *http.Request) (*http.Response, error) {
 	return s.next.RoundTrip(request)
 }
 
+// follow runs a Controller whose queue nobody drains, until the test ends.
+func follow(tb testing.TB, config *rest.Config) (*cleanup.Controller, *dispatch.Queue) {
+	queue := dispatch.NewQueue(dispatch.DefaultWindow)
+	controller, err := cleanup.New(cleanup.Config{Cluster: config, Queue: queue, Events: events.NewRecorder(queue, func() bool { return false })})
+	require.NoError(tb, err)
+	var running sync.WaitGroup
+	running.Go(func() { controller.Run(tb.Context()) })
+	tb.Cleanup(running.Wait)
+	require.Eventually(tb, controller.Synced, patience, often)
+	return controller, queue
+}
+
 func testPlan(t *testing.T, c *clustertest.Cluster) {
 	var requests atomic.Int32
-	config, queue := rest.CopyConfig(c.Config), dispatch.NewQueue(dispatch.DefaultWindow)
+	config := rest.CopyConfig(c.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return spy{next, &requests} })
-	controller, err := cleanup.New(cleanup.Config{Cluster: config, Queue: queue, Events: events.NewRecorder(queue, func() bool { return false })})
-	require.NoError(t, err)
-	var running sync.WaitGroup
-	ctx, stop := context.WithCancel(t.Context())
-	running.Go(func() { controller.Run(ctx) })
-	defer running.Wait()
-	defer stop()
-
-	require.Eventually(t, controller.Synced, patience, often)
-	_, err = controller.Plan(ctx, nil, false)
+	controller, _ := follow(t, config)
+	ctx := t.Context()
+	_, err := controller.Plan(ctx, nil, false)
 	require.ErrorIs(t, err, cleanup.ErrNotSynced)
 	s := newSite(t, c)
 	s.addBackend("lives")

@@ -28,7 +28,10 @@ import (
 // patience is only ever used up by a test that fails.
 const patience, often = time.Minute, 25 * time.Millisecond
 
-var sites atomic.Int32
+var (
+	backends = schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "backends"}
+	sites    atomic.Int32
+)
 
 // site is one test's corner of the cluster. Its name is that of a namespace and of a policy, and starts its nodes' names.
 type site struct {
@@ -43,7 +46,7 @@ func newSite(t *testing.T, c *clustertest.Cluster) *site {
 	name := fmt.Sprintf("site%d", sites.Add(1))
 	s := &site{
 		Cluster: c, t: t, name: name,
-		backends: c.Dynamic.Resource(schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "backends"}).Namespace(name),
+		backends: c.Dynamic.Resource(backends).Namespace(name),
 		pods:     c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(name),
 		policies: c.Dynamic.Resource(policy.KindCleanupPolicy.Resource()),
 	}

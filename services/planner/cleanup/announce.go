@@ -34,9 +34,7 @@ func (t *tracker) announceState(e *entry, before decide.State) {
 
 // announceGone speaks of a deletion only once it is complete, and on the policy too, as the target can no longer be described.
 func (t *tracker) announceGone(e *entry) {
-	last := t.tasks[e.target.UID]
-	ours := last != nil && last.step == decide.Delete && (last.inFlight || last.done)
-	if (ours || e.decision.State == decide.Blocked) && t.writes() {
+	if e.deleteSent && e.decision.Missing || e.decision.State == decide.Blocked && t.writes() {
 		target, why := t.ref(e.target), "was deleted, as node "+e.decision.Node()+" is gone"
 		t.announce(target, decide.Note{Reason: "Deleted", Message: "it " + why})
 		t.events.Normal(status.Ref(policy.KindCleanupPolicy, t.source), "Deleted", describe(target)+" "+why)

@@ -24,6 +24,8 @@ type entry struct {
 	target    *decide.Target
 	decision  decide.Decision
 	unwritten *policy.Binding
+	// deleteSent is set from when this replica sends a delete, until that has surely failed.
+	deleteSent bool
 	// timer wakes a Stale entry at wakeAt, or drops one that is Gone.
 	timer  *time.Timer
 	wakeAt time.Time

@@ -16,14 +16,15 @@ type saved struct {
 
 func (c *Controller) setPolicy(next saved) {
 	name := next.source.Name
-	defer c.statuses.Touch(name)
-	t := c.trackers[name]
-	if t != nil && t.source.UID != next.source.UID || next.source.DeletionTimestamp != nil {
+	if next.source.DeletionTimestamp != nil {
 		c.deletePolicy(name)
-		if t = nil; next.source.DeletionTimestamp != nil {
-			return
-		}
+		return
 	}
+	if t := c.trackers[name]; t != nil && t.source.UID != next.source.UID {
+		c.deletePolicy(name)
+	}
+	c.statuses.Touch(name)
+	t := c.trackers[name]
 	if t != nil && t.source.Generation == next.source.Generation {
 		t.source = next.source
 		return

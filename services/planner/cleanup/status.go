@@ -5,23 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	decide "github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
 	"github.com/nodemuster/nodemuster/services/planner/status"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
-
-const (
-	reasonHeld      = "TooManyMissingNodes"
-	reasonBadSwitch = "InvalidCleanupSetting"
-)
-
-func reportsHold(source *policy.CleanupPolicy) bool {
-	degraded := meta.FindStatusCondition(source.Status.Conditions, policy.ConditionDegraded)
-	return degraded != nil && degraded.Reason == reasonHeld
-}
 
 // report has nothing to say while the caches fill, so that a restart writes no status.
 func (c *Controller) report(name string) (report status.Report[policy.CleanupPolicyStatus], ok bool) {
@@ -45,53 +34,6 @@ func (c *Controller) report(name string) (report status.Report[policy.CleanupPol
 	}
 	wanted.Status = status.Next(t.source.Status.Status, t.source.Generation, ready, t.degraded(ready, wanted))
 	return status.Report[policy.CleanupPolicyStatus]{Policy: status.Ref(policy.KindCleanupPolicy, t.source), Live: t.source.Status, Wanted: wanted}, true
-}
-
-func (t *tracker) ready() (ready status.Condition, known bool) {
-	switch {
-	case t.badSwitch != nil:
-		return status.Condition{Reason: reasonBadSwitch, Message: t.badSwitch.Error()}, true
-	case t.invalid != nil:
-		return status.Condition{Reason: "Invalid", Message: t.invalid.Error()}, true
-	case t.switched == policy.CleanupDisabled:
-		return status.Condition{True: true, Reason: "Disabled", Message: "all cleanup is off: --cleanup-removed-nodes is false"}, true
-	case t.unavailable != nil:
-		return unavailable(t.policy.Kind, t.unavailable), true
-	case t.needsPods() && t.pods.unavailable != nil:
-		return unavailable(podKind, t.pods.unavailable), true
-	case !t.complete() || t.reapsPods() && !t.pods.listed && t.pods.unavailable == nil:
-		return ready, false
-	case t.policy.Mode == policy.CleanupDisabled:
-		return status.Condition{True: true, Reason: "Disabled", Message: "spec.mode is Disabled, so nothing is written or deleted"}, true
-	}
-	for _, failed := range t.firstFailedTasks() {
-		if missing, found := missingRights("executor", failed.failure); found {
-			return missing, true
-		}
-	}
-	ready = status.Condition{True: true, Reason: "Enforcing", Message: "targets are deleted after their node has gone"}
-	if t.policy.Spec.DryRun {
-		ready.Reason, ready.Message = "DryRun", "status.deletions lists what would be deleted"
-	}
-	if t.pods.unavailable != nil {
-		ready.Message += "; their pods are not reaped: " + unavailable(podKind, t.pods.unavailable).Message
-	}
-	return ready, true
-}
-
-func (t *tracker) degraded(ready status.Condition, wanted policy.CleanupPolicyStatus) status.Condition {
-	counts := wanted.Targets
-	switch {
-	case t.listed && t.policy.Holds(&t.census):
-		return status.Condition{True: true, Reason: reasonHeld, Message: t.policy.HoldMessage(&t.census)}
-	case !ready.True:
-		return status.Condition{True: true, Reason: ready.Reason, Message: ready.Message}
-	case len(wanted.Failures) > 0 && (len(t.failures) > 0 || counts.Failed > 0 || counts.Blocked > 0):
-		first := wanted.Failures[0]
-		return status.Condition{True: true, Reason: first.Reason, Message: first.Object + ": " + first.Message}
-	default:
-		return status.Condition{Reason: "AsExpected", Message: "nothing is failing or held"}
-	}
 }
 
 func (t *tracker) counts() policy.TargetCounts {

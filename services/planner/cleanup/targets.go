@@ -3,14 +3,11 @@ package cleanup
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,7 +17,6 @@ import (
 
 	decide "github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
 	"github.com/nodemuster/nodemuster/services/planner/mirror"
-	"github.com/nodemuster/nodemuster/services/planner/status"
 )
 
 // retryEvery is how often a kind that is missing or forbidden is asked for again.
@@ -94,40 +90,10 @@ func retry(ctx context.Context, report func(error), try func() error) bool {
 
 // tryWatch finds out beforehand what a mirror would only after each listing, with a status that flapped.
 func tryWatch(ctx context.Context, start func(context.Context, metav1.ListOptions) (watch.Interface, error)) error {
-	stream, err := start(ctx, metav1.ListOptions{FieldSelector: "metadata.name=nodemuster"})
+	// At any version but "0", the API server may wait seconds for its cache to catch up.
+	stream, err := start(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "metadata.name=nodemuster"})
 	if err == nil {
 		stream.Stop()
 	}
 	return err
-}
-
-// unavailable is the Ready condition of a policy that cannot list a kind.
-func unavailable(kind schema.GroupVersionKind, err error) status.Condition {
-	if errors.Is(err, errUnknownKind) || apierrors.IsNotFound(err) {
-		return status.Condition{Reason: "UnknownKind", Message: fmt.Sprintf(
-			"the cluster does not serve %s in %s: install its CustomResourceDefinition, or correct spec.target", kind.Kind, kind.GroupVersion())}
-	}
-	if missing, found := missingRights("planner", err.Error()); found {
-		return missing
-	}
-	return status.Condition{Reason: "CannotList", Message: fmt.Sprintf("cannot list %s: %v", kind.Kind, err)}
-}
-
-// denial is how the API server words a refusal by any authoriser, as opposed to one by admission.
-var denial = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
-
-func missingRights(service, refusal string) (status.Condition, bool) {
-	parts := denial.FindStringSubmatch(refusal)
-	if parts == nil {
-		return status.Condition{}, false
-	}
-	verbs, resource, group := parts[1], parts[2], parts[3]
-	if service == "planner" {
-		verbs = "list and watch"
-	}
-	message := fmt.Sprintf("grant the %s %s on %s", service, verbs, schema.GroupResource{Group: group, Resource: resource})
-	if resource != "nodes" && resource != "cleanuppolicies" {
-		message += fmt.Sprintf(": add {apiGroup: %q, resource: %s} to the chart's cleanupKinds", group, resource)
-	}
-	return status.Condition{Reason: "MissingRights", Message: message}, true
 }

@@ -119,7 +119,7 @@ func (t *tracker) Take(key string) *pb.Action {
 	if last.done && last.object.GetResourceVersion() == next.object.GetResourceVersion() {
 		return nil // The watch has yet to show the last write.
 	}
-	*last = next
+	*last, e.deleteSent = next, e.deleteSent || step == decide.Delete
 	return &pb.Action{Kind: &pb.Action_Cleanup{Cleanup: action}}
 }
 
@@ -152,6 +152,9 @@ func (t *tracker) Done(key string, result *pb.ApplyResponse) {
 		t.statuses.Touch(t.source.Name)
 	}
 	// A delete is announced when the watch shows how it ended.
+	if e := t.byUID[key]; e != nil && result.GetOutcome() != pb.Outcome_OUTCOME_APPLIED {
+		e.deleteSent = e.deleteSent && result.GetUncertain()
+	}
 	if result.GetOutcome() == pb.Outcome_OUTCOME_APPLIED && last.step != decide.Delete {
 		t.announce(last.object, last.note)
 	}

@@ -46,6 +46,8 @@ func (p *Policy) due(d Decision) string {
 // ExplainState says what is wrong with an Unbound, Blocked or Failed target. For any other it is the zero Note.
 func (p *Policy) ExplainState(t *Target, d Decision) Note {
 	switch {
+	case d.State == Blocked && len(t.Finalizers) == 0:
+		return Note{"Blocked", "its deletion has begun, but waits for a kubelet or a controller to confirm it", true}
 	case d.State == Blocked:
 		return Note{"Blocked", "its deletion waits for finalizers: " + strings.Join(t.Finalizers, ", "), true}
 	case d.State == Failed && t.Failure != nil:
