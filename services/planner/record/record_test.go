@@ -1,0 +1,40 @@
+package record
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// version1 uses every field. Clusters store this format: never edit it, and keep it opening whole.
+const version1 = `{"v":1,"node":"uid","accepted":"t","baseline":{"10de:2330":8},"rules":{` +
+	`"DevicePool/p":{"keys":["annotation:example.com/a","resource:example.com/r"],"devices":["0000:1a:00.0"]},` +
+	`"LabelRule/l":{"keys":["label:k"],"wrote":{"label:k":"4c94485e0c21"}},` +
+	`"ReadinessRule/g":{"keys":["taint:example.com/t:NoSchedule"],"gate":{"uid":"u","passed":true,"boot":"b",` +
+	`"reboot":{"staleUntil":"2030-01-01T00:00:00Z"},` +
+	`"closed":{"since":"2030-01-01T00:00:01Z","reason":"check c failed","tripped":true,"presence":16},` +
+	`"basis":{"labels":{"k":"v"},"health":24}}}}}`
+
+func TestVersion1OpensWhole(t *testing.T) {
+	record, err := Parse(version1)
+	require.NoError(t, err)
+	require.JSONEq(t, version1, *record.Text())
+	require.Equal(t, "4c94485e0c21", Digest("v"))
+}
+
+func TestDamagedRecordsAreRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		``:                  "unexpected end of JSON input",
+		`null`:              "lacks its version",
+		`{"v":1}`:           "lacks its version or its node",
+		`{"v":2,"rules":7}`: "version 2, from a newer release",
+		`{"v":1,"node":"u","baseline":{"a":999999999}}`:                 "out of range",
+		`{"v":1,"node":"u","rules":{"x":{}}}`:                           `"x" is not a rule`,
+		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":["cpu"]}}}`:   `"cpu" is not a key`,
+		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":[":name"]}}}`: `":name" is not a key`,
+		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":[null]}}}`:    "has an empty key",
+	} {
+		_, err := Parse(text)
+		require.ErrorContains(t, err, want, text)
+	}
+}
