@@ -1,0 +1,110 @@
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+)
+
+// Command returns `muster import`.
+func Command() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "import -f FILE|DIR|-",
+		Short: "Convert other controllers' resources into policies",
+		Long: `Convert NodeReadinessRule, SriovNetwork, SriovIBNetwork and OVSNetwork files into policies, and print them.
+Whatever cannot be carried over is named on standard error. It needs no cluster, and changes none.`,
+		Example: `  muster import -f old/ > policies.yaml
+  kubectl get sriovnetworks -A -o yaml | muster import -f - --namespace nodemuster --take-over`,
+		Args: cobra.NoArgs,
+	}
+	var files manifest.Files
+	var o options
+	files.AddFlags(command)
+	_ = command.MarkFlagRequired("filename")
+	format := output.AddFlag(command)
+	*format, command.Flag("output").DefValue = output.YAML, string(output.YAML)
+	flags := command.Flags()
+	flags.StringVar(&o.resourcePrefix, "resource-prefix", "openshift.io", "sriov-network-operator's resource `prefix`")
+	flags.StringVarP(&o.namespace, "namespace", "n", "", "nodemuster's `namespace`, for networks that set networkNamespace (default: they go to that namespace)")
+	flags.BoolVar(&o.takeOver, "take-over", false, "set takeOver on networks, so that they adopt existing attachments")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "set dryRun on every policy")
+
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		documents, err := files.Read(command.InOrStdin())
+		if err != nil {
+			return err
+		}
+		results, faults := o.convertAll(documents, command.ErrOrStderr())
+		if len(results) == 0 {
+			return cmp.Or(faults, errors.New("the files hold nothing to import"))
+		}
+		return errors.Join(write(command.OutOrStdout(), format, results), faults)
+	}
+	return command
+}
+
+// convertAll converts what it can. A fault in one document costs only that one.
+func (o options) convertAll(documents []*manifest.Document, notes io.Writer) ([]*result, error) {
+	var results []*result
+	var faults []error
+	made := map[string]*manifest.Document{}
+	for _, document := range documents {
+		origin := fmt.Sprintf("%s: %s %s", document.Source(), document.GetKind(), document.GetName())
+		r, err := o.convert(document)
+		switch {
+		case errors.Is(err, errOtherKind):
+			fmt.Fprintln(notes, output.Safe(fmt.Sprintf("%s is skipped: %v", origin, err)))
+		case err != nil:
+			faults = append(faults, fmt.Errorf("%s: %w", origin, err))
+		case made[r.id()] != nil:
+			faults = append(faults, fmt.Errorf("%s: it would replace the %s made from %s", origin, r.id(), made[r.id()].Source()))
+		default:
+			made[r.id()], results = document, append(results, r)
+			for _, note := range r.notes {
+				fmt.Fprintln(notes, output.Safe(origin+": "+note))
+			}
+		}
+	}
+	return results, errors.Join(faults...)
+}
+
+// write prints YAML as separate documents, each under its notes, because it is for keeping.
+func write(w io.Writer, format *output.Format, results []*result) error {
+	if *format != output.YAML {
+		list := struct {
+			metav1.TypeMeta `json:",inline"`
+
+			Items []*result `json:"items"`
+		}{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, results}
+		return format.Print(w, list, func(screen *output.Screen) {
+			var rows [][]output.Cell
+			for _, r := range results {
+				rows = append(rows, output.Cells(r.Kind, r.Metadata.Namespace, r.Metadata.Name, fmt.Sprint(len(r.notes))))
+			}
+			screen.Table([]string{"KIND", "NAMESPACE", "NAME", "NOTES"}, rows)
+		})
+	}
+	var text strings.Builder
+	for _, r := range results {
+		document, err := yaml.Marshal(r)
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.id(), err)
+		}
+		text.WriteString("---\n")
+		for _, note := range r.notes {
+			text.WriteString("# " + output.Safe(note) + "\n")
+		}
+		text.Write(document)
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}

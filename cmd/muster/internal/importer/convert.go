@@ -1,0 +1,123 @@
+// Package importer is `muster import`: it turns other controllers' custom resources into policies.
+package importer
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// options are what the source files do not say.
+type options struct {
+	// resourcePrefix is sriov-network-operator's.
+	resourcePrefix string
+	// namespace is the install's, or empty if it is not known.
+	namespace string
+	takeOver  bool
+	dryRun    bool
+}
+
+// result is one policy, and what did not reach it.
+type result struct {
+	metav1.TypeMeta `json:",inline"`
+
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     any               `json:"spec"`
+
+	notes []string
+	// incomplete is set when a field of the spec was dropped, so that the policy may not mean the same.
+	incomplete bool
+}
+
+var errOtherKind = errors.New("import takes NodeReadinessRule in readiness.node.x-k8s.io/v1alpha1, " +
+	"and SriovNetwork, SriovIBNetwork and OVSNetwork in sriovnetwork.openshift.io/v1")
+
+func (o options) convert(source *manifest.Document) (*result, error) {
+	document, err := source.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	switch source.GetAPIVersion() + " " + source.GetKind() {
+	case "readiness.node.x-k8s.io/v1alpha1 NodeReadinessRule":
+		return o.readinessRule(document)
+	case "sriovnetwork.openshift.io/v1 SriovNetwork":
+		return o.sriovNetwork(document)
+	case "sriovnetwork.openshift.io/v1 SriovIBNetwork":
+		return o.infiniBandNetwork(document)
+	case "sriovnetwork.openshift.io/v1 OVSNetwork":
+		return o.ovsNetwork(document)
+	default:
+		return nil, errOtherKind
+	}
+}
+
+// bookkeeping annotations describe the old object, and would mislead on the new one.
+var bookkeeping = []string{corev1.LastAppliedConfigAnnotation, "operator.sriovnetwork.openshift.io/last-network-namespace"}
+
+// read decodes a document's spec, and starts the policy that it will become.
+func read(document []byte, kind policy.Kind, spec any) (*result, error) {
+	source := struct {
+		metav1.TypeMeta `json:",inline"`
+
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     any               `json:"spec"`
+		Status   any               `json:"status"`
+	}{Spec: spec}
+	unknown, err := strictjson.UnmarshalStrict(document, &source, strictjson.DisallowUnknownFields)
+	if err != nil {
+		return nil, explain(err)
+	}
+	r := &result{
+		TypeMeta: metav1.TypeMeta{APIVersion: policy.GroupVersion.String(), Kind: string(kind)},
+		Metadata: metav1.ObjectMeta{
+			Name: source.Metadata.Name, Namespace: source.Metadata.Namespace, Labels: source.Metadata.Labels, Annotations: source.Metadata.Annotations,
+		},
+	}
+	maps.DeleteFunc(r.Metadata.Annotations, func(key, _ string) bool { return slices.Contains(bookkeeping, key) })
+	if len(source.Metadata.OwnerReferences) > 0 {
+		r.note("metadata.ownerReferences is dropped: whatever made the old object will not manage this one")
+	}
+	for _, field := range unknown {
+		name := field.(strictjson.FieldError).FieldPath() //nolint:errorlint // The decoder returns them unwrapped.
+		if strings.HasPrefix(name, "spec.") && name != "spec.taint.timeAdded" {
+			r.incomplete = true
+			r.note("%s has no counterpart and is dropped, so the policy is a dry run until you have checked it", name)
+		} else {
+			r.note("%s has no counterpart and is dropped", name)
+		}
+	}
+	return r, nil
+}
+
+// explain words a decoding error in terms of the file, and not of Go.
+func explain(err error) error {
+	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return err
+	}
+	// The rest of the decoder's path has the names of embedded structs in it.
+	field := cmp.Or(wrong.Field[strings.LastIndex(wrong.Field, ".")+1:], "it")
+	if wrong.Value == "bool" && wrong.Type.Kind() == reflect.String {
+		return fmt.Errorf("%s must be text: put it in quotes", field)
+	}
+	return fmt.Errorf("%s cannot be a JSON %s", field, wrong.Value)
+}
+
+func (r *result) note(format string, args ...any) {
+	r.notes = append(r.notes, fmt.Sprintf(format, args...))
+}
+
+func (r *result) id() string { return r.Kind + " " + path.Join(r.Metadata.Namespace, r.Metadata.Name) }

@@ -1,0 +1,160 @@
+package importer
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
+)
+
+func run(input string, flags ...string) (stdout, stderr string, err error) {
+	var out, notes strings.Builder
+	command := Command()
+	command.SilenceErrors, command.SilenceUsage = true, true
+	command.SetArgs(append([]string{"--filename=-"}, flags...))
+	command.SetIn(strings.NewReader(input))
+	command.SetOut(&out)
+	command.SetErr(&notes)
+	err = command.Execute()
+	return out.String(), notes.String(), err
+}
+
+func file(tb testing.TB, name string) string {
+	text, err := os.ReadFile("testdata/" + name)
+	require.NoError(tb, err)
+	return string(text)
+}
+
+func objects(t *testing.T, text string) (parsed []map[string]any) {
+	documents, err := (&manifest.Files{Paths: []string{"-"}}).Read(strings.NewReader(text))
+	require.NoError(t, err)
+	for _, document := range documents {
+		parsed = append(parsed, document.Object)
+	}
+	return parsed
+}
+
+func TestEveryFieldIsCarriedOver(t *testing.T) {
+	old := file(t, "old.yaml")
+	for name, input := range map[string]string{
+		"as written":           old,
+		"as saved on Windows":  "\ufeff" + strings.ReplaceAll(old, "\n", "\r\n"),
+		"with empty documents": "---\n# nothing\n---\n" + old + "---\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			stdout, stderr, err := run(input, "--namespace=nodemuster")
+			require.NoError(t, err)
+			assert.Empty(t, stderr)
+			assert.Equal(t, file(t, "new.yaml"), stdout)
+		})
+	}
+}
+
+func network(metadata, spec string) string {
+	return "---\napiVersion: sriovnetwork.openshift.io/v1\nkind: SriovNetwork\nmetadata: {name: net, " + metadata + "}\nspec: {" + spec + "}\n"
+}
+
+func rule(mode, taint string) string {
+	return "apiVersion: readiness.node.x-k8s.io/v1alpha1\nkind: NodeReadinessRule\nmetadata: {name: gate}\n" +
+		"spec: {conditions: [{type: A, requiredStatus: 'True'}], enforcementMode: " + mode + ", taint: {key: readiness.k8s.io/a, " + taint + "}}\n"
+}
+
+func TestImport(t *testing.T) {
+	const vfs = "resourceName: vfs, "
+	for name, test := range map[string]struct {
+		input, flags string
+		// metadata and spec are what comes out, where the case is about them.
+		metadata, spec, note string
+	}{
+		"the prefix can be given": {input: network("", vfs), flags: "--resource-prefix=example.com", spec: "resourceName: example.com/vfs, sriov: {}"},
+		"so can takeOver and dryRun": {
+			input: network("", vfs), flags: "--take-over --dry-run", spec: "resourceName: openshift.io/vfs, sriov: {}, takeOver: true, dryRun: true",
+		},
+		"empty text is unset": {input: network("", vfs+`ipam: "", metaPlugins: " ", logLevel: ""`), spec: "resourceName: openshift.io/vfs, sriov: {}"},
+		"with no install named, a network goes to its attachment": {
+			input:    network("namespace: operator", vfs+"networkNamespace: team-a"),
+			metadata: "name: net, namespace: team-a", spec: "resourceName: openshift.io/vfs, sriov: {}", note: "becomes the network's own namespace, team-a",
+		},
+		"what the API server added is left behind": {
+			input: network(`uid: u, resourceVersion: "1", generation: 2, finalizers: [f], annotations: {a: b, kubectl.kubernetes.io/last-applied-configuration: "{}"}`, vfs) +
+				"status: {conditions: []}\n",
+			metadata: "name: net, annotations: {a: b}",
+		},
+		"an owner is named": {input: network("ownerReferences: [{name: o}]", vfs), metadata: "name: net", note: "metadata.ownerReferences is dropped"},
+		"an unknown field makes a dry run": {
+			input: network("", vfs+"VLAN: 7"), spec: "resourceName: openshift.io/vfs, sriov: {}, dryRun: true", note: "spec.VLAN has no counterpart",
+		},
+		"a taint's time does not": {
+			input: rule("continuous", "effect: NoSchedule, timeAdded: '2030-01-01T00:00:00Z'"), note: "spec.taint.timeAdded has no counterpart",
+			spec: "conditions: [{type: A, requiredStatus: 'True'}], enforcementMode: continuous, taint: {key: readiness.k8s.io/a, effect: NoSchedule}",
+		},
+		"bootstrap markers are named": {input: rule("bootstrap-only", "effect: NoSchedule"), note: "bootstrap markers do not carry over"},
+		"so is the cap on NoExecute":  {input: rule("continuous", "effect: NoExecute"), note: "at most 10% of the nodes"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stdout, stderr, err := run(test.input, strings.Fields(test.flags)...)
+			require.NoError(t, err)
+			got := objects(t, stdout)
+			require.Len(t, got, 1)
+			for field, want := range map[string]string{"metadata": test.metadata, "spec": test.spec} {
+				if want != "" {
+					assert.Equal(t, objects(t, "apiVersion: v1\nkind: Want\nwant: {"+want+"}")[0]["want"], got[0][field])
+				}
+			}
+			assert.Equal(t, test.note == "", stderr == "", stderr)
+			assert.Contains(t, stderr, test.note)
+			assert.Contains(t, stdout, test.note)
+		})
+	}
+}
+
+func TestAFaultIsNamedAndCostsOnlyItsDocument(t *testing.T) {
+	for spec, want := range map[string]string{
+		`vlan: 1`:                                    "spec.resourceName is missing",
+		`resourceName: a, spoofChk: on`:              "spoofChk must be text: put it in quotes",
+		`resourceName: a, vlan: "100"`:               "vlan cannot be a JSON string",
+		`resourceName: a, ipam: {type: dhcp}`:        "ipam cannot be a JSON object",
+		`resourceName: a, ipam: '{"type": dhcp}'`:    "the JSON in spec.ipam: invalid character 'd' looking for beginning of value",
+		`resourceName: a, capabilities: '{"mac":1}'`: "the JSON in spec.capabilities: it cannot be a JSON number",
+		`resourceName: a, metaPlugins: '[{}]'`:       "the JSON in spec.metaPlugins: it cannot be a JSON array",
+		`resourceName: b`:                            "it would replace the DeviceNetwork net made from standard input, document 1",
+	} {
+		stdout, _, err := run(network("", "resourceName: a") + network("", spec))
+		require.EqualError(t, err, "standard input, document 2: SriovNetwork net: "+want)
+		assert.Len(t, objects(t, stdout), 1)
+	}
+}
+
+func TestOtherKindsAreNamed(t *testing.T) {
+	_, stderr, err := run("apiVersion: sriovnetwork.openshift.io/v1\nkind: SriovNetworkNodePolicy\nmetadata: {name: \"a\\e[2J\"}\n")
+	require.EqualError(t, err, "the files hold nothing to import")
+	assert.Contains(t, stderr, `standard input, document 1: SriovNetworkNodePolicy a\x1b[2J is skipped`)
+}
+
+func TestTheTableSumsUp(t *testing.T) {
+	stdout, _, err := run(network("namespace: a", "resourceName: a, extra: 1"), "--output=table")
+	require.NoError(t, err)
+	assert.Equal(t, "KIND           NAMESPACE  NAME  NOTES\nDeviceNetwork  a          net   1\n", stdout)
+}
+
+// Whatever goes in, what comes out is policies alone, and the YAML, comments and all, says what the JSON does.
+func FuzzImport(f *testing.F) {
+	for document := range strings.SplitSeq(file(f, "old.yaml"), "---\n") {
+		f.Add(document)
+	}
+	f.Add(network("", `resourceName: a, "x\n---\nkind: Pod": 1, metaPlugins: '{"type": "a", "n": 1e3, "s": "\\u2028: no"}, null'`))
+	f.Fuzz(func(t *testing.T, input string) {
+		asYAML, _, yamlErr := run(input)
+		asJSON, _, jsonErr := run(input, "--output=json")
+		require.Equal(t, jsonErr == nil, yamlErr == nil, "%v, but %v", jsonErr, yamlErr)
+		policies := objects(t, asYAML)
+		require.Equal(t, objects(t, asJSON), policies)
+		for _, policy := range policies {
+			require.Equal(t, "nodemuster.io/v1alpha1", policy["apiVersion"])
+		}
+	})
+}
