@@ -11,7 +11,7 @@ export CGO_ENABLED := 0
 
 have = $(shell PATH="$(PATH)" command -v $(1))
 
-.PHONY: build test race generate api reference lint alerts demo e2e binaries images dist bench soak control-plane clean
+.PHONY: build test race generate generators api reference lint alerts demo e2e binaries images dist bench soak control-plane clean
 
 build:
 	go build -ldflags '$(STAMP)' -o bin/ ./cmd/...
@@ -27,7 +27,9 @@ race:
 generate: api
 	$(MAKE) reference
 
-api: $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc controller-gen) .cache/protodeps
+generators: $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc controller-gen) .cache/protodeps
+
+api: generators
 	buf generate
 	controller-gen object crd paths=./services/policy/... output:crd:dir=deploy/chart/crds
 

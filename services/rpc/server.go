@@ -119,7 +119,10 @@ func (s *Server) ServeGRPC(ctx context.Context, listener net.Listener) error {
 	cutOff := time.AfterFunc(s.options.Service.drain, s.grpc.Stop)
 	defer cutOff.Stop()
 	s.grpc.GracefulStop()
-	<-failed
+	// Serve says so if the stop came before it began.
+	if err := <-failed; !errors.Is(err, grpc.ErrServerStopped) {
+		return err
+	}
 	return nil
 }
 

@@ -71,9 +71,8 @@ func TestAFleetThatReconnectsCostsOneReviewForEachToken(t *testing.T) {
 				probes.Go(func() {
 					node := fmt.Sprint("node-", i)
 					caller, err := reviewer.Authenticate(t.Context(), node, rpc.Planner.Name)
-					assert.NoError(t, err)
 					assert.Equal(t, node, caller.Node)
-					assert.NoError(t, reviewer.Authorize(t.Context(), caller, rpc.Permission{Verb: "create", Resource: "inventories"}))
+					assert.NoError(t, errors.Join(err, reviewer.Authorize(t.Context(), caller, rpc.Permission{Verb: "create", Resource: "inventories"})))
 				})
 			}
 			probes.Wait()
