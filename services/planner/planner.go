@@ -28,6 +28,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/lease"
 	"github.com/nodemuster/nodemuster/services/planner/mirror"
 	"github.com/nodemuster/nodemuster/services/planner/network"
+	"github.com/nodemuster/nodemuster/services/planner/query"
 	"github.com/nodemuster/nodemuster/services/planner/rules"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
@@ -62,6 +63,7 @@ type Planner struct {
 	rules    *rules.Watcher
 	cleanup  *cleanup.Controller
 	networks *network.Controller
+	queries  *query.Server
 }
 
 // reconnecting is how long, on top of the warm-up, probes get to find a new planner.
@@ -92,7 +94,7 @@ func New(config Config) (*Planner, error) {
 	p.fleet = fleet.New(fleet.Config{
 		Queue: p.queue, Events: p.events, Metrics: config.Metrics,
 		Counted: func(id string) { p.rules.Counted(id) },
-		Changed: func(string) {},
+		Changed: func(name string) { p.queries.Changed(name) },
 	})
 	p.rules = rules.NewWatcher(rules.Config{
 		Client: objects, Allowed: config.Allowed, Fleet: p.fleet, Queue: p.queue, Reconnecting: config.WarmUp + reconnecting,
@@ -109,6 +111,9 @@ func New(config Config) (*Planner, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.queries = query.NewServer(query.Config{
+		Fleet: p.fleet, Objects: objects, PlanCleanup: p.cleanup.Plan, PlanNetwork: p.networks.Plan, Synced: p.Synced,
+	})
 	p.registerMetrics()
 	return p, nil
 }
@@ -116,12 +121,13 @@ func New(config Config) (*Planner, error) {
 // Register adds the planner's services to a server.
 func (p *Planner) Register(server grpc.ServiceRegistrar) {
 	pb.RegisterInventoryServiceServer(server, inventoryServer{fleet: p.fleet})
+	pb.RegisterPlannerServiceServer(server, p.queries)
 }
 
 // Run works until ctx ends. It calls warm once this replica is fit to answer queries.
 func (p *Planner) Run(ctx context.Context, warm func()) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context){p.fleet.Run, p.rules.Run, p.cleanup.Run, p.networks.Run, p.watchNodes} {
+	for _, run := range []func(context.Context){p.fleet.Run, p.rules.Run, p.cleanup.Run, p.networks.Run, p.queries.Run, p.watchNodes} {
 		group.Go(func() error { run(ctx); return nil })
 	}
 	group.Go(func() error {

@@ -1,0 +1,107 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/labels"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/expr"
+	"github.com/nodemuster/nodemuster/services/planner/fleet"
+)
+
+// filter is a caller's selector and expression, and a count of the nodes that they have left out.
+type filter struct {
+	selector labels.Selector
+	// field is the request's name for the expression. Without one, program is nil.
+	field   string
+	program *expr.Program
+	// readsMissing errs towards true. It spares working out what each node has lost.
+	readsMissing bool
+
+	leftOut *pb.LeftOut
+}
+
+func (s *Server) newFilter(selector, field, source string) (*filter, error) {
+	if !s.config.Fleet.Synced() {
+		return nil, errNotSynced
+	}
+	if len(selector) > expr.MaxSourceBytes {
+		return nil, status.Errorf(codes.InvalidArgument, "the label selector is %d bytes long; the limit is %d", len(selector), expr.MaxSourceBytes)
+	}
+	f := &filter{field: field, readsMissing: strings.Contains(source, "missing"), leftOut: &pb.LeftOut{}}
+	var err error
+	if f.selector, err = labels.Parse(selector); err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "label selector: %v", err)
+	}
+	if strings.TrimSpace(source) == "" {
+		return f, nil
+	}
+	if known, found := s.programs.Get(source); found {
+		f.program = known.(*expr.Program)
+		return f, nil
+	}
+	if f.program, err = expr.Compile(source, expr.NodeScope, expr.Bool); err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "%s: %v", field, err)
+	}
+	s.programs.Add(source, f.program)
+	return f, nil
+}
+
+// admits is selects and then meets.
+func (f *filter) admits(ctx context.Context, view *fleet.View, now time.Time) (bool, error) {
+	if !f.selects(view) {
+		return false, nil
+	}
+	return f.meets(ctx, view, now)
+}
+
+func (f *filter) selects(view *fleet.View) bool {
+	selected := f.selector.Matches(labels.Set(view.Node.GetLabels()))
+	if !selected {
+		f.leftOut.NotSelected++
+	}
+	return selected
+}
+
+// meets leaves out a node on which the expression fails, so that one odd node cannot spoil the
+// answer. Only an expression that costs too much, in one run or in all, is an error.
+func (f *filter) meets(ctx context.Context, view *fleet.View, now time.Time) (bool, error) {
+	if f.program == nil {
+		return true, nil
+	}
+	if err := ctx.Err(); err != nil {
+		return false, asStatus(ctx, err, codes.Canceled)
+	}
+	if f.program.ReadsHardware() && view.WhyUnknown(now) != "" {
+		f.leftOut.Unknown++
+		return false, nil
+	}
+	var variable *pb.NodeVariable
+	input := expr.Input{Machine: view.Machine, Node: func() *pb.NodeVariable {
+		if variable == nil {
+			variable = view.Node.Variable(view.Node.GetLabels())
+		}
+		return variable
+	}}
+	if f.readsMissing {
+		input.Missing = missing(view, now)
+	}
+	holds, err := f.program.Bool(&input)
+	switch {
+	case err != nil && strings.Contains(err.Error(), "passed its cost limit"):
+		return false, status.Errorf(codes.InvalidArgument, "%s: on node %s, %v", f.field, view.Node.GetName(), err)
+	case err != nil:
+		if f.leftOut.Failed++; f.leftOut.GetFirstFailure() == "" {
+			f.leftOut.FirstFailure = fmt.Sprintf("%s: %.500s", view.Node.GetName(), err)
+		}
+	case !holds:
+		f.leftOut.NotMatching++
+	}
+	return holds, nil
+}

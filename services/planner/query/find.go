@@ -1,0 +1,102 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/fleet"
+)
+
+// FindNodes implements PlannerService.
+func (s *Server) FindNodes(ctx context.Context, request *pb.FindNodesRequest) (*pb.FindNodesResponse, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, queryLimit, errTimeLimit)
+	defer cancel()
+	wanted, err := s.newFilter(request.GetLabelSelector(), "where", request.GetWhere())
+	if err != nil {
+		return nil, err
+	}
+	same := request.GetSame()
+	if same != "" && len(validation.IsQualifiedName(same)) > 0 {
+		return nil, status.Errorf(codes.InvalidArgument, "same: %.317q is not a label's key", same)
+	}
+
+	now, groups, qualified := time.Now(), map[string][]*pb.FoundNode{}, 0
+	for view := range s.index.after("") {
+		if !wanted.selects(view) || !usable(view, now, wanted.leftOut) {
+			continue
+		}
+		meets, err := wanted.meets(ctx, view, now)
+		value, labelled := view.Node.GetLabels()[same]
+		switch {
+		case err != nil:
+			return nil, err
+		case !meets:
+		case same != "" && !labelled:
+			wanted.leftOut.Unlabelled++
+		default:
+			hardware := s.summarize(view.Machine.Shape).withMissing(len(missing(view, now)))
+			groups[value] = append(groups[value], &pb.FoundNode{Name: view.Node.GetName(), Hardware: hardware})
+			qualified++
+		}
+	}
+
+	best := bestGroup(groups, int(request.GetCount()))
+	wanted.leftOut.OtherGroup = int32(qualified - best.size)
+	return &pb.FindNodesResponse{
+		Nodes: best.chosen, Group: best.value, Qualified: int32(best.size), LeftOut: wanted.leftOut,
+		Shortfall: max(0, request.GetCount()-int32(len(best.chosen))),
+	}, nil
+}
+
+func usable(view *fleet.View, now time.Time, leftOut *pb.LeftOut) bool {
+	switch {
+	case view.Node.GetUnschedulable():
+		leftOut.Cordoned++
+	case view.Gated:
+		leftOut.Gated++
+	case view.Held:
+		leftOut.Held++
+	case view.WhyUnknown(now) != "":
+		leftOut.Unknown++
+	default:
+		return true
+	}
+	return false
+}
+
+// group is the nodes that share a value of the label.
+type group struct {
+	value     string
+	size      int
+	chosen    []*pb.FoundNode
+	closeness int32
+}
+
+// bestGroup prefers the group that supplies the most of what is wanted, then the closest, and then
+// the smallest, which keeps large blocks whole for large jobs.
+func bestGroup(groups map[string][]*pb.FoundNode, count int) (best group) {
+	for value, nodes := range groups {
+		slices.SortFunc(nodes, func(a, b *pb.FoundNode) int {
+			if by := b.GetHardware().GetCloseness() - a.GetHardware().GetCloseness(); by != 0 {
+				return int(by)
+			}
+			return cmp.Compare(a.GetName(), b.GetName())
+		})
+		next := group{value: value, size: len(nodes), chosen: nodes[:min(len(nodes), cmp.Or(count, len(nodes)))]}
+		for _, node := range next.chosen {
+			next.closeness += node.GetHardware().GetCloseness()
+		}
+		if cmp.Or(cmp.Compare(len(best.chosen), len(next.chosen)), cmp.Compare(best.closeness, next.closeness),
+			cmp.Compare(next.size, best.size), cmp.Compare(next.value, best.value)) < 0 {
+			best = next
+		}
+	}
+	return best
+}

@@ -1,0 +1,65 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/decide"
+)
+
+var states = [...]pb.Verdict_State{
+	decide.Converged: pb.Verdict_STATE_CONVERGED,
+	decide.Unknown:   pb.Verdict_STATE_UNKNOWN,
+	decide.Pending:   pb.Verdict_STATE_PENDING,
+	decide.Held:      pb.Verdict_STATE_HELD,
+	decide.Failed:    pb.Verdict_STATE_FAILED,
+}
+
+// GetNode implements PlannerService.
+func (s *Server) GetNode(_ context.Context, request *pb.GetNodeRequest) (*pb.GetNodeResponse, error) {
+	if !s.config.Fleet.Synced() {
+		return nil, errNotSynced
+	}
+	view, decision := s.config.Fleet.Explain(request.GetName())
+	if decision == nil {
+		return nil, status.Errorf(codes.NotFound, "there is no node %.253q", request.GetName())
+	}
+	now := time.Now()
+	response := &pb.GetNodeResponse{Node: s.state(&view, pb.View_VIEW_FULL, now), Pending: decision.Changes}
+	var heldRules []string
+	for _, verdict := range decision.Verdicts {
+		response.Verdicts = append(response.Verdicts, explain(verdict, view.Node))
+		if verdict.Gate.Held {
+			heldRules = append(heldRules, verdict.Rule.ID)
+		}
+	}
+	if len(heldRules) > 0 {
+		unlimited := decide.Decide(view.Facts, s.config.Fleet.Rules(), now)
+		response.Held = slices.DeleteFunc(unlimited.Changes, func(change *pb.Change) bool { return !slices.Contains(heldRules, change.GetRule()) })
+	}
+	return response, nil
+}
+
+func explain(verdict decide.Verdict, node *decide.Node) *pb.Verdict {
+	explained := &pb.Verdict{
+		Rule: verdict.Rule.ID, State: states[verdict.State], Reason: verdict.Reason, Message: verdict.Message, DryRun: verdict.Rule.DryRun,
+	}
+	if verdict.Rule.Err != nil {
+		explained.Message += ": " + verdict.Rule.Err.Error()
+	}
+	entry := node.Record.Rules[verdict.Rule.ID]
+	for _, key := range entry.Keys {
+		if value, present := key.On(node.Node); present && entry.StillOurs(key, node.Node) {
+			explained.Owns = append(explained.Owns, &pb.Fact{Field: key.Field, Key: key.Name, Value: &value})
+		}
+	}
+	if closure := entry.Gate.Closed; closure != nil {
+		explained.ClosedSince, explained.ClosedBecause = stamp(closure.Since), closure.Reason
+	}
+	return explained
+}

@@ -1,0 +1,83 @@
+// Package query is PlannerService: questions about the fleet, answered from memory.
+// It reads the fleet a few nodes at a time, so no call keeps planning waiting.
+package query
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/utils/lru"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/cleanup"
+	"github.com/nodemuster/nodemuster/services/planner/fleet"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// The time that a call may take, whatever the caller's own deadline.
+const (
+	queryLimit = 10 * time.Second
+	planLimit  = 45 * time.Second
+)
+
+// Config connects a Server.
+type Config struct {
+	Fleet *fleet.Fleet
+	// Objects lists the rules for a snapshot, as the fleet keeps them only compiled.
+	Objects     dynamic.Interface
+	PlanCleanup func(ctx context.Context, unsaved []*policy.CleanupPolicy, prune bool) (*cleanup.Plan, error)
+	PlanNetwork func(ctx context.Context, unsaved []*policy.DeviceNetwork, prune bool) (*pb.NetworkPlan, error)
+	// Synced reports whether all that a plan reads is in memory.
+	Synced func() bool
+}
+
+// Server implements PlannerService.
+type Server struct {
+	pb.UnimplementedPlannerServiceServer
+
+	config Config
+	index  index
+	hub    hub
+	// programs has callers' recent expressions, which remember their answer for each shape of machine.
+	programs *lru.Cache
+	// summaries is keyed by machine.ShapeID.
+	summaries *lru.Cache
+	// planning admits one Plan at a time, which leaves a core for enforcing.
+	planning chan struct{}
+}
+
+// NewServer returns a Server. The fleet must call Changed, and Run must be called.
+func NewServer(config Config) *Server {
+	s := &Server{config: config, programs: lru.New(32), summaries: lru.New(2048), planning: make(chan struct{}, 1)}
+	s.index.fleet = config.Fleet
+	s.hub.init(&s.index)
+	return s
+}
+
+// Changed is the fleet's hook. It runs under the fleet's lock, and costs the same however many watch.
+func (s *Server) Changed(name string) {
+	s.index.note(name)
+	s.hub.note(name)
+}
+
+// Run feeds watchers until ctx ends, and then ends their calls.
+func (s *Server) Run(ctx context.Context) { s.hub.run(ctx) }
+
+var errNotSynced = status.Error(codes.Unavailable, "the planner is not in sync with the cluster yet; try again in a moment")
+
+var errTimeLimit = errors.New("the call passed the planner's time limit; simplify its expressions, or select fewer nodes")
+
+// asStatus gives an error its code. One that has none is the given one's.
+func asStatus(ctx context.Context, err error, code codes.Code) error {
+	if _, has := status.FromError(err); has {
+		return err
+	}
+	if ctx.Err() != nil {
+		return status.Error(status.FromContextError(ctx.Err()).Code(), context.Cause(ctx).Error())
+	}
+	return status.Error(code, err.Error())
+}

@@ -1,0 +1,130 @@
+package query
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// departedSlack is how many names beyond twice the fleet a stalled watcher may have waiting.
+// Only nodes that come and go can add that many.
+const departedSlack = 1000
+
+// watcher holds the names of the nodes that a reader has yet to hear of, and never their states.
+type watcher struct {
+	wake chan struct{}
+
+	mu sync.Mutex
+	// news is nil once the reader is too far behind.
+	news sets.Set[string]
+}
+
+func (w *watcher) tell(names []string, fleetSize int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(names) == 0 || w.news == nil {
+		return
+	}
+	// One batch always fits, even if it is the deletion of the whole fleet.
+	if len(w.news) > 2*fleetSize+departedSlack {
+		w.news = nil
+	} else {
+		w.news.Insert(names...)
+	}
+	signal(w.wake)
+}
+
+func (w *watcher) take() (names []string, ok bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.news == nil {
+		return nil, false
+	}
+	names, w.news = w.news.UnsortedList(), sets.New[string]()
+	return names, true
+}
+
+// WatchNodes implements PlannerService.
+func (s *Server) WatchNodes(request *pb.WatchNodesRequest, stream grpc.ServerStreamingServer[pb.WatchNodesResponse]) error {
+	wanted, err := s.newFilter(request.GetLabelSelector(), "filter", request.GetFilter())
+	if err != nil {
+		return err
+	}
+	w, names := s.hub.join()
+	defer s.hub.leave(w)
+	call := &watch{Server: s, stream: stream, wanted: wanted, detail: request.GetView(), sent: sets.New[string]()}
+	if err := call.send(names); err != nil {
+		return err
+	}
+	if err := stream.Send(&pb.WatchNodesResponse{Event: pb.WatchNodesResponse_EVENT_IN_SYNC}); err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-w.wake:
+		case <-s.hub.stopped:
+			return status.Error(codes.Unavailable, "the planner is stopping; watch again")
+		case <-stream.Context().Done():
+			return status.FromContextError(stream.Context().Err()).Err()
+		}
+		names, ok := w.take()
+		if !ok {
+			return status.Error(codes.ResourceExhausted, "the reader fell too far behind; watch again")
+		}
+		if err := call.send(names); err != nil {
+			return err
+		}
+	}
+}
+
+// watch is one call of WatchNodes.
+type watch struct {
+	*Server
+
+	stream grpc.ServerStreamingServer[pb.WatchNodesResponse]
+	wanted *filter
+	detail pb.View
+	// sent is the nodes that the reader has.
+	sent sets.Set[string]
+}
+
+// send reads each node only when its turn comes, so a slow reader gets the latest.
+func (w *watch) send(names []string) error {
+	slices.Sort(names)
+	var filtering time.Duration
+	for _, name := range names {
+		node, admitted := w.hub.latest(name), false
+		began := time.Now()
+		if node != nil {
+			var err error
+			if admitted, err = w.wanted.admits(w.stream.Context(), &node.View, node.at); err != nil {
+				return err
+			}
+		}
+		if filtering += time.Since(began); filtering > queryLimit {
+			return status.Error(codes.DeadlineExceeded, errTimeLimit.Error())
+		}
+		var event *pb.WatchNodesResponse
+		switch {
+		case admitted:
+			w.sent.Insert(name)
+			event = &pb.WatchNodesResponse{Event: pb.WatchNodesResponse_EVENT_SET, Node: w.state(&node.View, w.detail, node.at)}
+		case w.sent.Has(name):
+			w.sent.Delete(name)
+			event = &pb.WatchNodesResponse{Event: pb.WatchNodesResponse_EVENT_REMOVED, Node: &pb.NodeState{Name: name}}
+		default:
+			continue
+		}
+		if err := w.stream.Send(event); err != nil {
+			return err
+		}
+	}
+	return nil
+}
