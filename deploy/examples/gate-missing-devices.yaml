@@ -1,0 +1,13 @@
+# Takes a node out of scheduling when it loses a GPU or an RDMA adapter that it once had, whatever its model.
+# After removing one on purpose, run `muster accept NODE`.
+apiVersion: nodemuster.io/v1alpha1
+kind: ReadinessRule
+metadata:
+  name: all-devices
+spec:
+  checks:
+    - name: none-missing
+      expression: size(missing) == 0
+  taint:
+    key: readiness.k8s.io/all-devices
+    effect: NoSchedule

@@ -1,0 +1,15 @@
+# Publishes each GPU node's InfiniBand NICs as a resource, and lists them in an annotation.
+# It counts the NICs that are there, whether or not their links are up: a resource
+# that falls below what pods use gets those pods killed when the kubelet next restarts.
+apiVersion: nodemuster.io/v1alpha1
+kind: DevicePool
+metadata:
+  name: infiniband
+spec:
+  nodeSelector:
+    matchLabels:
+      example.com/gpu.present: "true" # from gpu-labels.yaml
+  select: device.pciClass == "0207" && device.physfn == ""
+  count: 8
+  resourceName: example.com/infiniband
+  annotation: example.com/infiniband
