@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -10,9 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/ask"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/edit"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/hardware"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/importer"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/plan"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/simulate"
 	"github.com/nodemuster/nodemuster/services/rpc"
 )
@@ -22,18 +26,43 @@ func main() {
 	context.AfterFunc(ctx, stop) // A second signal kills.
 	if err := newRoot().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "muster:", output.SafeLines(err.Error()))
+		if _, unmet := errors.AsType[output.Unmet](err); unmet {
+			os.Exit(2)
+		}
 		os.Exit(1)
 	}
 }
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "muster",
-		Short:         "See the hardware of a GPU or RDMA cluster, and what nodemuster makes of it",
+		Use:   "muster",
+		Short: "See the hardware of a GPU or RDMA cluster, and what nodemuster makes of it",
+		Example: `  muster nodes
+  muster explain gpu-17
+  muster plan -f policies/`,
 		Version:       rpc.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(hardware.InventoryCommand(), hardware.TopologyCommand(), edit.AcceptCommand(), edit.OverrideCommand(), edit.ReleaseCommand(), simulate.Command())
+	addGroup(root, "Look:", ask.NodesCommand(), ask.ExplainCommand(), ask.FindCommand(), hardware.InventoryCommand(), hardware.TopologyCommand())
+	addGroup(root, "Work on policies:", plan.Command(), importer.Command(), simulate.Command())
+	addGroup(root, "Change nodes:", edit.AcceptCommand(), edit.OverrideCommand(), edit.ReleaseCommand())
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		// cobra says only how many arguments it wanted, and not what they are.
+		if check := command.Args; check != nil {
+			command.Args = func(command *cobra.Command, args []string) error {
+				if err := check(command, args); err != nil {
+					return fmt.Errorf("%w; usage: %s", err, command.UseLine())
+				}
+				return nil
+			}
+		}
+		root.AddCommand(command)
+	}
 }

@@ -2,11 +2,14 @@
 package hardware
 
 import (
+	"errors"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/probe/scan"
 )
@@ -22,15 +25,46 @@ func TopologyCommand() *cobra.Command {
 }
 
 func newCommand(name, summary string, show func(io.Writer, *output.Format, *nodemusterv1.Inventory) error) *cobra.Command {
-	command := &cobra.Command{Use: name, Short: summary, Args: cobra.NoArgs}
-	format := output.AddFlag(command)
-	sysroot := command.Flags().String("sysroot", "/", "`folder` that holds sys/")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		inventory, err := scan.Once(*sysroot)
+	command := &cobra.Command{
+		Use: name + " [NODE]", Short: summary, Args: cobra.MaximumNArgs(1),
+		Example: fmt.Sprintf(`  # A node, as it last reported to the planner.
+  muster %[1]s gpu-17
+
+  # This machine, with no cluster.
+  muster %[1]s`, name),
+	}
+	planner, format := remote.AddFlags(command), output.AddFlag(command)
+	sysroot := command.Flags().String("sysroot", "/", "with no NODE, the `folder` that holds sys/")
+	command.ValidArgsFunction = planner.CompleteNode
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		var inventory *nodemusterv1.Inventory
+		switch {
+		case len(args) == 0 && planner.Planner != "":
+			err = errors.New("name the node to ask the planner about")
+		case len(args) == 0:
+			inventory, err = scan.Once(*sysroot)
+		case command.Flags().Changed("sysroot"):
+			err = errors.New("name a node or pass --sysroot, not both")
+		default:
+			inventory, err = reported(command, planner, args[0])
+		}
 		if err != nil {
 			return err
 		}
 		return show(command.OutOrStdout(), format, inventory)
 	}
 	return command
+}
+
+func reported(command *cobra.Command, planner *remote.Planner, name string) (*nodemusterv1.Inventory, error) {
+	response, err := planner.Node(command.Context(), name)
+	switch node := response.GetNode(); {
+	case err != nil:
+		return nil, err
+	case node.GetInventory() == nil:
+		return nil, fmt.Errorf("the hardware of %s is not known: %s", name, node.GetUnknown())
+	case node.GetUnknown() != "":
+		fmt.Fprintln(command.ErrOrStderr(), output.Safe("muster: this is the last report, and the planner does not rely on it: "+node.GetUnknown()))
+	}
+	return response.GetNode().GetInventory(), nil
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // Count returns "1 node" or "412 nodes".
-func Count(n int, noun string) string {
+func Count[N int | int32](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

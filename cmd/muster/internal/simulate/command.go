@@ -33,7 +33,8 @@ func Command() *cobra.Command {
 
 Each node reports the machine in --sysroot over a connection of its own, with MAC
 addresses of its own. Nodes that join or leave are followed.`,
-		Args: cobra.NoArgs,
+		Example: "  muster simulate --insecure --planner 127.0.0.1:9742 --sysroot captures/h100",
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := o.run(command.Context()); command.Context().Err() == nil {
 				return err

@@ -1,0 +1,229 @@
+package ask
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/planner/machine"
+	"github.com/nodemuster/nodemuster/services/planner/record"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// ExplainCommand returns `muster explain`.
+func ExplainCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "explain NODE",
+		Short:   "Say why a node is tainted, labelled or waiting",
+		Example: "  muster explain gpu-17",
+		Args:    cobra.ExactArgs(1),
+	}
+	planner, format := remote.AddFlags(command), output.AddFlag(command)
+	command.ValidArgsFunction = planner.CompleteNode
+	command.RunE = func(command *cobra.Command, args []string) error {
+		node, err := planner.Node(command.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return format.Print(command.OutOrStdout(), node, func(screen *output.Screen) { explanation{screen, node, time.Now()}.draw() })
+	}
+	return command
+}
+
+// explanation gives the answer first, and then the evidence.
+type explanation struct {
+	*output.Screen
+	*pb.GetNodeResponse
+
+	now time.Time
+}
+
+func (e explanation) draw() {
+	e.drawAnswer()
+	e.drawHardware()
+	e.drawRules()
+	e.drawChanges("Waiting to be written", e.GetPending())
+	e.drawChanges("Held back by maxUnavailable", e.GetHeld())
+	e.drawOtherTaints()
+	e.drawAdvice()
+}
+
+func isGate(verdict *pb.Verdict) bool {
+	return record.KindOf(verdict.GetRule()) == policy.KindReadinessRule
+}
+
+// closedGates are those that have their taint on the node, or are about to.
+func (e explanation) closedGates() []*pb.Verdict {
+	return slices.DeleteFunc(slices.Clone(e.GetVerdicts()), func(verdict *pb.Verdict) bool {
+		return !isGate(verdict) || len(verdict.GetOwns()) == 0 && (verdict.GetDryRun() || !strings.HasPrefix(verdict.GetMessage(), "closed"))
+	})
+}
+
+func (e explanation) drawAnswer() {
+	node, name := e.GetNode(), e.GetNode().GetName()
+	switch {
+	case node.GetGated():
+		e.Linef(output.Bad, "%s is gated.", name)
+	case node.GetHeld():
+		e.Linef(output.Bad, "%s fails a gate, and is held open because maxUnavailable is used up.", name)
+	case node.GetUnknown() != "":
+		e.Linef(output.Warning, "%s is not gated, and its hardware is not known.", name)
+	default:
+		e.Linef(output.Good, "%s is not gated.", name)
+	}
+	for _, gate := range e.closedGates() {
+		reason := strings.TrimPrefix(gate.GetMessage(), "closed: ")
+		if gate.GetClosedSince() == nil {
+			e.Linef(output.Plain, "%s is closing: %s.", gate.GetRule(), reason)
+			continue
+		}
+		age := duration.HumanDuration(max(0, e.now.Sub(gate.GetClosedSince().AsTime())))
+		e.Linef(output.Plain, "%s closed %s ago: %s.", gate.GetRule(), age, gate.GetClosedBecause())
+		if reason != gate.GetClosedBecause() && reason != "" {
+			e.Linef(output.Plain, "Now: %s.", reason)
+		}
+	}
+	if failing := e.count(pb.Verdict_STATE_FAILED); failing > 0 {
+		e.Linef(output.Bad, "It has %s; see below.", output.Count(failing, "failing rule"))
+	}
+	if node.GetLastError() != "" {
+		e.Linef(output.Bad, "Its last patch failed: %s", node.GetLastError())
+	}
+	if node.GetKubernetes().GetUnschedulable() {
+		e.Linef(output.Warning, "Someone has cordoned it.")
+	}
+}
+
+func (e explanation) count(state pb.Verdict_State) (count int) {
+	for _, verdict := range e.GetVerdicts() {
+		if verdict.GetState() == state {
+			count++
+		}
+	}
+	return count
+}
+
+func (e explanation) section(title string) {
+	e.Break()
+	e.Linef(output.Heading, "%s", title)
+}
+
+func (e explanation) drawHardware() {
+	node, hardware := e.GetNode(), e.GetNode().GetHardware()
+	if hardware == nil {
+		e.section("Hardware")
+	} else {
+		e.section("Hardware, reported " + duration.HumanDuration(node.GetInventoryAge().AsDuration()) + " ago")
+		parts := []string{output.Count(hardware.GetGpus(), "GPU"), output.Count(hardware.GetNics(), "NIC")}
+		if hardware.GetGpus() > 0 {
+			parts[0] += " (" + hardware.GetGpuModel() + ")"
+		}
+		if hardware.GetRdmaPorts() > 0 {
+			parts = append(parts, fmt.Sprintf("%d of %s active", hardware.GetActiveRdmaPorts(), output.Count(hardware.GetRdmaPorts(), "RDMA port")))
+		}
+		e.Linef(output.Plain, "  %s", strings.Join(parts, ", "))
+	}
+	if node.GetUnknown() != "" {
+		e.Linef(output.Warning, "  unknown: %s, so whatever depends on hardware stays as it is", node.GetUnknown())
+	}
+	for _, device := range node.GetMissing() {
+		if device.GetPciAddress() == "" {
+			e.Linef(output.Bad, "  missing: a %s device has vanished", machine.Model(device))
+		} else {
+			e.Linef(output.Bad, "  missing: %s (%s) is not responding", device.GetPciAddress(), cmp.Or(device.GetProductName(), machine.Model(device)))
+		}
+	}
+}
+
+var stateStyles = map[pb.Verdict_State]output.Style{
+	pb.Verdict_STATE_UNKNOWN: output.Warning,
+	pb.Verdict_STATE_PENDING: output.Warning,
+	pb.Verdict_STATE_HELD:    output.Bad,
+	pb.Verdict_STATE_FAILED:  output.Bad,
+}
+
+func (e explanation) drawRules() {
+	e.section("Rules")
+	if len(e.GetVerdicts()) == 0 {
+		e.Linef(output.Plain, "  No rule selects this node.")
+	}
+	for _, verdict := range e.GetVerdicts() {
+		var notes []string
+		if verdict.GetDryRun() {
+			notes = append(notes, "dry run")
+		}
+		if verdict.GetState() != pb.Verdict_STATE_CONVERGED {
+			notes = append(notes, strings.ToLower(strings.TrimPrefix(verdict.GetState().String(), "STATE_")))
+		}
+		title := verdict.GetRule()
+		if len(notes) > 0 {
+			title += " (" + strings.Join(notes, ", ") + ")"
+		}
+		e.Linef(stateStyles[verdict.GetState()], "  %s: %s", title, verdict.GetMessage())
+		for _, fact := range verdict.GetOwns() {
+			e.Linef(output.Faint, "    %s", output.Fact(fact.GetField(), fact.GetKey(), fact.GetValue()))
+		}
+	}
+}
+
+func (e explanation) drawChanges(title string, changes []*pb.Change) {
+	if len(changes) > 0 {
+		e.section(title)
+	}
+	for _, change := range changes {
+		line := output.Change(change)
+		e.Linef(line.Style, "  %s, for %s", line.Text, change.GetRule())
+	}
+}
+
+// drawOtherTaints matters because the reason that pods keep off a node may not be ours.
+func (e explanation) drawOtherTaints() {
+	ours := map[string]bool{}
+	for _, verdict := range e.GetVerdicts() {
+		for _, fact := range verdict.GetOwns() {
+			ours[output.Key(fact.GetField(), fact.GetKey())] = true
+		}
+	}
+	for _, change := range e.GetPending() {
+		ours[output.Key(change.GetField(), change.GetKey())] = true
+	}
+	titled := false
+	for _, taint := range e.GetNode().GetKubernetes().GetTaints() {
+		id := kube.TaintID(taint.GetKey(), taint.GetEffect())
+		if ours[output.Key(pb.Field_FIELD_TAINT, id)] {
+			continue
+		}
+		if !titled {
+			titled = true
+			e.section("Set by others")
+		}
+		e.Linef(output.Plain, "  %s", output.Fact(pb.Field_FIELD_TAINT, id, taint.GetValue()))
+	}
+}
+
+func (e explanation) drawAdvice() {
+	var rows [][]output.Cell
+	name := e.GetNode().GetName()
+	if slices.ContainsFunc(e.GetNode().GetMissing(), func(device *pb.Device) bool { return device.GetPciAddress() == "" }) {
+		rows = append(rows, output.Cells("  If the hardware was taken out on purpose:", "muster accept "+name))
+	}
+	for _, gate := range e.closedGates() {
+		if !gate.GetDryRun() && gate.GetState() != pb.Verdict_STATE_FAILED {
+			_, rule, _ := strings.Cut(gate.GetRule(), "/")
+			rows = append(rows, output.Cells("  To open the gate for a while:", fmt.Sprintf("muster override %s %s --for 1h --reason ...", name, rule)))
+		}
+	}
+	if len(rows) > 0 {
+		e.section("What you can do")
+		e.Table(nil, rows)
+	}
+}

@@ -1,0 +1,110 @@
+// Package ask holds the commands that put a question to the planner: nodes, explain and find.
+package ask
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// NodesCommand returns `muster nodes`.
+func NodesCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "nodes",
+		Short: "List nodes with their hardware and their state",
+		Example: `  muster nodes
+  muster nodes -l topology.kubernetes.io/zone=a --where 'size(missing) > 0'
+
+  # Take a snapshot for "muster plan --snapshot".
+  muster nodes -o json > fleet.json`,
+		Args: cobra.NoArgs,
+	}
+	planner, format, request := remote.AddFlags(command), output.AddFlag(command), &pb.ListNodesRequest{}
+	addSelectorFlag(command, &request.LabelSelector)
+	command.Flags().StringVar(&request.Filter, "where", "", "list only the nodes on which a CEL `expression` is true")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		if request.IncludeRules = *format != output.Table; *format == output.Table {
+			request.View = pb.View_VIEW_BASIC
+		}
+		listing, err := planner.List(command.Context(), request)
+		if err != nil {
+			return err
+		}
+		return format.Print(command.OutOrStdout(), listing, func(screen *output.Screen) { drawNodes(screen, listing) })
+	}
+	return command
+}
+
+func addSelectorFlag(command *cobra.Command, selector *string) {
+	command.Flags().StringVarP(selector, "selector", "l", "", "consider only the nodes that match a label `selector`")
+}
+
+func drawNodes(screen *output.Screen, listing *pb.ListNodesResponse) {
+	var rows [][]output.Cell
+	tally := map[string]int{}
+	for _, node := range listing.GetNodes() {
+		conditions, style := conditionsOf(node)
+		for _, condition := range conditions {
+			tally[condition]++
+		}
+		var age output.Cell
+		if node.GetInventoryAge() != nil {
+			age.Text = duration.HumanDuration(node.GetInventoryAge().AsDuration()) + " ago"
+		}
+		rows = append(rows, slices.Concat(
+			[]output.Cell{{Text: node.GetName()}, {Text: cmp.Or(strings.Join(conditions, ","), "ok"), Style: style}},
+			hardwareCells(node.GetHardware()), []output.Cell{age, {Text: node.GetHardware().GetGpuModel()}}))
+	}
+	screen.Table(slices.Concat([]string{"NAME", "STATE"}, hardwareHeader, []string{"REPORTED", "GPU MODEL"}), rows)
+
+	summary := []string{output.Count(len(rows), "node")}
+	for _, condition := range []string{"gated", "held", "failing", "unknown", "cordoned"} {
+		if tally[condition] > 0 {
+			summary = append(summary, fmt.Sprint(tally[condition], " ", condition))
+		}
+	}
+	screen.Break()
+	screen.Linef(output.Faint, "%s", strings.Join(summary, ", "))
+	// That a selector or an expression leaves nodes out is no news. That it could not tell is.
+	leftOut := listing.GetLeftOut()
+	drawLeftOut(screen, &pb.LeftOut{Unknown: leftOut.GetUnknown(), Failed: leftOut.GetFailed(), FirstFailure: leftOut.GetFirstFailure()}, "")
+}
+
+// conditionsOf names what is out of the ordinary about a node, gravest first.
+func conditionsOf(node *pb.NodeState) (conditions []string, style output.Style) {
+	add := func(applies bool, condition string, its output.Style) {
+		if applies {
+			conditions, style = append(conditions, condition), cmp.Or(style, its)
+		}
+	}
+	add(node.GetGated(), "gated", output.Bad)
+	add(node.GetHeld(), "held", output.Bad)
+	add(node.GetLastError() != "", "failing", output.Bad)
+	add(node.GetUnknown() != "", "unknown", output.Warning)
+	add(node.GetKubernetes().GetUnschedulable(), "cordoned", output.Warning)
+	return conditions, cmp.Or(style, output.Good)
+}
+
+var hardwareHeader = []string{"GPUS", "NICS", "RDMA UP", "MISSING"}
+
+func hardwareCells(hardware *pb.Hardware) []output.Cell {
+	if hardware == nil {
+		return make([]output.Cell, len(hardwareHeader))
+	}
+	var ports, missing output.Cell
+	if hardware.GetRdmaPorts() > 0 {
+		ports.Text = fmt.Sprint(hardware.GetActiveRdmaPorts(), "/", hardware.GetRdmaPorts())
+	}
+	if hardware.GetMissing() > 0 {
+		missing = output.Cell{Text: fmt.Sprint(hardware.GetMissing()), Style: output.Bad}
+	}
+	return append(output.Cells(fmt.Sprint(hardware.GetGpus()), fmt.Sprint(hardware.GetNics())), ports, missing)
+}

@@ -1,0 +1,109 @@
+// Package plan holds `muster plan`.
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+type options struct {
+	planner          *remote.Planner
+	format           *output.Format
+	files            manifest.Files
+	prune            bool
+	failOn, snapshot string
+}
+
+// The values of --fail-on.
+const (
+	failOnChanges  = "changes"
+	failOnRemovals = "removals"
+)
+
+// Command returns `muster plan`.
+func Command() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what policies would change, before they are applied",
+		Long: `Show what would change if the policies in some files were applied over the cluster's or, with no
+files, what the cluster's own have yet to change. Dry runs count as enforced. Nothing is written.
+
+The exit code is 0 for a plan, 1 for an error, and 2 for a plan that --fail-on refuses.`,
+		Example: `  muster plan -f gate.yaml
+
+  # Check a pull request: the folder is the whole truth, and nothing may be taken away.
+  muster plan -f policies/ --prune --fail-on removals
+
+  # The same with no cluster.
+  muster nodes -o json > fleet.json
+  muster plan -f policies/ --snapshot fleet.json`,
+		Args: cobra.NoArgs,
+	}
+	o, flags := options{planner: remote.AddFlags(command), format: output.AddFlag(command)}, command.Flags()
+	o.files.AddFlags(command)
+	flags.BoolVar(&o.prune, "prune", false, "take the policies that are not in the files as deleted")
+	flags.StringVar(&o.failOn, "fail-on", "", "exit with 2 if the plan has `changes`, or has removals")
+	flags.StringVar(&o.snapshot, "snapshot", "", "plan the node policies against a `file` from \"muster nodes -o json\", with no cluster")
+	_ = command.MarkFlagFilename("snapshot", "json")
+	_ = command.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions([]string{failOnChanges, failOnRemovals}, cobra.ShellCompDirectiveNoFileComp))
+	command.RunE = func(command *cobra.Command, _ []string) error { return o.run(command) }
+	return command
+}
+
+func (o *options) run(command *cobra.Command) error {
+	switch {
+	case !slices.Contains([]string{"", failOnChanges, failOnRemovals}, o.failOn):
+		return fmt.Errorf("--fail-on must be %s or %s, not %q", failOnChanges, failOnRemovals, o.failOn)
+	case o.prune && len(o.files.Paths) == 0:
+		return errors.New("--prune needs -f: it takes the policies that are not in the files as deleted")
+	case o.snapshot == "-" && slices.Contains(o.files.Paths, "-"):
+		return errors.New("-f and --snapshot cannot both read standard input")
+	}
+	r := &report{}
+	request, err := o.request(command, r)
+	if err != nil {
+		return err
+	}
+	if o.snapshot != "" {
+		err = o.planOffline(command, request, r)
+	} else {
+		err = o.planOnline(command.Context(), request, r)
+	}
+	if err != nil {
+		return err
+	}
+	if err := o.format.Print(command.OutOrStdout(), r, r.draw); err != nil {
+		return err
+	}
+	switch changes, removals := r.count(); {
+	case o.failOn == failOnChanges && changes > 0:
+		return output.Unmet("--fail-on changes: the plan has " + output.Count(changes, "change"))
+	case o.failOn == failOnRemovals && removals > 0:
+		return output.Unmet("--fail-on removals: the plan has " + output.Count(removals, "removal"))
+	default:
+		return nil
+	}
+}
+
+func (o *options) planOnline(ctx context.Context, request *pb.PlanRequest, r *report) error {
+	err := o.planner.Call(ctx, func(ctx context.Context, client pb.PlannerServiceClient) (err error) {
+		r.plan, err = client.Plan(ctx, request)
+		return err
+	})
+	if err != nil || !r.addsTaints() {
+		return err
+	}
+	if r.shutOut, err = o.findShutOut(ctx, r.plan.GetNodes()); err != nil {
+		r.notef("DaemonSets were not checked against the new taints: %v", err)
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package plan
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
+)
+
+const daemonSetTimeout = 15 * time.Second
+
+// shutOut is a DaemonSet that a new taint would keep off nodes where it could otherwise run.
+type shutOut struct {
+	// DaemonSet is namespace/name.
+	DaemonSet string   `json:"daemonSet"`
+	Taint     string   `json:"taint"`
+	Nodes     []string `json:"nodes"`
+}
+
+// findShutOut reads DaemonSets as the caller, since the planner has no right to.
+func (o *options) findShutOut(ctx context.Context, plan *pb.NodePlan) ([]shutOut, error) {
+	config, err := o.planner.Config()
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = daemonSetTimeout
+	apps, err := appsclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	sets, err := apps.DaemonSets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil || len(sets.Items) == 0 {
+		return nil, err
+	}
+	listing, err := o.planner.List(ctx, &pb.ListNodesRequest{View: pb.View_VIEW_BASIC})
+	if err != nil {
+		return nil, err
+	}
+	return shutOutBy(plan, listing.GetNodes(), sets.Items), nil
+}
+
+func shutOutBy(plan *pb.NodePlan, fleet []*pb.NodeState, sets []appsv1.DaemonSet) (found []shutOut) {
+	nodes := afterPlan(plan, fleet)
+	for _, set := range sets {
+		pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
+		affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+		repels := func(taint corev1.Taint) bool {
+			return !scheduling.TolerationsTolerateTaint(klog.Background(), pod.Spec.Tolerations, &taint, false)
+		}
+		lost := map[string][]string{}
+		for _, group := range plan.GetChanges() {
+			taint := newBarrier(group.GetChange())
+			if taint == nil || !repels(*taint) {
+				continue
+			}
+			for _, name := range group.GetNodes() {
+				node := nodes[name]
+				if node == nil || pod.Spec.NodeName != "" && pod.Spec.NodeName != name || slices.ContainsFunc(node.Spec.Taints, repels) {
+					continue
+				}
+				if runsThere, _ := affinity.Match(node); runsThere {
+					lost[taint.ToString()] = append(lost[taint.ToString()], name)
+				}
+			}
+		}
+		for _, taint := range slices.Sorted(maps.Keys(lost)) {
+			found = append(found, shutOut{set.Namespace + "/" + set.Name, taint, slices.Sorted(slices.Values(lost[taint]))})
+		}
+	}
+	return found
+}
+
+// afterPlan returns each node with the labels that it would have, and those of its taints that would
+// keep pods off it anyway. Kubernetes's own are left out: they pass, or every DaemonSet tolerates them.
+func afterPlan(plan *pb.NodePlan, fleet []*pb.NodeState) map[string]*corev1.Node {
+	nodes := map[string]*corev1.Node{}
+	for _, state := range fleet {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: state.GetName(), Labels: map[string]string{}}}
+		maps.Copy(node.Labels, state.GetKubernetes().GetLabels())
+		node.Spec.Taints = slices.DeleteFunc(kube.TaintsFromProto(state.GetKubernetes().GetTaints()), func(taint corev1.Taint) bool {
+			return taint.Effect == corev1.TaintEffectPreferNoSchedule || strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+		})
+		nodes[node.Name] = node
+	}
+	for _, group := range plan.GetChanges() {
+		for _, name := range group.GetNodes() {
+			switch change, node := group.GetChange(), nodes[name]; {
+			case node == nil:
+			case change.GetField() == pb.Field_FIELD_TAINT:
+				node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+					return kube.TaintID(taint.Key, string(taint.Effect)) == change.GetKey()
+				})
+			case change.GetField() != pb.Field_FIELD_LABEL:
+			case change.To == nil:
+				delete(node.Labels, change.GetKey())
+			default:
+				node.Labels[change.GetKey()] = change.GetTo()
+			}
+		}
+	}
+	return nodes
+}

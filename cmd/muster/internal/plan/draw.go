@@ -1,0 +1,145 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/decide"
+)
+
+// valuesShown is how many values of one key get a line each. A list of MACs differs on every node.
+const valuesShown = 4
+
+// line is one line of the diff, with a line of detail under it.
+type line struct {
+	output.Cell
+
+	detail string
+}
+
+// diff has the lines under each policy.
+type diff map[string][]line
+
+func (d diff) add(policy string, style output.Style, text, detail string) {
+	d[policy] = append(d[policy], line{output.Cell{Text: text, Style: style}, detail})
+}
+
+func (r *report) draw(screen *output.Screen) {
+	lines := diff{}
+	lines.addNodes(r.plan.GetNodes())
+	lines.addCleanup(r.plan.GetCleanup())
+	lines.addNetworks(r.plan.GetNetworks())
+	for _, policy := range slices.Sorted(maps.Keys(lines)) {
+		screen.Break()
+		screen.Linef(output.Heading, "%s", policy)
+		for _, l := range lines[policy] {
+			screen.Linef(l.Style, "  %s", l.Text)
+			if l.detail != "" {
+				screen.Linef(output.Faint, "      %s", l.detail)
+			}
+		}
+	}
+
+	if len(r.shutOut) > 0 {
+		screen.Break()
+		screen.Linef(output.Warning, "Warning: these DaemonSets do not tolerate a new taint. A gate that waits for one of them never opens.")
+	}
+	for _, set := range r.shutOut {
+		screen.Linef(output.Plain, "  %s would be shut out of %s by %s", set.DaemonSet, output.Count(len(set.Nodes), "node"), set.Taint)
+	}
+
+	screen.Break()
+	screen.Linef(output.Heading, "%s", r.summary())
+	if unknown := r.plan.GetNodes().GetUnknown(); len(unknown) > 0 {
+		screen.Linef(output.Warning, "%s with unknown hardware may change on reporting: %s.", output.Count(len(unknown), "node"), output.Some(unknown))
+	}
+	for _, note := range r.notes {
+		screen.Linef(output.Plain, "%s", note)
+	}
+}
+
+func (r *report) summary() string {
+	nodes := r.plan.GetNodes()
+	changes, removals := r.count()
+	if changes == 0 {
+		return fmt.Sprintf("No changes on %s.", output.Count(nodes.GetTotal(), "node"))
+	}
+	where := []string{fmt.Sprintf("%d of %s", nodes.GetChanging(), output.Count(nodes.GetTotal(), "node"))}
+	if count := len(r.plan.GetCleanup().GetChanges()); count > 0 {
+		where = append(where, output.Count(count, "cleanup step"))
+	}
+	if count := len(r.plan.GetNetworks().GetChanges()); count > 0 {
+		where = append(where, output.Count(count, "attachment"))
+	}
+	return fmt.Sprintf("Plan: %s (%s): %s.", output.Count(changes, "change"), output.Count(removals, "removal"), strings.Join(where, ", "))
+}
+
+func (d diff) addNodes(plan *pb.NodePlan) {
+	type subject struct{ rule, change string }
+	for _, groups := range groupBy(plan.GetChanges(), func(group *pb.NodeChange) subject {
+		sign, _ := output.Sign(group.GetChange())
+		return subject{group.GetChange().GetRule(), sign + output.Key(group.GetChange().GetField(), group.GetChange().GetKey())}
+	}) {
+		if len(groups) > valuesShown {
+			d.addManyValues(groups)
+			continue
+		}
+		for _, group := range groups {
+			change, cell := group.GetChange(), output.Change(group.GetChange())
+			detail := output.Some(group.GetNodes())
+			// That a label rule applies goes without saying.
+			if change.To == nil || change.GetField() == pb.Field_FIELD_TAINT {
+				detail = withReason(group.GetNodes(), change.GetReason())
+			}
+			d.add(change.GetRule(), cell.Style, output.Count(len(group.GetNodes()), "node")+": "+cell.Text, detail)
+		}
+	}
+	for _, problem := range plan.GetProblems() {
+		what := "fails (" + problem.GetReason() + ")"
+		if problem.GetReason() == decide.ReasonBudget {
+			what = "held back by maxUnavailable"
+		}
+		d.add(problem.GetRule(), output.Warning, output.Count(len(problem.GetNodes()), "node")+": ! "+what, withReason(problem.GetNodes(), problem.GetMessage()))
+	}
+}
+
+func (d diff) addManyValues(groups []*pb.NodeChange) {
+	var nodes []string
+	for _, group := range groups {
+		nodes = append(nodes, group.GetNodes()...)
+	}
+	slices.Sort(nodes)
+	change := groups[0].GetChange()
+	sign, style := output.Sign(change)
+	d.add(change.GetRule(), style, fmt.Sprintf("%s: %s %s, with %d different values",
+		output.Count(len(nodes), "node"), sign, output.Key(change.GetField(), change.GetKey()), len(groups)), output.Some(nodes))
+}
+
+// withReason gives the reason as the first one's, since the others' may differ.
+func withReason(names []string, reason string) string {
+	switch len(names) {
+	case 0:
+		return reason
+	case 1:
+		return names[0] + ": " + reason
+	default:
+		return fmt.Sprintf("%s (%s: %s)", output.Some(names), names[0], reason)
+	}
+}
+
+// groupBy keeps the order in which keys first appear.
+func groupBy[T any, K comparable](items []T, keyOf func(T) K) (groups [][]T) {
+	index := map[K]int{}
+	for _, item := range items {
+		key := keyOf(item)
+		if _, seen := index[key]; !seen {
+			index[key], groups = len(groups), append(groups, nil)
+		}
+		groups[index[key]] = append(groups[index[key]], item)
+	}
+	return groups
+}

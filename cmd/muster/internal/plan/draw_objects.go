@@ -1,0 +1,90 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
+	"github.com/nodemuster/nodemuster/services/planner/record"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+var steps = map[cleanup.Step]string{
+	cleanup.Bind:    "record its node",
+	cleanup.Mark:    "mark as stale",
+	cleanup.Clear:   "clear the stale mark",
+	cleanup.Release: "drop its record",
+}
+
+func nameOf(object *pb.ObjectRef) string { return path.Join(object.GetNamespace(), object.GetName()) }
+
+// addCleanup groups the bookkeeping, and gives every deletion a line of its own.
+func (d diff) addCleanup(plan *pb.CleanupPlan) {
+	type subject struct{ policy, kind, step string }
+	for _, changes := range groupBy(plan.GetChanges(), func(c *pb.CleanupChange) subject { return subject{c.GetPolicy(), c.GetObject().GetKind(), c.GetStep()} }) {
+		first := changes[0]
+		id, kind := record.RuleID(policy.KindCleanupPolicy, first.GetPolicy()), first.GetObject().GetKind()
+		var names []string
+		for _, change := range changes {
+			if names = append(names, nameOf(change.GetObject())); deletes(change) {
+				d.add(id, output.Bad, fmt.Sprintf("- delete %s %s%s", kind, nameOf(change.GetObject()), when(change)), change.GetReason())
+			}
+		}
+		if !deletes(first) {
+			step := cmp.Or(steps[cleanup.Step(first.GetStep())], first.GetStep())
+			d.add(id, output.Warning, output.Count(len(names), kind+" object")+": ~ "+step, output.Some(names))
+		}
+	}
+	type cause struct{ policy, reason string }
+	for _, problems := range groupBy(plan.GetProblems(), func(p *pb.CleanupProblem) cause { return cause{p.GetPolicy(), p.GetReason()} }) {
+		var names []string
+		for _, problem := range problems {
+			if problem.GetObject() != nil {
+				names = append(names, nameOf(problem.GetObject()))
+			}
+		}
+		first := problems[0]
+		d.add(record.RuleID(policy.KindCleanupPolicy, first.GetPolicy()), output.Warning, "! "+first.GetReason(), withReason(names, first.GetMessage()))
+	}
+}
+
+func when(change *pb.CleanupChange) string {
+	switch {
+	case change.GetHeld() != "":
+		return ", held back: " + change.GetHeld()
+	case change.GetDue() != nil:
+		return ", due " + change.GetDue().AsTime().Format(time.RFC3339)
+	default:
+		return ""
+	}
+}
+
+func (d diff) addNetworks(plan *pb.NetworkPlan) {
+	for _, action := range plan.GetChanges() {
+		id, attachment := record.RuleID(policy.KindDeviceNetwork, action.GetNetwork()), "attachment "+path.Join(action.GetNamespace(), action.GetName())
+		switch before, after := action.GetBefore(), action.GetAfter(); {
+		case before == nil:
+			d.add(id, output.Good, "+ "+attachment, after.GetConfig())
+		case after == nil:
+			d.add(id, output.Bad, "- "+attachment, action.GetReason())
+		default:
+			d.add(id, output.Warning, "~ "+attachment, action.GetReason())
+			d.addEdit(id, "resource", before.GetResourceName(), after.GetResourceName())
+			d.addEdit(id, "config", before.GetConfig(), after.GetConfig())
+		}
+	}
+	for _, blocked := range plan.GetBlocked() {
+		d.add(record.RuleID(policy.KindDeviceNetwork, blocked.GetNetwork()), output.Warning, "! "+blocked.GetReason(), blocked.GetMessage())
+	}
+}
+
+func (d diff) addEdit(id, field, before, after string) {
+	if before != after {
+		d.add(id, output.Bad, "    - "+field+" "+before, "")
+		d.add(id, output.Good, "    + "+field+" "+after, "")
+	}
+}

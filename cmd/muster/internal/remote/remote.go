@@ -1,0 +1,130 @@
+// Package remote is how a command calls the planner, and how it words a call that fails.
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// completionTimeout is as long as anyone waits for the tab key.
+const completionTimeout = 3 * time.Second
+
+// Planner is the value of the flags that say which planner to call.
+type Planner struct {
+	connect.Options
+
+	timeout time.Duration
+}
+
+// AddFlags gives a command the flags for calling a planner.
+func AddFlags(command *cobra.Command) *Planner {
+	p := &Planner{}
+	p.AddFlags(command.Flags())
+	command.Flags().DurationVar(&p.timeout, "timeout", time.Minute, "how long to wait for the planner")
+	return p
+}
+
+// Call runs use with a client. An error is one line, in words.
+func (p *Planner) Call(ctx context.Context, use func(context.Context, pb.PlannerServiceClient) error) error {
+	ctx, cancel := context.WithTimeout(ctx, p.timeout)
+	defer cancel()
+	conn, err := p.Dial(ctx)
+	if unreachable, found := errors.AsType[*url.Error](err); found {
+		return fmt.Errorf("cannot reach the API server to find the planner (%w); check your kubeconfig, or pass --planner", unreachable.Err)
+	} else if err != nil {
+		return err
+	}
+	defer conn.Close()
+	err = use(ctx, pb.NewPlannerServiceClient(conn))
+	failure, isStatus := status.FromError(err)
+	switch code := failure.Code(); {
+	case err == nil || !isStatus:
+		return err
+	case (code == codes.Unavailable || code == codes.DeadlineExceeded) && conn.GetState() != connectivity.Ready:
+		return p.unreachable(failure.Message())
+	case code == codes.DeadlineExceeded && ctx.Err() != nil:
+		return fmt.Errorf("the planner did not answer within %s; --timeout allows it longer", p.timeout)
+	case code == codes.Unimplemented:
+		return fmt.Errorf("what answers at %s is not a planner; check --planner", p.Planner)
+	default:
+		return errors.New(failure.Message())
+	}
+}
+
+// unreachable keeps only the last of gRPC's nested causes, such as "connection refused".
+func (p *Planner) unreachable(message string) error {
+	cause := strings.TrimSpace(strings.Trim(message[strings.LastIndex(message, ": ")+1:], ` "`))
+	if p.Planner == "" {
+		return fmt.Errorf("cannot reach the installed planner (%s); check that its pods are ready, or pass --planner", cause)
+	}
+	return fmt.Errorf("cannot reach a planner at %s (%s); check that it is running, and --planner and --insecure", p.Planner, cause)
+}
+
+// Node calls GetNode.
+func (p *Planner) Node(ctx context.Context, name string) (node *pb.GetNodeResponse, err error) {
+	err = p.Call(ctx, func(ctx context.Context, client pb.PlannerServiceClient) error {
+		node, err = client.GetNode(ctx, &pb.GetNodeRequest{Name: strings.TrimPrefix(name, "node/")})
+		return err
+	})
+	return node, err
+}
+
+// List returns every page of a listing as one.
+func (p *Planner) List(ctx context.Context, first *pb.ListNodesRequest) (all *pb.ListNodesResponse, err error) {
+	err = p.Call(ctx, func(ctx context.Context, client pb.PlannerServiceClient) error {
+		request := proto.CloneOf(first)
+		if all, err = client.ListNodes(ctx, request); err != nil {
+			return err
+		}
+		for request.IncludeRules = false; all.GetNextPageToken() != ""; {
+			request.PageToken = all.GetNextPageToken()
+			page, err := client.ListNodes(ctx, request)
+			if err != nil {
+				return err
+			}
+			all.Nodes, all.NextPageToken = append(all.Nodes, page.GetNodes()...), page.GetNextPageToken()
+			addUp(all.GetLeftOut(), page.GetLeftOut())
+		}
+		return nil
+	})
+	return all, err
+}
+
+func addUp(sum, page *pb.LeftOut) {
+	sum.NotSelected += page.GetNotSelected()
+	sum.Unknown += page.GetUnknown()
+	sum.Failed += page.GetFailed()
+	sum.NotMatching += page.GetNotMatching()
+	if sum.GetFirstFailure() == "" {
+		sum.FirstFailure = page.GetFirstFailure()
+	}
+}
+
+// CompleteNode offers the names of nodes for a command's first argument.
+func (p *Planner) CompleteNode(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	p.timeout = completionTimeout
+	listing, _ := p.List(command.Context(), &pb.ListNodesRequest{View: pb.View_VIEW_BASIC}) // A shell has nowhere to show an error.
+	var names []cobra.Completion
+	for _, node := range listing.GetNodes() {
+		if strings.HasPrefix(node.GetName(), typed) {
+			names = append(names, node.GetName())
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
