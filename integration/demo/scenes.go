@@ -41,14 +41,14 @@ func (s *stage) loseGPU(ctx context.Context) {
 }
 
 func (s *stage) cleanUp(ctx context.Context) {
-	s.say("A storage backend is pinned to gpu-3, which then leaves. After a grace period of 2 s the backend goes too.")
+	s.say("A storage backend is pinned to gpu-3, which then leaves. After a grace period of 5 s the backend goes too.")
 	s.do(func() error { return s.InstallCRDs(ctx, "integration/cleanup/testdata/backends.yaml") })
 	s.apply(ctx, `{apiVersion: example.com/v1, kind: Backend, metadata: {name: scratch}, spec: {nodeName: gpu-3}}
 ---
 apiVersion: nodemuster.io/v1alpha1
 kind: CleanupPolicy
 metadata: {name: backends}
-spec: {target: {apiVersion: example.com/v1, kind: Backend}, nodeName: object.spec.nodeName, gracePeriod: 2s}`)
+spec: {target: {apiVersion: example.com/v1, kind: Backend}, nodeName: object.spec.nodeName, gracePeriod: 5s}`)
 	s.await(ctx, "get cleanuppolicy backends -o jsonpath={.status.targets.bound}", "1")
 	s.show(ctx, "delete node gpu-3")
 	s.await(ctx, "get backends -o name", "")
