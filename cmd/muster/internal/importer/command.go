@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/admission"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 )
@@ -43,7 +45,7 @@ Whatever cannot be carried over is named on standard error. It needs no cluster,
 		if err != nil {
 			return err
 		}
-		results, faults := o.convertAll(documents, command.ErrOrStderr())
+		results, faults := o.convertAll(command.Context(), documents, command.ErrOrStderr())
 		if len(results) == 0 {
 			return cmp.Or(faults, errors.New("the files hold nothing to import"))
 		}
@@ -53,13 +55,17 @@ Whatever cannot be carried over is named on standard error. It needs no cluster,
 }
 
 // convertAll converts what it can. A fault in one document costs only that one.
-func (o options) convertAll(documents []*manifest.Document, notes io.Writer) ([]*result, error) {
+func (o options) convertAll(ctx context.Context, documents []*manifest.Document, notes io.Writer) ([]*result, error) {
 	var results []*result
 	var faults []error
+	var server admission.Server
 	made := map[string]*manifest.Document{}
 	for _, document := range documents {
 		origin := fmt.Sprintf("%s: %s %s", document.Source(), document.GetKind(), document.GetName())
 		r, err := o.convert(document)
+		if err == nil {
+			err = r.check(ctx, &server)
+		}
 		switch {
 		case errors.Is(err, errOtherKind):
 			fmt.Fprintln(notes, output.Safe(fmt.Sprintf("%s is skipped: %v", origin, err)))

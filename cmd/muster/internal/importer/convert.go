@@ -3,6 +3,7 @@ package importer
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,9 +15,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/admission"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
+	"github.com/nodemuster/nodemuster/services/planner/decide/network"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
@@ -114,6 +118,25 @@ func explain(err error) error {
 		return fmt.Errorf("%s must be text: put it in quotes", field)
 	}
 	return fmt.Errorf("%s cannot be a JSON %s", field, wrong.Value)
+}
+
+// check says why the policy would be refused, or could not be rendered.
+func (r *result) check(ctx context.Context, server *admission.Server) error {
+	var object unstructured.Unstructured
+	text, err := json.Marshal(r)
+	if err == nil {
+		err = object.UnmarshalJSON(text)
+	}
+	if err == nil {
+		err = server.Admit(ctx, &object)
+	}
+	if spec, isNetwork := r.Spec.(*policy.DeviceNetworkSpec); isNetwork && err == nil {
+		_, err = network.Render(r.Metadata.Name, spec)
+	}
+	if err != nil {
+		return fmt.Errorf("it would make an invalid policy: %w", err)
+	}
+	return nil
 }
 
 func (r *result) note(format string, args ...any) {

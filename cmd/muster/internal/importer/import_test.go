@@ -54,7 +54,7 @@ func TestEveryFieldIsCarriedOver(t *testing.T) {
 	}
 }
 
-func network(metadata, spec string) string {
+func sriovNetwork(metadata, spec string) string {
 	return "---\napiVersion: sriovnetwork.openshift.io/v1\nkind: SriovNetwork\nmetadata: {name: net, " + metadata + "}\nspec: {" + spec + "}\n"
 }
 
@@ -70,23 +70,23 @@ func TestImport(t *testing.T) {
 		// metadata and spec are what comes out, where the case is about them.
 		metadata, spec, note string
 	}{
-		"the prefix can be given": {input: network("", vfs), flags: "--resource-prefix=example.com", spec: "resourceName: example.com/vfs, sriov: {}"},
+		"the prefix can be given": {input: sriovNetwork("", vfs), flags: "--resource-prefix=example.com", spec: "resourceName: example.com/vfs, sriov: {}"},
 		"so can takeOver and dryRun": {
-			input: network("", vfs), flags: "--take-over --dry-run", spec: "resourceName: openshift.io/vfs, sriov: {}, takeOver: true, dryRun: true",
+			input: sriovNetwork("", vfs), flags: "--take-over --dry-run", spec: "resourceName: openshift.io/vfs, sriov: {}, takeOver: true, dryRun: true",
 		},
-		"empty text is unset": {input: network("", vfs+`ipam: "", metaPlugins: " ", logLevel: ""`), spec: "resourceName: openshift.io/vfs, sriov: {}"},
+		"empty text is unset": {input: sriovNetwork("", vfs+`ipam: "", metaPlugins: " ", logLevel: ""`), spec: "resourceName: openshift.io/vfs, sriov: {}"},
 		"with no install named, a network goes to its attachment": {
-			input:    network("namespace: operator", vfs+"networkNamespace: team-a"),
+			input:    sriovNetwork("namespace: operator", vfs+"networkNamespace: team-a"),
 			metadata: "name: net, namespace: team-a", spec: "resourceName: openshift.io/vfs, sriov: {}", note: "becomes the network's own namespace, team-a",
 		},
 		"what the API server added is left behind": {
-			input: network(`uid: u, resourceVersion: "1", generation: 2, finalizers: [f], annotations: {a: b, kubectl.kubernetes.io/last-applied-configuration: "{}"}`, vfs) +
+			input: sriovNetwork(`uid: u, resourceVersion: "1", generation: 2, finalizers: [f], annotations: {a: b, kubectl.kubernetes.io/last-applied-configuration: "{}"}`, vfs) +
 				"status: {conditions: []}\n",
 			metadata: "name: net, annotations: {a: b}",
 		},
-		"an owner is named": {input: network("ownerReferences: [{name: o}]", vfs), metadata: "name: net", note: "metadata.ownerReferences is dropped"},
+		"an owner is named": {input: sriovNetwork("ownerReferences: [{name: o}]", vfs), metadata: "name: net", note: "metadata.ownerReferences is dropped"},
 		"an unknown field makes a dry run": {
-			input: network("", vfs+"VLAN: 7"), spec: "resourceName: openshift.io/vfs, sriov: {}, dryRun: true", note: "spec.VLAN has no counterpart",
+			input: sriovNetwork("", vfs+"VLAN: 7"), spec: "resourceName: openshift.io/vfs, sriov: {}, dryRun: true", note: "spec.VLAN has no counterpart",
 		},
 		"a taint's time does not": {
 			input: rule("continuous", "effect: NoSchedule, timeAdded: '2030-01-01T00:00:00Z'"), note: "spec.taint.timeAdded has no counterpart",
@@ -121,9 +121,11 @@ func TestAFaultIsNamedAndCostsOnlyItsDocument(t *testing.T) {
 		`resourceName: a, ipam: '{"type": dhcp}'`:    "the JSON in spec.ipam: invalid character 'd' looking for beginning of value",
 		`resourceName: a, capabilities: '{"mac":1}'`: "the JSON in spec.capabilities: it cannot be a JSON number",
 		`resourceName: a, metaPlugins: '[{}]'`:       "the JSON in spec.metaPlugins: it cannot be a JSON array",
+		`resourceName: a, vlanQoS: 1`:                "it would make an invalid policy: DeviceNetwork/net: spec.sriov: Invalid value: vlanQoS and 802.1ad need a vlan",
+		`resourceName: a, ipam: '{"subnet": "x"}'`:   "it would make an invalid policy: ipam has no type, so pods would get no address",
 		`resourceName: b`:                            "it would replace the DeviceNetwork net made from standard input, document 1",
 	} {
-		stdout, _, err := run(network("", "resourceName: a") + network("", spec))
+		stdout, _, err := run(sriovNetwork("", "resourceName: a") + sriovNetwork("", spec))
 		require.EqualError(t, err, "standard input, document 2: SriovNetwork net: "+want)
 		assert.Len(t, objects(t, stdout), 1)
 	}
@@ -136,7 +138,7 @@ func TestOtherKindsAreNamed(t *testing.T) {
 }
 
 func TestTheTableSumsUp(t *testing.T) {
-	stdout, _, err := run(network("namespace: a", "resourceName: a, extra: 1"), "--output=table")
+	stdout, _, err := run(sriovNetwork("namespace: a", "resourceName: a, extra: 1"), "--output=table")
 	require.NoError(t, err)
 	assert.Equal(t, "KIND           NAMESPACE  NAME  NOTES\nDeviceNetwork  a          net   1\n", stdout)
 }
@@ -146,7 +148,7 @@ func FuzzImport(f *testing.F) {
 	for document := range strings.SplitSeq(file(f, "old.yaml"), "---\n") {
 		f.Add(document)
 	}
-	f.Add(network("", `resourceName: a, "x\n---\nkind: Pod": 1, metaPlugins: '{"type": "a", "n": 1e3, "s": "\\u2028: no"}, null'`))
+	f.Add(sriovNetwork("", `resourceName: a, "x\n---\nkind: Pod": 1, metaPlugins: '{"type": "a", "n": 1e3, "s": "\\u2028: no"}'`))
 	f.Fuzz(func(t *testing.T, input string) {
 		asYAML, _, yamlErr := run(input)
 		asJSON, _, jsonErr := run(input, "--output=json")
