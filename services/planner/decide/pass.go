@@ -75,7 +75,7 @@ func newPass(facts Facts, rules *Rules, now time.Time) *pass {
 		Facts: facts, rules: rules, now: now,
 		decision: &Decision{node: facts.Node, rules: rules, Unknown: facts.WhyUnknown(now)},
 		before:   facts.Node.ValidRecord(),
-		labels:   labels.Set{},
+		labels:   make(labels.Set, len(facts.Node.GetLabels())),
 	}
 	p.owners = make(map[record.Key]string, len(p.before.Rules))
 	p.holders = make(map[record.Key]holder, len(p.before.Rules))

@@ -28,3 +28,6 @@ func (l load) hasRoom(lane Lane) bool {
 	}
 	return l.fresh < room && l.fresh+l.slow < room+slowLimit
 }
+
+// worthACall lets a little room gather under a backlog, so that a call carries several actions and not one.
+func (l load) worthACall(waiting int) bool { return l.window-l.fresh >= min(waiting, l.window/4) }

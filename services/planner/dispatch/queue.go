@@ -137,6 +137,13 @@ func (q *Queue) unlink(it *item) {
 	it.queued, it.retry = nil, nil
 }
 
+// isDue reports whether a batch should be made now.
+func (q *Queue) isDue() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.lanes[Urgent].Len()+q.lanes[Prompt].Len() > 0 || q.load.worthACall(q.lanes[Bulk].Len())
+}
+
 // pop returns the next item that there is room for, and marks it in flight.
 func (q *Queue) pop() (*item, bool) {
 	q.mu.Lock()

@@ -86,6 +86,9 @@ type batch struct {
 
 func (q *Queue) nextBatch() *batch {
 	next := &batch{}
+	if !q.isDue() {
+		return next
+	}
 	for size := 0; len(next.items) < maxBatchActions && size < maxBatchBytes; {
 		it, found := q.pop()
 		if !found {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"unique"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
@@ -19,16 +20,17 @@ func Prune(node *corev1.Node) *pb.Node {
 	pruned := &pb.Node{
 		Name: node.Name, Uid: string(node.UID), ResourceVersion: node.ResourceVersion,
 		Created: timestamppb.New(node.CreationTimestamp.Time),
-		Labels:  node.Labels, Annotations: node.Annotations,
+		Labels:  sharedLabels(node.Labels), Annotations: node.Annotations,
 		Taints: kube.TaintsToProto(node.Spec.Taints), Unschedulable: node.Spec.Unschedulable, ProviderId: node.Spec.ProviderID,
 		System: &pb.NodeSystem{
 			BootId: info.BootID, MachineId: info.MachineID, SystemUuid: info.SystemUUID,
-			OperatingSystem: info.OperatingSystem, OsImage: info.OSImage, KernelVersion: info.KernelVersion,
-			Architecture: info.Architecture, KubeletVersion: info.KubeletVersion, ContainerRuntimeVersion: info.ContainerRuntimeVersion,
+			OperatingSystem: shared(info.OperatingSystem), OsImage: shared(info.OSImage), KernelVersion: shared(info.KernelVersion),
+			Architecture: shared(info.Architecture), KubeletVersion: shared(info.KubeletVersion),
+			ContainerRuntimeVersion: shared(info.ContainerRuntimeVersion),
 		},
 	}
 	for _, condition := range node.Status.Conditions {
-		next := &pb.NodeCondition{Type: string(condition.Type), Status: string(condition.Status), Reason: condition.Reason}
+		next := &pb.NodeCondition{Type: shared(condition.Type), Status: shared(condition.Status), Reason: shared(condition.Reason)}
 		// Some reporters set only one of the two times.
 		reported := condition.LastHeartbeatTime
 		if reported.Before(&condition.LastTransitionTime) {
@@ -53,6 +55,17 @@ func Prune(node *corev1.Node) *pb.Node {
 	}
 	slices.Sort(pruned.GetPluginResources())
 	return pruned
+}
+
+// shared returns one copy of text that most nodes have in common.
+func shared[Text ~string](text Text) string { return unique.Make(string(text)).Value() }
+
+func sharedLabels(labels map[string]string) map[string]string {
+	copied := make(map[string]string, len(labels))
+	for key, value := range labels {
+		copied[shared(key)] = shared(value)
+	}
+	return copied
 }
 
 // kubeletSetCapacity reads managedFields. A kubelet sets an extended resource above zero only for a device plugin.
