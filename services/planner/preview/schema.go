@@ -20,11 +20,13 @@ import (
 
 // form is what a kind of policy must look like.
 type form struct {
-	schema func() (*spec.Schema, error)
+	schema *spec.Schema
+	rules  *schemaRules
 	empty  func() any
 }
 
-var forms = map[policy.Kind]form{
+// forms are read from the CRDs on first use.
+var forms = map[policy.Kind]func() (form, error){
 	policy.KindLabelRule:     formOf[policy.LabelRule](policy.KindLabelRule),
 	policy.KindDevicePool:    formOf[policy.DevicePool](policy.KindDevicePool),
 	policy.KindReadinessRule: formOf[policy.ReadinessRule](policy.KindReadinessRule),
@@ -32,21 +34,38 @@ var forms = map[policy.Kind]form{
 	policy.KindDeviceNetwork: formOf[policy.DeviceNetwork](policy.KindDeviceNetwork),
 }
 
-func formOf[P any](kind policy.Kind) form {
-	return form{empty: func() any { return new(P) }, schema: sync.OnceValues(func() (*spec.Schema, error) {
+func formOf[P any](kind policy.Kind) func() (form, error) {
+	return sync.OnceValues(func() (form, error) {
 		var crd struct {
 			Spec struct {
 				Versions [1]struct {
-					Schema struct{ OpenAPIV3Schema *spec.Schema }
+					Schema struct{ OpenAPIV3Schema spec.Schema }
 				}
 			}
 		}
+		f := form{schema: &crd.Spec.Versions[0].Schema.OpenAPIV3Schema, empty: func() any { return new(P) }}
 		text, err := deploy.CRD(kind)
 		if err == nil {
 			err = yaml.Unmarshal(text, &crd)
 		}
-		return crd.Spec.Versions[0].Schema.OpenAPIV3Schema, err
-	})}
+		if err == nil {
+			f.rules, err = compileRules(f.schema)
+		}
+		return f, err
+	})
+}
+
+// check returns the first fault, which is enough and bounds the message.
+func (f form) check(fields map[string]any) error {
+	delete(fields, "status")
+	f.rules.dropNulls(fields)
+	if faults := validate.NewSchemaValidator(f.schema, nil, "", strfmt.Default).Validate(fields).Errors; len(faults) > 0 {
+		return faults[0]
+	}
+	if err := f.rules.check(nil, fields); err != nil {
+		return err
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(fields, f.empty(), true)
 }
 
 // toObject goes through JSON, which turns a Struct's whole numbers back into integers.
@@ -71,8 +90,7 @@ func CheckType(object *unstructured.Unstructured) error {
 	}
 }
 
-// checkSchema refuses unknown fields and whatever breaks the CRD's OpenAPI schema. The CRD's CEL rules
-// take the API server's own libraries, which are too heavy for the planner; muster runs those first.
+// checkSchema refuses unknown fields, and whatever breaks the CRD's schema or its rules.
 func checkSchema(object *unstructured.Unstructured) error {
 	if err := CheckType(object); err != nil {
 		return err
@@ -80,16 +98,9 @@ func checkSchema(object *unstructured.Unstructured) error {
 	if object.GetName() == "" {
 		return errors.New("metadata.name is required")
 	}
-	delete(object.Object, "status")
-	form := forms[policy.Kind(object.GetKind())]
-	schema, err := form.schema()
+	f, err := forms[policy.Kind(object.GetKind())]()
 	if err == nil {
-		// The first fault is enough, and bounds the message.
-		if faults := validate.NewSchemaValidator(schema, nil, "", strfmt.Default).Validate(object.Object).Errors; len(faults) > 0 {
-			err = faults[0]
-		} else {
-			err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, form.empty(), true)
-		}
+		err = f.check(object.Object)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", identify(object), err)

@@ -3,6 +3,7 @@ package ask
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -135,12 +136,16 @@ func (e explanation) drawHardware() {
 	if node.GetUnknown() != "" {
 		e.Linef(output.Warning, "  unknown: %s, so whatever depends on hardware stays as it is", node.GetUnknown())
 	}
+	vanished := map[string]int{}
 	for _, device := range node.GetMissing() {
 		if device.GetPciAddress() == "" {
-			e.Linef(output.Bad, "  missing: a %s device has vanished", machine.Model(device))
+			vanished[machine.Model(device)]++
 		} else {
 			e.Linef(output.Bad, "  missing: %s (%s) is not responding", device.GetPciAddress(), cmp.Or(device.GetProductName(), machine.Model(device)))
 		}
+	}
+	for _, model := range slices.Sorted(maps.Keys(vanished)) {
+		e.Linef(output.Bad, "  missing: %s, gone from the bus", output.Count(vanished[model], model+" device"))
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/planner/decide"
@@ -55,7 +57,7 @@ func (r *report) draw(screen *output.Screen) {
 	screen.Break()
 	screen.Linef(output.Heading, "%s", r.summary())
 	if unknown := r.plan.GetNodes().GetUnknown(); len(unknown) > 0 {
-		screen.Linef(output.Warning, "%s with unknown hardware may change on reporting: %s.", output.Count(len(unknown), "node"), output.Some(unknown))
+		screen.Linef(output.Warning, "Hardware is unknown on %s, where more may change: %s.", output.Count(len(unknown), "node"), output.Some(unknown))
 	}
 	for _, note := range r.notes {
 		screen.Linef(output.Plain, "%s", note)
@@ -68,14 +70,21 @@ func (r *report) summary() string {
 	if changes == 0 {
 		return fmt.Sprintf("No changes on %s.", output.Count(nodes.GetTotal(), "node"))
 	}
-	where := []string{fmt.Sprintf("%d of %s", nodes.GetChanging(), output.Count(nodes.GetTotal(), "node"))}
-	if count := len(r.plan.GetCleanup().GetChanges()); count > 0 {
-		where = append(where, output.Count(count, "cleanup step"))
+	var where []string
+	if nodes.GetChanging() > 0 {
+		where = append(where, fmt.Sprintf("%d of %s", nodes.GetChanging(), output.Count(nodes.GetTotal(), "node")))
+	}
+	cleaned := sets.New[string]()
+	for _, change := range r.plan.GetCleanup().GetChanges() {
+		cleaned.Insert(change.GetObject().GetKind() + "/" + nameOf(change.GetObject()))
+	}
+	if len(cleaned) > 0 {
+		where = append(where, output.Count(len(cleaned), "object")+" under cleanup")
 	}
 	if count := len(r.plan.GetNetworks().GetChanges()); count > 0 {
 		where = append(where, output.Count(count, "attachment"))
 	}
-	return fmt.Sprintf("Plan: %s (%s): %s.", output.Count(changes, "change"), output.Count(removals, "removal"), strings.Join(where, ", "))
+	return fmt.Sprintf("Plan: %s, with %s. It touches %s.", output.Count(changes, "change"), output.Count(removals, "removal"), strings.Join(where, ", "))
 }
 
 func (d diff) addNodes(plan *pb.NodePlan) {
@@ -93,7 +102,7 @@ func (d diff) addNodes(plan *pb.NodePlan) {
 			detail := output.Some(group.GetNodes())
 			// That a label rule applies goes without saying.
 			if change.To == nil || change.GetField() == pb.Field_FIELD_TAINT {
-				detail = withReason(group.GetNodes(), change.GetReason())
+				detail = withReason(group.GetNodes(), strings.TrimPrefix(change.GetReason(), "closed: "))
 			}
 			d.add(change.GetRule(), cell.Style, output.Count(len(group.GetNodes()), "node")+": "+cell.Text, detail)
 		}

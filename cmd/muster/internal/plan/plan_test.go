@@ -1,0 +1,106 @@
+package plan
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/yaml"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// offline plans against a snapshot of one node.
+func offline(t *testing.T, stdin string, args ...string) (string, error) {
+	t.Helper()
+	snapshot := filepath.Join(t.TempDir(), "fleet.json")
+	require.NoError(t, os.WriteFile(snapshot, []byte(`{"time": "2030-01-02T03:04:05Z",
+		"rules": {"allowedDomains": ["feature.node.kubernetes.io", "readiness.k8s.io", "startup-taint.cluster-autoscaler.kubernetes.io"]},
+		"nodes": [{"kubernetes": {"name": "a"}}]}`), 0o644))
+	var printed strings.Builder
+	command := Command()
+	command.SilenceErrors, command.SilenceUsage = true, true
+	command.SetIn(strings.NewReader(stdin))
+	command.SetOut(&printed)
+	command.SetArgs(append(args, "--snapshot", snapshot))
+	err := command.ExecuteContext(t.Context())
+	return printed.String(), err
+}
+
+const head = "apiVersion: nodemuster.io/v1alpha1\nkind: LabelRule\nmetadata: {name: x}\n"
+
+func TestEveryShippedExampleCanBePlanned(t *testing.T) {
+	examples, err := filepath.Glob("../../../../deploy/examples/*.yaml")
+	require.NoError(t, err)
+	require.NotEmpty(t, examples)
+	for _, example := range examples {
+		_, err := offline(t, "", "-f", example)
+		assert.NoError(t, err, example)
+	}
+}
+
+func TestBadFilesAreRefusedWithTheirPlace(t *testing.T) {
+	const good = "spec: {labels: [{key: a, value: b}]}"
+	for text, message := range map[string]string{
+		head + good + "\n---\n" + head + "spec: {labels: [{key: a, vaule: b}]}": `standard input, document 2: LabelRule/x: unknown field "spec.labels[0].vaule"`,
+		head + "spec: {labels: [{key: a, value: true}]}":                        `spec.labels[0].value: Invalid value: "boolean"`,
+		head + "spec: {labels: [{key: a, value: b}, {key: a, value: c}]}":       "spec.labels[1]: Duplicate value",
+		head + "spec: {labels: [{key: a}]}":                                     "spec.labels[0]: Invalid value",
+		head + "spec: {labels: [{key: kubernetes.io/a, value: b}]}":             `document 1: LabelRule/x: spec.labels[0].key: "kubernetes.io/a" is reserved`,
+		strings.Replace(head, "name: x", "name: X", 1) + good:                   "metadata.name: Invalid value",
+		strings.Replace(head, "name: x", "nam: x", 1) + good:                    `unknown field "metadata.nam"`,
+		strings.Replace(head, "LabelRule", "Labelrule", 1) + good:               `kind "Labelrule" is not`,
+		strings.Replace(head, ".io", ".com", 1) + good:                          "apiVersion must be nodemuster.io/v1alpha1",
+		"apiVersion: v1\nkind: Pod\nmetadata: {name: p}":                        "no nodemuster policy, only Pod/p",
+		"# nothing": "no policy was found",
+	} {
+		_, err := offline(t, text, "-f", "-")
+		assert.ErrorContains(t, err, message)
+	}
+}
+
+func TestAValueCannotSteerTheTerminal(t *testing.T) {
+	printed, err := offline(t, head+`spec: {annotations: [{key: a, value: "\e[2J\nPlan"}]}`, "-f", "-", "--fail-on", "removals")
+	require.NoError(t, err)
+	assert.Contains(t, printed, `  1 node: + annotation a=\x1b[2J\nPlan`+"\n")
+}
+
+func TestALoweredResourceIsARemoval(t *testing.T) {
+	resource := func(from *string, to string) *pb.Change {
+		return &pb.Change{Field: pb.Field_FIELD_RESOURCE, From: from, To: &to}
+	}
+	assert.True(t, takesAway(resource(new("10"), "8")))
+	assert.False(t, takesAway(resource(new("8"), "10")))
+	assert.False(t, takesAway(resource(nil, "0")))
+}
+
+func TestWhichDaemonSetsAreShutOut(t *testing.T) {
+	plan := &pb.NodePlan{Changes: []*pb.NodeChange{
+		{Change: &pb.Change{Field: pb.Field_FIELD_TAINT, Key: "gate:NoSchedule", To: new("")}, Nodes: []string{"gpu", "plain"}},
+		{Change: &pb.Change{Field: pb.Field_FIELD_TAINT, Key: "hint:PreferNoSchedule", To: new("")}, Nodes: []string{"plain"}},
+	}}
+	fleet := []*pb.NodeState{
+		{Name: "gpu", Kubernetes: &pb.Node{Labels: map[string]string{"gpu": "yes"}, Taints: []*pb.Taint{{Key: "gpu", Effect: "NoSchedule"}}}},
+		{Name: "plain", Kubernetes: &pb.Node{Taints: []*pb.Taint{{Key: "node.kubernetes.io/not-ready", Effect: "NoSchedule"}}}},
+	}
+	const gpus = "tolerations: [{key: gpu, operator: Exists}]"
+	for spec, expected := range map[string][]string{
+		"":   {"plain"},
+		gpus: {"gpu", "plain"},
+		gpus + ", affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: gpu, operator: Exists}]}]}}}": {"gpu"},
+		"tolerations: [{key: gate, operator: Exists, effect: NoExecute}]":                                                                                                {"plain"},
+		"tolerations: [{key: gate, operator: Exists}]":                                                                                                                   nil,
+	} {
+		var set appsv1.DaemonSet
+		require.NoError(t, yaml.UnmarshalStrict([]byte("{"+spec+"}"), &set.Spec.Template.Spec))
+		var nodes []string
+		for _, found := range shutOutBy(plan, fleet, []appsv1.DaemonSet{set}) {
+			nodes = append(nodes, found.Nodes...)
+		}
+		assert.Equal(t, expected, nodes, spec)
+	}
+}

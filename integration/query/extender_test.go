@@ -1,0 +1,64 @@
+//go:build scheduler
+
+package query
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+)
+
+func TestARealSchedulerPlacesPodsByHardware(t *testing.T) {
+	example, binary := filepath.Join(cluster.Root(), "examples", "extender"), filepath.Join(t.TempDir(), "extender")
+	printed, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, example).CombinedOutput()
+	require.NoError(t, err, string(printed))
+	printed, err = exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if and .DepOnly .Module .Module.Main}}{{.ImportPath}}{{end}}", example).Output()
+	require.NoError(t, err)
+	assert.Equal(t, "github.com/nodemuster/nodemuster/gen/nodemuster/v1\n", string(printed), "it imports only gen/")
+
+	r := newRig(t)
+	r.report(sysfstest.GPUServer(), vanishes, "gpu-4")
+	address := cluster.FreeAddress()
+	r.Run(binary, "--listen="+address, "--insecure", "--planner="+r.planner.Address)
+	shipped, err := os.ReadFile(filepath.Join(example, "scheduler.yaml"))
+	require.NoError(t, err)
+	config, err := r.WriteFile("scheduler-*.yaml", strings.ReplaceAll(string(shipped), "127.0.0.1:9750", address)+
+		fmt.Sprintf("clientConnection: {kubeconfig: %q}\nleaderElection: {leaderElect: false}\n", r.Kubeconfig))
+	require.NoError(t, err)
+	_, err = r.RunProgram("kube-scheduler", "--config="+config, "--secure-port=0")
+	require.NoError(t, err)
+
+	r.Apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}")
+	for name, c := range map[string]struct{ where, node, pending string }{
+		"seven-gpus":  {where: "size(gpus) == 7", node: "gpu-4"},
+		"virtual-nic": {where: `nics.exists(n, n.physfn != "")`, node: "cpu-1"},
+		"too-many":    {where: "size(gpus) > 8", pending: "7 node(s) lack the hardware"},
+		"typo":        {where: "size(gpu) > 0", pending: "1:6: undeclared reference to 'gpu'"},
+	} {
+		pods := r.Client.CoreV1().Pods(metav1.NamespaceDefault)
+		_, err := pods.Create(t.Context(), &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"scheduling.nodemuster.io/where": c.where}},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "example.com/job"}}},
+		}, metav1.CreateOptions{})
+		require.NoError(t, err)
+		r.eventually(func(ctx context.Context, t *assert.CollectT) {
+			pod, err := pods.Get(ctx, name, metav1.GetOptions{})
+			require.NoError(t, err)
+			require.Len(t, pod.Status.Conditions, 1)
+			assert.Equal(t, c.node, pod.Spec.NodeName, name)
+			assert.Contains(t, pod.Status.Conditions[0].Message, c.pending, name)
+		})
+	}
+}

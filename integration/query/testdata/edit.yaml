@@ -1,0 +1,16 @@
+apiVersion: nodemuster.io/v1alpha1
+kind: LabelRule
+metadata: {name: gpus}
+spec:
+  dryRun: true
+  when: size(gpus) == 8
+  labels:
+    - {key: example.com/gpu.count, value: eight}
+---
+apiVersion: nodemuster.io/v1alpha1
+kind: LabelRule
+metadata: {name: rival}
+spec:
+  nodeSelector: {matchLabels: {example.com/block: b}}
+  labels:
+    - {key: example.com/block, value: c}

@@ -1,0 +1,129 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	"sigs.k8s.io/yaml"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/decide"
+	"github.com/nodemuster/nodemuster/services/planner/dispatch"
+	"github.com/nodemuster/nodemuster/services/planner/events"
+	"github.com/nodemuster/nodemuster/services/planner/fleet"
+	"github.com/nodemuster/nodemuster/services/planner/machine"
+	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+)
+
+// rig is a fleet that writes nothing, behind in-memory gRPC, on a fake clock.
+type rig struct {
+	pb.PlannerServiceClient
+
+	t      *testing.T
+	fleet  *fleet.Fleet
+	server *Server
+}
+
+func run(t *testing.T, test func(*testing.T, *rig)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		r, queue := &rig{t: t}, dispatch.NewQueue(1)
+		r.fleet = fleet.New(fleet.Config{
+			Queue: queue, Events: events.NewRecorder(queue, func() bool { return false }), Metrics: prometheus.NewRegistry(),
+			Counted: func(string) {}, Changed: func(name string) { r.server.Changed(name) },
+		})
+		r.server = NewServer(Config{Fleet: r.fleet, Synced: r.fleet.Synced})
+		var running sync.WaitGroup
+		for _, loop := range []func(context.Context){r.fleet.Run, r.server.Run} {
+			running.Go(func() { loop(t.Context()) })
+		}
+		t.Cleanup(running.Wait)
+		r.PlannerServiceClient = pb.NewPlannerServiceClient(rpctest.Serve(t, func(s grpc.ServiceRegistrar) { pb.RegisterPlannerServiceServer(s, r.server) }))
+		test(t, r)
+	})
+}
+
+// start puts the fleet in sync, under gates given as specs.
+func (r *rig) start(gates ...string) {
+	var rules []*decide.Rule
+	for i, spec := range gates {
+		gate := &policy.ReadinessRule{}
+		require.NoError(r.t, yaml.UnmarshalStrict([]byte(spec), &gate.Spec))
+		gate.Name, gate.CreationTimestamp.Time = fmt.Sprint("gate-", i), time.Now()
+		rules = append(rules, decide.CompileReadinessRule(gate, nil))
+		require.NoError(r.t, rules[i].Err)
+	}
+	r.fleet.SetRules(decide.NewRules(rules, decide.Options{}))
+	r.fleet.NodesListed()
+	settle()
+}
+
+func settle() {
+	time.Sleep(time.Second)
+	synctest.Wait()
+}
+
+// node makes a Node with labels, given as key, value, key, value.
+func node(name string, labels ...string) *pb.Node {
+	made := &pb.Node{Name: name, Uid: name, ResourceVersion: "1", Created: timestamppb.New(time.Unix(0, 0)), Labels: map[string]string{}}
+	for i := 0; i < len(labels); i += 2 {
+		made.Labels[labels[i]] = labels[i+1]
+	}
+	return made
+}
+
+// add gives the fleet a Node and, unless that is nil, its report.
+func (r *rig) add(node *pb.Node, inventory *pb.Inventory) {
+	r.fleet.SetNode(node)
+	if inventory != nil {
+		m, err := machine.New(inventory)
+		require.NoError(r.t, err)
+		probe := r.fleet.Connect(node.GetName())
+		defer probe.Close()
+		probe.Report(m)
+	}
+}
+
+// server has GPUs on one switch, and an RDMA NIC there too or else across NUMA nodes.
+func server(gpus int, near bool) *pb.Inventory {
+	nic := &pb.Device{
+		PciAddress: "0000:ff:00.0", NumaNode: new(int32(1)), PciPath: []string{"other"},
+		Kind: &pb.Device_Nic{Nic: &pb.Nic{RdmaPorts: []*pb.RdmaPort{{Active: new(true)}}}},
+	}
+	if near {
+		nic.PciPath = []string{"root", "switch", "nic"}
+	}
+	inventory := &pb.Inventory{Complete: true, Devices: []*pb.Device{nic}}
+	for i := range gpus {
+		inventory.Devices = append(inventory.Devices, &pb.Device{
+			PciAddress: fmt.Sprintf("0000:%02x:00.0", i), VendorId: "10de", DeviceId: "2330", NumaNode: new(int32(0)),
+			PciPath: []string{"root", "switch", fmt.Sprint(i)}, Kind: &pb.Device_Gpu{Gpu: &pb.Gpu{}},
+		})
+	}
+	return inventory
+}
+
+func names[N interface{ GetName() string }](nodes []N) (found []string) {
+	for _, node := range nodes {
+		found = append(found, node.GetName())
+	}
+	return found
+}
+
+func assertStatus(t *testing.T, err error, code codes.Code, message string) {
+	t.Helper()
+	assert.Equal(t, code, status.Code(err), err)
+	assert.Contains(t, status.Convert(err).Message(), message)
+}
