@@ -5,7 +5,7 @@ HELM          := v4.0.4
 VERSION       ?= $(shell sed -n 's/^version: //p' deploy/chart/Chart.yaml)
 STAMP          = -X github.com/nodemuster/nodemuster/services/rpc.version=$(VERSION)
 
-export PATH := $(TOOLS):$(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(PATH):$(CONTROL_PLANE)/bin
+export PATH := $(TOOLS):$(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(CONTROL_PLANE)/bin:$(PATH)
 # One setting for every target, so that they share compiled packages.
 export CGO_ENABLED := 0
 
@@ -75,7 +75,9 @@ dist: binaries
 	done
 
 # Built for this machine alone and without -trimpath, the release reuses what `make build` compiled.
-e2e: build control-plane
+# It takes root, containerd, runc, iptables and the CNI plugins; .ci/run shows Debian's packages.
+e2e: build
+	$(MAKE) control-plane NEEDED='$(NEEDED) kubelet kube-proxy kube-scheduler kube-controller-manager grpcurl'
 	rm -rf .cache/e2e
 	$(MAKE) images dist DIST=.cache/e2e ARCHES=$$(go env GOARCH) TRIM=
 	go build -o .cache/e2e/pause ./integration/e2e/pause
@@ -91,8 +93,9 @@ DURATION ?= 10m
 soak: build control-plane
 	go test -tags soak -count 1 -timeout 0 -v ./integration/soak -duration $(DURATION)
 
+NEEDED := etcd kube-apiserver kubectl helm
 control-plane:
-ifneq ($(words $(foreach program,etcd kube-apiserver kubectl helm,$(call have,$(program)))),4)
+ifneq ($(words $(foreach program,$(NEEDED),$(call have,$(program)))),$(words $(NEEDED)))
 ifneq ($(call have,micromamba),)
 	micromamba create --yes --quiet --prefix $(CONTROL_PLANE) --channel conda-forge \
 		kubernetes-server=$(KUBERNETES) kubernetes-client=$(KUBERNETES) etcd kubernetes-helm grpcurl

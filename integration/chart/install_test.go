@@ -22,6 +22,7 @@ func TestInstalled(t *testing.T) {
 		"--set-json", `cleanupKinds=[{"apiGroup": "example.com", "resource": "backends"}]`)
 	for name, test := range map[string]func(*testing.T, *clustertest.Cluster){
 		"rights": testRights, "authority": testAuthority, "annotations": testAnnotations, "port forwarding": testPortForwarding,
+		"refusals": testRefusals, "insecure": testInsecureOffLoopback, "metrics": testMetricsAreGuarded, "muster": testMusterAsAViewer,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, clustertest.Use(t, c.Cluster)) })
 	}

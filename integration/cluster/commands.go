@@ -15,7 +15,8 @@ func (c *Cluster) Kubectl(ctx context.Context, args ...string) (string, error) {
 
 // Apply is `kubectl apply` on the given YAML.
 func (c *Cluster) Apply(ctx context.Context, manifests string) error {
-	_, err := c.Exec(ctx, manifests, "kubectl", "apply", "--filename=-")
+	// Older kubectls take anything that starts with a brace for JSON.
+	_, err := c.Exec(ctx, "---\n"+manifests, "kubectl", "apply", "--filename=-")
 	return err
 }
 

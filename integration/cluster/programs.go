@@ -22,10 +22,10 @@ var Root = sync.OnceValue(func() string {
 // Binary returns the path of one of the programs that `make build` writes.
 func Binary(name string) string { return filepath.Join(Root(), "bin", name) }
 
-// Find locates a control-plane program such as etcd, kubectl or helm: in $KUBEBUILDER_ASSETS, on
-// PATH, or where `make control-plane` installs it.
+// Find locates a control-plane program such as etcd, kubectl or helm: in $KUBEBUILDER_ASSETS, where
+// `make control-plane` installs it, or on PATH. That order keeps a stray kubectl out of a matched set.
 func Find(name string) (string, error) {
-	candidates := []string{name, filepath.Join(Root(), ".cache", "control-plane", "bin", name)}
+	candidates := []string{filepath.Join(Root(), ".cache", "control-plane", "bin", name), name}
 	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
 		candidates = append([]string{filepath.Join(assets, name)}, candidates...)
 	}

@@ -1,0 +1,232 @@
+//go:build e2e
+
+// Package e2e runs the built images and the chart on a real kubelet.
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+)
+
+const policies = `
+apiVersion: nodemuster.io/v1alpha1
+kind: LabelRule
+metadata: {name: gpus}
+spec:
+  labels: [{key: example.com/gpus, valueExpression: string(size(gpus))}]
+---
+apiVersion: nodemuster.io/v1alpha1
+kind: DevicePool
+metadata: {name: nics}
+spec: {select: device.vendorId == "15b3" && has(device.nic), resourceName: example.com/nics}
+---
+apiVersion: nodemuster.io/v1alpha1
+kind: ReadinessRule
+metadata: {name: network}
+spec:
+  conditions: [{type: example.com/NetworkReady, requiredStatus: "True"}]
+  enforcementMode: continuous
+  taint: {key: readiness.k8s.io/network, effect: NoSchedule}
+`
+
+const workload = `
+apiVersion: v1
+kind: Pod
+metadata: {name: workload}
+spec:
+  containers:
+    - name: pause
+      image: localhost/nodemuster/pause:e2e
+      resources: {limits: {example.com/nics: 2}}
+`
+
+// syntheticRoot is a mount point that sysfs leaves empty, and that the probe's pod can therefore see.
+const syntheticRoot = "/sys/fs/bpf"
+
+// story is one install's life. Each step builds on those before it.
+type story struct {
+	*clustertest.Cluster
+
+	machine *sysfstest.Tree
+}
+
+func TestChart(t *testing.T) {
+	s := &story{Cluster: startNode(t)}
+	for _, step := range []struct {
+		name string
+		run  func(*story, *testing.T)
+	}{
+		{"the probe reports the real machine", (*story).install},
+		{"a viewer queries with muster, and with the manual's grpcurl lines", (*story).query},
+		{"a label, a resource and a gate land", (*story).publish},
+		{"a pod that wants the resource runs once the gate opens", (*story).openGate},
+		{"an upgrade behind a closed gate writes nothing", (*story).upgrade},
+		{"the upgraded services follow the hardware", (*story).loseGPU},
+		{"uninstalling and releasing leave nothing", (*story).uninstall},
+	} {
+		if !t.Run(step.name, func(t *testing.T) {
+			s.Cluster = clustertest.Use(t, s.Cluster.Cluster)
+			defer s.describeOnFailure(t)
+			step.run(s, t)
+		}) {
+			return
+		}
+	}
+}
+
+func (s *story) install(t *testing.T) {
+	s.deleteCRDs() // So that Helm installs them, as for a user.
+	s.helm(t, "--set=viewers[0].kind=User,viewers[0].name=viewer")
+	s.Apply(`{apiVersion: nodemuster.io/v1alpha1, kind: LabelRule, metadata: {name: scanned},
+		spec: {when: size(devices) >= 0, labels: [{key: example.com/scanned, value: "true"}]}}`)
+	s.awaitNode(`{.metadata.labels.example\.com/scanned}=true`)
+}
+
+func (s *story) query(t *testing.T) {
+	// A viewer has the fewest rights of anyone who should get through.
+	viewer, err := s.Impersonate("viewer")
+	require.NoError(t, err)
+	assert.Contains(t, s.Muster("nodes", "--kubeconfig="+viewer), nodeName)
+
+	page, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", "security.md"))
+	require.NoError(t, err)
+	recipe := regexp.MustCompile("(?s)```sh\n(kubectl -n nodemuster port-forward.*?)```").FindSubmatch(page)
+	require.NotNil(t, recipe)
+	// The trap ends the port forward, which would otherwise keep the output open.
+	script := fmt.Sprintf("set -e; trap 'kill $!' EXIT; cd %q; export KUBECONFIG=%q\n%s", t.TempDir(), viewer, recipe[1])
+	answer, err := s.Exec(t.Context(), script, "bash")
+	require.NoError(t, err)
+	assert.Contains(t, answer, `"`+nodeName+`"`)
+}
+
+func (s *story) publish(t *testing.T) {
+	require.NoError(t, syscall.Mount("tmpfs", syntheticRoot, "tmpfs", 0, "mode=755"))
+	var err error
+	s.machine, err = sysfstest.GPUServer().Write(syntheticRoot)
+	require.NoError(t, err)
+	s.helm(t, "--set=probe.extraArgs={--sysroot=/host"+syntheticRoot+",--scan-interval=1s}")
+
+	s.Apply(policies)
+	s.awaitNode(`{.metadata.labels.example\.com/gpus}=8`)
+	s.awaitNode(`{.status.allocatable.example\.com/nics}=8`)
+	s.awaitNode(`{.spec.taints[0].key}=readiness.k8s.io/network`)
+}
+
+func (s *story) openGate(t *testing.T) {
+	s.Apply(workload)
+	s.Kubectl("wait", "pod/workload", "--for=condition=PodScheduled=false")
+	assert.Contains(t, s.Kubectl("get", "pod/workload", "--output=jsonpath={.status.conditions[0].message}"), "untolerated taint")
+
+	s.setNetworkReady("True")
+	s.Kubectl("wait", "pod/workload", "--for=condition=Ready", "--timeout=2m")
+}
+
+func (s *story) upgrade(t *testing.T) {
+	s.setNetworkReady("False")
+	s.awaitNode(`{.spec.taints[0].key}=readiness.k8s.io/network`)
+	oldPods, before := s.pods(), s.lastWrites(t)
+	require.NotEmpty(t, before)
+	// The times of managed fields are in whole seconds.
+	time.Sleep(time.Second)
+
+	s.helm(t, "--set=logLevel=debug")
+	for _, pod := range oldPods {
+		s.Kubectl("wait", "--namespace="+cluster.Namespace, pod, "--for=delete", "--timeout=2m")
+	}
+	// A rule's status shows that a new leader has been through the node.
+	s.Kubectl("patch", "labelrule/scanned", "--type=merge", `--patch={"spec": {"when": "size(devices) > 0"}}`)
+	s.Kubectl("wait", "labelrule/scanned", "--for=jsonpath={.status.observedGeneration}=2", "--timeout=1m")
+	s.Kubectl("wait", "labelrule/scanned", "--for=jsonpath={.status.nodes.converged}=1", "--timeout=1m")
+
+	assert.Len(t, s.pods(), 5)
+	assert.Equal(t, before, s.lastWrites(t))
+}
+
+func (s *story) loseGPU(t *testing.T) {
+	require.NoError(t, s.machine.Remove(sysfstest.GPUAddress(3)))
+	s.awaitNode(`{.metadata.labels.example\.com/gpus}=7`)
+
+	assert.NotContains(t, s.logs(), "forbidden", "the chart's rights suffice")
+	assert.Equal(t, "0 0 0 0 0", s.Kubectl("get", "pods", "--namespace="+cluster.Namespace, "--output=jsonpath={..restartCount}"))
+}
+
+func (s *story) uninstall(t *testing.T) {
+	_, err := s.Exec(t.Context(), "", "helm", "uninstall", "nodemuster", "--namespace="+cluster.Namespace, "--cascade=foreground", "--wait")
+	require.NoError(t, err)
+	s.Muster("release")
+	s.deleteCRDs()
+
+	assert.Empty(t, s.Kubectl("get", "--all-namespaces", "--output=name", "--selector=app.kubernetes.io/name=nodemuster",
+		"pods,services,secrets,configmaps,serviceaccounts,clusterroles,clusterrolebindings,validatingadmissionpolicies"))
+	node := s.node(t)
+	assert.Empty(t, node.Spec.Taints)
+	assert.NotContains(t, node.Status.Capacity, corev1.ResourceName("example.com/nics"))
+	assert.NotRegexp(t, `example\.com|nodemuster`, fmt.Sprint(node.Labels, node.Annotations))
+}
+
+func (s *story) helm(t *testing.T, flags ...string) {
+	t.Helper()
+	require.NoError(t, s.Helm(t.Context(), append(flags, "--wait", "--timeout=3m", "--reuse-values")...))
+}
+
+func (s *story) deleteCRDs() { s.Kubectl("delete", "--filename="+cluster.Chart()+"/crds") }
+
+func (s *story) awaitNode(condition string) {
+	s.Kubectl("wait", "node/"+nodeName, "--for=jsonpath="+condition, "--timeout=1m")
+}
+
+func (s *story) setNetworkReady(status corev1.ConditionStatus) {
+	s.Kubectl("patch", "node/"+nodeName, "--subresource=status",
+		fmt.Sprintf(`--patch={"status": {"conditions": [{"type": "example.com/NetworkReady", "status": %q}]}}`, status))
+}
+
+func (s *story) pods() []string {
+	return strings.Fields(s.Kubectl("get", "pods", "--namespace="+cluster.Namespace, "--output=name"))
+}
+
+func (s *story) logs() string {
+	return s.Kubectl("logs", "--namespace="+cluster.Namespace, "--selector=app.kubernetes.io/name=nodemuster", "--prefix", "--tail=60", "--ignore-errors")
+}
+
+func (s *story) node(t *testing.T) *corev1.Node {
+	t.Helper()
+	node, err := s.Client.CoreV1().Nodes().Get(t.Context(), nodeName, metav1.GetOptions{})
+	require.NoError(t, err)
+	return node
+}
+
+// lastWrites tells our writes from the kubelet's, which go on all the time.
+func (s *story) lastWrites(t *testing.T) (writes []string) {
+	t.Helper()
+	for _, entry := range s.node(t).ManagedFields {
+		if strings.Contains(entry.Manager, "muster") {
+			text, err := json.Marshal(entry)
+			require.NoError(t, err)
+			writes = append(writes, string(text))
+		}
+	}
+	return writes
+}
+
+func (s *story) describeOnFailure(t *testing.T) {
+	if t.Failed() {
+		t.Log(s.Kubectl("get", "pods,events", "--all-namespaces"))
+		t.Log(s.logs())
+	}
+}
