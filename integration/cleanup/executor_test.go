@@ -107,7 +107,12 @@ func testExecutor(t *testing.T, c *clustertest.Cluster) {
 		"a pod on a live node":   {"", func(r *request) { r.reap("a", corev1.PodFailed); r.addNode("a", "", "") }, "STALE: node"},
 		"another's pod":          {"", func(r *request) { r.reap("a", corev1.PodFailed); r.Target.Uid = "other" }, "STALE: the target does not own the pod"},
 		"a misnamed owner's pod": {"", func(r *request) { r.reap("a", corev1.PodFailed); r.Target.Name = "other" }, "STALE: the target does not own the pod"},
-		"a dry run's pod":        {"dryRun: true", func(r *request) { r.reap("a", corev1.PodFailed) }, "REFUSED: the policy is a dry run"},
+		"a pod that was reaped already": {"", func(r *request) {
+			r.reap("a", corev1.PodFailed)
+			r.patch(r.pods, "worker", "metadata: {finalizers: ["+theirs+"]}")
+			r.remove(r.pods, "worker")
+		}, "UNCHANGED"},
+		"a dry run's pod": {"dryRun: true", func(r *request) { r.reap("a", corev1.PodFailed) }, "REFUSED: the policy is a dry run"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRequest(newSite(t, c), test.policy)
@@ -124,7 +129,7 @@ func testExecutor(t *testing.T, c *clustertest.Cluster) {
 				return
 			}
 			assert.Equal(t, before, r.get(r.backends, "a"))
-			if r.GetReap() != nil {
+			if r.GetReap() != nil && test.want != "UNCHANGED" {
 				r.assertAlive(r.pods, "worker")
 			}
 		})

@@ -49,6 +49,8 @@ func (w *cleanupWrite) reap(ctx context.Context, step *pb.CleanupAction_Reap) er
 		if pod, err = pods.Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}); err != nil {
 			return err
 		}
+	} else if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
+		return errUnchanged // The planner saw the pod between an earlier reap's two writes.
 	}
 	// With no kubelet to confirm it, only a delete with no grace period ends a pod.
 	options := deletionOf(pod)
