@@ -23,12 +23,10 @@ type inventoryServer struct {
 	fleet *fleet.Fleet
 }
 
+// ReportInventory is a stream even for one report, so that a caller is checked
+// before its message is decoded, and a fleet that waits on reviews holds no memory.
 func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.ReportInventoryRequest, pb.ReportInventoryResponse]) error {
-	var (
-		probe fleet.Probe
-		last  *machine.Machine
-	)
-	name, authenticated := rpc.CallerNode(stream.Context())
+	own, authenticated := rpc.CallerNode(stream.Context())
 	for {
 		request, err := stream.Recv()
 		if errors.Is(err, io.EOF) {
@@ -37,31 +35,21 @@ func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.Re
 		if err != nil {
 			return err
 		}
-		first := last == nil
-		if first && !authenticated {
-			name = request.GetNodeName()
+		if authenticated && request.GetNodeName() != own {
+			return status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, request.GetNodeName())
 		}
-		if request.GetNodeName() != name {
-			return status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", name, request.GetNodeName())
-		}
-		if last, err = reported(request.GetInventory(), last); err != nil {
+		reported, err := machineOf(request.GetInventory())
+		if err != nil {
 			return status.Error(codes.InvalidArgument, err.Error())
 		}
-		if first {
-			probe = s.fleet.Connect(name)
-			defer probe.Close()
-		}
-		probe.Report(last)
+		s.fleet.Report(request.GetNodeName(), reported, rpc.Connection(stream.Context()))
 	}
 }
 
-// reported returns the machine that a message vouches for: for a heartbeat, the stream's last.
-func reported(inventory *pb.Inventory, last *machine.Machine) (*machine.Machine, error) {
+func machineOf(inventory *pb.Inventory) (*machine.Machine, error) {
 	switch {
-	case inventory == nil && last == nil:
-		return nil, errors.New("a stream must start with an inventory, not a heartbeat")
 	case inventory == nil:
-		return last, nil
+		return nil, errors.New("the report has no inventory")
 	case proto.Size(inventory) > maxReportBytes:
 		return nil, errors.New("the report is over the limit of 4 MiB")
 	default:

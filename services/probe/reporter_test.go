@@ -1,7 +1,6 @@
 package probe_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -19,7 +18,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
 )
 
-// planner records what it is told: an inventory's boot id, "beat", or "closed".
+// planner records the node and boot id of each report, and "closed" when its connection ends.
 type planner struct {
 	nodemusterv1.UnimplementedInventoryServiceServer
 	*rpctest.Server
@@ -28,14 +27,14 @@ type planner struct {
 }
 
 func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInventoryServer) error {
-	for {
-		request, err := stream.Recv()
-		if err != nil {
-			p.heard <- "closed"
-			return err
-		}
-		p.heard <- request.GetNodeName() + " " + cmp.Or(request.GetInventory().GetBootId(), "beat")
+	request, err := stream.Recv()
+	if err != nil {
+		p.heard <- "refused"
+		return err
 	}
+	p.heard <- request.GetNodeName() + " " + request.GetInventory().GetBootId()
+	context.AfterFunc(rpc.Connection(stream.Context()), func() { p.heard <- "closed" })
+	return stream.SendAndClose(&nodemusterv1.ReportInventoryResponse{})
 }
 
 func (p *planner) news() (news []string) {
@@ -114,8 +113,8 @@ func TestEveryReplicaHearsReportsChangesAndHeartbeats(t *testing.T) {
 		feed := n.report(t)
 		feed.Publish(boot("second"))
 		pass(time.Minute)
-		assert.Equal(t, []string{"node first", "node second", "node beat"}, one.news())
-		assert.Equal(t, []string{"node first", "node second", "node beat"}, two.news())
+		assert.Equal(t, []string{"node first", "node second", "node second"}, one.news())
+		assert.Equal(t, []string{"node first", "node second", "node second"}, two.news())
 	})
 }
 
@@ -162,7 +161,7 @@ func TestReporterFollowsDNSAndOutlivesIt(t *testing.T) {
 
 		n.resolveTo()
 		pass(time.Minute)
-		assert.Equal(t, []string{"node beat"}, one.news())
+		assert.Equal(t, []string{"node first"}, one.news())
 
 		n.resolveTo("127.0.0.2")
 		pass(2 * time.Second)

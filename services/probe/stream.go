@@ -15,11 +15,12 @@ import (
 
 const (
 	heartbeatInterval = time.Minute
-	// The pause before a new stream doubles between these. The cap is what brings a
+	sendTimeout       = 30 * time.Second
+	// The pause after a failure doubles between these. The cap is what brings a
 	// whole fleet back within seconds of a planner's restart.
 	minPause = 500 * time.Millisecond
 	maxPause = 3 * time.Second
-	// A stream that lasted this long was accepted.
+	// A failure after this long is a new one.
 	steadyAfter = 10 * time.Second
 )
 
@@ -28,11 +29,11 @@ type Stream struct {
 	Conn     *grpc.ClientConn
 	NodeName string
 	Feed     *Feed
-	// Failed is told why a stream ended or could not start, except when the last one failed in the same way.
+	// Failed is told why reporting stopped, unless it last stopped for the same reason.
 	Failed func(error)
 }
 
-// Run keeps a stream open until ctx ends, whatever goes wrong.
+// Run reports until ctx ends, whatever goes wrong.
 func (s Stream) Run(ctx context.Context) {
 	pause, lastFailure := minPause, ""
 	for {
@@ -65,36 +66,47 @@ func (s Stream) wait(ctx context.Context, pause time.Duration) {
 	s.Conn.WaitForStateChange(ctx, connectivity.TransientFailure)
 }
 
-// report runs one stream, and returns why it ended.
+// report sends the inventory now, on each change and as a heartbeat, and returns why it had to stop.
 func (s Stream) report(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
+	for {
+		inventory, changed := s.Feed.Latest()
+		if err := s.send(ctx, inventory); err != nil {
+			return err
+		}
+		if s.rest(ctx, changed); s.Conn.GetState() != connectivity.Ready {
+			return errors.New("the connection was lost")
+		}
+	}
+}
+
+// send keeps the connection and not the call: an open call would double what each node costs the planner.
+func (s Stream) send(ctx context.Context, inventory *nodemusterv1.Inventory) error {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	stream, err := nodemusterv1.NewInventoryServiceClient(s.Conn).ReportInventory(ctx)
+	call, err := nodemusterv1.NewInventoryServiceClient(s.Conn).ReportInventory(ctx)
 	if err != nil {
 		return err
 	}
-	// Only a receive notices at once that a stream has broken, and learns why.
-	ended := make(chan error, 1)
-	go func() { ended <- stream.RecvMsg(&nodemusterv1.ReportInventoryResponse{}) }()
+	// After io.EOF it is CloseAndRecv that has the reason.
+	if err := call.Send(&nodemusterv1.ReportInventoryRequest{NodeName: s.NodeName, Inventory: inventory}); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	_, err = call.CloseAndRecv()
+	return err
+}
 
-	inventory, changed := s.Feed.Latest()
-	for {
-		err := stream.Send(&nodemusterv1.ReportInventoryRequest{NodeName: s.NodeName, Inventory: inventory})
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
+// rest ends with a change, the time for a heartbeat, or the connection, since a new one may be to a new planner.
+func (s Stream) rest(ctx context.Context, changed <-chan struct{}) {
+	ctx, cancel := context.WithTimeout(ctx, jitter(heartbeatInterval))
+	defer cancel()
+	go func() {
 		select {
 		case <-changed:
-			inventory, changed = s.Feed.Latest()
-		case <-time.After(jitter(heartbeatInterval)):
-			inventory = nil
-		case err := <-ended:
-			if err == nil {
-				err = errors.New("the planner closed the stream")
-			}
-			return err
+			cancel()
+		case <-ctx.Done():
 		}
-	}
+	}()
+	s.Conn.WaitForStateChange(ctx, connectivity.Ready)
 }
 
 // jitter shortens a duration by up to a third, so that a fleet falls out of step.

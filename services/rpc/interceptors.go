@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 
+	"buf.build/go/protovalidate"
 	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	validation "github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/protovalidate"
@@ -30,14 +31,14 @@ func interceptors(metrics *grpcprom.ServerMetrics, callers guard) []grpc.ServerO
 			logging.UnaryServerInterceptor(logger, logged...),
 			recovery.UnaryServerInterceptor(recovered),
 			callers.unary,
-			validation.UnaryServerInterceptor(validatorAside{}),
+			validation.UnaryServerInterceptor(protovalidate.GlobalValidator),
 		),
 		grpc.ChainStreamInterceptor(
 			metrics.StreamServerInterceptor(),
 			logging.StreamServerInterceptor(logger, logged...),
 			recovery.StreamServerInterceptor(recovered),
 			callers.stream,
-			validation.StreamServerInterceptor(validatorAside{}),
+			validation.StreamServerInterceptor(protovalidate.GlobalValidator),
 		),
 	}
 }

@@ -17,8 +17,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/encoding"
-	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -63,7 +61,7 @@ func NewServer(options *ServerOptions) (*Server, error) {
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		// A planner holds one mostly idle connection for each node.
 		grpc.ReadBufferSize(readBuffer),
-		grpc.ForceServerCodecV2(codecAside{encoding.GetCodecV2(proto.Name)}),
+		grpc.StatsHandler(connections{}),
 		// Fixed windows spare the ping that would otherwise follow each heartbeat to size them.
 		grpc.StaticStreamWindowSize(1<<20),
 		grpc.StaticConnWindowSize(4<<20),

@@ -150,10 +150,3 @@ func TestNothingIsOpenByOmission(t *testing.T) {
 	_, authenticated := rpc.CallerNode(context.Background())
 	assert.False(t, authenticated)
 }
-
-func TestAsideIsLikeACall(t *testing.T) {
-	require.ErrorIs(t, rpc.Aside(func() error { return io.EOF }), io.EOF)
-
-	defer func() { assert.Contains(t, recover(), "in the work") }()
-	_ = rpc.Aside(func() error { panic("in the work") })
-}

@@ -22,12 +22,12 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// ReportInventoryRequest is a report or a heartbeat.
+// ReportInventoryRequest is one report.
 type ReportInventoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The Node's name. Where callers are authenticated it must be the one in the caller's token.
 	NodeName string `protobuf:"bytes,1,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
-	// Unset in a heartbeat, which says that this stream's last inventory still holds.
+	// The whole inventory, changed or not.
 	Inventory     *Inventory `protobuf:"bytes,2,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -77,7 +77,7 @@ func (x *ReportInventoryRequest) GetInventory() *Inventory {
 	return nil
 }
 
-// ReportInventoryResponse answers a stream that the probe closed.
+// ReportInventoryResponse says that every report of the call was accepted.
 type ReportInventoryResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields

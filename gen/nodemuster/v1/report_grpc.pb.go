@@ -28,9 +28,10 @@ const (
 //
 // InventoryService is where probes report. The planner serves it.
 type InventoryServiceClient interface {
-	// ReportInventory carries one node's inventory: first in whole, then again on
-	// each change, with heartbeats between. A malformed report, or one over 4 MiB,
-	// ends the stream with InvalidArgument, and the last good one stands.
+	// ReportInventory carries one node's inventory. A probe keeps its connection
+	// open and makes a call on each change, and about once a minute as a heartbeat;
+	// a call may also carry many reports. A malformed report, or one over 4 MiB,
+	// ends the call with InvalidArgument, and the last good one stands.
 	ReportInventory(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ReportInventoryRequest, ReportInventoryResponse], error)
 }
 
@@ -61,9 +62,10 @@ type InventoryService_ReportInventoryClient = grpc.ClientStreamingClient[ReportI
 //
 // InventoryService is where probes report. The planner serves it.
 type InventoryServiceServer interface {
-	// ReportInventory carries one node's inventory: first in whole, then again on
-	// each change, with heartbeats between. A malformed report, or one over 4 MiB,
-	// ends the stream with InvalidArgument, and the last good one stands.
+	// ReportInventory carries one node's inventory. A probe keeps its connection
+	// open and makes a call on each change, and about once a minute as a heartbeat;
+	// a call may also carry many reports. A malformed report, or one over 4 MiB,
+	// ends the call with InvalidArgument, and the last good one stands.
 	ReportInventory(grpc.ClientStreamingServer[ReportInventoryRequest, ReportInventoryResponse]) error
 	mustEmbedUnimplementedInventoryServiceServer()
 }

@@ -55,10 +55,10 @@ type node struct {
 	decide.Facts
 
 	name string
-	// streams counts the probe's open connections.
-	streams int
-	// deleted is set from the Node's deletion until there is another.
-	deleted bool
+	// connection ends with the one that carried the last report.
+	connection context.Context
+	// unwatch is set from the Node's deletion until there is another, while the probe's connection is watched.
+	unwatch func() bool
 	// refreshed is set while Facts.Node comes from Refresh, and so may be ahead of the watch.
 	refreshed bool
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"time"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -24,7 +25,11 @@ func (f *Fleet) setNode(n *node, object *pb.Node) {
 		f.forgetNode(n)
 	}
 	earlier, next := n.Node, decide.NewNode(object, n.Node)
-	n.Node, n.deleted, n.refreshed = next, false, false
+	n.Node, n.refreshed = next, false
+	if n.unwatch != nil {
+		n.unwatch()
+		n.unwatch = nil
+	}
 	switch {
 	case earlier == nil && f.listed:
 		n.Joined = time.Now()
@@ -46,24 +51,34 @@ func (f *Fleet) setNode(n *node, object *pb.Node) {
 func (f *Fleet) DeleteNode(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if n := f.nodes[name]; n != nil {
+	if n := f.nodes[name]; n != nil && n.Node != nil {
 		f.forgetNode(n)
 		f.dropIfIdle(n)
 		f.config.Changed(name)
 	}
 }
 
-// forgetNode drops all that died with a Node. A connected probe's report outlives
-// it, since a Node that is made again must get its resources back.
+// forgetNode drops all that died with a Node. Its report lasts while the probe
+// stays connected, since a Node that is made again must get its resources back.
 func (f *Fleet) forgetNode(n *node) {
 	report := decide.Facts{}
-	if n.streams > 0 {
+	if connection := n.connection; n.Machine != nil && connection.Err() == nil {
 		report.Machine, report.Heard = n.Machine, n.Heard
+		n.unwatch = context.AfterFunc(connection, func() { f.forgetReport(n, connection) })
 	}
-	n.Facts, n.deleted, n.write = report, true, write{}
+	n.Facts, n.write = report, write{}
 	f.release(n)
 	f.count(n, nil)
 	f.config.Queue.Withdraw(f, n.name)
+}
+
+func (f *Fleet) forgetReport(n *node, connection context.Context) { //nolint:revive // The context identifies a connection.
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if n.Node == nil && n.connection == connection && f.nodes[n.name] == n {
+		n.Machine = nil
+		f.dropIfIdle(n)
+	}
 }
 
 func (f *Fleet) nodeNamed(name string) *node {
@@ -75,12 +90,12 @@ func (f *Fleet) nodeNamed(name string) *node {
 	return n
 }
 
-// dropIfIdle forgets a name with no Node and no probe. A report that came ahead of its Node is kept while it is good.
+// dropIfIdle forgets a name with no Node, once it has no report that is still good.
 func (f *Fleet) dropIfIdle(n *node) {
-	if n.Node != nil || n.streams > 0 {
+	if n.Node != nil {
 		return
 	}
-	if left := time.Until(n.Heard.Add(decide.Silence)); n.Machine != nil && !n.deleted && left > 0 {
+	if left := time.Until(n.Heard.Add(decide.Silence)); n.Machine != nil && left > 0 {
 		f.work.AddAfter(n.name, left)
 		return
 	}

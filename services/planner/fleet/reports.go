@@ -1,46 +1,26 @@
 package fleet
 
 import (
+	"context"
 	"time"
 
 	"github.com/nodemuster/nodemuster/services/planner/decide"
 	"github.com/nodemuster/nodemuster/services/planner/machine"
 )
 
-// Probe is one stream of reports.
-type Probe struct {
-	fleet *Fleet
-	node  *node
-}
-
-// Connect opens a node's stream of reports. The Node need not exist yet.
-func (f *Fleet) Connect(name string) Probe {
+// Report says that a node is this machine now. The Node need not exist yet.
+// The context lasts as long as the probe's connection.
+func (f *Fleet) Report(name string, m *machine.Machine, connection context.Context) { //nolint:revive // It is a fact about the probe, and bounds nothing here.
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	n := f.nodeNamed(name)
-	n.streams++
-	return Probe{f, n}
-}
-
-// Report says that the node is this machine now. A heartbeat gives the same one again.
-func (p Probe) Report(m *machine.Machine) {
-	p.fleet.mu.Lock()
-	defer p.fleet.mu.Unlock()
-	n, now := p.node, time.Now()
-	news := n.Machine != m || now.Sub(n.Heard) >= decide.Silence
-	n.Machine, n.Heard = m, now
-	if news {
+	n, now := f.nodeNamed(name), time.Now()
+	heartbeat := n.Machine.Equal(m) && now.Sub(n.Heard) < decide.Silence
+	n.Heard, n.connection = now, connection
+	if !heartbeat {
+		n.Machine = m
 		n.raisePeak()
-		p.fleet.work.Add(n.name)
+		f.work.Add(name)
 	}
-}
-
-// Close ends the stream. Its last report stands until it is too old.
-func (p Probe) Close() {
-	p.fleet.mu.Lock()
-	defer p.fleet.mu.Unlock()
-	p.node.streams--
-	p.fleet.dropIfIdle(p.node)
 }
 
 // raisePeak runs on every report, so that a device counts even if it is lost before the baseline is written.

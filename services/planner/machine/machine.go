@@ -63,6 +63,13 @@ func comparePCI(a, b string) int {
 	return strings.Compare(a, b)
 }
 
+// Equal reports whether two reports say the same. A nil Machine equals none.
+func (m *Machine) Equal(other *Machine) bool {
+	same := func(a, b identity) bool { return a.mac == b.mac && slices.Equal(a.addresses, b.addresses) }
+	return m != nil && m.ID == other.ID && m.BootID == other.BootID && m.BootTime.Equal(other.BootTime) &&
+		slices.EqualFunc(m.identities, other.identities, same)
+}
+
 // Identified returns the machine's devices with their MACs and addresses. They must not be changed.
 func (m *Machine) Identified() []*pb.Device {
 	devices, identities := slices.Clone(m.Devices), m.identities

@@ -1,6 +1,7 @@
 package simulate_test
 
 import (
+	"context"
 	"net"
 	"sync"
 	"testing"
@@ -26,18 +27,20 @@ type planner struct {
 	boots map[string]string
 }
 
-func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInventoryServer) (err error) {
-	for node := ""; err == nil; {
-		var request *nodemusterv1.ReportInventoryRequest
-		request, err = stream.Recv()
-		p.mutex.Lock()
-		if delete(p.boots, node); err == nil {
-			node = request.GetNodeName()
-			p.boots[node] = request.GetInventory().GetBootId()
-		}
-		p.mutex.Unlock()
+func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInventoryServer) error {
+	request, err := stream.Recv()
+	if err != nil {
+		return err
 	}
-	return err
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.boots[request.GetNodeName()] = request.GetInventory().GetBootId()
+	context.AfterFunc(rpc.Connection(stream.Context()), func() {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		delete(p.boots, request.GetNodeName())
+	})
+	return stream.SendAndClose(&nodemusterv1.ReportInventoryResponse{})
 }
 
 func TestFleet(t *testing.T) {

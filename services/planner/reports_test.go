@@ -1,0 +1,107 @@
+package planner
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/decide"
+	"github.com/nodemuster/nodemuster/services/planner/dispatch"
+	"github.com/nodemuster/nodemuster/services/planner/fleet"
+	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+)
+
+// oneNode serves a fleet that has the node "a" and no rules.
+func oneNode(t *testing.T) (*fleet.Fleet, *grpc.ClientConn) {
+	f := fleet.New(fleet.Config{Queue: dispatch.NewQueue(1), Counted: func(string) {}, Changed: func(string) {}})
+	go f.Run(t.Context())
+	f.SetRules(decide.NewRules(nil, decide.Options{}))
+	f.SetNode(&pb.Node{Name: "a", Uid: "1"})
+	f.NodesListed()
+	return f, rpctest.Serve(t, func(server grpc.ServiceRegistrar) {
+		pb.RegisterInventoryServiceServer(server, inventoryServer{fleet: f})
+	})
+}
+
+func report(t *testing.T, conn *grpc.ClientConn, inventory *pb.Inventory) error {
+	call, err := pb.NewInventoryServiceClient(conn).ReportInventory(t.Context())
+	require.NoError(t, err)
+	_ = call.Send(&pb.ReportInventoryRequest{NodeName: "a", Inventory: inventory}) // CloseAndRecv has the reason.
+	_, err = call.CloseAndRecv()
+	return err
+}
+
+func inventoryOf(devices int) *pb.Inventory {
+	inventory := &pb.Inventory{Complete: true}
+	for i := range devices {
+		inventory.Devices = append(inventory.Devices, &pb.Device{PciAddress: fmt.Sprintf("%04x:00:00.0", i)})
+	}
+	return inventory
+}
+
+func inventorySized(bytes int) *pb.Inventory {
+	inventory := inventoryOf(1)
+	inventory.Devices[0].ProductName = strings.Repeat("x", bytes)
+	inventory.Devices[0].ProductName = strings.Repeat("x", 2*bytes-proto.Size(inventory))
+	return inventory
+}
+
+func TestABadReportIsRefusedAndTheLastGoodOneStands(t *testing.T) {
+	f, conn := oneNode(t)
+	require.NoError(t, report(t, conn, inventorySized(4<<20)))
+	require.NoError(t, report(t, conn, inventoryOf(4096)))
+	for want, inventory := range map[string]*pb.Inventory{
+		"the report has no inventory":         nil,
+		"over the limit of 4 MiB":             inventorySized(4<<20 + 1),
+		"no more than 4096":                   inventoryOf(4097),
+		"pci_address":                         {Devices: []*pb.Device{{PciAddress: "nonsense"}}},
+		"device 0000:00:00.0 is listed twice": {Devices: append(inventoryOf(2).GetDevices(), inventoryOf(1).GetDevices()...)},
+	} {
+		err := report(t, conn, inventory)
+		require.Equal(t, codes.InvalidArgument, status.Code(err), want)
+		require.ErrorContains(t, err, want)
+		view, _ := f.Explain("a")
+		require.Len(t, view.Machine.Devices, 4096)
+	}
+}
+
+func TestAReportStandsUntilTheProbeHasBeenSilentForFiveMinutes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, conn := oneNode(t)
+		unknownAfter := func(wait time.Duration) string {
+			time.Sleep(wait)
+			_, decision := f.Explain("a")
+			return decision.Unknown
+		}
+		for range 3 {
+			require.NoError(t, report(t, conn, inventoryOf(1)))
+			require.Empty(t, unknownAfter(decide.Silence-time.Second))
+		}
+		require.Equal(t, "the probe has been silent for 5 minutes", unknownAfter(time.Second))
+	})
+}
+
+func TestAReportOutlivesItsNodeOnlyWhileTheProbeIsConnected(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, conn := oneNode(t)
+		require.NoError(t, report(t, conn, inventoryOf(1)))
+		f.DeleteNode("a")
+		f.SetNode(&pb.Node{Name: "a", Uid: "2"})
+		require.Zero(t, f.Unreported())
+
+		f.DeleteNode("a")
+		require.NoError(t, conn.Close())
+		time.Sleep(time.Second)
+		f.SetNode(&pb.Node{Name: "a", Uid: "3"})
+		require.Equal(t, 1, f.Unreported())
+	})
+}
