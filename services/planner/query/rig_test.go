@@ -90,9 +90,7 @@ func (r *rig) add(node *pb.Node, inventory *pb.Inventory) {
 	if inventory != nil {
 		m, err := machine.New(inventory)
 		require.NoError(r.t, err)
-		probe := r.fleet.Connect(node.GetName())
-		defer probe.Close()
-		probe.Report(m)
+		r.fleet.Report(node.GetName(), m, r.t.Context())
 	}
 }
 
