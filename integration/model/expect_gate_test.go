@@ -1,0 +1,142 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// stance is a set of things that a gate may do about a taint. It has several where the guarantees leave room.
+type stance uint8
+
+const (
+	ignores stance = 1 << iota
+	holds
+	closes
+	opens
+)
+
+func (s stance) may(other stance) bool { return s&other != 0 }
+
+// settleTaint returns the values that a gate's taint may have.
+func (e *expectation) settleTaint(key string) (allowed []string) {
+	present := e.state.has(key)
+	mayClose, mayHold, mayOpen := false, e.lingers(key), e.state.isOurs(key)
+	mustClose, mustHold, mustOpen := false, mayHold, mayOpen
+	for _, r := range e.gates {
+		s := e.stanceOn(r, key)
+		mayClose, mayHold, mayOpen = mayClose || s.may(closes), mayHold || s.may(holds), mayOpen || s.may(opens)
+		mustClose, mustHold, mustOpen = mustClose || s == closes, mustHold || !s.may(ignores|opens), mustOpen || s == opens
+	}
+	if mayClose || present && (mayHold || !mustOpen) {
+		allowed = append(allowed, "")
+	}
+	if !mustClose && (!present || mayOpen && !mustHold) {
+		allowed = append(allowed, absent)
+	}
+	return allowed
+}
+
+func (e *expectation) stanceOn(r rule, key string) stance {
+	owned := e.state.owns(r.id(), key)
+	switch {
+	case r.dryRun && owned:
+		return holds
+	case r.dryRun, r.key != key && !owned:
+		return ignores
+	}
+	s := e.stance(r)
+	if r.key != key && s.may(closes|opens) { // The rule has been given another taint.
+		s = s&holds | ignores
+	}
+	return s
+}
+
+func (e *expectation) stance(r rule) stance {
+	selected, unsure := e.selects(r)
+	_, recorded := e.state.record.Rules[r.id()]
+	// Guarantee 5: lost hardware takes no node out of a gate.
+	anchor := e.node.anchors[r.uid]
+	selected = selected || anchor.selected > 0 && (!e.known() || e.hardware.gpus < anchor.selected)
+
+	s := holds
+	if r.expression != uncompilable {
+		s = e.stanceIfSelected(r)
+	}
+	switch {
+	case selected, r.expression == uncompilable && recorded:
+		return s
+	case unsure && !recorded:
+		return holds
+	case unsure:
+		return s | holds
+	case r.selector == gpuLabel && (e.mayHaveLost() || recorded && !e.known()):
+		return s | ignores
+	default:
+		return ignores
+	}
+}
+
+func (e *expectation) mayHaveLost() bool {
+	h := e.hardware
+	return e.known() && (h.gpus-h.dead < e.node.most.gpus || h.nics < e.node.most.nics)
+}
+
+func (e *expectation) stanceIfSelected(r rule) (s stance) {
+	gate, waitsOver := e.state.gate(r), e.slotFree != nil
+	mayPass, mayFail := e.verdict(r)
+	if mayPass {
+		s = opens
+		if e.node.anchors[r.uid].closed > e.hardware.gpus {
+			s = closes // Guarantee 5: lost hardware opens no gate.
+		} else if e.wasClosed(r) && (r.waits && !waitsOver || r.expression != conditionOnly && e.mayHaveLost()) {
+			s |= closes
+		}
+	}
+	switch awaited := !gate.Passed && (e.state.created.After(r.created) || gate.Reboot != nil); {
+	case mayPass && !mayFail:
+		return s
+	case r.mode != string(policy.Continuous) && gate.Passed && gate.Closed == nil:
+		return s | holds
+	case !mayFail && !awaited:
+		return holds
+	case gate.Closed != nil || e.state.has(r.key) || !e.inUse(r):
+		return s | closes
+	case r.waits && !waitsOver, r.limit > 0 && !(waitsOver && e.slotFree(r)):
+		return s | closes | ignores
+	default:
+		return s | closes
+	}
+}
+
+// verdict gives neither for unknown, and both where it hangs on what a planner happened to see.
+func (e *expectation) verdict(r rule) (mayPass, mayFail bool) {
+	h := e.hardware
+	switch {
+	case r.expression == conditionOnly:
+		return e.state.ready, !e.state.ready || e.state.gate(r).Reboot != nil
+	case !e.known():
+		return false, false
+	case r.expression == allRespond:
+		return h.dead == 0, h.dead > 0
+	default:
+		return h.dead == 0 && h.gpus >= e.state.baseline(), h.gpus-h.dead < e.node.most.gpus
+	}
+}
+
+// wasClosed reports whether the record has a closure that the gate could call its own, or inherit.
+func (e *expectation) wasClosed(r rule) bool {
+	for id, entry := range e.state.record.Rules {
+		if entry.Gate.Closed != nil && (id == r.id() || slices.Contains(entry.Keys, r.key)) {
+			return true
+		}
+	}
+	return false
+}
+
+// inUse reports whether closing the untainted node takes a slot under maxUnavailable.
+func (e *expectation) inUse(r rule) bool {
+	gate := e.state.gate(r)
+	return gate.Passed || gate.Reboot == nil && (e.state.created.Before(r.created) || time.Since(e.state.created) >= 10*time.Minute)
+}

@@ -1,0 +1,132 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// expectation is what the guarantees make of one Node, under one view.
+type expectation struct {
+	view
+
+	node  *node
+	state *state
+	// slotFree is set when every wait is over, and says whether a capped gate has room.
+	slotFree func(rule) bool
+	// allowed has the values that each key may have. Any other key must stay as it is.
+	allowed map[string][]string
+	// unsure has the absent labels that a rule may yet set.
+	unsure []string
+}
+
+func expect(v view, n *node, s *state, slotFree func(rule) bool) *expectation {
+	e := &expectation{view: v, node: n, state: s, slotFree: slotFree, allowed: map[string][]string{}}
+	if s.damaged {
+		return e
+	}
+	for _, key := range []string{gpuLabel, tierLabel} {
+		e.allowed[key] = []string{e.settle(key, v.labelRules)}
+	}
+	for _, key := range []string{poolResource, poolList} {
+		e.allowed[key] = []string{e.settle(key, v.pools)}
+	}
+	for _, key := range []string{firstTaint, secondTaint} {
+		e.allowed[key] = e.settleTaint(key)
+	}
+	return e
+}
+
+func (e *expectation) values(key string) []string {
+	if allowed, found := e.allowed[key]; found {
+		return allowed
+	}
+	return []string{e.state.value(key)}
+}
+
+func (e *expectation) allows(key, value string) bool { return slices.Contains(e.values(key), value) }
+
+// known is guarantee 2.
+func (e *expectation) known() bool { return e.hardware.complete && e.hardware.boot == e.state.boot }
+
+func (e *expectation) selects(r rule) (selected, unsure bool) {
+	return r.selector == "" || e.allows(r.selector, "true"), slices.Contains(e.unsure, r.selector)
+}
+
+func (e *expectation) lingers(key string) bool {
+	return slices.ContainsFunc(e.lingering, func(id string) bool { return e.state.owns(id, key) })
+}
+
+// settle is guarantees 4 and 8 for a label, an annotation or a resource. The rules come oldest first.
+func (e *expectation) settle(key string, rules []rule) string {
+	live, mayBeWanted, result := e.state.value(key), false, ""
+	for _, r := range rules {
+		value, decided := e.wish(r, key)
+		if !decided && !r.dryRun && slices.Contains(r.keys(), key) {
+			mayBeWanted = true
+		}
+		switch {
+		case result != "":
+		case (r.dryRun || !decided) && e.state.owns(r.id(), key):
+			result = live
+		case !r.dryRun && decided && value != absent && (r.takeOver || !e.isForeign(key)):
+			result = value
+		}
+	}
+	switch {
+	case result != "":
+	case mayBeWanted || e.isForeign(key) || e.lingers(key):
+		result = live
+	default:
+		result = absent
+	}
+	if result == absent && mayBeWanted {
+		e.unsure = append(e.unsure, key)
+	}
+	return result
+}
+
+func (e *expectation) isForeign(key string) bool { return e.state.has(key) && !e.state.isOurs(key) }
+
+// wish is the value that a label rule or a pool gives a key, if it can tell.
+func (e *expectation) wish(r rule, key string) (value string, decided bool) {
+	selected, unsure := e.selects(r)
+	_, recorded := e.state.record.Rules[r.id()]
+	h := e.hardware
+	switch {
+	case unsure, r.expression == uncompilable && (selected || recorded):
+		return "", false
+	case !selected:
+		return absent, true
+	case r.expression != always && !e.known(), r.expression == secondGPU && h.gpus < 2:
+		return "", false
+	case !slices.Contains(r.keys(), key), r.expression == hasGPU && h.gpus == 0, r.expression == isNIC && h.nics == 0:
+		return absent, true
+	case r.kind == policy.KindDevicePool:
+		// A pool publishes all of its keys or none.
+		return poolValue(r, key, h.nics), r.takeOver || !slices.ContainsFunc(r.keys(), e.isForeign)
+	case r.expression == gpuCount:
+		return strconv.Itoa(h.gpus), true
+	case r.expression == secondGPU:
+		return "10de", true
+	default:
+		return "true", true
+	}
+}
+
+func poolValue(pool rule, key string, nics int) string {
+	if pool.limit > 0 {
+		nics = min(nics, pool.limit)
+	}
+	if key == poolResource {
+		return strconv.Itoa(nics)
+	}
+	entries := make([]string, nics)
+	for i := range entries {
+		entries[i] = fmt.Sprintf(`{"pciAddress":%q}`, nicAddress(i))
+	}
+	return "[" + strings.Join(entries, ",") + "]"
+}

@@ -1,0 +1,81 @@
+package model
+
+import (
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+func faultStep(t *rapid.T) step {
+	switch oneOf(t, "target", "write", "write", "write", "read", "node", "watches") {
+	case "read":
+		return trapStep(t, false)
+	case "node":
+		curse := oneOf(t, "curse", timesOut, refused, failed)
+		return onNode(t)(func(w *world, n *node) { w.curse(n, curse) }, "is cursed: each write %s", curse)
+	case "watches":
+		return stepf(func(w *world) { w.expiries++; w.changed.Broadcast(); w.trouble(10*time.Second, 15*time.Second) }, "every watch expires")
+	default:
+		return trapStep(t, true)
+	}
+}
+
+func trapStep(t *rapid.T, write bool) step {
+	sort, faults, mostSpared := "read", readFaults, 15
+	if write {
+		sort, faults, mostSpared = "write", writeFaults, 2
+	}
+	next := trap{oneOf(t, "fault", faults...), write, rapid.IntRange(0, mostSpared).Draw(t, "spare")}
+	return stepf(func(w *world) { w.traps = append(w.traps, next) }, "after %d more, a %s %s", next.spare, sort, next.fault)
+}
+
+// role is the replica that the Lease names, or the other.
+type role string
+
+const (
+	leader  role = "leader"
+	standby role = "standby"
+)
+
+func (r role) slot(w *world) int {
+	if r == leader {
+		return w.leader()
+	}
+	return 1 - w.leader()
+}
+
+func (r role) step(do func(*world, *replica), format string, args ...any) step {
+	return stepf(func(w *world) {
+		if running := w.replicas[r.slot(w)]; running.alive() {
+			do(w, running)
+		}
+	}, "the "+string(r)+" "+format, args...)
+}
+
+func (r role) starts() step {
+	return stepf(func(w *world) { w.start(r.slot(w)) }, "the %s starts afresh", r)
+}
+
+func (r role) ends(t *rapid.T) step {
+	return oneOf(t, "end", r.step((*world).stop, "stops"), r.step((*world).crash, "crashes"))
+}
+
+func (r role) fallsBehind(t *rapid.T) step {
+	length := oneOf(t, "length", 5*time.Second, 20*time.Second)
+	stall := func(w *world) time.Time {
+		time.AfterFunc(length, w.wakeWatches)
+		w.trouble(length, 2*length)
+		return time.Now().Add(length)
+	}
+	switch on := oneOf(t, "on", "nodes", "probes", "labelrules", "readinessrules", "nodes", "everything", "devicepools", "cleanuppolicies", "configmaps"); on {
+	case "everything":
+		return r.step(func(w *world, behind *replica) {
+			behind.cutOffUntil = stall(w)
+			w.trouble(length+10*time.Second, recovery)
+		}, "cannot reach the API server for %s", length)
+	case "probes":
+		return r.step(func(w *world, behind *replica) { behind.deaf = true; w.connectProbes() }, "loses its probes")
+	default:
+		return r.step(func(w *world, behind *replica) { behind.lagsUntil[on] = stall(w) }, "sees no change to %s for %s", on, length)
+	}
+}

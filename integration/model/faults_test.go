@@ -1,0 +1,127 @@
+package model
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// fault is what befalls one request.
+type fault string
+
+const (
+	conflict     fault = "meets a 409"
+	throttled    fault = "meets a 429"
+	failed       fault = "meets a 500"
+	timesOut     fault = "times out"
+	raced        fault = "is raced by a taint writer"
+	landsUnheard fault = "lands but reports a 500"
+	landsLate    fault = "reports a 504 and lands later"
+	crashesAfter fault = "is the last before a crash"
+	refused      fault = "is refused"
+)
+
+var (
+	readFaults  = []fault{throttled, failed, timesOut}
+	writeFaults = []fault{conflict, throttled, failed, timesOut, raced, landsUnheard, landsLate, crashesAfter}
+
+	errUnreachable = errors.New("the API server cannot be reached")
+	errInternal    = apierrors.NewInternalError(errors.New("injected"))
+)
+
+const (
+	// lateBy is how long after its answer a write may land, and how long a request hangs if its caller lets it.
+	lateBy = 12 * time.Second
+	// recovery covers the longest back-off, and the wait before a write that is in doubt counts as lost.
+	recovery       = 150 * time.Second
+	longestBackOff = 30 * time.Second
+)
+
+// trap is a fault that waits for a request.
+type trap struct {
+	fault fault
+	write bool
+	// spare is how many requests it lets by first.
+	spare int
+}
+
+func (w *world) serveWithFaults(q *request) (*http.Response, error) {
+	if q.from.dead || time.Now().Before(q.from.cutOffUntil) {
+		return nil, errUnreachable
+	}
+	write := q.Method != http.MethodGet
+	if write && q.resource != "leases" && !w.reportsMemory(q) {
+		w.writes++
+	}
+	switch w.faultFor(q, write) {
+	case conflict:
+		return nil, errConflict
+	case throttled:
+		return nil, apierrors.NewTooManyRequests("injected", 0)
+	case failed:
+		return nil, errInternal
+	case refused:
+		return nil, apierrors.NewForbidden(schema.GroupResource{Resource: q.resource}, q.name, errors.New("injected"))
+	case timesOut:
+		w.unlocked(func() {
+			select {
+			case <-q.Context().Done():
+			case <-time.After(lateBy):
+			}
+		})
+		return nil, apierrors.NewTimeoutError("injected", 0)
+	case raced:
+		if n := w.nodes[q.name]; n != nil && q.resource == "nodes" {
+			w.tamper(n, foreignTaint, time.Now().Format("150405.000"))
+		}
+	case landsUnheard:
+		_, _ = w.serve(q) //nolint:bodyclose // It is in memory.
+		return nil, errInternal
+	case landsLate:
+		// No read can vouch for a delete that is held up after it, so those are only lost.
+		if q.Method != http.MethodDelete {
+			q.from = nil
+			time.AfterFunc(lateBy, func() {
+				w.mu.Lock()
+				defer w.mu.Unlock()
+				_, _ = w.serve(q) //nolint:bodyclose // It is in memory.
+			})
+		}
+		return nil, apierrors.NewTimeoutError("injected", 0)
+	case crashesAfter:
+		defer w.crash(q.from)
+	}
+	return w.serve(q)
+}
+
+// reportsMemory picks out the statuses that a restart rightly changes. A cleanup that records
+// nothing forgets what it saw, and a node that a gate holds open waits out failAfter again.
+func (w *world) reportsMemory(q *request) bool {
+	cleanup, _ := w.find(policy.KindCleanupPolicy, q.name)
+	gate, _ := w.find(policy.KindReadinessRule, q.name)
+	return q.resource == "cleanuppolicies" && !cleanup.enforces() || q.resource == "readinessrules" && gate.waits && gate.limit > 0
+}
+
+func (w *world) faultFor(q *request, write bool) fault {
+	if n := w.nodes[q.name]; n != nil && n.curse != "" && q.resource == "nodes" && write {
+		return n.curse
+	}
+	i := slices.IndexFunc(w.traps, func(t trap) bool { return t.write == write })
+	if i < 0 || q.resource == "leases" || q.resource == "events" {
+		return ""
+	}
+	if w.traps[i].spare--; w.traps[i].spare >= 0 {
+		return ""
+	}
+	sprung := w.traps[i].fault
+	w.traps = slices.Delete(w.traps, i, i+1)
+	w.logf("  %s %s %s", q.Method, q.URL.Path, sprung)
+	w.trouble(lateBy+5*time.Second, recovery)
+	return sprung
+}

@@ -1,0 +1,215 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// judge sees each of our writes as it lands. After is nil for a deletion.
+func (w *world) judge(q *request, before, after *object) {
+	switch {
+	case q.resource == "nodes":
+		w.judgeNode(w.nodes[q.name], stateOf(before), stateOf(after))
+	case q.resource == "configmaps":
+		w.judgeTarget(q, after)
+	case q.status:
+		w.judgeStatus(q, after)
+	default:
+		w.failf("%s %s is none of our business", q.Method, q.URL.Path)
+	}
+}
+
+// judgeStatus is guarantee 7.
+func (w *world) judgeStatus(q *request, after *object) {
+	w.logf("  status of %s %s: %v", q.resource, q.name, after.Object["status"].(map[string]any)["nodes"])
+	if observed := statusNumber(after, "observedGeneration"); observed != after.GetGeneration() {
+		w.failf("guarantee 7: a status of generation %d landed on generation %d", observed, after.GetGeneration())
+	}
+	if uid := string(after.GetUID()); q.from != nil {
+		if since := time.Since(q.from.statusAt[uid]); since < time.Second {
+			w.failf("guarantee 7: a status was written again after %s", since)
+		}
+		q.from.statusAt[uid] = time.Now()
+	}
+}
+
+func statusNumber(o *object, path ...string) int64 {
+	number, _, _ := unstructured.NestedInt64(o.Object, append([]string{"status"}, path...)...)
+	return number
+}
+
+// write is one patch to a Node.
+type write struct {
+	before, after *state
+	// changed leaves out the record.
+	changed []string
+}
+
+// judgeNode accepts a write if something that a planner could have believed calls for it.
+func (w *world) judgeNode(n *node, before, after *state) {
+	patch := write{before: before, after: after}
+	keys := maps.Clone(before.values)
+	maps.Copy(keys, after.values)
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if before.value(key) != after.value(key) {
+			w.logf("  node %s: %s = %s", n.name, key, after.value(key))
+			if key != recordKey {
+				patch.changed = append(patch.changed, key)
+			}
+		}
+	}
+	if err := patch.checkRecord(); err != nil {
+		w.failf("node %s: %v", n.name, err)
+	}
+	var fitting []*expectation
+	objections := map[string]bool{}
+	for _, v := range w.views(n, before) {
+		e := expect(v, n, before, nil)
+		if err := cmp.Or(patch.checkValues(e), patch.checkOwners(e), w.checkOrder(patch, e), w.checkBudgets(patch, e)); err != nil {
+			objections[err.Error()] = true
+		} else {
+			fitting = append(fitting, e)
+		}
+	}
+	if len(fitting) == 0 {
+		w.failf("node %s: the last write is wrong, whatever the planner believed: %s", n.name, strings.Join(slices.Sorted(maps.Keys(objections)), "; or "))
+		return
+	}
+	w.learn(n, patch, fitting)
+}
+
+// checkRecord is what must hold whatever the rules are.
+func (p write) checkRecord() error {
+	if p.before.damaged || p.after.damaged {
+		return errors.New("guarantee 4: a node with a damaged record was written")
+	}
+	if p.after.baseline() < p.before.baseline() {
+		return errors.New("guarantee 5: the baseline fell")
+	}
+	for key := range p.after.values {
+		if (p.before.isOurs(key) || slices.Contains(p.changed, key)) && !p.after.isOurs(key) {
+			return fmt.Errorf("guarantee 3: %s is on the node and not in its record", key)
+		}
+	}
+	return nil
+}
+
+func (p write) checkValues(e *expectation) error {
+	for _, key := range p.changed {
+		if !e.allows(key, p.after.value(key)) {
+			return fmt.Errorf("%s must be one of %q", key, e.values(key))
+		}
+	}
+	return nil
+}
+
+func (p write) checkOwners(e *expectation) error {
+	for id, entry := range p.after.record.Rules {
+		for _, key := range entry.Keys {
+			if p.before.owns(id, key) {
+				continue
+			}
+			i := slices.IndexFunc(e.rules(), func(r rule) bool { return r.id() == id })
+			switch {
+			case i < 0 || e.rules()[i].dryRun:
+				return fmt.Errorf("guarantee 8: %s is not enforced, and took %s", id, key)
+			case e.isForeign(key) && !isTaint(key) && !e.rules()[i].takeOver:
+				return fmt.Errorf("guarantee 4: %s adopted another party's %s", id, key)
+			}
+		}
+	}
+	return nil
+}
+
+func isTaint(key string) bool { return strings.HasPrefix(key, "taint:") }
+
+// checkOrder is guarantee 3: by the time that anything is published or opened, all is published and closed.
+// A key that another party has just changed is excused, since the next write repairs it.
+func (w *world) checkOrder(p write, e *expectation) error {
+	if !slices.ContainsFunc(p.changed, func(key string) bool { return !isTaint(key) || !p.after.has(key) }) {
+		return nil
+	}
+	for key := range e.allowed {
+		excused := isTaint(key) && p.after.has(key) || !e.node.tampered[key].Before(w.horizon)
+		if !excused && !e.allows(key, p.after.value(key)) {
+			return fmt.Errorf("guarantee 3: %s must be one of %q by then", key, e.values(key))
+		}
+	}
+	return nil
+}
+
+// trips reports whether the write has this gate close a node in use.
+func (p write) trips(e *expectation, r rule) bool {
+	return !p.before.has(r.key) && p.after.has(r.key) && p.after.gate(r).Closed != nil && !e.wasClosed(r) && e.inUse(r)
+}
+
+func (w *world) checkBudgets(p write, e *expectation) error {
+	for _, r := range e.gates {
+		if r.limit > 0 && p.trips(e, r) && w.countNodes(func(n *node, s *state) bool {
+			return n != e.node && n.tripped[r.uid] && s.gate(r).Closed != nil
+		}) >= r.limit {
+			return fmt.Errorf("%s is past its maxUnavailable", r.id())
+		}
+	}
+	return nil
+}
+
+func (w *world) countNodes(counts func(*node, *state) bool) (count int) {
+	for name, object := range w.objects["nodes"] {
+		if counts(w.nodes[name], stateOf(object)) {
+			count++
+		}
+	}
+	return count
+}
+
+// learn keeps what holds under every view that fits the write.
+func (w *world) learn(n *node, p write, fitting []*expectation) {
+	always := func(holds func(*expectation) bool) bool {
+		return !slices.ContainsFunc(fitting, func(e *expectation) bool { return !holds(e) })
+	}
+	reached, gpus := fitting[0].moment, fitting[0].hardware.gpus
+	for _, e := range fitting {
+		for i := range reached {
+			reached[i] = min(reached[i], e.moment[i])
+		}
+		gpus = min(gpus, e.hardware.gpus)
+	}
+	n.reached = reached
+
+	rulesCertain := w.rules[policy.KindLabelRule].certain() && w.rules[policy.KindReadinessRule].certain()
+	for _, r := range w.rules[policy.KindReadinessRule].now() {
+		closed, kept := p.after.gate(r).Closed != nil, n.anchors[r.uid]
+		trips := always(func(e *expectation) bool { return p.trips(e, r) })
+		assign(&n.tripped, r.uid, true, closed && (n.tripped[r.uid] || trips))
+		if !closed {
+			kept.closed = 0
+		}
+		if rulesCertain && r.enforces() && always((*expectation).known) {
+			if r.selector == gpuLabel && always(func(e *expectation) bool { return e.selectsByHardware(r) }) {
+				kept.selected = 1
+			}
+			if closed && r.expression == allRespond && always(func(e *expectation) bool { return e.hardware.dead > 0 }) && p.before.gate(r).Closed == nil {
+				kept.closed = gpus
+			}
+		}
+		assign(&n.anchors, r.uid, kept, true)
+	}
+}
+
+// selectsByHardware reports whether the gate selects the node by a label that would go with its last GPU.
+func (e *expectation) selectsByHardware(gate rule) bool {
+	return e.hardware.gpus > 0 && e.allows(gate.selector, "true") && !e.isForeign(gate.selector) &&
+		slices.ContainsFunc(e.labelRules, func(r rule) bool {
+			return r.key == gate.selector && r.expression == hasGPU && r.selector == "" && r.enforces()
+		})
+}

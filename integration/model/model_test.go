@@ -1,0 +1,70 @@
+package model
+
+import (
+	"flag"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-logr/logr"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/klog/v2"
+	"pgregory.net/rapid"
+)
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400)
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	klog.SetLogger(logr.Discard())
+	// One of these sleeps under a global lock, by a real time that the fake clock is decades behind.
+	utilruntime.ErrorHandlers = nil //nolint:reassign // See above.
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true"} {
+		must(name, flag.Set(name, value))
+	}
+	os.Exit(m.Run())
+}
+
+func TestGuaranteesHoldThroughRandomHistories(t *testing.T) {
+	// A failure may not come back when rapid replays it, so the shortest is kept here.
+	var shortest string
+	played := 0
+	defer func() { t.Logf("%d histories were played\n%s", played, shortest) }()
+	rapid.Check(t, func(draw *rapid.T) {
+		history := drawHistory(draw)
+		if shortest == "" {
+			played++
+		}
+		if violation := play(t, history); violation != "" {
+			if shortest == "" || len(violation) < len(shortest) {
+				shortest = violation
+			}
+			draw.Fatal("a guarantee was broken")
+		}
+	})
+}
+
+// play returns the first violation. The bubble also fails if a goroutine outlives its program.
+func play(t *testing.T, history []step) (violation string) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, next := range history {
+			if w.violation == "" {
+				w.logf("%s", next.text)
+				next.do(w)
+				w.sleep(0)
+			}
+		}
+		w.finish()
+		violation = w.violation
+		for _, r := range w.replicas {
+			w.crash(r)
+		}
+		w.sleep(time.Minute)
+	})
+	return violation
+}

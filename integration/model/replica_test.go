@@ -1,0 +1,131 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
+	"google.golang.org/grpc"
+	"k8s.io/client-go/rest"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/executor"
+	"github.com/nodemuster/nodemuster/services/planner"
+	"github.com/nodemuster/nodemuster/services/probe"
+	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+)
+
+// takeover covers a Lease running out, and a new planner's wait for probes before it writes a status.
+const takeover = 35 * time.Second
+
+// replica is one run of a planner and its executor, which share a gRPC server and a fate.
+type replica struct {
+	world    *world
+	identity string
+	conn     *grpc.ClientConn
+	ctx      context.Context
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+
+	dead        bool
+	cutOffUntil time.Time
+	lagsUntil   map[string]time.Time
+	// deaf is set while no probe can reach it. probes stops each node's stream.
+	deaf   bool
+	probes map[string]context.CancelFunc
+	// statusAt is when it last wrote each policy's status, by UID.
+	statusAt map[string]time.Time
+}
+
+// start replaces the replica in a slot, which crashes if it still runs.
+func (w *world) start(slot int) {
+	w.crash(w.replicas[slot])
+	r := &replica{
+		world: w, identity: fmt.Sprint("planner-", slot),
+		lagsUntil: map[string]time.Time{}, probes: map[string]context.CancelFunc{}, statusAt: map[string]time.Time{},
+	}
+	r.ctx, r.cancel = context.WithCancel(w.t.Context())
+	cluster := &rest.Config{Host: "http://model.invalid", Transport: r, QPS: -1}
+	// The planner needs its connection before the server that it leads to can start.
+	var server *rpctest.Server
+	r.conn = dialLater(&server)
+	service := must(planner.New(planner.Config{
+		Cluster: cluster, Executor: r.conn, Namespace: "default", Identity: r.identity,
+		Concurrency: 2, WarmUp: time.Second, Metrics: prometheus.NewRegistry(),
+	}))
+	server = rpctest.Start(w.t, func(registrar grpc.ServiceRegistrar) {
+		service.Register(registrar)
+		pb.RegisterExecutorServiceServer(registrar, must(executor.New(executor.Config{
+			Cluster: cluster, Concurrency: executor.DefaultConcurrency, Metrics: prometheus.NewRegistry(),
+		})))
+	})
+	r.running.Go(func() {
+		assert.NoError(w.t, service.Run(r.ctx, func() {}))
+		_ = r.conn.Close()
+		server.Stop()
+	})
+	w.t.Cleanup(r.running.Wait)
+	w.replicas[slot] = r
+	w.trouble(0, takeover)
+	w.connectProbes()
+}
+
+func dialLater(server **rpctest.Server) *grpc.ClientConn {
+	dial := func(ctx context.Context, address string) (net.Conn, error) {
+		return (*server).DialContext(ctx, address)
+	}
+	return must((&rpc.ClientOptions{Insecure: true}).Dial(rpc.Planner, "127.0.0.1:1", grpc.WithContextDialer(dial)))
+}
+
+func (r *replica) alive() bool { return r != nil && !r.dead }
+
+// crash lets nothing more out, not even the release of the Lease.
+func (w *world) crash(r *replica) {
+	if r.alive() {
+		r.dead = true
+		r.cancel()
+		w.trouble(0, takeover)
+	}
+}
+
+func (w *world) stop(r *replica) {
+	if r.alive() {
+		r.cancel()
+		w.unlocked(r.running.Wait)
+		w.crash(r)
+	}
+}
+
+// leader returns the slot that the Lease names.
+func (w *world) leader() int {
+	if r := w.replicas[1]; r != nil && w.lease != nil && *w.lease.Spec.HolderIdentity == r.identity {
+		return 1
+	}
+	return 0
+}
+
+// connectProbes starts and stops streams until each probe that can reach a planner has one.
+func (w *world) connectProbes() {
+	for _, r := range w.replicas {
+		if !r.alive() {
+			continue
+		}
+		for name, n := range w.nodes {
+			stop, connected := r.probes[name]
+			switch wanted := !r.deaf && n.silentSince.IsZero(); {
+			case connected && !wanted:
+				stop()
+				delete(r.probes, name)
+			case wanted && !connected:
+				var ctx context.Context
+				ctx, r.probes[name] = context.WithCancel(r.ctx)
+				r.running.Go(func() { probe.Stream{Conn: r.conn, NodeName: name, Feed: n.feed, Failed: func(error) {}}.Run(ctx) })
+			}
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// Keys are spelt as in the ownership record. There are few, so that rules and other writers collide.
+const (
+	gpuLabel     = "label:example.com/gpu"
+	tierLabel    = "label:example.com/tier"
+	poolResource = "resource:example.com/nics"
+	poolList     = "annotation:example.com/nics"
+	firstTaint   = "taint:example.com/first:NoSchedule"
+	secondTaint  = "taint:example.com/second:NoSchedule"
+	zoneLabel    = "label:example.org/zone"
+	foreignTaint = "taint:example.org/theirs:NoSchedule"
+	recordKey    = "annotation:" + policy.RecordAnnotation
+	acceptedKey  = "annotation:" + policy.AcceptedAnnotation
+
+	readyCondition = "example.com/Ready"
+)
+
+// The expressions. The oracle knows what each means without CEL.
+const (
+	always        = "true"
+	hasGPU        = "size(gpus) > 0"
+	gpuCount      = "string(size(gpus))"
+	secondGPU     = "gpus[1].vendorId" // Fails on a node with fewer.
+	isNIC         = "has(device.nic)"
+	allRespond    = "gpus.all(g, g.responding)"
+	noneMissing   = "size(missing) == 0"
+	ownName       = "object.metadata.name"
+	uncompilable  = "1 +"
+	conditionOnly = ""
+)
+
+// wait is every failAfter and recoverAfter, and grace every gracePeriod.
+const (
+	wait  = 2 * time.Second
+	grace = 8 * time.Second
+)
+
+var kinds = []policy.Kind{policy.KindLabelRule, policy.KindDevicePool, policy.KindReadinessRule, policy.KindCleanupPolicy}
+
+// rule is a policy of any kind.
+type rule struct {
+	spec
+
+	name, uid string
+	created   time.Time
+}
+
+type spec struct {
+	kind policy.Kind
+	// selector is a label that must be "true", or empty.
+	selector, key, expression string
+	dryRun, takeOver, waits   bool
+	// limit is a pool's count, a gate's maxUnavailable or a cleanup's maxMissingNodes. Zero is none.
+	limit int
+	mode  string
+}
+
+func (r rule) id() string { return string(r.kind) + "/" + r.name }
+
+func (s spec) keys() []string {
+	if s.kind == policy.KindDevicePool {
+		return []string{poolResource, poolList}
+	}
+	return []string{s.key}
+}
+
+func (s spec) enforces() bool {
+	return !s.dryRun && s.expression != uncompilable && s.mode != string(policy.CleanupDisabled)
+}
+
+func oneOf[T any](t *rapid.T, label string, choices ...T) T {
+	return rapid.SampledFrom(choices).Draw(t, label)
+}
+
+func rarely(t *rapid.T, label string) bool { return oneOf(t, label, false, false, false, false, true) }
+
+func drawSpec(t *rapid.T, kind policy.Kind) spec {
+	s := spec{kind: kind, dryRun: rarely(t, "dryRun")}
+	switch kind {
+	case policy.KindLabelRule:
+		s.selector, s.key, s.takeOver = oneOf(t, "selector", "", "", zoneLabel), oneOf(t, "key", gpuLabel, gpuLabel, tierLabel), rarely(t, "takeOver")
+		s.expression = oneOf(t, "expression", hasGPU, hasGPU, hasGPU, always, gpuCount, secondGPU, uncompilable)
+	case policy.KindDevicePool:
+		s.selector, s.takeOver, s.limit = oneOf(t, "selector", "", zoneLabel, gpuLabel), rarely(t, "takeOver"), oneOf(t, "count", 0, 2)
+		s.expression = oneOf(t, "expression", isNIC, isNIC, isNIC, isNIC, uncompilable)
+	case policy.KindReadinessRule:
+		s.selector, s.key = oneOf(t, "selector", "", gpuLabel, zoneLabel), oneOf(t, "key", firstTaint, firstTaint, secondTaint)
+		s.expression = oneOf(t, "expression", allRespond, noneMissing, conditionOnly, allRespond, noneMissing, conditionOnly, uncompilable)
+		s.mode = string(oneOf(t, "mode", policy.Continuous, policy.Continuous, policy.Continuous, policy.BootstrapOnly, policy.PerBoot))
+		s.limit, s.waits = oneOf(t, "maxUnavailable", 0, 1), rarely(t, "waits")
+	default:
+		s.expression, s.limit = oneOf(t, "expression", ownName, ownName, ownName, ownName, uncompilable), oneOf(t, "maxMissingNodes", 0, 1)
+		s.mode = string(oneOf(t, "mode", policy.CleanupAuto, policy.CleanupAuto, policy.CleanupImmediate, policy.CleanupDisabled))
+	}
+	return s
+}
+
+// keyName drops a key's field and a taint's effect.
+func keyName(key string) string { return strings.Split(key, ":")[1] }
+
+// String returns the spec as JSON.
+func (s spec) String() string {
+	var fields []string
+	add := func(applies bool, format string, args ...any) {
+		if applies {
+			fields = append(fields, fmt.Sprintf(format, args...))
+		}
+	}
+	add(s.dryRun, `"dryRun": true`)
+	add(s.takeOver, `"takeOver": true`)
+	if s.selector != "" {
+		add(true, `"nodeSelector": {"matchLabels": {%q: "true"}}`, keyName(s.selector))
+	}
+	switch s.kind {
+	case policy.KindLabelRule:
+		isValue := s.expression == gpuCount || s.expression == secondGPU
+		add(isValue, `"labels": [{"key": %q, "valueExpression": %q}]`, keyName(s.key), s.expression)
+		add(!isValue, `"labels": [{"key": %q, "value": "true"}], "when": %q`, keyName(s.key), s.expression)
+	case policy.KindDevicePool:
+		add(true, `"select": %q, "resourceName": %q, "annotation": %q`, s.expression, keyName(poolResource), keyName(poolList))
+		add(s.limit > 0, `"count": %d`, s.limit)
+	case policy.KindReadinessRule:
+		add(true, `"taint": {"key": %q, "effect": "NoSchedule"}, "enforcementMode": %q`, keyName(s.key), s.mode)
+		add(s.expression == conditionOnly, `"conditions": [{"type": %q, "requiredStatus": "True"}]`, readyCondition)
+		add(s.expression != conditionOnly, `"checks": [{"name": "check", "expression": %q}]`, s.expression)
+		add(s.limit > 0, `"maxUnavailable": %d`, s.limit)
+		add(s.waits, `"failAfter": %q, "recoverAfter": %[1]q`, wait)
+	default:
+		add(true, `"target": {"apiVersion": "v1", "kind": "ConfigMap"}, "nodeName": %q, "mode": %q`, s.expression, s.mode)
+		add(true, `"gracePeriod": %q, "maxMissingNodes": %d`, grace, cmp.Or(s.limit, len(nodeNames)))
+	}
+	return "{" + strings.Join(fields, ", ") + "}"
+}

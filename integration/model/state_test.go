@@ -1,0 +1,114 @@
+package model
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// absent is the value of a key that a node does not have.
+const absent = "<absent>"
+
+// state is one version of a Node, as the oracle reads it.
+type state struct {
+	created time.Time
+	boot    int
+	ready   bool
+	values  map[string]string
+	record  record
+	damaged bool
+}
+
+// record is the oracle's own reading of the ownership record.
+type record struct {
+	Accepted string
+	Baseline map[string]int
+	Rules    map[string]entry
+}
+
+type entry struct {
+	Keys []string
+	Gate gateEntry
+}
+
+type gateEntry struct {
+	UID, Boot string
+	Passed    bool
+	Reboot    *struct{}
+	Closed    *struct{ Tripped bool }
+}
+
+func stateOf(o *object) *state {
+	if o.state != nil {
+		return o.state
+	}
+	object := decode[corev1.Node](o.json)
+	s := &state{
+		created: object.CreationTimestamp.Time, boot: must(strconv.Atoi(object.Status.NodeInfo.BootID)),
+		ready: object.Status.Conditions[0].Status == corev1.ConditionTrue, values: map[string]string{},
+	}
+	for key, value := range object.Labels {
+		s.values["label:"+key] = value
+	}
+	for key, value := range object.Annotations {
+		s.values["annotation:"+key] = value
+	}
+	for name, count := range object.Status.Capacity {
+		s.values["resource:"+string(name)] = count.String()
+	}
+	for _, taint := range object.Spec.Taints {
+		s.values["taint:"+taint.Key+":"+string(taint.Effect)] = taint.Value
+	}
+	if text, found := object.Annotations[policy.RecordAnnotation]; found {
+		s.damaged = json.Unmarshal([]byte(text), &s.record) != nil
+	}
+	o.state = s
+	return s
+}
+
+func (s *state) value(key string) string {
+	if value, found := s.values[key]; found {
+		return value
+	}
+	return absent
+}
+
+func (s *state) has(key string) bool { return s.value(key) != absent }
+
+func (s *state) owns(id, key string) bool { return slices.Contains(s.record.Rules[id].Keys, key) }
+
+func (s *state) isOurs(key string) bool {
+	for id := range s.record.Rules {
+		if s.owns(id, key) {
+			return true
+		}
+	}
+	return false
+}
+
+// baseline is the most GPUs that the record vouches for.
+func (s *state) baseline() int {
+	if s.record.Accepted != s.values[acceptedKey] {
+		return 0
+	}
+	return s.record.Baseline["10de:2330"]
+}
+
+// gate is where the record says that this very rule stands, in the node's present boot.
+func (s *state) gate(r rule) gateEntry {
+	g := s.record.Rules[r.id()].Gate
+	switch {
+	case g.UID != r.uid:
+		return gateEntry{}
+	case r.mode != string(policy.PerBoot):
+		g.Reboot = nil
+	case g.Boot != "" && g.Boot != strconv.Itoa(s.boot):
+		g.Passed, g.Reboot = false, &struct{}{}
+	}
+	return g
+}

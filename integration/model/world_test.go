@@ -1,0 +1,165 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/services/probe"
+)
+
+// world is one history under way: the cluster, the truth about it, and the programs under test.
+type world struct {
+	t *testing.T
+	// mu guards all of the world. A step holds it, except while it waits.
+	mu sync.Mutex
+	store
+
+	lease                      *coordinationv1.Lease
+	renewals, expiries, writes int
+	traps                      []trap
+	replicas                   [2]*replica
+
+	nodes   map[string]*node
+	targets map[string]*target
+	// rules has each kind's, oldest first.
+	rules map[policy.Kind]*timeline[[]rule]
+
+	// Until staleUntil a cache may lag or a write be under way. Nothing replaced before horizon is still believed.
+	staleUntil, horizon time.Time
+	// recoveredBy is when the faults so far stop being an excuse.
+	recoveredBy time.Time
+
+	began, lastCreation time.Time
+	journal             []string
+	violation           string
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{t: t, began: time.Now(), horizon: time.Now(), nodes: map[string]*node{}, targets: map[string]*target{}, rules: map[policy.Kind]*timeline[[]rule]{}}
+	w.store = store{objects: map[string]map[string]*object{}, changed: sync.NewCond(&w.mu)}
+	for _, kind := range kinds {
+		w.rules[kind] = &timeline[[]rule]{}
+		w.rules[kind].add(nil)
+	}
+	for _, name := range nodeNames {
+		h := hardware{complete: true, gpus: 2, nics: 3}
+		w.nodes[name] = &node{name: name, ready: true, most: h, feed: probe.NewFeed(h.inventory()), tampered: map[string]time.Time{}}
+		w.nodes[name].reports.add(h)
+		w.targets[name] = &target{}
+	}
+	return w
+}
+
+func (w *world) logf(format string, args ...any) {
+	if w.violation == "" {
+		w.journal = append(w.journal, fmt.Sprintf("%8.3f  ", time.Since(w.began).Seconds())+fmt.Sprintf(format, args...))
+	}
+}
+
+// failf keeps the first violation, with all that led to it.
+func (w *world) failf(format string, args ...any) {
+	if w.violation == "" {
+		w.violation = fmt.Sprintf(format, args...) + "\n" + strings.Join(w.journal, "\n")
+	}
+}
+
+func (w *world) unlocked(do func()) {
+	w.mu.Unlock()
+	defer w.mu.Lock()
+	do()
+}
+
+// trouble notes for how long a fault may leave a planner misinformed, and may delay it.
+func (w *world) trouble(stale, delay time.Duration) {
+	extend := func(until *time.Time, by time.Duration) {
+		if end := time.Now().Add(by); end.After(*until) {
+			*until = end
+		}
+	}
+	extend(&w.staleUntil, stale)
+	extend(&w.recoveredBy, delay)
+}
+
+// sleep lets the programs run until they are idle, and then rules out what they can no longer believe.
+func (w *world) sleep(length time.Duration) {
+	w.unlocked(func() {
+		time.Sleep(length)
+		synctest.Wait()
+	})
+	// A deleted rule lingers for 2 s, and a write that meets conflicts is retried for less than one.
+	horizon := time.Now().Add(-3 * time.Second)
+	if horizon.Before(w.staleUntil) {
+		return
+	}
+	w.horizon = horizon
+	for _, rules := range w.rules {
+		rules.forget(horizon)
+	}
+	deaf := slices.ContainsFunc(w.replicas[:], func(r *replica) bool { return r.alive() && r.deaf })
+	for _, n := range w.nodes {
+		if n.silentSince.IsZero() && !deaf {
+			n.reports.forget(horizon)
+		}
+	}
+}
+
+// awaitFreshSecond gives each Node and rule a creation time of its own, so that which is older is never in doubt.
+func (w *world) awaitFreshSecond() {
+	w.sleep(max(0, time.Until(w.lastCreation.Add(time.Second))))
+	w.lastCreation = time.Now().Truncate(time.Second)
+}
+
+func (w *world) find(kind policy.Kind, name string) (rule, bool) {
+	for _, r := range w.rules[kind].now() {
+		if r.name == name {
+			return r, true
+		}
+	}
+	return rule{}, false
+}
+
+// apply creates a rule, or edits it.
+func (w *world) apply(name string, s spec) {
+	earlier, exists := w.find(s.kind, name)
+	if exists && earlier.spec == s {
+		return
+	}
+	if !exists {
+		w.awaitFreshSecond()
+	}
+	resource := s.kind.Resource().Resource
+	next := newObject(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": %q, "generation": 1}, "spec": %s}`, policy.GroupVersion, s.kind, name, s))
+	if live := w.objects[resource][name]; exists {
+		next.SetGeneration(live.GetGeneration() + 1)
+		assign(&next.Object, "status", live.Object["status"], live.Object["status"] != nil)
+	}
+	w.put(resource, next)
+	w.setRules(s.kind, name, rule{s, name, string(next.GetUID()), next.GetCreationTimestamp().Time})
+}
+
+func (w *world) remove(kind policy.Kind, name string) {
+	if _, exists := w.find(kind, name); exists {
+		w.delete(kind.Resource().Resource, name)
+		w.setRules(kind, name)
+	}
+}
+
+func (w *world) setRules(kind policy.Kind, name string, replacement ...rule) {
+	rules := slices.DeleteFunc(slices.Clone(w.rules[kind].now()), func(r rule) bool { return r.name == name })
+	rules = append(rules, replacement...)
+	slices.SortFunc(rules, func(a, b rule) int { return a.created.Compare(b.created) })
+	w.rules[kind].add(rules)
+	if kind == policy.KindLabelRule || kind == policy.KindReadinessRule {
+		for _, n := range w.nodes {
+			n.anchors = nil
+		}
+	}
+}
