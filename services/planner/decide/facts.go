@@ -87,7 +87,7 @@ func (n *Node) ValidRecord() record.Record {
 			entry.Gate = record.Gate{}
 		} else if entry.Gate.Closed != nil {
 			closure := *entry.Gate.Closed
-			closure.Presence = 0
+			closure.Presence = machine.Presence{}
 			entry.Gate.Closed = &closure
 		}
 		valid.Rules[id] = entry

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -43,15 +44,7 @@ func (g *gate) evaluate(p *pass, c *claim) {
 
 // resume returns the gate's recorded state, brought up to date with the rule, the boot and the hardware.
 func (g *gate) resume(p *pass, rule *Rule) record.Gate {
-	state := p.before.Rules[rule.ID].Gate
-	if state.UID != rule.UID {
-		// Markers are the rule's own. A closure goes with the taint, so that
-		// renaming a rule neither frees its budget nor cuts a wait short.
-		state = record.Gate{UID: rule.UID, Basis: state.Basis}
-		if closure := p.before.Rules[p.owners[g.taint.key]].Gate.Closed; closure != nil && p.succeeds(rule, p.owners[g.taint.key]) {
-			state.Closed = closure
-		}
-	}
+	state := p.inherited(rule)
 	state.Basis = p.nextBasis(rule, state.Basis)
 
 	switch boot := p.Node.GetSystem().GetBootId(); {
@@ -65,9 +58,21 @@ func (g *gate) resume(p *pass, rule *Rule) record.Gate {
 	return state
 }
 
-// succeeds reports whether a rule stands in for the one that closed its taint, which is gone.
-func (p *pass) succeeds(rule *Rule, owner string) bool {
-	return owner == rule.ID || p.rules.Get(owner) == nil
+// inherited returns a gate's recorded state, with what it takes over from a deleted rule that has
+// its taint. Markers are each rule's own. A closure and its basis go with the taint, so that
+// renaming a rule neither frees its budget, cuts a wait short nor forgets lost hardware.
+func (p *pass) inherited(rule *Rule) record.Gate {
+	state := p.before.Rules[rule.ID].Gate
+	if state.UID != rule.UID {
+		state = record.Gate{UID: rule.UID, Basis: state.Basis}
+	}
+	for _, taint := range rule.keys {
+		owner := p.owners[taint]
+		if left := p.before.Rules[owner].Gate; p.rules.Get(owner) == nil || owner == rule.ID {
+			state.Closed, state.Basis = cmp.Or(state.Closed, left.Closed), cmp.Or(state.Basis, left.Basis)
+		}
+	}
+	return state
 }
 
 func (s *gating) followOverride() (overridden bool) {
@@ -117,7 +122,7 @@ func (s *gating) onPass() {
 	closure := s.state.Closed
 	switch {
 	// A check such as gpus.all(...) passes once the GPU that failed it has vanished.
-	case closure != nil && s.claim.Rule.readsHardware && s.Machine.Presence < closure.Presence:
+	case closure != nil && s.claim.Rule.readsHardware && !s.Machine.Presence.Covers(closure.Presence):
 		s.close("the checks pass, but hardware has been lost since they failed; restore it, or run `muster accept`", false)
 	case closure != nil && closure.Tripped && !s.waited(true, s.recoverAfter):
 		s.close("passing again, and waiting out recoverAfter", false)
@@ -150,7 +155,7 @@ func (s *gating) onFailure(reason string) {
 			updated.Reason = reason
 		}
 		if s.found.hardwareFailed {
-			updated.Presence = max(updated.Presence, s.Machine.Presence)
+			updated.Presence = updated.Presence.Max(s.Machine.Presence)
 		}
 		s.state.Closed = &updated
 	}
@@ -225,7 +230,8 @@ func (s *gating) waited(passing bool, length time.Duration) bool {
 func (p *pass) reportGates(gates, orphans []*claim) {
 	for _, c := range gates {
 		before := p.before.Rules[c.Rule.ID]
-		c.Gate.Tripped = before.Gate.Tripped()
+		// A closure that takes no slot, as one that passes from another rule, counts before it is recorded.
+		c.Gate.Tripped = before.Gate.Tripped() || c.entry.Gate.Tripped() && !c.Gate.Trips
 		if len(c.Rule.keys) == 0 {
 			continue
 		}

@@ -12,10 +12,12 @@ import (
 )
 
 const (
-	netReady = `conditions: [{type: Net, requiredStatus: "True"}]`
-	twoGPUs  = `checks: [{name: two-gpus, expression: size(gpus) == 2}]`
-	closes   = "+" + gateTaint
-	opens    = "-" + gateTaint
+	netReady     = `conditions: [{type: Net, requiredStatus: "True"}]`
+	twoGPUs      = `checks: [{name: two-gpus, expression: size(gpus) == 2}]`
+	allAlive     = `checks: [{name: alive, expression: "gpus.all(g, !has(g.responding) || g.responding)"}]`
+	wholeOnLabel = `checks: [{name: whole, expression: size(missing) == 0}], nodeSelector: {matchLabels: {gpus: "2"}}`
+	closes       = "+" + gateTaint
+	opens        = "-" + gateTaint
 )
 
 func TestWhatAGateChecks(t *testing.T) {
@@ -165,6 +167,13 @@ func TestGatesOwnAndShareTheirTaint(t *testing.T) {
 			w.report()
 			w.expect(opens)
 		},
+		"a copy of a gate counts a closed node against its cap before that is recorded": func(w *world) {
+			w.gate("old", netReady+", maxUnavailable: 1")
+			w.expect(closes)
+			w.gate("new", netReady+", maxUnavailable: 1")
+			w.decide()
+			require.True(w.t, w.verdict("new").Gate.Tripped)
+		},
 		"a renamed gate keeps the taint, its slot and its wait": func(w *world) {
 			w.gate("old", netReady+", recoverAfter: 1m")
 			w.expect(closes)
@@ -179,11 +188,27 @@ func TestGatesOwnAndShareTheirTaint(t *testing.T) {
 	})
 }
 
+func deadGPU(bus int) *pb.Device {
+	dead := gpu(bus)
+	dead.Responding = new(false)
+	return dead
+}
+
+// loseSelectedLabel leaves the gate "g" closed on a node that has lost its GPUs, and with them the label from rule "r".
+func (w *world) loseSelectedLabel() {
+	w.labelRule("r", countGPUs)
+	w.gate("g", wholeOnLabel)
+	w.report(gpu(1), gpu(2))
+	w.expect("+label gpus=2")
+	w.report()
+	w.expect("-label gpus, " + closes)
+}
+
 func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 	scenarios(t, map[string]func(*world){
 		"when all GPUs vanish with the label that the gate selects on": func(w *world) {
 			w.labelRule("r", countGPUs)
-			w.gate("g", `checks: [{name: whole, expression: size(missing) == 0}], nodeSelector: {matchLabels: {gpus: "2"}}`)
+			w.gate("g", wholeOnLabel)
 			w.report(gpu(1), gpu(2))
 			w.expect("+label gpus=2")
 			w.restart()
@@ -216,16 +241,55 @@ func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 			w.expect("+label gpus=2, " + opens)
 		},
 		"when the GPU that failed the check vanishes": func(w *world) {
-			w.gate("g", `checks: [{name: alive, expression: "gpus.all(g, !has(g.responding) || g.responding)"}]`)
-			dead := gpu(2)
-			dead.Responding = new(false)
-			w.report(gpu(1), dead)
+			w.gate("g", allAlive)
+			w.report(gpu(1), deadGPU(2))
 			w.expect(closes)
 			w.expectVerdict("g", Converged, "", "0000:02:00.0 is not responding")
 			w.report(gpu(1))
 			w.expect()
 			w.expectVerdict("g", Converged, "", "muster accept")
 			w.report(gpu(1), gpu(2))
+			w.expect(opens)
+		},
+		"when one that failed vanishes as another recovers, or as a NIC is added": func(w *world) {
+			w.gate("g", allAlive)
+			w.report(deadGPU(1), deadGPU(2))
+			w.expect(closes)
+			w.report(gpu(1))
+			w.expect()
+			w.report(gpu(1), nic(3), nic(4))
+			w.expect()
+			w.report(gpu(1), gpu(2))
+			w.expect(opens)
+		},
+		"when the gate is renamed while the hardware is not known": func(w *world) {
+			w.gate("old", allAlive)
+			w.report(gpu(1), deadGPU(2))
+			w.expect(closes)
+			w.restart()
+			delete(w.rules, "old")
+			w.gate("new", allAlive)
+			w.expect("record")
+			require.True(w.t, w.verdict("new").Gate.Tripped)
+			w.report(gpu(1))
+			w.expect()
+		},
+		"when the gate is renamed after the label has gone": func(w *world) {
+			w.loseSelectedLabel()
+			w.gate("new", wholeOnLabel)
+			w.expect()
+			delete(w.rules, "g")
+			w.expect("record")
+			w.expectVerdict("new", Converged, "", "check whole failed")
+		},
+		"while the label rule is being replaced, or cannot be listed": func(w *world) {
+			w.loseSelectedLabel()
+			delete(w.rules, "r")
+			w.options.Lingering = []string{"LabelRule/r"}
+			w.expect()
+			w.options.Lingering, w.options.Unlisted = nil, []policy.Kind{policy.KindLabelRule}
+			w.expect()
+			w.options.Unlisted = nil
 			w.expect(opens)
 		},
 		"and the baseline dies with the Node": func(w *world) {

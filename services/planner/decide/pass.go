@@ -127,8 +127,8 @@ func (p *pass) claims(kind policy.Kind) []*claim {
 		if rule.Kind != kind {
 			continue
 		}
-		before, recorded := p.before.Rules[rule.ID]
-		selected, unsure := p.selects(rule, before)
+		_, recorded := p.before.Rules[rule.ID]
+		selected, unsure := p.selects(rule)
 		frozen := rule.Err != nil || rule.DryRun
 		if !selected && !unsure && (!frozen || !recorded) {
 			continue

@@ -163,6 +163,12 @@ func NewRules(rules []*Rule, options Options) *Rules {
 	return set
 }
 
+// labelRulesInDoubt reports whether there may be a label rule that is not in the set, or is about to be.
+func (s *Rules) labelRulesInDoubt() bool {
+	return slices.Contains(s.Unlisted, policy.KindLabelRule) ||
+		slices.ContainsFunc(s.Lingering, func(id string) bool { return record.KindOf(id) == policy.KindLabelRule })
+}
+
 // All returns the rules, oldest first. The slice must not be changed.
 func (s *Rules) All() []*Rule { return s.all }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // selects reports whether a rule selects the node, and whether that hangs on a label that is not known yet.
-func (p *pass) selects(rule *Rule, before record.Entry) (selected, unsure bool) {
+func (p *pass) selects(rule *Rule) (selected, unsure bool) {
 	if rule.badSelector {
 		return false, false
 	}
@@ -21,8 +21,13 @@ func (p *pass) selects(rule *Rule, before record.Entry) (selected, unsure bool) 
 		matches, undecided := requirement.Matches(p.labels), slices.Contains(p.unsure, requirement.Key())
 		selected, possible, unsure = selected && matches, possible && (matches || undecided), unsure || undecided
 	}
-	if !selected && rule.Kind == policy.KindReadinessRule && p.keptDespiteLoss(rule, before.Gate.Basis) {
-		return true, false
+	if !selected && rule.Kind == policy.KindReadinessRule {
+		switch basis := p.inherited(rule).Basis; {
+		case p.keptDespiteLoss(rule, basis):
+			return true, false
+		case basis != nil && p.rules.labelRulesInDoubt():
+			return false, true // Which labels come from hardware is not known.
+		}
 	}
 	return selected, unsure && possible
 }
@@ -64,7 +69,7 @@ func (p *pass) keptDespiteLoss(rule *Rule, basis *record.Basis) bool {
 func (p *pass) nextBasis(rule *Rule, basis *record.Basis) *record.Basis {
 	keys := p.hardwareKeys(rule)
 	switch {
-	case len(keys) == 0 && !slices.Contains(p.rules.Unlisted, policy.KindLabelRule):
+	case len(keys) == 0 && !p.rules.labelRulesInDoubt():
 		return nil
 	case len(keys) == 0 || !p.hardwareKnown():
 		return basis

@@ -207,6 +207,9 @@ func (s settlement) dispose(key record.Key, owner string) {
 			if c.entry.Devices == nil && c.Rule.Kind == record.KindOf(owner) {
 				c.entry.Devices = s.before.Rules[owner].Devices
 			}
+			if key.Field == pb.Field_FIELD_TAINT {
+				c.entry.Gate = s.inherited(c.Rule)
+			}
 			return
 		}
 		if c.Rule.ID == owner {

@@ -24,7 +24,7 @@ func (f *Fleet) announceGates(earlier, next *decide.Node) {
 		if closure == nil || closure.Reason == decide.AwaitingReport || before != nil && before.Reason == closure.Reason {
 			continue
 		}
-		if closure.Tripped || closure.Presence > 0 || !slices.ContainsFunc(entry.Keys, wasTainted) {
+		if closure.Tripped || len(closure.Presence.Listed) > 0 || !slices.ContainsFunc(entry.Keys, wasTainted) {
 			f.config.Events.Warning(ref, "GateClosed", id+" closed the node: "+closure.Reason)
 		}
 	}

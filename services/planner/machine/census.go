@@ -30,16 +30,31 @@ func (c Counts) Max(other Counts) Counts {
 	return highest
 }
 
+// Presence counts the devices that are listed, and those that respond. It is no
+// single sum, in which one device's gain could hide another's loss.
+type Presence struct {
+	Listed     Counts `json:"listed,omitempty"`
+	Responding Counts `json:"responding,omitempty"`
+}
+
+// Max returns the higher of each count.
+func (p Presence) Max(other Presence) Presence {
+	return Presence{p.Listed.Max(other.Listed), p.Responding.Max(other.Responding)}
+}
+
+// Covers reports whether no count is lower than it was.
+func (p Presence) Covers(earlier Presence) bool {
+	highest := p.Max(earlier)
+	return maps.Equal(highest.Listed, p.Listed) && maps.Equal(highest.Responding, p.Responding)
+}
+
 // Census sums up a shape's physical functions. Virtual ones come and go by design.
 type Census struct {
 	// Tracked counts the GPUs and RDMA functions: what a baseline is made of.
-	Tracked Counts
-	// Presence falls whenever a device vanishes or stops responding.
-	Presence int
-	// Health falls then too, and whenever a driver unbinds or a link goes down.
+	Tracked  Counts
+	Presence Presence
+	// Health falls whenever a device vanishes or stops responding, a driver unbinds or a link goes down.
 	Health int
-
-	responding Counts
 }
 
 // Responds takes a device that cannot be asked, such as a sleeping one, to be there.
@@ -52,7 +67,7 @@ func IsPhysicalGPU(device *pb.Device) bool { return device.GetGpu() != nil && de
 func Model(device *pb.Device) string { return device.GetVendorId() + ":" + device.GetDeviceId() }
 
 func takeCensus(devices []*pb.Device) Census {
-	census := Census{Tracked: Counts{}, responding: Counts{}}
+	census := Census{Tracked: Counts{}}
 	for _, device := range devices {
 		if device.GetPhysfn() != "" {
 			continue
@@ -60,15 +75,22 @@ func takeCensus(devices []*pb.Device) Census {
 		if device.GetGpu() != nil || len(device.GetNic().GetRdmaDevices())+len(device.GetNic().GetRdmaPorts()) > 0 {
 			census.Tracked[Model(device)]++
 		}
-		census.Presence++
+		census.Presence.Listed.add(device)
 		if Responds(device) {
-			census.responding[Model(device)]++
-			census.Presence++
+			census.Presence.Responding.add(device)
+			census.Health++
 		}
-		census.Health += workingParts(device)
+		census.Health += 1 + workingParts(device)
 	}
-	census.Health += census.Presence
 	return census
+}
+
+// add makes the map on first use, so that no devices are nil, as they are when read back from a record.
+func (c *Counts) add(device *pb.Device) {
+	if *c == nil {
+		*c = Counts{}
+	}
+	(*c)[Model(device)]++
 }
 
 func workingParts(device *pb.Device) (parts int) {
@@ -94,14 +116,14 @@ func workingParts(device *pb.Device) (parts int) {
 func (s *Shape) Missing(baseline Counts) []*pb.Device {
 	var short []string
 	for model, count := range baseline {
-		if count > s.responding[model] {
+		if count > s.Presence.Responding[model] {
 			short = append(short, model)
 		}
 	}
 	slices.Sort(short)
 	var missing []*pb.Device
 	for _, model := range short {
-		wanted := len(missing) + baseline[model] - s.responding[model]
+		wanted := len(missing) + baseline[model] - s.Presence.Responding[model]
 		for _, device := range s.Devices {
 			if len(missing) < wanted && !Responds(device) && device.GetPhysfn() == "" && Model(device) == model {
 				missing = append(missing, device)

@@ -83,8 +83,8 @@ type Closure struct {
 	Reason string    `json:"reason"`
 	// Tripped is set when the node had been open. Such closures count against maxUnavailable.
 	Tripped bool `json:"tripped,omitempty"`
-	// Presence is the highest machine.Census.Presence with which a hardware check failed.
-	Presence int `json:"presence,omitempty"`
+	// Presence is the most hardware with which a hardware check failed.
+	Presence machine.Presence `json:"presence,omitzero"`
 }
 
 // Basis is kept where a gate selects on labels that come from hardware, so that losing the hardware does not lose the gate.

@@ -12,7 +12,7 @@ const version1 = `{"v":1,"node":"uid","accepted":"t","baseline":{"10de:2330":8},
 	`"LabelRule/l":{"keys":["label:k"],"wrote":{"label:k":"4c94485e0c21"}},` +
 	`"ReadinessRule/g":{"keys":["taint:example.com/t:NoSchedule"],"gate":{"uid":"u","passed":true,"boot":"b",` +
 	`"reboot":{"staleUntil":"2030-01-01T00:00:00Z"},` +
-	`"closed":{"since":"2030-01-01T00:00:01Z","reason":"check c failed","tripped":true,"presence":16},` +
+	`"closed":{"since":"2030-01-01T00:00:01Z","reason":"check c failed","tripped":true,"presence":{"listed":{"10de:2330":8},"responding":{"10de:2330":7}}},` +
 	`"basis":{"labels":{"k":"v"},"health":24}}}}}`
 
 func TestVersion1OpensWhole(t *testing.T) {
