@@ -23,6 +23,13 @@ func (p *Planner) lead(ctx context.Context, term *lease.Term) {
 	defer catchingUp.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer context.AfterFunc(term.Context(), cancel)()
+
+	// The earlier leader may have acted on rules and reports that this replica has yet to see, and must not be undone.
+	if !await(ctx, 250*time.Millisecond, func() bool { return p.rules.Current(ctx) }) {
+		return
+	}
+	p.fleet.ForgetDisconnected()
 	if p.fleet.SuspendBudgets() {
 		catchingUp.Go(func() { p.catchUp(ctx) })
 	}
@@ -34,11 +41,12 @@ func (p *Planner) lead(ctx context.Context, term *lease.Term) {
 func (p *Planner) catchUp(ctx context.Context) {
 	defer p.fleet.ResumeBudgets()
 	await(ctx, time.Second, func() bool {
-		_, err := mirror.Each(ctx, p.nodes, func(object runtime.Object) { p.fleet.Refresh(pruneNode(object)) })
+		counted := true
+		_, err := mirror.Each(ctx, p.nodes, func(object runtime.Object) { counted = p.fleet.Refresh(pruneNode(object)) && counted })
 		if err != nil && ctx.Err() == nil {
 			slog.WarnContext(ctx, "cannot list nodes, so capped gates close none", "error", err)
 		}
-		return err == nil
+		return err == nil && counted
 	})
 }
 

@@ -1,12 +1,14 @@
 package fleet
 
 import (
+	"maps"
 	"math"
 	"slices"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/planner/decide"
+	"github.com/nodemuster/nodemuster/services/planner/record"
 )
 
 // budgets tracks the slots under maxUnavailable that no Node shows yet. Those
@@ -37,19 +39,21 @@ func (f *Fleet) hasSlot(n *node, t *tally) bool {
 // reserve brings a node's reservations in line with a decision. One that has been
 // sent stays until the cache shows the write, or the write has surely failed.
 func (f *Fleet) reserve(n *node, decision *decide.Decision) {
+	// Between tries a node whose patch is turned away leaves its slot to others.
+	yields := n.write.failure != nil && !n.write.unsettled()
 	for id, nodes := range f.budgets.reserved {
 		if _, reserved := nodes[n]; !reserved {
 			continue
 		}
 		i := slices.IndexFunc(decision.Verdicts, func(v decide.Verdict) bool { return v.Rule.ID == id })
 		shown, wanted := i >= 0 && decision.Verdicts[i].Gate.Tripped, i >= 0 && decision.Verdicts[i].Gate.Trips
-		if shown || !wanted && !n.write.unsettled() {
+		if shown || yields || !wanted && !n.write.unsettled() {
 			f.unreserve(n, id)
 		}
 	}
 	// Gates with no cap reserve too, in case they are given one while writes are in flight.
 	for _, verdict := range decision.Verdicts {
-		if id := verdict.Rule.ID; verdict.Gate.Trips && !verdict.Rule.DryRun {
+		if id := verdict.Rule.ID; verdict.Gate.Trips && !verdict.Rule.DryRun && !yields {
 			if f.budgets.reserved[id] == nil {
 				f.budgets.reserved[id] = map[*node]struct{}{}
 			}
@@ -106,16 +110,22 @@ func (f *Fleet) SuspendBudgets() (suspended bool) {
 	return f.budgets.suspended
 }
 
-// Refresh takes a Node from a live read. It never adds one, as that could undo a deletion.
-func (f *Fleet) Refresh(object *pb.Node) {
+// Refresh takes a Node from a live read. It never adds one, as that could undo a
+// deletion, and so returns false for one that holds a slot and has yet to be shown by the watch.
+func (f *Fleet) Refresh(object *pb.Node) (counted bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	n := f.nodes[object.GetName()]
-	if n != nil && n.Node != nil && kube.IsOlder(n.Node.GetResourceVersion(), object.GetResourceVersion()) {
+	if n == nil || n.Node == nil {
+		entries := slices.Collect(maps.Values(decide.NewNode(object, nil).Record.Rules))
+		return !slices.ContainsFunc(entries, func(entry record.Entry) bool { return entry.Gate.Tripped() })
+	}
+	if kube.IsOlder(n.Node.GetResourceVersion(), object.GetResourceVersion()) {
 		f.setNode(n, object)
 		n.refreshed = true
 		f.replan(n)
 	}
+	return true
 }
 
 // ResumeBudgets undoes SuspendBudgets.

@@ -23,6 +23,19 @@ func (f *Fleet) Report(name string, m *machine.Machine, connection context.Conte
 	}
 }
 
+// ForgetDisconnected drops the reports of probes that are not connected. A new leader
+// calls it, as the earlier one may have heard from them since.
+func (f *Fleet) ForgetDisconnected() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, n := range f.nodes {
+		if n.Machine != nil && n.connection.Err() != nil {
+			n.Machine = nil
+			f.work.Add(n.name)
+		}
+	}
+}
+
 // raisePeak runs on every report, so that a device counts even if it is lost before the baseline is written.
 func (n *node) raisePeak() {
 	if n.Node != nil && n.WhyUnknown(time.Now()) == "" {

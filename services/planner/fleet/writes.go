@@ -83,9 +83,11 @@ func (f *Fleet) Take(name string) *pb.Action {
 	if n == nil || n.Node == nil || n.write.awaited != "" || n.write.gone {
 		return nil
 	}
-	if n.write.inFlight = f.replan(n).Action(); n.write.inFlight == nil {
+	decision := f.replan(n)
+	if n.write.inFlight = decision.Action(); n.write.inFlight == nil {
 		return nil
 	}
+	f.reserve(n, decision) // A slot that was given up after a failure is taken again.
 	return &pb.Action{Kind: &pb.Action_Node{Node: n.write.inFlight}}
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +33,9 @@ type Handler[T any] struct {
 	// Synced gets nil after each whole listing, and the error of each one that fails.
 	Synced func(error)
 }
+
+// IsLasting tells a missing CRD or right, which is worth reporting, from an outage, which changes nothing.
+func IsLasting(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) }
 
 // pageSize bounds how many unpruned objects are in memory at once.
 const pageSize = 250

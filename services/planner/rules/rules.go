@@ -4,7 +4,6 @@ package rules
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -12,8 +11,9 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/nodemuster/nodemuster/services/planner/decide"
@@ -129,16 +129,48 @@ func (w *Watcher) synced(kind policy.Kind, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	listed, answered := w.listed[kind]
-	_, refused := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case err == nil && !listed:
-	case refused && !answered:
+	case mirror.IsLasting(err) && !answered:
 		slog.Warn("cannot list a kind of policy, so what its rules own is frozen; is its CRD installed?", "kind", kind, "error", err)
 	default:
 		return
 	}
 	w.listed[kind] = err == nil
 	w.publish()
+}
+
+// Current reports whether the rules in force are those that a live listing shows, for each kind that can be listed.
+func (w *Watcher) Current(ctx context.Context) bool {
+	for kind := range kinds {
+		live := map[string]edition{}
+		_, err := mirror.Each(ctx, w.config.Client.Resource(kind.Resource()), func(raw runtime.Object) {
+			meta := raw.(metav1.Object)
+			live[meta.GetName()] = edition{meta.GetUID(), meta.GetGeneration()}
+		})
+		if !mirror.IsLasting(err) && (err != nil || !maps.Equal(live, w.editions(kind))) {
+			return false
+		}
+	}
+	return true
+}
+
+// edition identifies one spec of one rule.
+type edition struct {
+	uid        types.UID
+	generation int64
+}
+
+func (w *Watcher) editions(kind policy.Kind) map[string]edition {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	editions := map[string]edition{}
+	for _, known := range w.objects {
+		if known.kind == kind {
+			editions[known.meta.Name] = edition{known.meta.UID, known.meta.Generation}
+		}
+	}
+	return editions
 }
 
 func (w *Watcher) publish() {

@@ -1,0 +1,90 @@
+package rules
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic/fake"
+	"k8s.io/client-go/features"
+	featurestesting "k8s.io/client-go/features/testing"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/nodemuster/nodemuster/services/planner/dispatch"
+	"github.com/nodemuster/nodemuster/services/planner/fleet"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+func newClient() *fake.FakeDynamicClient {
+	lists := map[schema.GroupVersionResource]string{}
+	for kind := range kinds {
+		lists[kind.Resource()] = string(kind) + "List"
+	}
+	return fake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists)
+}
+
+func startWatcher(t *testing.T, client *fake.FakeDynamicClient) *Watcher {
+	featurestesting.SetFeatureDuringTest(t, features.WatchListClient, false) // The fake cannot stream a list.
+	queue := dispatch.NewQueue(1)
+	nodes := fleet.New(fleet.Config{Queue: queue, Metrics: prometheus.NewRegistry(), Counted: func(string) {}, Changed: func(string) {}})
+	nodes.NodesListed()
+	w := NewWatcher(Config{Client: client, Fleet: nodes, Queue: queue})
+	go nodes.Run(t.Context())
+	go w.Run(t.Context())
+	t.Cleanup(func() { time.Sleep(time.Second) }) // A sweep may be pausing.
+	time.Sleep(time.Second)
+	return w
+}
+
+func TestPlanningGoesOnWithoutAKindOnlyIfItsAbsenceWillLast(t *testing.T) {
+	for name, test := range map[string]struct {
+		err    error
+		goesOn bool
+	}{
+		"its CRD is missing": {apierrors.NewNotFound(schema.GroupResource{}, ""), true},
+		"it is forbidden":    {apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no")), true},
+		"a 500":              {apierrors.NewInternalError(errors.New("busy")), false},
+		"a 429":              {apierrors.NewTooManyRequests("busy", 1), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				client := newClient()
+				client.PrependReactor("list", "devicepools", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, test.err })
+				w := startWatcher(t, client)
+				require.Equal(t, test.goesOn, w.config.Fleet.Synced())
+				require.Equal(t, test.goesOn, w.Current(t.Context()))
+			})
+		})
+	}
+}
+
+func TestRulesAreNotCurrentWhileTheWatchLags(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, events := newClient(), watch.NewFake()
+		client.PrependWatchReactor("labelrules", clienttesting.DefaultWatchReactor(events, nil))
+		w := startWatcher(t, client)
+
+		rule, resource := &unstructured.Unstructured{}, policy.KindLabelRule.Resource()
+		rule.SetGroupVersionKind(policy.GroupVersion.WithKind(string(policy.KindLabelRule)))
+		rule.SetName("r")
+		expectLag := func(err error, event watch.EventType) {
+			require.NoError(t, err)
+			require.False(t, w.Current(t.Context()), event)
+			events.Action(event, rule.DeepCopy())
+			synctest.Wait()
+			require.True(t, w.Current(t.Context()), event)
+		}
+		expectLag(client.Tracker().Create(resource, rule, ""), watch.Added)
+		rule.SetGeneration(2)
+		expectLag(client.Tracker().Update(resource, rule, ""), watch.Modified)
+		expectLag(client.Tracker().Delete(resource, "", "r"), watch.Deleted)
+	})
+}
