@@ -100,12 +100,13 @@ func (w *world) serveWithFaults(q *request) (*http.Response, error) {
 	return w.serve(q)
 }
 
-// reportsMemory picks out the statuses that a restart rightly changes. A cleanup that records
-// nothing forgets what it saw, and a node that a gate holds open waits out failAfter again.
+// reportsMemory picks out the statuses that a restart rightly changes. A policy that may record
+// nothing forgets the bindings or the baseline that it saw, and a held node waits out failAfter again.
 func (w *world) reportsMemory(q *request) bool {
 	cleanup, _ := w.find(policy.KindCleanupPolicy, q.name)
 	gate, _ := w.find(policy.KindReadinessRule, q.name)
-	return q.resource == "cleanuppolicies" && !cleanup.enforces() || q.resource == "readinessrules" && gate.waits && gate.limit > 0
+	return q.resource == "cleanuppolicies" && !cleanup.enforces() ||
+		q.resource == "readinessrules" && (gate.dryRun && gate.expression == noneMissing || gate.waits && gate.limit > 0)
 }
 
 func (w *world) faultFor(q *request, write bool) fault {
