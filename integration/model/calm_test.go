@@ -170,7 +170,7 @@ func (w *world) checkPlan() {
 	}
 	var plan *pb.PlanResponse
 	r := w.replicas[w.leader()]
-	w.unlocked(func() { plan = must(pb.NewPlannerServiceClient(r.conn).Plan(r.ctx, &pb.PlanRequest{})) })
+	w.unlocked(func() { plan = must(pb.NewPlannerServiceClient(r.reports).Plan(r.ctx, &pb.PlanRequest{})) })
 	unheld := func(change *pb.CleanupChange) bool { return change.GetHeld() == "" }
 	if plan.GetNodes().GetChanging() > 0 || slices.ContainsFunc(plan.GetCleanup().GetChanges(), unheld) {
 		w.failf("a second plan is not empty:\n%v", plan)

@@ -27,7 +27,7 @@ const takeover = 35 * time.Second
 type replica struct {
 	world    *world
 	identity string
-	conn     *grpc.ClientConn
+	server   *rpctest.Server
 	ctx      context.Context
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
@@ -35,9 +35,10 @@ type replica struct {
 	dead        bool
 	cutOffUntil time.Time
 	lagsUntil   map[string]time.Time
-	// deaf is set while no probe can reach it. probes stops each node's stream.
-	deaf   bool
-	probes map[string]context.CancelFunc
+	// The probes share one connection, which is nil while it is deaf to them. probes stops each.
+	deaf    bool
+	reports *grpc.ClientConn
+	probes  map[string]context.CancelFunc
 	// statusAt is when it last wrote each policy's status, by UID.
 	statusAt map[string]time.Time
 }
@@ -51,14 +52,12 @@ func (w *world) start(slot int) {
 	}
 	r.ctx, r.cancel = context.WithCancel(w.t.Context())
 	cluster := &rest.Config{Host: "http://model.invalid", Transport: r, QPS: -1}
-	// The planner needs its connection before the server that it leads to can start.
-	var server *rpctest.Server
-	r.conn = dialLater(&server)
+	conn := r.dial()
 	service := must(planner.New(planner.Config{
-		Cluster: cluster, Executor: r.conn, Namespace: "default", Identity: r.identity,
+		Cluster: cluster, Executor: conn, Namespace: "default", Identity: r.identity,
 		Concurrency: 2, WarmUp: time.Second, Metrics: prometheus.NewRegistry(),
 	}))
-	server = rpctest.Start(w.t, func(registrar grpc.ServiceRegistrar) {
+	r.server = rpctest.Start(w.t, func(registrar grpc.ServiceRegistrar) {
 		service.Register(registrar)
 		pb.RegisterExecutorServiceServer(registrar, must(executor.New(executor.Config{
 			Cluster: cluster, Concurrency: executor.DefaultConcurrency, Metrics: prometheus.NewRegistry(),
@@ -66,8 +65,7 @@ func (w *world) start(slot int) {
 	})
 	r.running.Go(func() {
 		assert.NoError(w.t, service.Run(r.ctx, func() {}))
-		_ = r.conn.Close()
-		server.Stop()
+		r.server.Stop()
 	})
 	w.t.Cleanup(r.running.Wait)
 	w.replicas[slot] = r
@@ -75,11 +73,14 @@ func (w *world) start(slot int) {
 	w.connectProbes()
 }
 
-func dialLater(server **rpctest.Server) *grpc.ClientConn {
+// dial works before the server has started, as the planner needs its connection first.
+func (r *replica) dial() *grpc.ClientConn {
 	dial := func(ctx context.Context, address string) (net.Conn, error) {
-		return (*server).DialContext(ctx, address)
+		return r.server.DialContext(ctx, address)
 	}
-	return must((&rpc.ClientOptions{Insecure: true}).Dial(rpc.Planner, "127.0.0.1:1", grpc.WithContextDialer(dial)))
+	conn := must((&rpc.ClientOptions{Insecure: true}).Dial(rpc.Planner, "127.0.0.1:1", grpc.WithContextDialer(dial)))
+	context.AfterFunc(r.ctx, func() { time.AfterFunc(time.Second, func() { _ = conn.Close() }) }) // A stopping planner drains first.
+	return conn
 }
 
 func (r *replica) alive() bool { return r != nil && !r.dead }
@@ -115,6 +116,12 @@ func (w *world) connectProbes() {
 		if !r.alive() {
 			continue
 		}
+		if r.deaf && r.reports != nil {
+			_ = r.reports.Close()
+			r.reports = nil
+		} else if !r.deaf && r.reports == nil {
+			r.reports = r.dial()
+		}
 		for name, n := range w.nodes {
 			stop, connected := r.probes[name]
 			switch wanted := !r.deaf && n.silentSince.IsZero(); {
@@ -124,7 +131,8 @@ func (w *world) connectProbes() {
 			case wanted && !connected:
 				var ctx context.Context
 				ctx, r.probes[name] = context.WithCancel(r.ctx)
-				r.running.Go(func() { probe.Stream{Conn: r.conn, NodeName: name, Feed: n.feed, Failed: func(error) {}}.Run(ctx) })
+				stream := probe.Stream{Conn: r.reports, NodeName: name, Feed: n.feed, Failed: func(error) {}}
+				r.running.Go(func() { stream.Run(ctx) })
 			}
 		}
 	}
