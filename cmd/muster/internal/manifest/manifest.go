@@ -25,6 +25,9 @@ const MaxBytes = 16 << 20
 
 var extensions = []string{"json", "yaml", "yml"}
 
+// lineEnds are all one to YAML, but documents are split at \n alone, and all but the first would be lost.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // Document is one object, and where it was read.
 type Document struct {
 	unstructured.Unstructured
@@ -126,7 +129,10 @@ func (r *reader) stream(name string, file io.Reader) error {
 	if r.left -= int64(len(content)); r.left < 0 {
 		return fmt.Errorf("%s: the files hold more than the limit of %d MiB", name, MaxBytes>>20)
 	}
-	decoder := yaml.NewYAMLOrJSONDecoder(Text(bytes.NewReader(content)), 4096)
+	if content, err = io.ReadAll(Text(bytes.NewReader(content))); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(lineEnds.Replace(string(content))), 4096)
 	for place := (Document{File: name, Number: 1}); ; {
 		var raw json.RawMessage
 		var value any

@@ -28,6 +28,7 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":                        clean,
 		"CRLF and a BOM":               "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":                           strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16":                       wide,
 		"comments and empty documents": "# top\n---\n---\n" + first + "--- # next\n\n---\n" + second + "\n---\n# end",
 		"a stream of JSON":             firstAsJSON + second,

@@ -2,6 +2,7 @@
 package output
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -55,22 +56,29 @@ func (f *Format) Print(w io.Writer, value any, draw func(*Screen)) error {
 		_, err := screen.text.WriteTo(w)
 		return err
 	}
-	if message, ok := value.(proto.Message); ok {
-		encoded, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
-		if err != nil {
-			return err
+	encoded, err := encode(value)
+	if err != nil {
+		return err
+	}
+	if *f == YAML {
+		if encoded, err = yaml.JSONToYAML(encoded); err == nil {
+			_, err = w.Write(encoded)
 		}
-		value = json.RawMessage(encoded)
+		return err
 	}
 	// This also irons out the spaces that protojson adds at random.
-	encoded, err := json.MarshalIndent(value, "", "  ")
-	if err == nil && *f == YAML {
-		encoded, err = yaml.JSONToYAML(encoded)
-	} else {
-		encoded = append(encoded, '\n')
+	var indented bytes.Buffer
+	if err := json.Indent(&indented, encoded, "", "  "); err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = w.Write(encoded)
-	}
+	indented.WriteByte('\n')
+	_, err = indented.WriteTo(w)
 	return err
+}
+
+func encode(value any) ([]byte, error) {
+	if message, ok := value.(proto.Message); ok {
+		return protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
+	}
+	return json.Marshal(value)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
@@ -51,7 +52,7 @@ The exit code is 0 for a plan, 1 for an error, and 2 for a plan that --fail-on r
 	o, flags := options{planner: remote.AddFlags(command), format: output.AddFlag(command)}, command.Flags()
 	o.files.AddFlags(command)
 	flags.BoolVar(&o.prune, "prune", false, "take the policies that are not in the files as deleted")
-	flags.StringVar(&o.failOn, "fail-on", "", "exit with 2 if the plan has `changes`, or has removals")
+	flags.StringVar(&o.failOn, "fail-on", "", "exit with 2 if the plan has this `kind` of line: changes or removals")
 	flags.StringVar(&o.snapshot, "snapshot", "", "plan the node policies against a `file` from \"muster nodes -o json\", with no cluster")
 	_ = command.MarkFlagFilename("snapshot", "json")
 	_ = command.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions([]string{failOnChanges, failOnRemovals}, cobra.ShellCompDirectiveNoFileComp))
@@ -103,6 +104,9 @@ func (o *options) planOnline(ctx context.Context, request *pb.PlanRequest, r *re
 		return err
 	}
 	if r.shutOut, err = o.findShutOut(ctx, r.plan.GetNodes()); err != nil {
+		if errors.Is(err, clientcmd.ErrEmptyConfig) {
+			err = errors.New("there is no kubeconfig")
+		}
 		r.notef("DaemonSets were not checked against the new taints: %v", err)
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -42,10 +43,8 @@ func (p *Planner) Call(ctx context.Context, use func(context.Context, pb.Planner
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
 	conn, err := p.Dial(ctx)
-	if unreachable, found := errors.AsType[*url.Error](err); found {
-		return fmt.Errorf("cannot reach the API server to find the planner (%w); check your kubeconfig, or pass --planner", unreachable.Err)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return p.undialled(err)
 	}
 	defer conn.Close()
 	err = use(ctx, pb.NewPlannerServiceClient(conn))
@@ -61,6 +60,20 @@ func (p *Planner) Call(ctx context.Context, use func(context.Context, pb.Planner
 		return fmt.Errorf("what answers at %s is not a planner; check --planner", p.Planner)
 	default:
 		return errors.New(failure.Message())
+	}
+}
+
+// undialled words a failure to find the planner, or the credentials for it, in the cluster.
+func (p *Planner) undialled(err error) error {
+	switch request, unanswered := errors.AsType[*url.Error](err); {
+	case p.Planner != "" && !p.Insecure && p.Token == nil:
+		return fmt.Errorf("calling the planner at %s takes --insecure or --token-file, as the cluster gave no credentials (%w)", p.Planner, err)
+	case errors.Is(err, clientcmd.ErrEmptyConfig):
+		return errors.New("there is no kubeconfig with which to find the planner; pass --kubeconfig or --planner")
+	case unanswered:
+		return fmt.Errorf("cannot reach the API server to find the planner (%w); check your kubeconfig, or pass --planner", request.Err)
+	default:
+		return err
 	}
 }
 
