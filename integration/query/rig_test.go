@@ -121,10 +121,10 @@ func (r *rig) await(name string, holds func(*pb.GetNodeResponse) bool) {
 	})
 }
 
-// settle waits until the planner has the given number of rules for gpu-1, and nothing is left to do.
-func (r *rig) settle(rules int) {
+// settle waits until the planner has the three rules of policies.yaml, and nothing is left to do.
+func (r *rig) settle() {
 	r.t.Helper()
-	r.await("gpu-1", func(node *pb.GetNodeResponse) bool { return len(node.GetVerdicts()) == rules })
+	r.await("gpu-1", func(node *pb.GetNodeResponse) bool { return len(node.GetVerdicts()) == 3 })
 	for _, name := range []string{"gpu-1", "gpu-2", "gpu-3", "gpu-4", "gpu-5", "cpu-1", "new-1"} {
 		r.await(name, func(node *pb.GetNodeResponse) bool {
 			return len(node.GetPending()) == 0 && node.GetNode().GetKubernetes().GetResourceVersion() == r.node(name).ResourceVersion &&

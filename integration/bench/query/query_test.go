@@ -28,7 +28,9 @@ func BenchmarkQueries(b *testing.B) {
 			for b.Loop() {
 				s.measureCalls(b)
 				s.measureCommands(b)
-				s.measureWatchers(b)
+				if size <= 5000 { // Past that, giving 100 watchers their snapshots takes minutes.
+					s.measureWatchers(b)
+				}
 			}
 		})
 	}

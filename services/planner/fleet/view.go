@@ -28,7 +28,7 @@ func (f *Fleet) view(n *node) View {
 		enforcedGate := m.tally.rule.Kind == policy.KindReadinessRule && !m.tally.rule.DryRun
 		view.Gated = view.Gated || m.gate.Closed || enforcedGate && (m.gate.Adds || m.gate.Removes)
 		view.Held = view.Held || m.gate.Held
-		mayAdopt = mayAdopt || enforcedGate && m.state >= decide.Pending && len(n.Node.GetTaints()) > 0
+		mayAdopt = mayAdopt || enforcedGate && m.state >= decide.Pending && !m.gate.Held && m.tally.rule.Err == nil && len(n.Node.GetTaints()) > 0
 	}
 	if !view.Gated && mayAdopt {
 		view.Gated = recordsClosure(f.decide(n, time.Now()))

@@ -19,10 +19,10 @@ import (
 
 var now = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 
-func object(t *testing.T, kind, name, spec string) *structpb.Struct {
+func object(t *testing.T, kind, spec string) *structpb.Struct {
 	t.Helper()
 	fields := &structpb.Struct{}
-	require.NoError(t, yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: nodemuster.io/v1alpha1, kind: %s, metadata: {name: %s}, spec: %s}", kind, name, spec), fields))
+	require.NoError(t, yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: nodemuster.io/v1alpha1, kind: %s, metadata: {name: x}, spec: %s}", kind, spec), fields))
 	return fields
 }
 
@@ -46,15 +46,15 @@ func TestBadPoliciesAreRefused(t *testing.T) {
 		"a network of two types": {"DeviceNetwork", "{resourceName: a.com/b, sriov: {}, ovs: {}}", "exactly one"},
 	} {
 		t.Run(sentence, func(t *testing.T) {
-			_, err := compile(t, object(t, c.kind, "x", c.spec))
-			assert.ErrorContains(t, err, "policies[0]: ")
+			_, err := compile(t, object(t, c.kind, c.spec))
+			require.ErrorContains(t, err, "policies[0]: ")
 			assert.ErrorContains(t, err, c.message)
 		})
 	}
 }
 
 func TestAPolicyGivenTwiceMustAgree(t *testing.T) {
-	one, other := object(t, "LabelRule", "x", "{when: null, labels: [{key: a, value: b}]}"), object(t, "LabelRule", "x", "{labels: [{key: a, value: c}]}")
+	one, other := object(t, "LabelRule", "{when: null, labels: [{key: a, value: b}]}"), object(t, "LabelRule", "{labels: [{key: a, value: c}]}")
 	unsaved, err := compile(t, one, one)
 	require.NoError(t, err)
 	assert.Len(t, unsaved.Rules, 1)
@@ -73,7 +73,7 @@ func node(name, record string, taints ...*pb.Taint) decide.Facts {
 // plan edits the gate x, which was saved with the UID "saved".
 func plan(t *testing.T, spec string, fleet ...decide.Facts) *pb.NodePlan {
 	t.Helper()
-	unsaved, err := compile(t, object(t, "ReadinessRule", "x",
+	unsaved, err := compile(t, object(t, "ReadinessRule",
 		"{conditions: [{type: Fine, requiredStatus: 'True'}], taint: {key: a.com/b, effect: NoSchedule}, "+spec+"}"))
 	require.NoError(t, err)
 	saved := unsaved.Rules[0].Enforced()

@@ -79,11 +79,12 @@ func TestADayWithMuster(t *testing.T) {
 	assert.Zero(t, s.Requests().Since(before).Writes("nodes", "nodes/status", "configmaps", "network-attachment-definitions"), "a plan writes nothing")
 
 	s.Kubectl("apply", "-f", "testdata/policies.yaml")
-	s.settle(3)
+	s.await("gpu-2", func(node *pb.GetNodeResponse) bool { return len(node.GetNode().GetKubernetes().GetTaints()) == 1 })
+	s.settle()
 	s.plan("-f", "policies.yaml", "--prune", "--fail-on", "changes")
 	s.report(sysfstest.GPUServer(), vanishes, "gpu-4")
 	s.patchNode("cpu-1", `{"spec": {"unschedulable": true, "taints": [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]}}`)
-	s.settle(3)
+	s.settle()
 
 	s.run("nodes")
 	s.run("nodes", "--where", "size(missing) > 0")
@@ -108,10 +109,10 @@ func TestADayWithMuster(t *testing.T) {
 	})
 	s.run("override", "gpu-2", "all-device", "--for", "1h", "--reason", "spare is on its way")
 	s.run("override", "gpu-2", "all-devices", "--for", "1h", "--reason", "spare is on its way")
-	s.settle(3)
+	s.settle()
 	assert.Empty(t, s.node("gpu-2").Spec.Taints)
 	s.run("override", "gpu-2", "all-devices", "--clear")
-	s.settle(3)
+	s.settle()
 	assert.Len(t, s.node("gpu-2").Spec.Taints, 1)
 
 	s.run("release")
