@@ -1,0 +1,77 @@
+package fleet
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodemuster/nodemuster/integration/bench/mixed"
+	"github.com/nodemuster/nodemuster/services/planner"
+	"github.com/nodemuster/nodemuster/services/planner/dispatch"
+	"github.com/nodemuster/nodemuster/services/probe/simulate"
+	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+)
+
+// BenchmarkChurn has 10,000 nodes join and leave, 500 at a time. The planner runs in this
+// process, so that its heap can be collected and weighed. A first wave fills its pools.
+func BenchmarkChurn(b *testing.B) {
+	const wave, total = 500, 10000
+	s, hardware := newSite(b, 0, 0), mixed.Hardware(b)
+	s.size = wave
+	s.Apply(strings.Join(rules(3), ""))
+
+	var service *planner.Planner
+	server := rpctest.Start(b, func(registrar grpc.ServiceRegistrar) {
+		var err error
+		service, err = planner.New(planner.Config{
+			Cluster: s.Config, Executor: s.Dial(s.StartExecutor()), Namespace: "default", Identity: "churn",
+			Concurrency: dispatch.DefaultWindow, Metrics: registrar.(*rpc.Server).Registry(),
+		})
+		require.NoError(b, err)
+		service.Register(registrar)
+	})
+	stopped := make(chan error)
+	go func() { stopped <- service.Run(b.Context(), func() {}) }()
+	b.Cleanup(func() { require.NoError(b, <-stopped) })
+
+	churn := func(first int) {
+		probes := simulate.NewFleet(func(options ...grpc.DialOption) (*grpc.ClientConn, error) {
+			return (&rpc.ClientOptions{Insecure: true}).Dial(rpc.Planner, "127.0.0.1:1", append(options, grpc.WithContextDialer(server.DialContext))...)
+		})
+		defer probes.Close()
+		s.join(first, first+wave)
+		mixed.Each(b, first, first+wave, func(i int) error { return probes.Set(mixed.Name(i), hardware(i)) })
+		s.awaitRound(0)
+		mixed.Each(b, first, first+wave, func(i int) error {
+			return s.Client.CoreV1().Nodes().Delete(b.Context(), mixed.Name(i), metav1.DeleteOptions{})
+		})
+		s.await(func() bool { return len(s.nodes) == 0 })
+	}
+	weigh := func(when string) {
+		s.awaitIdle()
+		families, err := server.Registry().Gather()
+		require.NoError(b, err)
+		series := 0
+		for _, family := range families {
+			series += len(family.GetMetric())
+		}
+		time.Sleep(time.Second)
+		b.ReportMetric(liveHeap()/(1<<20), when+"-MiB")
+		b.ReportMetric(float64(runtime.NumGoroutine()), when+"-goroutines")
+		b.ReportMetric(float64(series), when+"-series")
+	}
+
+	churn(total)
+	weigh("before")
+	for first := 0; first < total; first += wave {
+		churn(first)
+	}
+	weigh("after")
+	b.ReportMetric(0, "ns/op")
+}

@@ -1,0 +1,74 @@
+//go:build linux
+
+package fleet
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodemuster/nodemuster/integration/bench/mixed"
+	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+)
+
+const isolatedVariable = "NODEMUSTER_BENCH_ISOLATED"
+
+// BenchmarkFaultToTaint breaks a synthetic tree under a real probe that never polls, has the kernel
+// announce a link change, and times from there to the taint. It runs itself again in a network
+// namespace, so that the link is not one of the host's.
+func BenchmarkFaultToTaint(b *testing.B) {
+	if os.Getenv(isolatedVariable) == "" {
+		again := exec.CommandContext(b.Context(), "/proc/self/exe", "-test.run=^$", "-test.bench=^"+b.Name()+"$", "-test.benchtime=1x")
+		again.Env, again.Stdout, again.Stderr = append(os.Environ(), isolatedVariable+"=1"), os.Stdout, os.Stderr
+		again.SysProcAttr = &syscall.SysProcAttr{
+			Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
+			UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+		}
+		require.NoError(b, again.Run())
+		b.ReportMetric(0, "ns/op")
+		return
+	}
+	setLoopback := func(args ...string) {
+		require.NoError(b, exec.CommandContext(b.Context(), "ip", append([]string{"link", "set", "lo"}, args...)...).Run())
+	}
+	setLoopback("up")
+
+	s := newSite(b, 1, 0)
+	s.Apply(manifest("ReadinessRule", "whole", `taint: {key: `+gateKey+`, effect: NoSchedule}, checks: [
+		{name: all, expression: 'size(missing) == 0 && nics.all(n, n.nic.rdmaPorts.all(p, p.active))'}]`))
+	tree, err := sysfstest.GPUServer().Write(b.TempDir())
+	require.NoError(b, err)
+	planner := s.StartPlanner("--executor=" + s.StartExecutor().Address)
+	s.StartProbe(mixed.Name(0), "--planner="+planner.Address, "--sysroot="+tree.Root, "--scan-interval=1h")
+
+	mtu := 60000
+	announce := func(tainted bool) time.Duration {
+		mtu++
+		began := time.Now()
+		setLoopback("mtu", strconv.Itoa(mtu))
+		s.await(func() bool { return s.nodes[mixed.Name(0)].tainted == tainted })
+		defer time.Sleep(time.Second) // Events that follow closely are coalesced.
+		return time.Since(began)
+	}
+	announce(false)
+	for name, fault := range map[string]struct {
+		address string
+		cause   func(string) error
+	}{"link": {sysfstest.InfiniBandAddress(0), tree.PortDown}, "gpu": {sysfstest.GPUAddress(0), tree.FallOffBus}} {
+		var waits []time.Duration
+		for range 5 {
+			require.NoError(b, fault.cause(fault.address))
+			waits = append(waits, announce(true))
+			require.NoError(b, tree.Restore(fault.address))
+			announce(false)
+		}
+		reportPercentiles(b, name, waits)
+	}
+	b.ReportMetric(0, "ns/op")
+}

@@ -1,0 +1,97 @@
+package fleet
+
+import (
+	"fmt"
+	"maps"
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/integration/bench/mixed"
+	"github.com/nodemuster/nodemuster/services/planner/decide"
+	"github.com/nodemuster/nodemuster/services/planner/dispatch"
+	"github.com/nodemuster/nodemuster/services/planner/fleet"
+	"github.com/nodemuster/nodemuster/services/planner/machine"
+	noderules "github.com/nodemuster/nodemuster/services/planner/rules"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// BenchmarkPlannerAlone does the planner's part of the job with no API server and no connections.
+func BenchmarkPlannerAlone(b *testing.B) {
+	hardware := mixed.Hardware(b)
+	for _, count := range []int{3, 200} {
+		for _, size := range []int{500, 5000, 20000} {
+			b.Run(fmt.Sprintf("rules=%d/nodes=%d", count, size), func(b *testing.B) {
+				f := fleet.New(fleet.Config{Queue: dispatch.NewQueue(1), Counted: func(string) {}, Changed: func(string) {}})
+				f.SetRules(compile(b, rules(count)))
+				heap, began := liveHeap(), time.Now()
+				nodes := make([]*pb.Node, size)
+				for i := range size {
+					node := fleet.Prune(mixed.Node(i))
+					nodes[i], node.Uid, node.ResourceVersion = node, node.GetName(), "1"
+					m, err := machine.New(proto.CloneOf(hardware(i)))
+					require.NoError(b, err)
+					f.SetNode(node)
+					f.Report(node.GetName(), m, b.Context())
+				}
+				f.NodesListed()
+				go f.Run(b.Context())
+				require.Eventually(b, f.Synced, patience, time.Millisecond)
+				for i, node := range nodes {
+					action := f.Take(node.GetName()).GetNode()
+					require.NotNil(b, action)
+					f.Done(action.GetName(), &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_APPLIED, ResourceVersion: "2"})
+					f.SetNode(published(node, action))
+					nodes[i] = nil
+					require.Nil(b, f.Take(action.GetName()))
+				}
+				b.ReportMetric(float64(time.Since(began).Microseconds())/float64(size), "µs/node")
+				b.ReportMetric((liveHeap()-heap)/float64(size)/1024, "KiB/node")
+				b.ReportMetric(0, "ns/op")
+			})
+		}
+	}
+}
+
+func compile(b *testing.B, manifests []string) *decide.Rules {
+	var compiled []*decide.Rule
+	for i, text := range manifests {
+		var object unstructured.Unstructured
+		require.NoError(b, yaml.Unmarshal([]byte(text), &object))
+		rule := noderules.Compile(policy.Kind(object.GetKind()), &object, nil)
+		require.NoError(b, rule.Err)
+		rule.UID = strconv.Itoa(i)
+		compiled = append(compiled, rule)
+	}
+	return decide.NewRules(compiled, decide.Options{})
+}
+
+// published returns the node after an action that only adds keys.
+func published(before *pb.Node, action *pb.NodeAction) *pb.Node {
+	node := proto.CloneOf(before)
+	node.ResourceVersion, node.Labels, node.Annotations, node.Resources = "2", maps.Clone(before.GetLabels()), map[string]string{}, map[string]string{}
+	fields := map[pb.Field]map[string]string{
+		pb.Field_FIELD_LABEL: node.GetLabels(), pb.Field_FIELD_ANNOTATION: node.GetAnnotations(), pb.Field_FIELD_RESOURCE: node.GetResources(),
+	}
+	for _, step := range action.GetSteps() {
+		for _, change := range step.GetChanges() {
+			fields[change.GetField()][change.GetKey()] = change.GetTo()
+		}
+	}
+	return node
+}
+
+func liveHeap() float64 {
+	runtime.GC()
+	runtime.GC() // The first leaves what pools and clean-ups hold.
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
