@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -29,6 +30,10 @@ type options struct {
 }
 
 func main() {
+	// The heap is nearly all long-lived, so Go's default would hold as much again as slack.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(60)
+	}
 	o := options{server: rpc.NewServerOptions(rpc.Planner)}
 	command := &cobra.Command{
 		Use:   "muster-planner",

@@ -85,7 +85,7 @@ func testAuthority(t *testing.T, c *clustertest.Cluster) {
 	signers := make([]string, 4)
 	for i := range signers {
 		replicas.Go(func() {
-			certificate, err := trust.Issuer{Client: c.Client.CoreV1(), Namespace: "default", Service: service}.Issue(t.Context())
+			certificate, err := trust.Issuer{Client: c.Dynamic, Namespace: "default", Service: service}.Issue(t.Context())
 			if assert.NoError(t, err) {
 				signers[i] = string(certificate.Leaf.AuthorityKeyId)
 			}

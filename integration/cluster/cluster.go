@@ -10,10 +10,10 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
@@ -29,7 +29,7 @@ type Cluster struct {
 	// Config, Client and Dynamic are that administrator's, with no rate limit.
 	Config  *rest.Config
 	Client  kubernetes.Interface
-	Dynamic dynamic.Interface
+	Dynamic *kube.Client
 	// APIServer can be killed and restarted; what it stored stays.
 	APIServer *Process
 

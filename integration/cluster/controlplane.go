@@ -14,13 +14,14 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/nodemuster/nodemuster/services/kube"
 )
 
 // ServiceRange holds the cluster's Service addresses. The API server has the first.
@@ -109,7 +110,7 @@ func (c *Cluster) connect() (err error) {
 	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return err
 	}
-	if c.Dynamic, err = dynamic.NewForConfig(c.Config); err != nil {
+	if c.Dynamic, err = kube.NewClient(c.Config); err != nil {
 		return err
 	}
 	return c.writeKubeconfig(c.Kubeconfig, &api.AuthInfo{Token: c.Config.BearerToken})

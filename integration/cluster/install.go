@@ -42,7 +42,7 @@ func (c *Cluster) Install(ctx context.Context, helmFlags ...string) error {
 	c.authorities = map[rpc.Service]string{}
 	for _, service := range []rpc.Service{rpc.Planner, rpc.Executor} {
 		// Making the authority here lets a client start before its server, where a pod would wait.
-		if _, err := (trust.Issuer{Client: c.Client.CoreV1(), Namespace: Namespace, Service: service}).Issue(ctx); err != nil {
+		if _, err := (trust.Issuer{Client: c.Dynamic, Namespace: Namespace, Service: service}).Issue(ctx); err != nil {
 			return err
 		}
 		published, err := c.Client.CoreV1().ConfigMaps(Namespace).Get(ctx, trust.AuthorityName(service), metav1.GetOptions{})

@@ -31,8 +31,8 @@ func (e *Executor) applyAttachment(ctx context.Context, action *pb.AttachmentAct
 	}
 	w := attachmentWrite{
 		action:      action,
-		attachments: e.objects.Resource(kube.Attachments).Namespace(action.GetNamespace()),
-		networks:    e.objects.Resource(policy.KindDeviceNetwork.Resource()),
+		attachments: e.cluster.Resource(kube.Attachments).Namespace(action.GetNamespace()),
+		networks:    e.cluster.Resource(policy.KindDeviceNetwork.Resource()),
 		version:     action.GetBefore().GetResourceVersion(),
 	}
 	err := retryOnConflict(ctx, func() error { return w.write(ctx) }, func() error { return w.reread(ctx) })

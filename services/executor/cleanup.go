@@ -37,7 +37,7 @@ func (e *Executor) applyCleanup(ctx context.Context, action *pb.CleanupAction) (
 	w := cleanupWrite{
 		Executor: e, policyRef: action.GetPolicy(), target: target,
 		kind:    version.WithKind(target.GetKind()).GroupKind(),
-		targets: e.objects.Resource(version.WithResource(action.GetResource())).Namespace(target.GetNamespace()),
+		targets: e.cluster.Resource(version.WithResource(action.GetResource())).Namespace(target.GetNamespace()),
 	}
 	if err := policy.CheckCleanupTarget(w.kind, action.GetResource()); err != nil {
 		return "", refused("%v", err)
@@ -65,7 +65,7 @@ var errPolicyGone = stale("the policy no longer exists")
 
 // livePolicy returns the policy's spec, provided that it is the one planned with, and that it enforces.
 func (w *cleanupWrite) livePolicy(ctx context.Context) (*policy.CleanupPolicySpec, error) {
-	fields, err := w.objects.Resource(policy.KindCleanupPolicy.Resource()).Get(ctx, w.policyRef.GetName(), metav1.GetOptions{})
+	fields, err := w.cluster.Resource(policy.KindCleanupPolicy.Resource()).Get(ctx, w.policyRef.GetName(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, errPolicyGone
 	}

@@ -94,7 +94,7 @@ func (w *cleanupWrite) deleteClaim(ctx context.Context, volume *unstructured.Uns
 	if claimRef("uid") == "" {
 		return nil // Not bound, or only reserved for a claim to come.
 	}
-	claims := w.core.PersistentVolumeClaims(claimRef("namespace"))
+	claims := w.cluster.PersistentVolumeClaims(claimRef("namespace"))
 	claim, err := claims.Get(ctx, claimRef("name"), metav1.GetOptions{})
 	switch {
 	case isAbsent(err, claimRef("name")):
@@ -124,13 +124,13 @@ func (w *cleanupWrite) nodesAnswering(ctx context.Context, binding *policy.Bindi
 		if err != nil || binding.Hostname == "" {
 			return nil, refused("the target's record has no valid hostname")
 		}
-		list, err := w.core.Nodes().List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+		list, err := w.cluster.Nodes().List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
 		if err != nil {
 			return nil, unanswered("checking the node", err)
 		}
 		nodes = list.Items
 	}
-	node, err := w.core.Nodes().Get(ctx, binding.Node, metav1.GetOptions{})
+	node, err := w.cluster.Nodes().Get(ctx, binding.Node, metav1.GetOptions{})
 	switch {
 	case err == nil:
 		nodes = append(nodes, *node)

@@ -15,7 +15,7 @@ import (
 
 // reap removes a pod that can never run again, and that nothing else will remove.
 func (w *cleanupWrite) reap(ctx context.Context, step *pb.CleanupAction_Reap) error {
-	pods := w.core.Pods(step.GetPod().GetNamespace())
+	pods := w.cluster.Pods(step.GetPod().GetNamespace())
 	pod, err := pods.Get(ctx, step.GetPod().GetName(), metav1.GetOptions{})
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (w *cleanupWrite) checkDead(ctx context.Context, pod *corev1.Pod) error {
 			return stale("the target is bound to node %s", binding.Node)
 		}
 	}
-	_, err = w.core.Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
+	_, err = w.cluster.Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
 	switch {
 	case err == nil:
 		return stale("node %s exists", pod.Spec.NodeName)

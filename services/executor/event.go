@@ -32,6 +32,6 @@ func (e *Executor) applyEvent(ctx context.Context, action *pb.EventAction) error
 		event.Type = corev1.EventTypeWarning
 	}
 	// The API server takes Events about cluster-scoped objects in the default namespace only.
-	_, err := e.core.Events(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)).Create(ctx, event, metav1.CreateOptions{})
+	_, err := e.cluster.Events(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)).Create(ctx, event, metav1.CreateOptions{})
 	return err
 }

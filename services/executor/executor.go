@@ -12,12 +12,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/dynamic"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
@@ -40,8 +38,7 @@ type Config struct {
 type Executor struct {
 	pb.UnimplementedExecutorServiceServer
 
-	core    corev1client.CoreV1Interface
-	objects dynamic.Interface
+	cluster *kube.Client
 	allowed policy.AllowedDomains
 	slots   chan struct{}
 	metrics metrics
@@ -52,19 +49,12 @@ func New(config Config) (*Executor, error) {
 	if config.Concurrency < 1 {
 		return nil, fmt.Errorf("--concurrency must be at least 1, not %d", config.Concurrency)
 	}
-	binary := rest.CopyConfig(config.Cluster)
-	binary.ContentType = runtime.ContentTypeProtobuf
-	core, err := corev1client.NewForConfig(binary)
-	if err != nil {
-		return nil, err
-	}
-	objects, err := dynamic.NewForConfig(config.Cluster)
+	cluster, err := kube.NewClient(config.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	return &Executor{
-		core:    core,
-		objects: objects,
+		cluster: cluster,
 		allowed: config.Allowed,
 		slots:   make(chan struct{}, config.Concurrency),
 		metrics: newMetrics(config.Metrics),

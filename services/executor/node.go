@@ -50,7 +50,7 @@ func (w *nodeWrite) patch(ctx context.Context) error {
 	if touches(step, pb.Field_FIELD_RESOURCE) {
 		subresource = []string{"status"}
 	}
-	node, err := w.core.Nodes().Patch(ctx, w.action.GetName(), types.StrategicMergePatchType, body,
+	node, err := w.cluster.Nodes().Patch(ctx, w.action.GetName(), types.StrategicMergePatchType, body,
 		metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationIgnore}, subresource...)
 	if isOtherUID(err) {
 		return errGone
@@ -67,7 +67,7 @@ func (w *nodeWrite) patch(ctx context.Context) error {
 }
 
 func (w *nodeWrite) reread(ctx context.Context) error {
-	node, err := w.core.Nodes().Get(ctx, w.action.GetName(), metav1.GetOptions{})
+	node, err := w.cluster.Nodes().Get(ctx, w.action.GetName(), metav1.GetOptions{})
 	if err != nil {
 		return err
 	}

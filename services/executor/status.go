@@ -30,7 +30,7 @@ func (e *Executor) applyStatus(ctx context.Context, action *pb.StatusAction) (st
 	case !json.Valid([]byte(action.GetStatusJson())):
 		return "", refused("the status is not JSON")
 	}
-	policies := e.objects.Resource(kind.Resource()).Namespace(ref.GetNamespace())
+	policies := e.cluster.Resource(kind.Resource()).Namespace(ref.GetNamespace())
 
 	write := func() error {
 		// A merge patch would keep the fields that the new status leaves out.

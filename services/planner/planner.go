@@ -15,12 +15,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/planner/cleanup"
 	"github.com/nodemuster/nodemuster/services/planner/dispatch"
 	"github.com/nodemuster/nodemuster/services/planner/events"
@@ -53,7 +52,7 @@ type Config struct {
 // Planner is one replica.
 type Planner struct {
 	config  Config
-	nodes   corev1client.NodeInterface
+	nodes   mirror.Collection[*corev1.NodeList]
 	leases  coordinationv1.LeasesGetter
 	leading atomic.Bool
 
@@ -74,22 +73,16 @@ func New(config Config) (*Planner, error) {
 	if config.Concurrency < 1 {
 		return nil, fmt.Errorf("--concurrency must be at least 1, not %d", config.Concurrency)
 	}
-	binary := rest.CopyConfig(config.Cluster)
-	binary.ContentType = runtime.ContentTypeProtobuf
-	core, err := corev1client.NewForConfig(binary)
+	cluster, err := kube.NewClient(config.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	leases, err := coordinationv1.NewForConfig(binary)
-	if err != nil {
-		return nil, err
-	}
-	objects, err := dynamic.NewForConfig(config.Cluster)
+	leases, err := coordinationv1.NewForConfig(config.Cluster)
 	if err != nil {
 		return nil, err
 	}
 
-	p := &Planner{config: config, nodes: core.Nodes(), leases: leases, queue: dispatch.NewQueue(config.Concurrency)}
+	p := &Planner{config: config, nodes: cluster.Nodes(), leases: leases, queue: dispatch.NewQueue(config.Concurrency)}
 	p.events = events.NewRecorder(p.queue, p.leading.Load)
 	p.fleet = fleet.New(fleet.Config{
 		Queue: p.queue, Events: p.events, Metrics: config.Metrics,
@@ -97,7 +90,7 @@ func New(config Config) (*Planner, error) {
 		Changed: func(name string) { p.queries.Changed(name) },
 	})
 	p.rules = rules.NewWatcher(rules.Config{
-		Client: objects, Allowed: config.Allowed, Fleet: p.fleet, Queue: p.queue, Reconnecting: config.WarmUp + reconnecting,
+		Client: cluster, Allowed: config.Allowed, Fleet: p.fleet, Queue: p.queue, Reconnecting: config.WarmUp + reconnecting,
 	})
 	p.cleanup, err = cleanup.New(cleanup.Config{
 		Switch: config.CleanupMode, Cluster: config.Cluster, Queue: p.queue, Events: p.events, Metrics: config.Metrics,
@@ -112,7 +105,7 @@ func New(config Config) (*Planner, error) {
 		return nil, err
 	}
 	p.queries = query.NewServer(query.Config{
-		Fleet: p.fleet, Objects: objects, PlanCleanup: p.cleanup.Plan, PlanNetwork: p.networks.Plan, Synced: p.Synced,
+		Fleet: p.fleet, Objects: cluster, PlanCleanup: p.cleanup.Plan, PlanNetwork: p.networks.Plan, Synced: p.Synced,
 	})
 	p.registerMetrics()
 	return p, nil

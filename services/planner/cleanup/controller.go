@@ -13,8 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/dynamic"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -41,8 +39,7 @@ type Config struct {
 type Controller struct {
 	switched  policy.CleanupMode
 	badSwitch error
-	objects   dynamic.Interface
-	core      corev1client.CoreV1Interface
+	cluster   *kube.Client
 	kinds     *discovery.DiscoveryClient
 	queue     *dispatch.Queue
 	events    *events.Recorder
@@ -65,13 +62,8 @@ func New(config Config) (*Controller, error) {
 	if c.switched, c.badSwitch = decide.ParseSwitch(config.Switch); c.badSwitch != nil {
 		slog.Error(c.badSwitch.Error())
 	}
-	binary := rest.CopyConfig(config.Cluster)
-	binary.ContentType = runtime.ContentTypeProtobuf
 	var err error
-	if c.core, err = corev1client.NewForConfig(binary); err != nil {
-		return nil, err
-	}
-	if c.objects, err = dynamic.NewForConfig(config.Cluster); err != nil {
+	if c.cluster, err = kube.NewClient(config.Cluster); err != nil {
 		return nil, err
 	}
 	if c.kinds, err = discovery.NewDiscoveryClientForConfig(config.Cluster); err != nil {
@@ -93,7 +85,7 @@ func (c *Controller) Run(ctx context.Context) {
 			return stop
 		}
 	})
-	mirror.Run(ctx, c.objects.Resource(policy.KindCleanupPolicy.Resource()), mirror.Handler[saved]{
+	mirror.Run(ctx, c.cluster.Resource(policy.KindCleanupPolicy.Resource()), mirror.Handler[saved]{
 		Prune: func(object runtime.Object) saved {
 			source, err := mirror.Decode[policy.CleanupPolicy](object)
 			return saved{source, err}

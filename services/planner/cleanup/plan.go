@@ -77,7 +77,7 @@ func (c *Controller) Plan(ctx context.Context, unsaved []*policy.CleanupPolicy, 
 		}
 	}
 	if !hasPods && len(ledgers) > 0 {
-		_, err := mirror.Each(ctx, c.core.Pods(corev1.NamespaceAll), func(object runtime.Object) {
+		_, err := mirror.Each(ctx, c.cluster.Pods(corev1.NamespaceAll), func(object runtime.Object) {
 			pod := object.(*corev1.Pod)
 			pods.set(pod.Namespace+"/"+pod.Name, decide.ObservePod(pod))
 		})
@@ -160,7 +160,7 @@ func (c *Controller) read(ctx context.Context, l *ledger) error {
 	if err != nil {
 		return err
 	}
-	_, err = mirror.Each(ctx, c.objects.Resource(resource), func(object runtime.Object) {
+	_, err = mirror.Each(ctx, c.cluster.Resource(resource), func(object runtime.Object) {
 		if target := l.policy.Observe(object.(*unstructured.Unstructured)); target != nil {
 			l.byUID[target.UID] = &entry{target: target}
 		}

@@ -96,7 +96,7 @@ func (c *Controller) watchPods(ctx context.Context, w *podWatch) {
 		})
 	}
 	report := func(err error) { whileCurrent(func() { c.podsListed(err) }) }
-	pods := c.core.Pods(corev1.NamespaceAll)
+	pods := c.cluster.Pods(corev1.NamespaceAll)
 	if !retry(ctx, report, func() error { return tryWatch(ctx, pods.Watch) }) {
 		return
 	}

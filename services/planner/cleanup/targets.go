@@ -33,12 +33,12 @@ func (t *tracker) watchTargets(ctx context.Context, observer *decide.Policy) {
 		if resource, err = t.resolve(ctx, observer); err != nil {
 			return err
 		}
-		return tryWatch(ctx, t.objects.Resource(resource).Watch)
+		return tryWatch(ctx, t.cluster.Resource(resource).Watch)
 	})
 	if !usable {
 		return
 	}
-	mirror.Run(ctx, t.objects.Resource(resource), mirror.Handler[*decide.Target]{
+	mirror.Run(ctx, t.cluster.Resource(resource), mirror.Handler[*decide.Target]{
 		Prune: func(object runtime.Object) *decide.Target {
 			return observer.Observe(object.(*unstructured.Unstructured))
 		},

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
@@ -29,7 +29,7 @@ func AuthorityName(service rpc.Service) string { return service.Name + "-ca" }
 // chart makes that Secret and the ConfigMap empty: so it renders no secret, and the service needs
 // no right to create either.
 type Issuer struct {
-	Client    corev1.CoreV1Interface
+	Client    *kube.Client
 	Namespace string
 	Service   rpc.Service
 }

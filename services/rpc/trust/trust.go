@@ -12,11 +12,9 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	authenticationv1 "k8s.io/client-go/kubernetes/typed/authentication/v1"
-	authorizationv1 "k8s.io/client-go/kubernetes/typed/authorization/v1"
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
@@ -41,20 +39,17 @@ func (o *Options) Secure(ctx context.Context, server *rpc.ServerOptions, config 
 	case server.Insecure:
 		return nil
 	}
-	tokens, tokensErr := authenticationv1.NewForConfig(config)
-	access, accessErr := authorizationv1.NewForConfig(config)
-	core, coreErr := corev1.NewForConfig(config)
-	if err := errors.Join(tokensErr, accessErr, coreErr); err != nil {
+	cluster, err := kube.NewClient(config)
+	if err != nil {
 		return err
 	}
-	server.Reviewer = NewReviewer(tokens.TokenReviews(), access.SubjectAccessReviews())
+	server.Reviewer = NewReviewer(cluster.TokenReviews(), cluster.SubjectAccessReviews())
 
-	var err error
 	if o.CertFile != "" {
 		server.Certificate, err = keepFresh(ctx, time.Second, o.load)
 		return err
 	}
-	issuer := Issuer{Client: core, Namespace: namespace, Service: server.Service}
+	issuer := Issuer{Client: cluster, Namespace: namespace, Service: server.Service}
 	if server.Certificate, err = keepFresh(ctx, 10*time.Minute, issuer.Issue); err != nil {
 		return fmt.Errorf("%w (outside a chart's install, pass --tls-cert-file or, on loopback, --insecure)", err)
 	}

@@ -1,0 +1,113 @@
+package kube
+
+import (
+	"errors"
+	"net/url"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/rest"
+)
+
+// Client has the few built-in kinds that the services use, over protobuf, and a dynamic client for
+// the rest. client-go's clientset would link every API group, which adds 20 MB to the executor.
+type Client struct {
+	dynamic.Interface
+
+	core, authentication, authorization rest.Interface
+}
+
+// NewClient makes no request.
+func NewClient(config *rest.Config) (*Client, error) {
+	scheme := runtime.NewScheme()
+	errs := []error{corev1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme)}
+	group := func(path string, version schema.GroupVersion) rest.Interface {
+		binary := dynamic.ConfigFor(config)
+		binary.APIPath, binary.GroupVersion = path, &version
+		binary.ContentType, binary.AcceptContentTypes = runtime.ContentTypeProtobuf, ""
+		binary.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		client, err := rest.RESTClientFor(binary)
+		errs = append(errs, err)
+		return client
+	}
+	objects, err := dynamic.NewForConfig(config)
+	return &Client{
+		Interface:      objects,
+		core:           group("/api", corev1.SchemeGroupVersion),
+		authentication: group("/apis", authenticationv1.SchemeGroupVersion),
+		authorization:  group("/apis", authorizationv1.SchemeGroupVersion),
+	}, errors.Join(append(errs, err)...)
+}
+
+type object[T any] interface {
+	*T
+	runtime.Object
+	metav1.Object
+}
+
+type list[T any] interface {
+	*T
+	runtime.Object
+}
+
+func one[T any, P object[T]](client rest.Interface, resource, namespace string) *gentype.Client[P] {
+	return gentype.NewClient(resource, client, parameters{}, namespace, func() P { return new(T) })
+}
+
+func many[T, L any, P object[T], PL list[L]](client rest.Interface, resource, namespace string) *gentype.ClientWithList[P, PL] {
+	return gentype.NewClientWithList(resource, client, parameters{}, namespace, func() P { return new(T) }, func() PL { return new(L) })
+}
+
+// parameters encodes options, which are the same in every API group.
+type parameters struct{ runtime.ParameterCodec }
+
+func (parameters) EncodeParameters(options runtime.Object, _ schema.GroupVersion) (url.Values, error) {
+	return metav1.ParameterCodec.EncodeParameters(options, metav1.SchemeGroupVersion)
+}
+
+// Nodes is the client for Nodes.
+func (c *Client) Nodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList] {
+	return many[corev1.Node, corev1.NodeList](c.core, "nodes", "")
+}
+
+// Pods is the client for Pods.
+func (c *Client) Pods(namespace string) *gentype.ClientWithList[*corev1.Pod, *corev1.PodList] {
+	return many[corev1.Pod, corev1.PodList](c.core, "pods", namespace)
+}
+
+// PersistentVolumeClaims is the client for PersistentVolumeClaims.
+func (c *Client) PersistentVolumeClaims(namespace string) *gentype.Client[*corev1.PersistentVolumeClaim] {
+	return one[corev1.PersistentVolumeClaim](c.core, "persistentvolumeclaims", namespace)
+}
+
+// Events is the client for Events.
+func (c *Client) Events(namespace string) *gentype.Client[*corev1.Event] {
+	return one[corev1.Event](c.core, "events", namespace)
+}
+
+// Secrets is the client for Secrets.
+func (c *Client) Secrets(namespace string) *gentype.Client[*corev1.Secret] {
+	return one[corev1.Secret](c.core, "secrets", namespace)
+}
+
+// ConfigMaps is the client for ConfigMaps.
+func (c *Client) ConfigMaps(namespace string) *gentype.Client[*corev1.ConfigMap] {
+	return one[corev1.ConfigMap](c.core, "configmaps", namespace)
+}
+
+// TokenReviews is the client for TokenReviews.
+func (c *Client) TokenReviews() *gentype.Client[*authenticationv1.TokenReview] {
+	return one[authenticationv1.TokenReview](c.authentication, "tokenreviews", "")
+}
+
+// SubjectAccessReviews is the client for SubjectAccessReviews.
+func (c *Client) SubjectAccessReviews() *gentype.Client[*authorizationv1.SubjectAccessReview] {
+	return one[authorizationv1.SubjectAccessReview](c.authorization, "subjectaccessreviews", "")
+}
