@@ -124,9 +124,9 @@ func (s *site) measureWatchers(b *testing.B) {
 		return 0
 	}
 	times := map[int][]time.Duration{}
-	for _, watchers := range []int{0, 100, 100, 0} {
+	for _, watchers := range slices.Repeat([]int{0, 100, 100, 0}, 3) {
 		stop := s.watch(b, watchers)
-		for range 25 {
+		for range 10 {
 			times[watchers] = append(times[watchers], flip(corev1.ConditionFalse))
 			flip(corev1.ConditionTrue)
 		}
