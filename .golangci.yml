@@ -59,7 +59,6 @@ linters:
             - {pkg: k8s.io/klog, desc: *pure}
             - {pkg: google.golang.org/grpc, desc: *pure}
             - {pkg: github.com/prometheus, desc: *pure}
-            - {pkg: github.com/nodemuster/nodemuster/services/kube, desc: *pure}
             - {pkg: github.com/nodemuster/nodemuster/services/rpc, desc: *pure}
             - {pkg: log, desc: *pure}
             - {pkg: net/http, desc: *pure}

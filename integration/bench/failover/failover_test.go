@@ -4,7 +4,6 @@ package failover
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -38,7 +37,7 @@ func BenchmarkFailover(b *testing.B) {
 				require.NoError(b, follower.WaitReady(b.Context()))
 				metrics, err := leader.Metrics(b.Context())
 				require.NoError(b, err)
-				require.True(b, strings.Contains(metrics, "\nnodemuster_leader 1\n"), "the replica to be ended leads")
+				require.Contains(b, metrics, "\nnodemuster_leader 1\n", "the replica to be ended leads")
 				queries := pb.NewPlannerServiceClient(c.Dial(follower))
 				round++
 				b.StartTimer()
