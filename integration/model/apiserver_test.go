@@ -41,6 +41,15 @@ type request struct {
 	resource, name string
 	status         bool
 	body           []byte
+	// late is set on a write that lands after its answer.
+	late bool
+}
+
+// orphaned reports whether the write outlived its planner's term. Reservations are kept
+// in memory, so the next leader cannot know that such a write is about to take a slot.
+func (q *request) orphaned() bool {
+	w := q.from.world
+	return q.late && (q.from.dead || w.replicas[w.leader()] != q.from)
 }
 
 // RoundTrip is the API server, as one replica reaches it.

@@ -39,8 +39,9 @@ const (
 	// lateBy is how long after its answer a write may land, and how long a request hangs if its caller lets it.
 	lateBy = 12 * time.Second
 	// recovery covers the longest back-off, and the wait before a write that is in doubt counts as lost.
-	recovery       = 150 * time.Second
-	longestBackOff = 30 * time.Second
+	recovery = 150 * time.Second
+	// longestBackOff includes a try that is timing out.
+	longestBackOff = 45 * time.Second
 )
 
 // trap is a fault that waits for a request.
@@ -86,7 +87,7 @@ func (w *world) serveWithFaults(q *request) (*http.Response, error) {
 	case landsLate:
 		// No read can vouch for a delete that is held up after it, so those are only lost.
 		if q.Method != http.MethodDelete {
-			q.from = nil
+			q.late = true
 			time.AfterFunc(lateBy, func() {
 				w.mu.Lock()
 				defer w.mu.Unlock()

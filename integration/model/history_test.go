@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 func drawHistory(t *rapid.T) []step {
@@ -34,11 +36,27 @@ var episode = rapid.Custom(func(t *rapid.T) []step {
 		changes = append(changes, oneOf(t, "sort", hardwareStep, policyStep, nodeStep, foreignStep, hardwareStep)(t))
 	}
 	around := func(before []step, after ...step) []step { return slices.Concat(before, changes, after) }
-	switch oneOf(t, "setting", "none", "time", "fault", "lag", "down", "failover", "none", "fault") {
+	switch oneOf(t, "setting", "none", "time", "fault", "lag", "down", "failover", "away", "decay", "fault", "stuck") {
 	case "time":
 		return around(nil, timeStep(t))
 	case "fault":
 		return around([]step{faultStep(t)})
+	case "stuck":
+		// With no other fault as an excuse, only the stuck node may be late.
+		return around([]step{
+			stepf(func(w *world) { w.calm(); w.sleep(time.Until(w.recoveredBy)) }, "all recovers"),
+			onNode(t)(func(w *world, n *node) { w.curse(n, timesOut) }, "is cursed: each write %s", timesOut),
+			applyStep(t, policy.KindLabelRule, "x"),
+		}, stepf((*world).calm, "calm"))
+	case "away":
+		on := onNode(t)
+		return around([]step{on((*world).leave, "leaves"), pass(4 * time.Second), leader.fallsBehind(t)}, on((*world).join, "joins"), pass(grace))
+	case "decay":
+		on := onNode(t)
+		reports := func(gpus, dead int) step {
+			return on(func(w *world, n *node) { w.report(n, func(h *hardware) { h.gpus, h.dead = gpus, dead }) }, "reports %d GPUs, %d dead", gpus, dead)
+		}
+		return slices.Concat([]step{pass(4 * time.Second), reports(2, 1), reports(rapid.IntRange(0, 1).Draw(t, "left"), 0)}, changes)
 	case "lag":
 		return around([]step{leader.fallsBehind(t)})
 	case "down":

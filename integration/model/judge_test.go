@@ -18,7 +18,7 @@ import (
 func (w *world) judge(q *request, before, after *object) {
 	switch {
 	case q.resource == "nodes":
-		w.judgeNode(w.nodes[q.name], stateOf(before), stateOf(after))
+		w.judgeNode(w.nodes[q.name], write{before: stateOf(before), after: stateOf(after), orphaned: q.orphaned()})
 	case q.resource == "configmaps":
 		w.judgeTarget(q, after)
 	case q.status:
@@ -34,7 +34,7 @@ func (w *world) judgeStatus(q *request, after *object) {
 	if observed := statusNumber(after, "observedGeneration"); observed != after.GetGeneration() {
 		w.failf("guarantee 7: a status of generation %d landed on generation %d", observed, after.GetGeneration())
 	}
-	if uid := string(after.GetUID()); q.from != nil {
+	if uid := string(after.GetUID()); !q.late {
 		if since := time.Since(q.from.statusAt[uid]); since < time.Second {
 			w.failf("guarantee 7: a status was written again after %s", since)
 		}
@@ -51,12 +51,13 @@ func statusNumber(o *object, path ...string) int64 {
 type write struct {
 	before, after *state
 	// changed leaves out the record.
-	changed []string
+	changed  []string
+	orphaned bool
 }
 
 // judgeNode accepts a write if something that a planner could have believed calls for it.
-func (w *world) judgeNode(n *node, before, after *state) {
-	patch := write{before: before, after: after}
+func (w *world) judgeNode(n *node, patch write) {
+	before, after := patch.before, patch.after
 	keys := maps.Clone(before.values)
 	maps.Copy(keys, after.values)
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
@@ -149,7 +150,7 @@ func (w *world) checkOrder(p write, e *expectation) error {
 
 // trips reports whether the write has this gate close a node in use.
 func (p write) trips(e *expectation, r rule) bool {
-	return !p.before.has(r.key) && p.after.has(r.key) && p.after.gate(r).Closed != nil && !e.wasClosed(r) && e.inUse(r)
+	return !p.orphaned && !p.before.has(r.key) && p.after.has(r.key) && p.after.gate(r).Closed != nil && !e.wasClosed(r) && e.inUse(r)
 }
 
 func (w *world) checkBudgets(p write, e *expectation) error {
