@@ -114,6 +114,18 @@ func TestANewLeaderActsOnlyOnProbesThatAreConnected(t *testing.T) {
 	})
 }
 
+func TestAReportOnAnAbandonedConnectionDoesNotReplaceALaterOne(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *Fleet) {
+		abandoned, end := context.WithCancel(t.Context())
+		loseGPUs(abandoned, t, f, "a")
+		loseGPUs(t.Context(), t, f, "a")
+		loseGPUs(abandoned, t, f, "a")
+		end()
+		f.ForgetDisconnected()
+		require.True(t, closes(f, "a"))
+	})
+}
+
 func TestCatchingUpWaitsForAClosedNodeThatTheWatchHasNotShown(t *testing.T) {
 	withFleet(t, func(t *testing.T, f *Fleet) {
 		unseen := &pb.Node{Name: "c", Uid: "c", ResourceVersion: "2"}

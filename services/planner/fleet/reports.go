@@ -14,6 +14,12 @@ func (f *Fleet) Report(name string, m *machine.Machine, connection context.Conte
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	n, now := f.nodeNamed(name), time.Now()
+	if connection == n.abandoned && n.connection.Err() == nil {
+		return // It was in transit, as to a paused planner, when the probe connected anew.
+	}
+	if connection != n.connection {
+		n.abandoned = n.connection
+	}
 	heartbeat := n.Machine.Equal(m) && now.Sub(n.Heard) < decide.Silence
 	n.Heard, n.connection = now, connection
 	if !heartbeat {
