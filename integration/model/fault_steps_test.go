@@ -21,12 +21,16 @@ func faultStep(t *rapid.T) step {
 }
 
 func trapStep(t *rapid.T, write bool) step {
-	sort, faults, mostSpared := "read", readFaults, 15
+	faults, mostSpared := readFaults, 15
 	if write {
-		sort, faults, mostSpared = "write", writeFaults, 2
+		faults, mostSpared = writeFaults, 2
 	}
-	next := trap{oneOf(t, "fault", faults...), write, rapid.IntRange(0, mostSpared).Draw(t, "spare")}
-	return stepf(func(w *world) { w.traps = append(w.traps, next) }, "after %d more, a %s %s", next.spare, sort, next.fault)
+	return trap{oneOf(t, "fault", faults...), write, rapid.IntRange(0, mostSpared).Draw(t, "spare")}.step()
+}
+
+func (t trap) step() step {
+	sort := map[bool]string{false: "read", true: "write"}[t.write]
+	return stepf(func(w *world) { w.traps = append(w.traps, t) }, "after %d more, a %s %s", t.spare, sort, t.fault)
 }
 
 // role is the replica that the Lease names, or the other.

@@ -18,10 +18,10 @@ func drawHistory(t *rapid.T) []step {
 	}, "the nodes join, each with a target")}
 	for _, kind := range kinds {
 		if oneOf(t, "with "+string(kind), false, true, true, true, true, true) {
-			history = append(history, applyStep(t, kind, "x"))
+			history = append(history, applyStep("x", drawSpec(t, kind)))
 		}
 	}
-	history = append(history, pass(4*time.Second), leader.starts(), pass(100*time.Millisecond))
+	history = append(history, pass(4*time.Second), leader.starts(), pass(moments))
 	// Rapid's slices are mostly short, so a history has several.
 	for range 3 {
 		history = append(history, slices.Concat(rapid.SliceOfN(episode, 0, 6).Draw(t, "episodes")...)...)
@@ -35,45 +35,69 @@ var episode = rapid.Custom(func(t *rapid.T) []step {
 	for range rapid.IntRange(1, 3).Draw(t, "changes") {
 		changes = append(changes, oneOf(t, "sort", hardwareStep, policyStep, nodeStep, foreignStep, hardwareStep)(t))
 	}
-	around := func(before []step, after ...step) []step { return slices.Concat(before, changes, after) }
-	switch oneOf(t, "setting", "none", "time", "fault", "lag", "down", "failover", "away", "decay", "fault", "stuck") {
-	case "time":
-		return around(nil, timeStep(t))
-	case "fault":
-		return around([]step{faultStep(t)})
-	case "stuck":
-		// With no other fault as an excuse, only the stuck node may be late.
-		return around([]step{
-			stepf(func(w *world) { w.calm(); w.sleep(time.Until(w.recoveredBy)) }, "all recovers"),
-			onNode(t)(func(w *world, n *node) { w.curse(n, timesOut) }, "is cursed: each write %s", timesOut),
-			applyStep(t, policy.KindLabelRule, "x"),
-		}, stepf((*world).calm, "calm"))
-	case "away":
-		on := onNode(t)
-		return around([]step{on((*world).leave, "leaves"), pass(4 * time.Second), leader.fallsBehind(t)}, on((*world).join, "joins"), pass(grace))
-	case "decay":
-		on := onNode(t)
-		reports := func(gpus, dead int) step {
-			return on(func(w *world, n *node) { w.report(n, func(h *hardware) { h.gpus, h.dead = gpus, dead }) }, "reports %d GPUs, %d dead", gpus, dead)
-		}
-		return slices.Concat([]step{pass(4 * time.Second), reports(2, 1), reports(rapid.IntRange(0, 1).Draw(t, "left"), 0)}, changes)
-	case "lag":
-		return around([]step{leader.fallsBehind(t)})
-	case "down":
-		return around([]step{leader.ends(t)}, trapStep(t, rapid.Bool().Draw(t, "write")), leader.starts(), pass(100*time.Millisecond))
-	case "failover":
-		return around([]step{standby.starts(), pass(100 * time.Millisecond), standby.fallsBehind(t)}, pass(100*time.Millisecond), leader.ends(t), pass(2*time.Second))
-	default:
-		return changes
-	}
+	before, after := oneOf(t, "setting", plain, waiting, faulty, lagging, down, failover, away, decaying, flapping, faulty, stuck, silent)(t)
+	return slices.Concat(before, changes, after)
 })
 
-func timeStep(t *rapid.T) step {
-	// Minutes are dear, at one renewal of the Lease a second.
-	if rarely(t, "long") && rarely(t, "very long") {
-		return pass(silence + 10*time.Second)
+var calm = stepf((*world).calm, "calm")
+
+const moments = 100 * time.Millisecond
+
+func plain(*rapid.T) (before, after []step) { return nil, nil }
+
+func waiting(t *rapid.T) (before, after []step) {
+	return nil, []step{oneOf(t, "time", pass(4*time.Second), calm, pass(time.Second), pass(15*time.Second))}
+}
+
+func faulty(t *rapid.T) (before, after []step) { return []step{faultStep(t)}, nil }
+
+func lagging(t *rapid.T) (before, after []step) { return []step{leader.fallsBehind(t)}, nil }
+
+func down(t *rapid.T) (before, after []step) {
+	return []step{leader.ends(t)}, []step{trapStep(t, rapid.Bool().Draw(t, "write")), leader.starts(), pass(moments)}
+}
+
+func failover(t *rapid.T) (before, after []step) {
+	return []step{standby.starts(), pass(moments), standby.fallsBehind(t)}, []step{pass(moments), leader.ends(t), pass(2 * time.Second)}
+}
+
+// away has a node return, perhaps unseen, as its grace period ends.
+func away(t *rapid.T) (before, after []step) {
+	on := onNode(t)
+	return []step{on((*world).leave, "leaves"), pass(grace / 2), leader.fallsBehind(t)}, []step{on((*world).join, "joins"), pass(grace)}
+}
+
+// decaying has a GPU fail and then vanish.
+func decaying(t *rapid.T) (before, after []step) {
+	on := onNode(t)
+	return []step{pass(4 * time.Second), on.reportsGPUs(2, 1), on.reportsGPUs(rapid.IntRange(0, 1).Draw(t, "left"), 0)}, nil
+}
+
+// flapping has two nodes compete for a slot while the first one's write goes wrong.
+func flapping(t *rapid.T) (before, after []step) {
+	first, second := onNode(t), onNode(t)
+	gate := spec{kind: policy.KindReadinessRule, key: firstTaint, expression: allRespond, mode: string(policy.Continuous), limit: 1}
+	return []step{
+		applyStep("x", gate), pass(time.Second), oneOf(t, "hitch", trapStep(t, true), trap{fault: landsLate, write: true}.step(), leader.fallsBehind(t)),
+		first.reportsGPUs(2, 1), second.reportsGPUs(2, 1), first.reportsGPUs(2, 0),
+	}, nil
+}
+
+// stuck leaves no other fault as an excuse, so that only the stuck node may be late.
+func stuck(t *rapid.T) (before, after []step) {
+	return []step{
+		stepf(func(w *world) { w.calm(); w.sleep(time.Until(w.recoveredBy)) }, "all recovers"),
+		onNode(t)(func(w *world, n *node) { w.curse(n, timesOut) }, "is cursed: each write %s", timesOut),
+		applyStep("x", drawSpec(t, policy.KindLabelRule)),
+	}, []step{calm}
+}
+
+// silent is rare because minutes are dear, at one renewal of the Lease a second.
+func silent(t *rapid.T) (before, after []step) {
+	if !rarely(t, "long") {
+		return nil, nil
 	}
-	return oneOf(t, "time", pass(4*time.Second), stepf((*world).calm, "calm"), pass(time.Second), pass(15*time.Second))
+	return []step{onNode(t)((*world).silence, "falls silent"), pass(silence + 10*time.Second), applyStep("x", drawSpec(t, policy.KindLabelRule))}, nil
 }
 
 func pass(length time.Duration) step {

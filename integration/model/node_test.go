@@ -71,6 +71,11 @@ func (w *world) report(n *node, change func(*hardware)) {
 	n.feed.Publish(h.inventory())
 }
 
+func (w *world) silence(n *node) {
+	n.silentSince = time.Now()
+	w.connectProbes()
+}
+
 // register makes the Node, if there is none.
 func (w *world) register(n *node) {
 	if w.objects["nodes"][n.name] != nil {

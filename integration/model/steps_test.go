@@ -21,7 +21,18 @@ func stepf(do func(*world), format string, args ...any) step {
 	return step{fmt.Sprintf(format, args...), do}
 }
 
-func onNode(t *rapid.T) func(do func(*world, *node), format string, args ...any) step {
+// stepOn makes steps that befall one node.
+type stepOn func(do func(*world, *node), format string, args ...any) step
+
+func (on stepOn) reports(change func(*hardware), format string, args ...any) step {
+	return on(func(w *world, n *node) { w.report(n, change) }, "reports "+format, args...)
+}
+
+func (on stepOn) reportsGPUs(gpus, dead int) step {
+	return on.reports(func(h *hardware) { h.gpus, h.dead = gpus, dead }, "%d GPUs, %d dead", gpus, dead)
+}
+
+func onNode(t *rapid.T) stepOn {
 	name := oneOf(t, "node", nodeNames...)
 	return func(do func(*world, *node), format string, args ...any) step {
 		return stepf(func(w *world) { do(w, w.nodes[name]) }, "node "+name+" "+format, args...)
@@ -30,23 +41,20 @@ func onNode(t *rapid.T) func(do func(*world, *node), format string, args ...any)
 
 func hardwareStep(t *rapid.T) step {
 	on := onNode(t)
-	reports := func(change func(*hardware), format string, args ...any) step {
-		return on(func(w *world, n *node) { w.report(n, change) }, "reports "+format, args...)
-	}
 	switch count := rapid.IntRange(0, 2).Draw(t, "count"); oneOf(t, "change", "dead", "gpus", "nics", "condition", "all", "scan") {
 	case "dead":
-		return reports(func(h *hardware) { h.dead = count }, "%d dead GPUs", count)
+		return on.reports(func(h *hardware) { h.dead = count }, "%d dead GPUs", count)
 	case "gpus":
-		return reports(func(h *hardware) { h.gpus, h.dead = count, max(0, h.dead-max(0, h.gpus-count)) }, "%d GPUs, the dead going first", count)
+		return on.reports(func(h *hardware) { h.gpus, h.dead = count, max(0, h.dead-max(0, h.gpus-count)) }, "%d GPUs, the dead going first", count)
 	case "nics":
-		return reports(func(h *hardware) { h.nics = count }, "%d NICs", count)
+		return on.reports(func(h *hardware) { h.nics = count }, "%d NICs", count)
 	case "condition":
 		return on(func(w *world, n *node) { n.ready = count > 1; w.heartbeat(n) }, "posts ready=%t", count > 1)
 	case "all":
 		dead, nics := rapid.IntRange(0, 1).Draw(t, "dead"), rapid.IntRange(0, 3).Draw(t, "nics")
-		return reports(func(h *hardware) { *h = hardware{true, 2 - count, dead, nics, h.boot} }, "%d GPUs, %d dead, and %d NICs", 2-count, dead, nics)
+		return on.reports(func(h *hardware) { *h = hardware{true, 2 - count, dead, nics, h.boot} }, "%d GPUs, %d dead, and %d NICs", 2-count, dead, nics)
 	default:
-		return reports(func(h *hardware) { *h = hardware{boot: h.boot, gpus: count} }, "an incomplete scan with %d GPUs", count)
+		return on.reports(func(h *hardware) { *h = hardware{boot: h.boot, gpus: count} }, "an incomplete scan with %d GPUs", count)
 	}
 }
 
@@ -58,7 +66,7 @@ func nodeStep(t *rapid.T) step {
 		on((*world).join, "joins"),
 		on(func(w *world, n *node) { w.leave(n); w.join(n) }, "registers anew"),
 		on(func(w *world, n *node) { w.pin(n.name) }, "gets a new target"),
-		on(func(w *world, n *node) { n.silentSince = time.Now(); w.connectProbes() }, "falls silent"),
+		on((*world).silence, "falls silent"),
 		on(func(w *world, n *node) { n.silentSince = time.Time{}; w.trouble(0, 0); w.connectProbes() }, "speaks again"),
 		on(func(w *world, n *node) { n.boot = reboot(n); w.heartbeat(n) }, "reboots, and its kubelet is first to say"),
 		on(func(w *world, n *node) { w.report(n, func(h *hardware) { h.boot = reboot(n) }) }, "reboots, and its probe is first to say"),
@@ -96,9 +104,8 @@ func (w *world) meddle(n *node, key, value string) {
 	w.tamper(n, key, value)
 }
 
-func applyStep(t *rapid.T, kind policy.Kind, name string) step {
-	s := drawSpec(t, kind)
-	return stepf(func(w *world) { w.apply(name, s) }, "apply %s/%s %s", kind, name, s)
+func applyStep(name string, s spec) step {
+	return stepf(func(w *world) { w.apply(name, s) }, "apply %s/%s %s", s.kind, name, s)
 }
 
 func policyStep(t *rapid.T) step {
@@ -125,6 +132,6 @@ func policyStep(t *rapid.T) step {
 	case "replace":
 		return existing(func(w *world, r rule) { w.remove(kind, name); w.apply(name, r.spec) }, "delete and make again")
 	default:
-		return applyStep(t, kind, name)
+		return applyStep(name, drawSpec(t, kind))
 	}
 }
