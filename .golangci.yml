@@ -53,13 +53,14 @@ linters:
             - {pkg: github.com/nodemuster/nodemuster/services/planner, desc: *shared}
             - {pkg: github.com/nodemuster/nodemuster/services/executor, desc: *shared}
         decide:
-          files: ["**/services/planner/decide/**"]
+          files: ["**/services/planner/{decide,expr,machine,record}/**"]
           deny:
             - {pkg: k8s.io/client-go, desc: &pure "a decision is a pure function"}
             - {pkg: k8s.io/klog, desc: *pure}
             - {pkg: google.golang.org/grpc, desc: *pure}
             - {pkg: github.com/prometheus, desc: *pure}
             - {pkg: github.com/nodemuster/nodemuster/services/rpc, desc: *pure}
+            - {pkg: github.com/nodemuster/nodemuster/services/kube, desc: *pure}
             - {pkg: log, desc: *pure}
             - {pkg: net/http, desc: *pure}
         product:

@@ -2,6 +2,7 @@ TOOLS         := $(CURDIR)/.cache/tools
 CONTROL_PLANE := $(CURDIR)/.cache/control-plane
 KUBERNETES    := 1.34.3
 HELM          := v4.0.4
+GRPCURL       := v1.9.3
 VERSION       ?= $(shell sed -n 's/^version: //p' deploy/chart/Chart.yaml)
 STAMP          = -X github.com/nodemuster/nodemuster/services/rpc.version=$(VERSION)
 
@@ -36,10 +37,10 @@ api: generators
 reference: build $(TOOLS)/buf .cache/protodeps
 	go run ./internal/reference
 
-# golangci-lint includes every analyser of go vet.
 lint: $(addprefix $(TOOLS)/,buf golangci-lint) .cache/protodeps
 	buf lint
 	buf format --diff --exit-code proto
+	go vet ./...
 	golangci-lint run
 
 alerts:
@@ -104,6 +105,7 @@ else
 	$(if $(and $(call have,etcd),$(call have,kube-apiserver),$(call have,kubectl)),,\
 		assets=$$(go -C tools tool setup-envtest use $(basename $(KUBERNETES)).x --bin-dir $(CONTROL_PLANE) -p path) && \
 		ln -sf "$$assets"/* $(CONTROL_PLANE)/bin)
+	$(if $(call have,grpcurl),,GOBIN=$(CONTROL_PLANE)/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@$(GRPCURL))
 	$(if $(call have,helm),,GOBIN=$(CONTROL_PLANE)/bin go install helm.sh/helm/v4/cmd/helm@$(HELM))
 endif
 endif

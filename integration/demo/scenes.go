@@ -20,7 +20,9 @@ func (s *stage) publish(ctx context.Context) {
 	s.say("The nodes, before any policy.")
 	s.showNodes(ctx)
 	s.say("Label the GPU nodes, publish their InfiniBand NICs, and gate them on losing a device.")
-	s.show(ctx, "apply -f deploy/examples/gpu-labels.yaml -f deploy/examples/pool-infiniband.yaml -f deploy/examples/gate-missing-devices.yaml")
+	const files = "-f deploy/examples/gpu-labels.yaml -f deploy/examples/pool-infiniband.yaml -f deploy/examples/gate-missing-devices.yaml"
+	s.muster(ctx, "plan "+files)
+	s.show(ctx, "apply "+files)
 	for _, name := range servers {
 		s.await(ctx, "get node "+name+` -o jsonpath={.status.allocatable.example\.com/infiniband}`, "8")
 	}
@@ -34,6 +36,7 @@ func (s *stage) loseGPU(ctx context.Context) {
 	s.do(func() error { return s.trees["gpu-2"].FallOffBus(gpu) })
 	s.await(ctx, taints, "readiness.k8s.io/all-devices")
 	s.showNodes(ctx)
+	s.muster(ctx, "explain gpu-2")
 	s.say("It comes back.")
 	s.do(func() error { return s.trees["gpu-2"].Restore(gpu) })
 	s.await(ctx, taints, "")

@@ -73,7 +73,7 @@ func TestStartUpAndRunTimeGates(t *testing.T) {
 	r.catchUp()
 	r.create(withNetwork("", startUp), "a")
 	r.awaitCounts(policy.KindReadinessRule, "network-startup", policy.NodeCounts{Selected: 1, Converged: 1})
-	history := r.history("a")
+	history := r.history()
 	r.setNetwork("True", "a")
 	r.awaitTaint(startUp, false, "a")
 	for _, version := range history() {
@@ -229,7 +229,7 @@ func TestTwoGatesShareATaintAndLeavingTheSelectorLosesIt(t *testing.T) {
 	r.policy(policy.KindReadinessRule, "burn-in", `nodeSelector: {matchExpressions: [{key: tested, operator: DoesNotExist}]},
   checks: [{name: never, expression: "false"}], taint: {key: readiness.k8s.io/network, effect: NoSchedule}`)
 	r.awaitCounts(policy.KindReadinessRule, "burn-in", policy.NodeCounts{Selected: 1, Converged: 1})
-	history := r.history("a")
+	history := r.history()
 	r.setNetwork("True", "a")
 	r.awaitStatus(policy.KindReadinessRule, "network", func(t *assert.CollectT, status policy.ReadinessRuleStatus) {
 		assert.Equal(t, new(int32(0)), status.ClosedNodes)
@@ -259,7 +259,7 @@ func TestAnOverrideHoldsUntilItsTime(t *testing.T) {
 func TestAReservedTaintKeyTouchesNothing(t *testing.T) {
 	r := newRig(t)
 	r.create(withNetwork("True"), "a")
-	history := r.history("a")
+	history := r.history()
 	r.policy(policy.KindReadinessRule, "network", netReady+`, taint: {key: node.kubernetes.io/not-ready, effect: NoSchedule}`)
 	status := r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 1, Failed: 1})
 	requireCondition(t, status, "Ready", "False", "InvalidRule", `spec.taint.key: "node.kubernetes.io/not-ready" is reserved`)

@@ -1,7 +1,6 @@
 package nodes
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,7 +16,7 @@ func (r *rig) awaitMetric(service *cluster.Service, line string) {
 	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
 		metrics, err := service.Metrics(r.t.Context())
 		require.NoError(t, err)
-		require.True(t, strings.Contains(metrics, "\n"+line+"\n"), "no %s", line)
+		require.Contains(t, metrics, "\n"+line+"\n")
 	}, patience, tick)
 }
 

@@ -35,7 +35,7 @@ func TestFromSysfsToNode(t *testing.T) {
 	r.examples("gpu-labels", "pool-infiniband")
 	r.create(corev1.Node{}, "a")
 	r.awaitCounts(policy.KindLabelRule, "gpus", policy.NodeCounts{Selected: 1, Unknown: 1})
-	history := r.history("a")
+	history := r.history()
 
 	tree, err := sysfstest.GPUServer().Write(t.TempDir())
 	require.NoError(t, err)
@@ -176,7 +176,7 @@ func TestOnlyOurs(t *testing.T) {
 	status := r.awaitCounts(policy.KindLabelRule, "first", policy.NodeCounts{Selected: 2, Converged: 1, Failed: 1})
 	requireCondition(t, status, "Degraded", "True", "Conflict", "foreign: label example.com/gpu.count was set by someone else")
 
-	history := r.history("a")
+	history := r.history()
 	r.policy(policy.KindLabelRule, "second", countGPUs)
 	r.Kubectl("delete", "labelrule", "first")
 	r.await("the new owner", func(node *corev1.Node) bool {
@@ -203,7 +203,7 @@ func TestABrokenOrPreviewingRuleIsFrozen(t *testing.T) {
 	r.report(server(t), "a")
 	r.policy(policy.KindLabelRule, "gpus", countGPUs)
 	r.awaitLabel(gpuCount, "8", "a")
-	history := r.history("a")
+	history := r.history()
 
 	r.policy(policy.KindLabelRule, "gpus", `when: "gpus.exists(g, g.vendor == 1)", labels: [{key: other, value: v}]`)
 	status := r.awaitCounts(policy.KindLabelRule, "gpus", policy.NodeCounts{Selected: 1, Failed: 1})

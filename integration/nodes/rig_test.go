@@ -223,15 +223,12 @@ func (r *rig) catchUp() {
 	name := fmt.Sprint("probe-", time.Now().UnixNano())
 	r.policy(policy.KindLabelRule, name, `dryRun: true, nodeSelector: {matchLabels: {selects: none}}, labels: [{key: k, value: v}]`)
 	r.awaitCounts(policy.KindLabelRule, name, policy.NodeCounts{})
-	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
-		metrics, err := r.planner.Metrics(r.t.Context())
-		require.NoError(t, err)
-		require.Contains(t, metrics, "\nnodemuster_queued_actions 0\n")
-	}, patience, tick)
+	r.awaitMetric(r.planner, "nodemuster_queued_actions 0")
 }
 
-// history returns a function that gives every version of a Node from now until it is called.
-func (r *rig) history(name string) func() []*corev1.Node {
+// history returns a function that gives every version of the Node "a" from now until it is called.
+func (r *rig) history() func() []*corev1.Node {
+	const name = "a"
 	first := r.node(name)
 	changes, err := r.Client.CoreV1().Nodes().Watch(r.t.Context(),
 		metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: first.ResourceVersion})

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/policy"
 	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
 )
@@ -29,7 +30,7 @@ type wary struct{ t *testing.T }
 func (w wary) RoundTrip(request *http.Request) (*http.Response, error) {
 	if path := request.URL.Path; strings.HasPrefix(path, "/api/v1/nodes") && request.Method != http.MethodGet {
 		assert.Equal(w.t, http.MethodPatch, request.Method, path)
-		var patch nodePatch
+		var patch kube.NodePatch
 		assert.NoError(w.t, json.NewDecoder(request.Body).Decode(&patch))
 		assert.NotEmpty(w.t, patch.Metadata.ResourceVersion)
 		delete(patch.Metadata.Annotations, policy.RecordAnnotation)

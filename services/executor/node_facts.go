@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // place is where a value is on a Node.
@@ -79,7 +80,7 @@ func valueAt(node *corev1.Node, at place) *string {
 		}
 	case pb.Field_FIELD_TAINT:
 		for _, taint := range node.Spec.Taints {
-			if kube.TaintID(taint.Key, string(taint.Effect)) == at.key {
+			if policy.TaintID(taint.Key, string(taint.Effect)) == at.key {
 				return &taint.Value
 			}
 		}

@@ -2,7 +2,6 @@ package executor
 
 import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
@@ -34,7 +33,7 @@ func (e *Executor) checkChange(change *pb.Change) error {
 	case pb.Field_FIELD_RESOURCE:
 		return e.allowed.CheckResource(key)
 	case pb.Field_FIELD_TAINT:
-		key, _ = kube.SplitTaintID(key)
+		key, _ = policy.SplitTaintID(key)
 		return e.allowed.CheckKey(key)
 	default:
 		return refused("%s cannot be written", place{change.GetField(), key})

@@ -9,31 +9,15 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // fieldManager is our name in an object's managedFields.
 const fieldManager = "nodemuster"
 
-// nodePatch is a merge patch. A nil value removes its key.
-type nodePatch struct {
-	Metadata struct {
-		UID             string             `json:"uid"`
-		ResourceVersion string             `json:"resourceVersion"`
-		Labels          map[string]*string `json:"labels,omitempty"`
-		Annotations     map[string]*string `json:"annotations,omitempty"`
-	} `json:"metadata"`
-	Spec struct {
-		Taints []corev1.Taint `json:"taints"`
-	} `json:"spec,omitzero"`
-	Status struct {
-		Capacity    map[string]*string `json:"capacity"`
-		Allocatable map[string]*string `json:"allocatable"`
-	} `json:"status,omitzero"`
-}
-
 // nodePatchFor returns the patch that makes a step's changes to a Node with this version and these taints.
 func nodePatchFor(step *pb.Step, uid, version string, taints []corev1.Taint) ([]byte, error) {
-	var patch nodePatch
+	var patch kube.NodePatch
 	patch.Metadata.UID, patch.Metadata.ResourceVersion = uid, version
 	for _, change := range step.GetChanges() {
 		switch change.GetField() {
@@ -61,7 +45,7 @@ func put(values *map[string]*string, change *pb.Change) {
 
 // withTaintChange returns a copy, and never nil, which would leave the taints out of the patch.
 func withTaintChange(taints []corev1.Taint, change *pb.Change) []corev1.Taint {
-	key, effect := kube.SplitTaintID(change.GetKey())
+	key, effect := policy.SplitTaintID(change.GetKey())
 	wanted := corev1.Taint{Key: key, Effect: corev1.TaintEffect(effect), Value: change.GetTo()}
 	taints = slices.DeleteFunc(append([]corev1.Taint{}, taints...), func(taint corev1.Taint) bool { return taint.MatchTaint(&wanted) })
 	if change.To == nil {

@@ -3,6 +3,7 @@ package kube
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 
@@ -27,6 +28,9 @@ func Config(path string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = path
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no kubeconfig was found: pass --kubeconfig, or set $KUBECONFIG")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("loading the kubeconfig: %w", err)
 	}

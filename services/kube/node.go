@@ -2,7 +2,6 @@ package kube
 
 import (
 	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
@@ -11,15 +10,6 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
-
-// TaintID is what identifies a taint: "key:effect".
-func TaintID(key, effect string) string { return key + ":" + effect }
-
-// SplitTaintID is the reverse of TaintID.
-func SplitTaintID(id string) (key, effect string) {
-	key, effect, _ = strings.Cut(id, ":")
-	return key, effect
-}
 
 // TaintsToProto converts a Node's taints, losing nothing.
 func TaintsToProto(taints []corev1.Taint) []*pb.Taint {
@@ -47,16 +37,22 @@ func TaintsFromProto(taints []*pb.Taint) []corev1.Taint {
 	return converted
 }
 
-// Provider names the cloud in a Node's provider id, such as aws. It is empty when there is none.
-func Provider(providerID string) string {
-	if strings.HasPrefix(providerID, "ocid1.") {
-		return "oci"
-	}
-	if scheme, _, found := strings.Cut(providerID, "://"); found {
-		return scheme
-	}
-	return ""
-}
-
 // Count spells an extended resource's quantity in plain digits, where the API server would write 1k.
 func Count(quantity resource.Quantity) string { return strconv.FormatInt(quantity.Value(), 10) }
+
+// NodePatch is a merge patch. A nil value removes its key.
+type NodePatch struct {
+	Metadata struct {
+		UID             string             `json:"uid,omitempty"`
+		ResourceVersion string             `json:"resourceVersion,omitempty"`
+		Labels          map[string]*string `json:"labels,omitempty"`
+		Annotations     map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		Taints []corev1.Taint `json:"taints"`
+	} `json:"spec,omitzero"`
+	Status struct {
+		Capacity    map[string]*string `json:"capacity"`
+		Allocatable map[string]*string `json:"allocatable"`
+	} `json:"status,omitzero"`
+}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,7 +49,7 @@ type machine struct {
 	feed   *probe.Feed
 
 	mutex sync.Mutex
-	scans int
+	scans atomic.Int32
 	scan  func() (*nodemusterv1.Inventory, error)
 }
 
@@ -57,13 +58,14 @@ func startMachine(t *testing.T) *machine {
 	m.becomes(boot("first"), nil)
 	monitor, err := probe.NewMonitor(func() (*nodemusterv1.Inventory, error) {
 		m.mutex.Lock()
-		m.scans++
+		m.scans.Add(1)
 		scan := m.scan
 		m.mutex.Unlock()
 		return scan()
 	})
 	require.NoError(t, err)
-	m.feed, m.scans = monitor.Feed(), 0
+	m.feed = monitor.Feed()
+	m.scans.Store(0)
 	go monitor.Run(t.Context(), 10*time.Second, m.events)
 	return m
 }
@@ -99,7 +101,7 @@ func TestUnchangedScansPublishNothing(t *testing.T) {
 		_, changed := m.feed.Latest()
 		m.becomes(boot("first"), nil)
 		pass(time.Minute)
-		assert.Equal(t, 6, m.scans)
+		assert.EqualValues(t, 6, m.scans.Load())
 		_, same := m.feed.Latest()
 		assert.Equal(t, changed, same)
 	})
@@ -113,10 +115,10 @@ func TestEventsAreCoalesced(t *testing.T) {
 		pass(20 * time.Millisecond)
 		assert.Equal(t, "second", m.latest().GetBootId())
 		pass(time.Second)
-		assert.Equal(t, 1, m.scans, "one for a burst")
+		assert.EqualValues(t, 1, m.scans.Load(), "one for a burst")
 
 		m.announce(1000, 10*time.Millisecond)
-		assert.Equal(t, 1+20, m.scans, "two a second in a storm")
+		assert.EqualValues(t, 1+20, m.scans.Load(), "two a second in a storm")
 	})
 }
 
@@ -127,13 +129,13 @@ func TestIncompleteScanIsRetriedSoonAndLoggedOnce(t *testing.T) {
 		broken := []*nodemusterv1.ReadError{{Subject: "0000:19:00.0", Error: "input/output error"}}
 		m.becomes(&nodemusterv1.Inventory{Unreadable: broken}, nil)
 		pass(10*time.Second + 100*time.Millisecond)
-		assert.Equal(t, 2, m.scans)
+		assert.EqualValues(t, 2, m.scans.Load())
 
 		m.becomes(&nodemusterv1.Inventory{Unreadable: broken, BootId: "changed besides"}, nil)
 		pass(time.Minute)
-		before := m.scans
+		before := m.scans.Load()
 		pass(time.Minute)
-		assert.Equal(t, before+6, m.scans, "a lasting fault costs no more than a healthy machine")
+		assert.Equal(t, before+6, m.scans.Load(), "a lasting fault costs no more than a healthy machine")
 		assert.Equal(t, 1, logged("input/output error"))
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -103,7 +102,7 @@ func (s *site) failNodesInARollout() {
 	repeat(&reads, func(i int) time.Duration {
 		began := time.Now()
 		_, err := s.Client.CoreV1().Nodes().Get(s.b.Context(), mixed.Name(i), metav1.GetOptions{})
-		assert.NoError(s.b, err)
+		require.NoError(s.b, err)
 		return time.Since(began)
 	})
 	s.awaitRound(1)

@@ -123,7 +123,7 @@ func (c *Controller) policiesListed(err error) {
 func (c *Controller) SetNode(node *pb.Node) {
 	next := decide.Node{
 		Name: node.GetName(), UID: node.GetUid(), Created: node.GetCreated().AsTime(),
-		Hostname: node.GetLabels()[corev1.LabelHostname], Provider: kube.Provider(node.GetProviderId()),
+		Hostname: node.GetLabels()[corev1.LabelHostname], Provider: policy.Provider(node.GetProviderId()),
 		Machine: policy.MachineID{SystemUUID: node.GetSystem().GetSystemUuid(), ProviderID: node.GetProviderId(), MachineID: node.GetSystem().GetMachineId()},
 	}
 	c.mu.Lock()

@@ -26,7 +26,7 @@ func withFleet(t *testing.T, spec string, test func(*testing.T, *rig, *replica))
 		r.apply("p", spec)
 		leader := r.start()
 		r.lead(leader)
-		pass(time.Minute)
+		r.pass(time.Minute)
 		test(t, r, leader)
 	})
 }
@@ -35,14 +35,14 @@ func TestWakesAtTheDeadlineAndIsSilentUntilThen(t *testing.T) {
 	withFleet(t, "", func(t *testing.T, r *rig, _ *replica) {
 		deadline := time.Now().Add(day)
 		r.removeNode("a")
-		pass(time.Minute)
+		r.pass(time.Minute)
 		status, before := r.policies["p"].Status, r.actions
 		assert.Equal(t, policy.TargetCounts{Bound: 3, Stale: 1}, status.Targets)
 		assert.WithinDuration(t, deadline, status.NextDeadline.Time, 0)
 
-		pass(time.Until(deadline) - time.Second)
+		r.pass(time.Until(deadline) - time.Second)
 		assert.Equal(t, before, r.actions)
-		pass(2 * time.Second)
+		r.pass(2 * time.Second)
 		assert.Equal(t, deletedAt{"a": deadline}, r.deleted)
 	})
 }
@@ -57,16 +57,16 @@ func TestANewLeaderKeepsTheWait(t *testing.T) {
 				}
 				deadline := time.Now().Add(day)
 				r.removeNode("a")
-				pass(time.Hour)
+				r.pass(time.Hour)
 				leader.stop()
 				before := r.actions
 				if next == nil {
 					next = r.start()
 				}
 				r.lead(next)
-				pass(time.Hour)
+				r.pass(time.Hour)
 				assert.Equal(t, before, r.actions, "taking over writes nothing")
-				pass(day)
+				r.pass(day)
 				assert.Equal(t, deletedAt{"a": deadline}, r.deleted)
 			})
 		})
@@ -77,10 +77,10 @@ func TestARemovalWhileDownGetsTheWholeWait(t *testing.T) {
 	withFleet(t, "", func(t *testing.T, r *rig, leader *replica) {
 		leader.stop()
 		r.removeNode("a")
-		pass(3 * day)
+		r.pass(3 * day)
 		deadline := time.Now().Add(day)
 		r.lead(r.start())
-		pass(2 * day)
+		r.pass(2 * day)
 		assert.Equal(t, deletedAt{"a": deadline}, r.deleted)
 	})
 }
@@ -88,17 +88,17 @@ func TestARemovalWhileDownGetsTheWholeWait(t *testing.T) {
 func TestAReturnDuringADryRunRestartsTheWait(t *testing.T) {
 	withFleet(t, "", func(t *testing.T, r *rig, _ *replica) {
 		r.removeNode("a")
-		pass(time.Hour)
+		r.pass(time.Hour)
 		r.apply("p", "dryRun: true")
 		r.addNode("a", "")
-		pass(3 * day)
+		r.pass(3 * day)
 		assert.Equal(t, policy.StateStale, r.objects["a"].GetLabels()[policy.StateLabel], "a dry run leaves the mark")
 
 		deadline := time.Now().Add(day)
 		r.removeNode("a")
-		pass(time.Hour)
+		r.pass(time.Hour)
 		r.apply("p", "")
-		pass(2 * day)
+		r.pass(2 * day)
 		assert.Equal(t, deletedAt{"a": deadline}, r.deleted)
 	})
 }
@@ -107,7 +107,7 @@ func TestADryRunListsWhatEnforcingThenDoes(t *testing.T) {
 	withFleet(t, "dryRun: true", func(t *testing.T, r *rig, _ *replica) {
 		deadline := time.Now().Add(day)
 		r.removeNode("a")
-		pass(2 * day)
+		r.pass(2 * day)
 		listed := r.policies["p"].Status.Deletions
 		require.Len(t, listed, 1)
 		assert.Equal(t, "Backend a", listed[0].Object)
@@ -115,7 +115,7 @@ func TestADryRunListsWhatEnforcingThenDoes(t *testing.T) {
 		assert.Equal(t, backend("a", "a"), r.objects["a"])
 
 		r.apply("p", "")
-		pass(0)
+		r.pass(0)
 		assert.Equal(t, deletedAt{"a": time.Now()}, r.deleted)
 	})
 }
@@ -124,9 +124,9 @@ func TestNodesThatVanishOneByOneCountTogether(t *testing.T) {
 	withFleet(t, "gracePeriod: 1s", func(t *testing.T, r *rig, leader *replica) {
 		for _, name := range []string{"a", "b", "c"} {
 			r.removeNode(name)
-			pass(4 * time.Second)
+			r.pass(4 * time.Second)
 		}
-		pass(day)
+		r.pass(day)
 		status := r.policies["p"].Status
 		assert.Empty(t, r.deleted)
 		assert.Equal(t, policy.TargetCounts{Bound: 1, Stale: 3, Held: 3}, status.Targets)
@@ -144,10 +144,10 @@ func TestNodesThatVanishOneByOneCountTogether(t *testing.T) {
 
 		// A node that comes back while held loses nothing, and the second one ends the hold.
 		r.addNode("a", "")
-		pass(time.Hour)
+		r.pass(time.Hour)
 		assert.Empty(t, r.deleted)
 		r.addNode("b", "")
-		pass(0)
+		r.pass(0)
 		assert.Equal(t, deletedAt{"c": time.Now()}, r.deleted)
 	})
 }
@@ -155,11 +155,11 @@ func TestNodesThatVanishOneByOneCountTogether(t *testing.T) {
 func TestAHoldThatEndsWhileNodesAreVanishingStillWakes(t *testing.T) {
 	withFleet(t, "{gracePeriod: 1s, maxMissingNodes: 0}", func(t *testing.T, r *rig, _ *replica) {
 		r.removeNode("a")
-		pass(10 * time.Second)
+		r.pass(10 * time.Second)
 		r.removeNode("b")
 		quiet := time.Now().Add(5 * time.Second)
 		r.apply("p", "{gracePeriod: 1s, maxMissingNodes: 2}")
-		pass(time.Minute)
+		r.pass(time.Minute)
 		assert.Equal(t, deletedAt{"a": quiet, "b": quiet}, r.deleted)
 	})
 }
@@ -168,18 +168,18 @@ func TestTheMorePatientOfTwoPoliciesWins(t *testing.T) {
 	withFleet(t, "mode: Immediate", func(t *testing.T, r *rig, _ *replica) {
 		r.apply("patient", "gracePeriod: 2h")
 		r.apply("preview", "dryRun: true")
-		pass(time.Minute)
+		r.pass(time.Minute)
 		deadline := time.Now().Add(2 * time.Hour)
 		r.removeNode("a")
-		pass(time.Hour)
+		r.pass(time.Hour)
 		assert.Equal(t, "CleanupPolicy patient keeps it longer", r.policies["p"].Status.Deletions[0].Held)
-		pass(2 * time.Hour)
+		r.pass(2 * time.Hour)
 		assert.Equal(t, deletedAt{"a": deadline}, r.deleted)
 
 		r.removeNode("b")
-		pass(time.Hour)
+		r.pass(time.Hour)
 		r.removePolicy("patient")
-		pass(time.Second)
+		r.pass(time.Second)
 		assert.Contains(t, r.deleted, "b")
 	})
 }
@@ -187,16 +187,16 @@ func TestTheMorePatientOfTwoPoliciesWins(t *testing.T) {
 func TestADeletedPolicyTakesBackItsMarksAndItsSeries(t *testing.T) {
 	withFleet(t, "", func(t *testing.T, r *rig, leader *replica) {
 		r.removeNode("a")
-		pass(time.Hour)
+		r.pass(time.Hour)
 		r.removePolicy("p")
-		pass(3 * day)
+		r.pass(3 * day)
 		assert.Empty(t, r.objects["a"].GetLabels())
 		assert.Zero(t, testutil.CollectAndCount(leader.registry))
 		assert.Zero(t, leader.queue.Len())
 
 		deadline := time.Now().Add(day)
 		r.apply("p", "")
-		pass(2 * day)
+		r.pass(2 * day)
 		assert.Equal(t, deletedAt{"a": deadline}, r.deleted)
 	})
 }
@@ -204,9 +204,9 @@ func TestADeletedPolicyTakesBackItsMarksAndItsSeries(t *testing.T) {
 func TestAnEditThatBreaksThePolicyStopsItsDeletions(t *testing.T) {
 	withFleet(t, "", func(t *testing.T, r *rig, _ *replica) {
 		r.removeNode("a")
-		pass(time.Hour)
+		r.pass(time.Hour)
 		r.apply("p", "nodeName: object.(")
-		pass(3 * day)
+		r.pass(3 * day)
 		assert.Empty(t, r.deleted)
 		assert.Equal(t, "Invalid", meta.FindStatusCondition(r.policies["p"].Status.Conditions, policy.ConditionReady).Reason)
 		r.removePolicy("p")
@@ -218,9 +218,9 @@ func TestAFollowerKeepsNothingOfWhatHasGone(t *testing.T) {
 		follower := r.start()
 		for _, name := range []string{"a", "b", "c", "d"} {
 			r.removeNode(name)
-			pass(time.Second)
+			r.pass(time.Second)
 		}
-		pass(goneFor)
+		r.pass(goneFor)
 		assert.Len(t, r.deleted, 4)
 		kept := follower.trackers["p"]
 		assert.Zero(t, len(kept.byUID)+len(kept.byKey)+len(kept.byNode)+len(kept.notable)+len(kept.tasks))

@@ -23,7 +23,7 @@ func TestNothingAliveIsEverDeleted(t *testing.T) {
 			r.apply("p", "gracePeriod: 1h")
 			leader, follower := r.start(), r.start()
 			r.lead(leader)
-			pass(time.Minute)
+			r.pass(time.Minute)
 
 			checked := map[string]bool{}
 			for range 60 {
@@ -43,7 +43,7 @@ func TestNothingAliveIsEverDeleted(t *testing.T) {
 						leftAt[name] = time.Now()
 					}
 				}
-				pass(time.Duration(random.IntN(40)) * time.Minute)
+				r.pass(time.Duration(random.IntN(40)) * time.Minute)
 				for name, at := range r.deleted {
 					since, away := leftAt[name]
 					require.True(t, checked[name] || away && at.Sub(since) >= grace, "seed %d: %s was deleted early", seed, name)
@@ -52,7 +52,7 @@ func TestNothingAliveIsEverDeleted(t *testing.T) {
 			}
 
 			r.apply("p", "{gracePeriod: 1h, maxMissingNodes: 100%}")
-			pass(2 * grace)
+			r.pass(2 * grace)
 			for name := range leftAt {
 				require.Contains(t, r.deleted, name, "seed %d", seed)
 			}

@@ -240,7 +240,8 @@ func (r *rig) write(action *pb.CleanupAction) (applied bool) {
 }
 
 // pass lets time pass, and then everything settle. The rig's fields may be read afterwards.
-func pass(length time.Duration) {
+func (r *rig) pass(length time.Duration) {
+	r.change(func() {}, func(*Controller) {}) // Taking the lock orders earlier reads before whatever a timer sets off.
 	time.Sleep(length)
 	synctest.Wait()
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/planner/machine"
 	"github.com/nodemuster/nodemuster/services/planner/record"
 	"github.com/nodemuster/nodemuster/services/policy"
@@ -132,7 +131,7 @@ func (f *Facts) Baseline() machine.Counts { return f.Node.ValidRecord().Baseline
 func (n *Node) Variable(labels map[string]string) *pb.NodeVariable {
 	system := n.GetSystem()
 	variable := &pb.NodeVariable{
-		Name: n.GetName(), Labels: labels, Annotations: map[string]string{}, Provider: kube.Provider(n.GetProviderId()),
+		Name: n.GetName(), Labels: labels, Annotations: map[string]string{}, Provider: policy.Provider(n.GetProviderId()),
 		OperatingSystem: system.GetOperatingSystem(), OsImage: system.GetOsImage(), KernelVersion: system.GetKernelVersion(),
 		Architecture: system.GetArchitecture(), KubeletVersion: system.GetKubeletVersion(),
 		ContainerRuntimeVersion: system.GetContainerRuntimeVersion(),

@@ -242,8 +242,8 @@ func (p *pass) reportGates(gates, orphans []*claim) {
 			return other != c && (slices.Contains(other.entry.Keys, taint) ||
 				other.undecided && !other.Rule.DryRun && slices.Contains(other.Rule.keys, taint))
 		}
-		c.Gate.Closed = tainted && owned
-		c.Gate.Adds = !tainted && len(c.wants) > 0
+		c.Gate.Closed, c.Gate.Wants = tainted && owned, len(c.wants) > 0
+		c.Gate.Adds = !tainted && c.Gate.Wants
 		c.Gate.Removes = tainted && !c.undecided && len(c.wants) == 0 && (c.releases || owned) &&
 			!slices.ContainsFunc(gates, keepsIt) && !slices.ContainsFunc(orphans, keepsIt)
 		if c.Gate.Removes {

@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/planner/expr"
 	"github.com/nodemuster/nodemuster/services/planner/record"
 	"github.com/nodemuster/nodemuster/services/policy"
@@ -41,7 +40,7 @@ type check struct {
 func CompileReadinessRule(object *policy.ReadinessRule, allowed policy.AllowedDomains) *Rule {
 	spec := object.Spec
 	r := newRule(policy.KindReadinessRule, &object.ObjectMeta, spec.NodeRuleSpec)
-	taint := record.Key{Field: pb.Field_FIELD_TAINT, Name: kube.TaintID(string(spec.Taint.Key), string(spec.Taint.Effect))}
+	taint := record.Key{Field: pb.Field_FIELD_TAINT, Name: policy.TaintID(string(spec.Taint.Key), string(spec.Taint.Effect))}
 	logic := &gate{
 		conditions: spec.Conditions, anyOf: spec.ConditionPolicy == policy.AnyOf,
 		mode:           cmp.Or(spec.EnforcementMode, policy.Continuous),

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/planner/expr"
 	"github.com/nodemuster/nodemuster/services/planner/record"
 	"github.com/nodemuster/nodemuster/services/policy"
@@ -114,7 +113,7 @@ func CheckKey(key record.Key, allowed policy.AllowedDomains) error {
 	case pb.Field_FIELD_RESOURCE:
 		return allowed.CheckResource(key.Name)
 	case pb.Field_FIELD_TAINT:
-		name, _ := kube.SplitTaintID(key.Name)
+		name, _ := policy.SplitTaintID(key.Name)
 		return allowed.CheckKey(name)
 	default:
 		return allowed.CheckKey(key.Name)

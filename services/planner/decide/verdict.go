@@ -47,6 +47,8 @@ type Verdict struct {
 type GateVerdict struct {
 	// Closed is set when the node now carries the taint for this rule.
 	Closed bool
+	// Wants is set when the rule wants the taint there, whoever put it or is yet to.
+	Wants bool
 	// Tripped is set when the node, as it now is, counts against maxUnavailable.
 	Tripped bool
 	// Trips is set when the decision closes an open node, and so needs a slot.

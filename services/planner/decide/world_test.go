@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/planner/machine"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
@@ -171,7 +170,7 @@ func (w *world) set(change *pb.Change) {
 	}[change.GetField()]
 	switch {
 	case values == nil:
-		key, effect := kube.SplitTaintID(change.GetKey())
+		key, effect := policy.SplitTaintID(change.GetKey())
 		w.node.Taints = slices.DeleteFunc(w.node.GetTaints(), func(t *pb.Taint) bool { return t.GetKey() == key && t.GetEffect() == effect })
 		if change.To != nil {
 			w.node.Taints = append(w.node.Taints, &pb.Taint{Key: key, Effect: effect, Value: change.GetTo()})

@@ -10,7 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-var errTooCostly = fmt.Errorf("the expression passed its cost limit of %d", MaxCost)
+// ErrTooCostly is wrapped by the error of an expression that passes MaxCost.
+var ErrTooCostly = fmt.Errorf("the expression passed its cost limit of %d", MaxCost)
 
 // Bool runs an expression that was compiled for Bool.
 func (p *Program) Bool(in *Input) (bool, error) {
@@ -76,7 +77,7 @@ func (r *run) eval(device int) (ref.Val, error) {
 		r.cost += *cost
 	}
 	if _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); cancelled || r.cost > MaxCost {
-		return nil, errTooCostly
+		return nil, ErrTooCostly
 	}
 	return value, err
 }

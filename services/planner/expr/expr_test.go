@@ -93,14 +93,14 @@ func TestCostIsLimited(t *testing.T) {
 	program, err := Compile("lists.range(4000).all(a, lists.range(4000).all(b, a + b >= 0))", NodeScope, Bool)
 	require.NoError(t, err)
 	_, err = program.Bool(server(t, "aa"))
-	require.ErrorIs(t, err, errTooCostly)
+	require.ErrorIs(t, err, ErrTooCostly)
 
 	program, err = Compile("lists.range(4000).all(a, lists.range(2).all(b, a + b >= 0))", DeviceScope, Bool)
 	require.NoError(t, err)
 	_, err = program.Bool(server(t, "aa"))
 	require.NoError(t, err)
 	_, err = program.Select(server(t, "aa"))
-	require.ErrorIs(t, err, errTooCostly, "a pool's devices share one limit")
+	require.ErrorIs(t, err, ErrTooCostly, "a pool's devices share one limit")
 }
 
 func TestLabelValuesAreValidStableAndDistinct(t *testing.T) {

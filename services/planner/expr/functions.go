@@ -9,11 +9,11 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
-	"cel.dev/cel-go/interpreter"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -38,8 +38,8 @@ func functions(adapter types.Adapter) []cel.EnvOption {
 	}
 }
 
-var functionCosts = []interpreter.CostTrackerOption{
-	interpreter.OverloadCostTracker("device_nearest", func(args []ref.Val, _ ref.Val) *uint64 {
+var functionCosts = []cost.TrackerOption{
+	cost.OverloadTracker("device_nearest", func(args []ref.Val, _ ref.Val) *uint64 {
 		candidates, isList := args[1].(traits.Sizer)
 		if !isList {
 			return nil

@@ -6,8 +6,6 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/planner/decide"
-	"github.com/nodemuster/nodemuster/services/planner/record"
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // View is one node at one moment. It shares only what never changes, so it is read with no lock.
@@ -22,37 +20,13 @@ type View struct {
 	Failure *pb.ApplyResponse
 }
 
-func (f *Fleet) view(n *node) View {
-	view, mayAdopt := View{Facts: n.Facts, Failure: n.write.failure}, false
+func (n *node) view() View {
+	view := View{Facts: n.Facts, Failure: n.write.failure}
 	for _, m := range n.marks {
-		enforcedGate := m.tally.rule.Kind == policy.KindReadinessRule && !m.tally.rule.DryRun
-		view.Gated = view.Gated || m.gate.Closed || enforcedGate && (m.gate.Adds || m.gate.Removes)
+		view.Gated = view.Gated || m.gate.Closed || !m.tally.rule.DryRun && (m.gate.Wants || m.gate.Removes)
 		view.Held = view.Held || m.gate.Held
-		mayAdopt = mayAdopt || enforcedGate && m.state >= decide.Pending && !m.gate.Held && m.tally.rule.Err == nil && len(n.Node.GetTaints()) > 0
-	}
-	if !view.Gated && mayAdopt {
-		view.Gated = recordsClosure(f.decide(n, time.Now()))
 	}
 	return view
-}
-
-// recordsClosure finds the gate that adopts a taint which the node registered with. Until
-// that is recorded, the gate neither has the taint nor adds it.
-func recordsClosure(decision *decide.Decision) bool {
-	for _, step := range decision.Action().GetSteps() {
-		for _, change := range step.GetChanges() {
-			if change.GetKey() != policy.RecordAnnotation {
-				continue
-			}
-			next, _ := record.Parse(change.GetTo()) // A record that is removed has no rules.
-			for _, entry := range next.Rules {
-				if entry.Gate.Closed != nil {
-					return true
-				}
-			}
-		}
-	}
-	return false
 }
 
 // Names returns the name of every Node, sorted.
@@ -77,7 +51,7 @@ func (f *Fleet) AppendViews(views []View, names []string) []View {
 	for _, name := range names {
 		var view View
 		if n := f.nodes[name]; n != nil && n.Node != nil {
-			view = f.view(n)
+			view = n.view()
 		}
 		views = append(views, view)
 	}
@@ -103,5 +77,5 @@ func (f *Fleet) Explain(name string) (View, *decide.Decision) {
 	for i, verdict := range decision.Verdicts {
 		decision.Verdicts[i] = n.withFailure(verdict)
 	}
-	return f.view(n), decision
+	return n.view(), decision
 }

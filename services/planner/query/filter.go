@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -94,7 +95,7 @@ func (f *filter) meets(ctx context.Context, view *fleet.View, now time.Time) (bo
 	}
 	holds, err := f.program.Bool(&input)
 	switch {
-	case err != nil && strings.Contains(err.Error(), "passed its cost limit"):
+	case errors.Is(err, expr.ErrTooCostly):
 		return false, status.Errorf(codes.InvalidArgument, "%s: on node %s, %v", f.field, view.Node.GetName(), err)
 	case err != nil:
 		if f.leftOut.Failed++; f.leftOut.GetFirstFailure() == "" {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // Key is something that a rule can own on a Node. Its text is like "label:example.com/gpu".
@@ -57,7 +57,7 @@ func (k Key) On(node *pb.Node) (value string, present bool) {
 	case pb.Field_FIELD_RESOURCE:
 		value, present = node.GetResources()[k.Name]
 	default:
-		key, effect := kube.SplitTaintID(k.Name)
+		key, effect := policy.SplitTaintID(k.Name)
 		for _, taint := range node.GetTaints() {
 			if taint.GetKey() == key && taint.GetEffect() == effect {
 				return taint.GetValue(), true

@@ -14,7 +14,6 @@ import (
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/planner/machine"
 	"github.com/nodemuster/nodemuster/services/planner/record"
 	"github.com/nodemuster/nodemuster/services/policy"
@@ -203,7 +202,7 @@ func (e explanation) drawOtherTaints() {
 	}
 	titled := false
 	for _, taint := range e.GetNode().GetKubernetes().GetTaints() {
-		id := kube.TaintID(taint.GetKey(), taint.GetEffect())
+		id := policy.TaintID(taint.GetKey(), taint.GetEffect())
 		if ours[output.Key(pb.Field_FIELD_TAINT, id)] {
 			continue
 		}

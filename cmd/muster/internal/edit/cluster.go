@@ -11,9 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
@@ -25,7 +23,7 @@ type cluster struct {
 	kubeconfig string
 
 	config *rest.Config
-	nodes  corev1client.NodeInterface
+	client *kube.Client
 }
 
 // newCluster gives a command --kubeconfig, and loads it before the command runs.
@@ -40,42 +38,21 @@ func (c *cluster) load() (err error) {
 	if c.config, err = kube.Config(c.kubeconfig); err != nil {
 		return err
 	}
-	binary := rest.CopyConfig(c.config)
-	binary.ContentType = runtime.ContentTypeProtobuf
-	core, err := corev1client.NewForConfig(binary)
-	if err == nil {
-		c.nodes = core.Nodes()
-	}
+	c.client, err = kube.NewClient(c.config)
 	return err
 }
 
-// patch is a merge patch to a Node. A nil value removes its key.
-type patch struct {
-	Metadata struct {
-		ResourceVersion string             `json:"resourceVersion,omitempty"`
-		Labels          map[string]*string `json:"labels,omitempty"`
-		Annotations     map[string]*string `json:"annotations,omitempty"`
-	} `json:"metadata"`
-	Spec struct {
-		Taints []corev1.Taint `json:"taints"`
-	} `json:"spec,omitzero"`
-	Status struct {
-		Capacity    map[string]*string `json:"capacity"`
-		Allocatable map[string]*string `json:"allocatable"`
-	} `json:"status,omitzero"`
-}
-
-func (c *cluster) patch(ctx context.Context, name string, p *patch, subresource ...string) (*corev1.Node, error) {
+func (c *cluster) patch(ctx context.Context, name string, p *kube.NodePatch, subresource ...string) (*corev1.Node, error) {
 	body, err := json.Marshal(p)
 	if err != nil {
 		return nil, err
 	}
-	return c.nodes.Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: "muster"}, subresource...)
+	return c.client.Nodes().Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: "muster"}, subresource...)
 }
 
 // annotate sets an annotation on each node, or removes it for a nil value. A node that fails does not stop the rest.
 func (c *cluster) annotate(command *cobra.Command, names []string, key string, value *string, done string) error {
-	var p patch
+	var p kube.NodePatch
 	p.Metadata.Annotations = map[string]*string{key: value}
 	var failures []error
 	for _, name := range names {

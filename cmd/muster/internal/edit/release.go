@@ -78,7 +78,7 @@ func (r *releaser) releaseAll(ctx context.Context, names []string, selector stri
 	}
 	if len(names) == 0 {
 		list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return r.nodes.List(ctx, options)
+			return r.client.Nodes().List(ctx, options)
 		})
 		failures = append(failures, list.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(object runtime.Object) error {
 			node := object.(*corev1.Node)

@@ -36,7 +36,7 @@ func (r *releaser) release(ctx context.Context, listed *corev1.Node, outcome *re
 	err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
 		defer func() { node = nil }()
 		if node == nil {
-			if node, err = r.nodes.Get(ctx, outcome.Name, metav1.GetOptions{}); err != nil {
+			if node, err = r.client.Nodes().Get(ctx, outcome.Name, metav1.GetOptions{}); err != nil {
 				return err
 			}
 		}
@@ -92,7 +92,7 @@ func (r *releaser) sort(node *decide.Node) (going, staying []record.Key, err err
 // remove takes one patch, or two where resources and taints both go, as no patch holds both.
 // The record goes in the last, so that a release that is cut short can be run again.
 func (r *releaser) remove(ctx context.Context, node *corev1.Node, keys []record.Key) error {
-	var p patch
+	var p kube.NodePatch
 	p.Metadata.ResourceVersion = node.ResourceVersion
 	removals := func(field pb.Field) (removed map[string]*string) {
 		for _, key := range keys {
@@ -121,7 +121,7 @@ func (r *releaser) remove(ctx context.Context, node *corev1.Node, keys []record.
 	}
 	if taints != nil {
 		p.Spec.Taints = slices.DeleteFunc(append([]corev1.Taint{}, node.Spec.Taints...), func(taint corev1.Taint) bool {
-			_, ours := taints[kube.TaintID(taint.Key, string(taint.Effect))]
+			_, ours := taints[policy.TaintID(taint.Key, string(taint.Effect))]
 			return ours
 		})
 	}

@@ -17,6 +17,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 const daemonSetTimeout = 15 * time.Second
@@ -100,7 +101,7 @@ func afterPlan(plan *pb.NodePlan, fleet []*pb.NodeState) map[string]*corev1.Node
 			case node == nil:
 			case change.GetField() == pb.Field_FIELD_TAINT:
 				node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-					return kube.TaintID(taint.Key, string(taint.Effect)) == change.GetKey()
+					return policy.TaintID(taint.Key, string(taint.Effect)) == change.GetKey()
 				})
 			case change.GetField() != pb.Field_FIELD_LABEL:
 			case change.To == nil:

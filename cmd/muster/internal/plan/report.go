@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
+	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // report is the planner's answer, and what muster adds to it.
@@ -85,7 +85,7 @@ func (r *report) addsTaints() bool {
 
 // newBarrier returns the taint that a change sets, if it is one that keeps pods off.
 func newBarrier(change *pb.Change) *corev1.Taint {
-	key, effect := kube.SplitTaintID(change.GetKey())
+	key, effect := policy.SplitTaintID(change.GetKey())
 	if change.GetField() != pb.Field_FIELD_TAINT || change.To == nil || effect == string(corev1.TaintEffectPreferNoSchedule) {
 		return nil
 	}
