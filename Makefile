@@ -94,7 +94,7 @@ DURATION ?= 10m
 soak: build control-plane
 	go test -tags soak -count 1 -timeout 0 -v ./integration/soak -duration $(DURATION)
 
-NEEDED := etcd kube-apiserver kubectl helm
+NEEDED := etcd kube-apiserver kubectl helm grpcurl
 control-plane:
 ifneq ($(words $(foreach program,$(NEEDED),$(call have,$(program)))),$(words $(NEEDED)))
 ifneq ($(call have,micromamba),)
