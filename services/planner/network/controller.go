@@ -18,6 +18,7 @@ import (
 	decide "github.com/nodemuster/nodemuster/services/planner/decide/network"
 	"github.com/nodemuster/nodemuster/services/planner/dispatch"
 	"github.com/nodemuster/nodemuster/services/planner/events"
+	"github.com/nodemuster/nodemuster/services/planner/mirror"
 	"github.com/nodemuster/nodemuster/services/planner/status"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
@@ -108,7 +109,7 @@ func (c *Controller) Plan(ctx context.Context, unsaved []*policy.DeviceNetwork, 
 	// With no saved network, nothing has been looking out for Multus.
 	if known.attachments.err != nil && len(unsaved) > 0 {
 		snapshot.Attachments, known.attachments.err = c.listAttachments(ctx)
-		if known.attachments.err != nil && !isLasting(known.attachments.err) {
+		if known.attachments.err != nil && !mirror.IsLasting(known.attachments.err) {
 			return nil, known.attachments.err
 		}
 		snapshot.Unusable = known.unusable()

@@ -42,9 +42,6 @@ func (l listings) unusable() *decide.Verdict {
 	return nil
 }
 
-// isLasting tells a missing CRD or right, which is worth reporting, from an outage, which changes nothing.
-func isLasting(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) }
-
 func (c *Controller) watchNetworks(ctx context.Context) {
 	mirror.Run(ctx, c.objects.Resource(policy.KindDeviceNetwork.Resource()), mirror.Handler[*decide.Network]{
 		Prune: func(object runtime.Object) *decide.Network {
@@ -79,7 +76,7 @@ func (c *Controller) watchAttachments(ctx context.Context) {
 			Delete: func(key string) { c.setAttachment(parseKey(key), nil) },
 			Synced: func(err error) {
 				c.listed(&c.listings.attachments, err)
-				if isLasting(err) && c.restIfIdle() {
+				if mirror.IsLasting(err) && c.restIfIdle() {
 					rest()
 				}
 			},
@@ -120,7 +117,7 @@ func pruneAttachment(object runtime.Object) *pb.Attachment {
 }
 
 func (c *Controller) listed(collection *listing, err error) {
-	if err != nil && !isLasting(err) {
+	if err != nil && !mirror.IsLasting(err) {
 		return
 	}
 	c.mu.Lock()
