@@ -103,7 +103,7 @@ func (e *expectation) stanceIfSelected(r rule) (s stance) {
 		return holds
 	case gate.Closed != nil || e.state.has(r.key) || !e.inUse(r):
 		return s | closes
-	case r.waits && !waitsOver, r.limit > 0 && !(waitsOver && e.slotFree(r)):
+	case r.waits && !waitsOver, r.limit > 0 && (!waitsOver || !e.slotFree(r)):
 		return s | closes | ignores
 	default:
 		return s | closes

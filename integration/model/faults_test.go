@@ -82,7 +82,7 @@ func (w *world) serveWithFaults(q *request) (*http.Response, error) {
 			w.tamper(n, foreignTaint, time.Now().Format("150405.000"))
 		}
 	case landsUnheard:
-		_, _ = w.serve(q) //nolint:bodyclose // It is in memory.
+		_, _ = w.serve(q)
 		return nil, errInternal
 	case landsLate:
 		// No read can vouch for a delete that is held up after it, so those are only lost.

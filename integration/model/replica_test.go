@@ -35,7 +35,7 @@ type replica struct {
 	dead        bool
 	cutOffUntil time.Time
 	lagsUntil   map[string]time.Time
-	// The probes share one connection, which is nil while it is deaf to them. probes stops each.
+	// While it is deaf no probe can reach it. Otherwise they share reports, and probes stops each.
 	deaf    bool
 	reports *grpc.ClientConn
 	probes  map[string]context.CancelFunc
@@ -64,8 +64,8 @@ func (w *world) start(slot int) {
 		})))
 	})
 	r.running.Go(func() {
+		defer r.server.Stop()
 		assert.NoError(w.t, service.Run(r.ctx, func() {}))
-		r.server.Stop()
 	})
 	w.t.Cleanup(r.running.Wait)
 	w.replicas[slot] = r

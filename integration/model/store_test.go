@@ -57,7 +57,7 @@ func newObject(text []byte) *object {
 func (s *store) version() int { return len(s.changes) + 1 }
 
 // put creates or replaces an object, whatever its version.
-func (s *store) put(resource string, o *object) *object {
+func (s *store) put(resource string, o *object) {
 	kind := watch.Modified
 	if before := s.objects[resource][o.GetName()]; before != nil {
 		o.SetUID(before.GetUID())
@@ -72,7 +72,6 @@ func (s *store) put(resource string, o *object) *object {
 	}
 	s.objects[resource][o.GetName()] = o
 	s.announce(change{resource, kind, o})
-	return o
 }
 
 func (s *store) delete(resource, name string) {

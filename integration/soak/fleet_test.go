@@ -189,8 +189,8 @@ func (f *fleet) raceTaint() {
 	}
 	value := strconv.Itoa(f.races)
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, foreignKey, value)
-	others := slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == foreignKey })
-	node.Spec.Taints = append(others, corev1.Taint{Key: foreignKey, Value: value, Effect: corev1.TaintEffectNoSchedule})
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == foreignKey })
+	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: foreignKey, Value: value, Effect: corev1.TaintEffectNoSchedule})
 	if _, err := nodes.Update(f.t.Context(), node, metav1.UpdateOptions{}); err == nil {
 		f.races++
 	}
