@@ -17,6 +17,7 @@ import (
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/importer"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/plan"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/simulate"
 	"github.com/nodemuster/nodemuster/services/rpc"
 )
@@ -44,9 +45,12 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	addGroup(root, "Look:", ask.NodesCommand(), ask.ExplainCommand(), ask.FindCommand(), hardware.InventoryCommand(), hardware.TopologyCommand())
-	addGroup(root, "Work on policies:", plan.Command(), importer.Command(), simulate.Command())
-	addGroup(root, "Change nodes:", edit.AcceptCommand(), edit.OverrideCommand(), edit.ReleaseCommand())
+	planner := remote.AddFlags(root)
+	caller := &planner.Options
+	addGroup(root, "Look:", ask.NodesCommand(planner), ask.ExplainCommand(planner), ask.FindCommand(planner),
+		hardware.InventoryCommand(planner), hardware.TopologyCommand(planner))
+	addGroup(root, "Work on policies:", plan.Command(planner), importer.Command(), simulate.Command(caller))
+	addGroup(root, "Change nodes:", edit.AcceptCommand(caller), edit.OverrideCommand(caller), edit.ReleaseCommand(caller))
 	return root
 }
 

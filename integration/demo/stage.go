@@ -92,7 +92,7 @@ func (s *stage) show(ctx context.Context, command string) {
 // muster is show for muster.
 func (s *stage) muster(ctx context.Context, command string) {
 	s.do(func() error {
-		output, err := s.Muster(ctx, append(strings.Fields(command), "--insecure", "--planner="+s.planner.Address)...)
+		output, err := s.Muster(ctx, strings.Fields("--insecure --planner "+s.planner.Address+" "+command)...)
 		fmt.Printf("$ muster %s\n%s", command, output)
 		return err
 	})

@@ -20,14 +20,14 @@ import (
 )
 
 // ExplainCommand returns `muster explain`.
-func ExplainCommand() *cobra.Command {
+func ExplainCommand(planner *remote.Planner) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "explain NODE",
 		Short:   "Say why a node is tainted, labelled or waiting",
 		Example: "  muster explain gpu-17",
 		Args:    cobra.ExactArgs(1),
 	}
-	planner, format := remote.AddFlags(command), output.AddFlag(command)
+	format := output.AddFlag(command)
 	command.ValidArgsFunction = planner.CompleteNode
 	command.RunE = func(command *cobra.Command, args []string) error {
 		node, err := planner.Node(command.Context(), args[0])

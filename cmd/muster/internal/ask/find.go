@@ -14,7 +14,7 @@ import (
 )
 
 // FindCommand returns `muster find`.
-func FindCommand() *cobra.Command {
+func FindCommand(planner *remote.Planner) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "find",
 		Short: "Find usable nodes whose hardware meets an expression",
@@ -30,7 +30,7 @@ The exit code is 2 when there are fewer nodes than --count.`,
     --where 'size(nics.filter(n, n.nic.rdmaPorts.exists(p, p.active && p.rateGbps >= 400))) >= 8'`,
 		Args: cobra.NoArgs,
 	}
-	planner, format, request := remote.AddFlags(command), output.AddFlag(command), &pb.FindNodesRequest{}
+	format, request := output.AddFlag(command), &pb.FindNodesRequest{}
 	addSelectorFlag(command, &request.LabelSelector)
 	command.Flags().StringVar(&request.Where, "where", "", "a CEL `expression` over devices, gpus, nics, missing and node")
 	command.Flags().Int32Var(&request.Count, "count", 0, "the `number` of nodes wanted (default: all that qualify)")

@@ -16,7 +16,7 @@ import (
 )
 
 // NodesCommand returns `muster nodes`.
-func NodesCommand() *cobra.Command {
+func NodesCommand(planner *remote.Planner) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "nodes",
 		Short: "List nodes with their hardware and their state",
@@ -27,7 +27,7 @@ func NodesCommand() *cobra.Command {
   muster nodes -o json > fleet.json`,
 		Args: cobra.NoArgs,
 	}
-	planner, format, request := remote.AddFlags(command), output.AddFlag(command), &pb.ListNodesRequest{}
+	format, request := output.AddFlag(command), &pb.ListNodesRequest{}
 	addSelectorFlag(command, &request.LabelSelector)
 	command.Flags().StringVar(&request.Filter, "where", "", "list only the nodes on which a CEL `expression` is true")
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -5,11 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // AcceptCommand returns `muster accept`.
-func AcceptCommand() *cobra.Command {
+func AcceptCommand(caller *connect.Options) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "accept NODE...",
 		Short: "Accept a node's hardware as it is now",
@@ -21,10 +22,10 @@ on the bus and does not respond stays missing.`,
 		Example: "  muster accept gpu-17",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	c := newCluster(command)
-	command.RunE = func(command *cobra.Command, names []string) error {
+	c := newCluster(command, caller)
+	command.RunE = func(command *cobra.Command, args []string) error {
 		now := time.Now().UTC().Format(time.RFC3339Nano)
-		return c.annotate(command, names, policy.AcceptedAnnotation, &now, "accepted; its baseline starts again from the hardware that it has now")
+		return c.annotate(command, nodeNames(args), policy.AcceptedAnnotation, &now, "accepted; its baseline starts again from the hardware that it has now")
 	}
 	return command
 }

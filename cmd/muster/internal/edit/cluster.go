@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -14,32 +15,38 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/services/kube"
 )
 
 // cluster is the API server, as the caller.
 type cluster struct {
-	kubeconfig string
-
 	config *rest.Config
 	client *kube.Client
 }
 
-// newCluster gives a command --kubeconfig, and loads it before the command runs.
-func newCluster(command *cobra.Command) *cluster {
+// newCluster loads the caller's kubeconfig before the command runs.
+func newCluster(command *cobra.Command, caller *connect.Options) *cluster {
 	c := &cluster{}
-	kube.AddConfigFlag(command.Flags(), &c.kubeconfig)
-	command.PreRunE = func(*cobra.Command, []string) error { return c.load() }
+	command.PreRunE = func(*cobra.Command, []string) error { return c.load(caller) }
 	return c
 }
 
-func (c *cluster) load() (err error) {
-	if c.config, err = kube.Config(c.kubeconfig); err != nil {
+func (c *cluster) load(caller *connect.Options) (err error) {
+	if c.config, err = caller.Config(); err != nil {
 		return err
 	}
 	c.client, err = kube.NewClient(c.config)
 	return err
+}
+
+// nodeNames also takes names as `kubectl get nodes -o name` prints them.
+func nodeNames(args []string) (names []string) {
+	for _, arg := range args {
+		names = append(names, strings.TrimPrefix(arg, "node/"))
+	}
+	return names
 }
 
 func (c *cluster) patch(ctx context.Context, name string, p *kube.NodePatch, subresource ...string) (*corev1.Node, error) {

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
@@ -23,7 +24,7 @@ type overrideOptions struct {
 }
 
 // OverrideCommand returns `muster override`.
-func OverrideCommand() *cobra.Command {
+func OverrideCommand(caller *connect.Options) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "override NODE RULE",
 		Short: "Hold a gate open or closed on one node, for a time",
@@ -38,7 +39,7 @@ func OverrideCommand() *cobra.Command {
 		Args: cobra.ExactArgs(2),
 	}
 	var o overrideOptions
-	c, flags := newCluster(command), command.Flags()
+	c, flags := newCluster(command, caller), command.Flags()
 	flags.BoolVar(&o.open, "open", false, "hold the gate open, which is the default")
 	flags.BoolVar(&o.closed, "closed", false, "hold the gate closed")
 	flags.BoolVar(&o.clear, "clear", false, "remove the override")
@@ -47,9 +48,9 @@ func OverrideCommand() *cobra.Command {
 	command.MarkFlagsMutuallyExclusive("open", "closed", "clear")
 	command.MarkFlagsMutuallyExclusive("clear", "for")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		nodes, rule := args[:1], strings.TrimPrefix(args[1], string(policy.KindReadinessRule)+"/")
+		nodes, rule := nodeNames(args[:1]), strings.TrimPrefix(args[1], string(policy.KindReadinessRule)+"/")
 		if o.clear {
-			return c.annotate(command, nodes, policy.OverridePrefix+rule, nil, rule+" is no longer overridden")
+			return c.clearOverride(command, nodes[0], rule)
 		}
 		override, err := o.override(time.Now())
 		if err != nil {
@@ -82,6 +83,21 @@ func (o overrideOptions) override(now time.Time) (policy.Override, error) {
 		return override, fmt.Errorf("--%w", err)
 	}
 	return override, nil
+}
+
+// clearOverride goes by the node where it can, since an override may outlive its rule.
+func (c *cluster) clearOverride(command *cobra.Command, name, rule string) error {
+	node, err := c.client.Nodes().Get(command.Context(), name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	key := policy.OverridePrefix + rule
+	if !metav1.HasAnnotation(node.ObjectMeta, key) {
+		if err := c.checkGate(command.Context(), rule); err != nil {
+			return err
+		}
+	}
+	return c.annotate(command, []string{name}, key, nil, rule+" is no longer overridden")
 }
 
 // checkGate catches a misspelt rule, whose override would do nothing. A caller who may not read rules goes ahead.

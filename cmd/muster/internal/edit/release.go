@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 )
 
@@ -22,7 +24,7 @@ import (
 const releasesInFlight = 16
 
 // ReleaseCommand returns `muster release`.
-func ReleaseCommand() *cobra.Command {
+func ReleaseCommand(caller *connect.Options) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "release [NODE...]",
 		Short: "Remove what nodemuster has put on nodes, for a clean exit",
@@ -36,15 +38,19 @@ Stop the planner first, with "helm uninstall" for example, or it puts everything
   # Leave everything in place for another controller to take over.
   muster release --keep-labels`,
 	}
-	r, format, flags := &releaser{cluster: newCluster(command)}, output.AddFlag(command), command.Flags()
+	r, format, flags := &releaser{cluster: newCluster(command, caller)}, output.AddFlag(command), command.Flags()
 	r.allowed.AddFlag(flags)
 	flags.BoolVar(&r.keep, "keep-labels", false, "remove only nodemuster's records, and leave labels, annotations, resources and taints as they are")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "show what would go, and write nothing")
 	selector := flags.StringP("selector", "l", "", "release only the nodes that match a label selector")
 	force := flags.Bool("force", false, "go ahead even though a planner is running")
-	command.RunE = func(command *cobra.Command, names []string) error {
-		if len(names) > 0 && *selector != "" {
+	command.RunE = func(command *cobra.Command, args []string) error {
+		names := nodeNames(args)
+		switch {
+		case len(names) > 0 && *selector != "":
 			return errors.New("name nodes or pass --selector, not both")
+		case flags.Changed("selector") && strings.TrimSpace(*selector) == "": // As from a shell variable that is not set.
+			return errors.New("--selector is empty; leave it out to release every node")
 		}
 		if !r.dryRun && !*force {
 			if err := r.checkNoPlanner(command.Context(), command.ErrOrStderr()); err != nil {

@@ -15,16 +15,16 @@ import (
 )
 
 // InventoryCommand returns `muster inventory`.
-func InventoryCommand() *cobra.Command {
-	return newCommand("inventory", "List a machine's GPUs, NICs and NVSwitches", PrintInventory)
+func InventoryCommand(planner *remote.Planner) *cobra.Command {
+	return newCommand(planner, "inventory", "List a machine's GPUs, NICs and NVSwitches", PrintInventory)
 }
 
 // TopologyCommand returns `muster topology`.
-func TopologyCommand() *cobra.Command {
-	return newCommand("topology", "Show how far each GPU is from each NIC", PrintTopology)
+func TopologyCommand(planner *remote.Planner) *cobra.Command {
+	return newCommand(planner, "topology", "Show how far each GPU is from each NIC", PrintTopology)
 }
 
-func newCommand(name, summary string, show func(io.Writer, *output.Format, *nodemusterv1.Inventory) error) *cobra.Command {
+func newCommand(planner *remote.Planner, name, summary string, show func(io.Writer, *output.Format, *nodemusterv1.Inventory) error) *cobra.Command {
 	command := &cobra.Command{
 		Use: name + " [NODE]", Short: summary, Args: cobra.MaximumNArgs(1),
 		Example: fmt.Sprintf(`  # A node, as it last reported to the planner.
@@ -33,13 +33,13 @@ func newCommand(name, summary string, show func(io.Writer, *output.Format, *node
   # This machine, with no cluster.
   muster %[1]s`, name),
 	}
-	planner, format := remote.AddFlags(command), output.AddFlag(command)
+	format := output.AddFlag(command)
 	sysroot := command.Flags().String("sysroot", "/", "with no NODE, the `folder` that holds sys/")
 	command.ValidArgsFunction = planner.CompleteNode
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		var inventory *nodemusterv1.Inventory
 		switch {
-		case len(args) == 0 && planner.Planner != "":
+		case len(args) == 0 && planner.Planner != "" && !command.Flags().Changed("sysroot"):
 			err = errors.New("name the node to ask the planner about")
 		case len(args) == 0:
 			inventory, err = scan.Once(*sysroot)

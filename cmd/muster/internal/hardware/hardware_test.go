@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
 )
@@ -42,7 +43,7 @@ func TestInventoryTableShowsFaults(t *testing.T) {
 	require.NoError(t, tree.PortDown(sysfstest.InfiniBandAddress(0)))
 	require.NoError(t, tree.Set("0000:01:00.0", "infiniband", ""))
 
-	printed := run(t, InventoryCommand(), tree)
+	printed := run(t, InventoryCommand(&remote.Planner{}), tree)
 	assert.Regexp(t, `0000:19:00.0 +gpu +10de:2330 +nvidia +0 +- +NOT RESPONDING`, printed)
 	assert.Regexp(t, `mlx5_0/1 +0000:1a:00.0 +DOWN +400 Gb/s +InfiniBand`, printed)
 	assert.Contains(t, printed, "0000:01:00.0  infiniband: not a directory\n\nThe scan is incomplete")
@@ -65,7 +66,7 @@ func TestTopologyOfManyNICsFitsATerminal(t *testing.T) {
 	tree, err := machine.Write(t.TempDir())
 	require.NoError(t, err)
 
-	printed := run(t, TopologyCommand(), tree)
+	printed := run(t, TopologyCommand(&remote.Planner{}), tree)
 	assert.Contains(t, printed, "0000:12:00.0 +3  NODE  PIX   NODE  NODE  NODE  NODE  NODE  NODE  SYS\n")
 	assert.Contains(t, printed, "GPU14  GPU15\n")
 	for line := range strings.Lines(printed) {
@@ -77,5 +78,5 @@ func TestTopologyJSON(t *testing.T) {
 	tree, err := sysfstest.GPUServer()[:4].Write(t.TempDir())
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"complete": true, "gpus": [{"pciAddress": "0000:19:00.0", "nearestNics": ["0000:1a:00.0"],
-		"distances": {"0000:01:00.0": "NODE", "0000:1a:00.0": "PIX"}}]}`, run(t, TopologyCommand(), tree, "-o", "json"))
+		"distances": {"0000:01:00.0": "NODE", "0000:1a:00.0": "PIX"}}]}`, run(t, TopologyCommand(&remote.Planner{}), tree, "-o", "json"))
 }

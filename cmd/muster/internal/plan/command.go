@@ -31,7 +31,7 @@ const (
 )
 
 // Command returns `muster plan`.
-func Command() *cobra.Command {
+func Command(planner *remote.Planner) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "plan",
 		Short: "Show what policies would change, before they are applied",
@@ -49,7 +49,7 @@ The exit code is 0 for a plan, 1 for an error, and 2 for a plan that --fail-on r
   muster plan -f policies/ --snapshot fleet.json`,
 		Args: cobra.NoArgs,
 	}
-	o, flags := options{planner: remote.AddFlags(command), format: output.AddFlag(command)}, command.Flags()
+	o, flags := options{planner: planner, format: output.AddFlag(command)}, command.Flags()
 	o.files.AddFlags(command)
 	flags.BoolVar(&o.prune, "prune", false, "take the policies that are not in the files as deleted")
 	flags.StringVar(&o.failOn, "fail-on", "", "exit with 2 if the plan has this `kind` of line: changes or removals")

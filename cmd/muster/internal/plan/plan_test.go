@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
@@ -22,7 +23,7 @@ func offline(t *testing.T, stdin string, args ...string) (string, error) {
 		"rules": {"allowedDomains": ["feature.node.kubernetes.io", "readiness.k8s.io", "startup-taint.cluster-autoscaler.kubernetes.io"]},
 		"nodes": [{"kubernetes": {"name": "a"}}]}`), 0o644))
 	var printed strings.Builder
-	command := Command()
+	command := Command(&remote.Planner{})
 	command.SilenceErrors, command.SilenceUsage = true, true
 	command.SetIn(strings.NewReader(stdin))
 	command.SetOut(&printed)

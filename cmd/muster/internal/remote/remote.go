@@ -30,11 +30,12 @@ type Planner struct {
 	timeout time.Duration
 }
 
-// AddFlags gives a command the flags for calling a planner.
-func AddFlags(command *cobra.Command) *Planner {
+// AddFlags gives every command under root the flags for calling a planner, so that they may stand
+// before the command's name, as in an alias.
+func AddFlags(root *cobra.Command) *Planner {
 	p := &Planner{}
-	p.AddFlags(command.Flags())
-	command.Flags().DurationVar(&p.timeout, "timeout", time.Minute, "how long to wait for the planner")
+	p.AddFlags(root.PersistentFlags())
+	root.PersistentFlags().DurationVar(&p.timeout, "timeout", time.Minute, "how long to wait for the planner")
 	return p
 }
 

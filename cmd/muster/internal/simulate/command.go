@@ -2,6 +2,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,20 +13,20 @@ import (
 	"google.golang.org/grpc"
 	"k8s.io/client-go/metadata"
 
-	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/services/probe/scan"
 	"github.com/nodemuster/nodemuster/services/probe/simulate"
 	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
 type options struct {
-	client                       rpc.ClientOptions
-	planner, sysroot, kubeconfig string
+	client  *connect.Options
+	sysroot string
 }
 
 // Command returns `muster simulate`.
-func Command() *cobra.Command {
-	var o options
+func Command(client *connect.Options) *cobra.Command {
+	o := options{client: client}
 	command := &cobra.Command{
 		Use:   "simulate",
 		Short: "Stand in for the probe of every Node in a test cluster",
@@ -42,11 +43,7 @@ addresses of its own. Nodes that join or leave are followed.`,
 			return nil
 		},
 	}
-	flags := command.Flags()
-	o.client.AddFlags(flags)
-	kube.AddConfigFlag(flags, &o.kubeconfig)
-	flags.StringVar(&o.planner, "planner", fmt.Sprint("127.0.0.1:", rpc.Planner.Port), "the planner's `address`")
-	flags.StringVar(&o.sysroot, "sysroot", "/", "`folder` that holds sys/")
+	command.Flags().StringVar(&o.sysroot, "sysroot", "/", "`folder` that holds sys/")
 	return command
 }
 
@@ -54,14 +51,15 @@ func (o *options) run(ctx context.Context) error {
 	if !o.client.Insecure {
 		return errors.New("pass --insecure: a planner that checks its callers takes a node's report from that node only")
 	}
-	if err := o.client.Check(o.planner); err != nil {
+	planner := cmp.Or(o.client.Planner, fmt.Sprint("127.0.0.1:", rpc.Planner.Port))
+	if err := o.client.Check(planner); err != nil {
 		return err
 	}
 	machine, err := scan.Once(o.sysroot)
 	if err != nil {
 		return err
 	}
-	config, err := kube.Config(o.kubeconfig)
+	config, err := o.client.Config()
 	if err != nil {
 		return err
 	}
@@ -77,7 +75,7 @@ func (o *options) run(ctx context.Context) error {
 		return err
 	}
 	fleet := simulate.NewFleet(func(extra ...grpc.DialOption) (*grpc.ClientConn, error) {
-		return o.client.Dial(rpc.Planner, o.planner, extra...)
+		return o.client.ClientOptions.Dial(rpc.Planner, planner, extra...)
 	})
 	if err := fleet.AwaitPlanner(ctx); err != nil {
 		return err
