@@ -9,6 +9,15 @@ import (
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
+func TestALostWriteGivesUpItsSlotThoughItsNodeNeverChanges(t *testing.T) {
+	gate := spec{kind: policy.KindReadinessRule, key: firstTaint, expression: allRespond, mode: string(policy.Continuous), limit: 1}
+	a, b := onNamed("a"), onNamed("b")
+	require.Empty(t, play(t, []step{
+		a((*world).join, "joins"), b((*world).join, "joins"), applyStep("x", gate), leader.starts(), pass(5 * time.Second),
+		trap{fault: timesOut, write: true}.step(), a.reportsGPUs(2, 1), b.reportsGPUs(2, 1), a.reportsGPUs(2, 0), pass(recovery),
+	}))
+}
+
 func TestANewLeaderDoesNotUndoTheOldOne(t *testing.T) {
 	labels := spec{kind: policy.KindLabelRule, key: gpuLabel, expression: gpuCount}
 	for name, missed := range map[string]func(*world, *replica){

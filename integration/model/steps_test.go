@@ -32,8 +32,9 @@ func (on stepOn) reportsGPUs(gpus, dead int) step {
 	return on.reports(func(h *hardware) { h.gpus, h.dead = gpus, dead }, "%d GPUs, %d dead", gpus, dead)
 }
 
-func onNode(t *rapid.T) stepOn {
-	name := oneOf(t, "node", nodeNames...)
+func onNode(t *rapid.T) stepOn { return onNamed(oneOf(t, "node", nodeNames...)) }
+
+func onNamed(name string) stepOn {
 	return func(do func(*world, *node), format string, args ...any) step {
 		return stepf(func(w *world) { do(w, w.nodes[name]) }, "node "+name+" "+format, args...)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/nodemuster/nodemuster/services/planner/lease"
 	"github.com/nodemuster/nodemuster/services/planner/mirror"
@@ -19,8 +20,8 @@ func (p *Planner) lead(ctx context.Context, term *lease.Term) {
 	p.leading.Store(true)
 	defer p.leading.Store(false)
 
-	var catchingUp sync.WaitGroup
-	defer catchingUp.Wait()
+	var budgeting sync.WaitGroup
+	defer budgeting.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(term.Context(), cancel)()
@@ -30,24 +31,27 @@ func (p *Planner) lead(ctx context.Context, term *lease.Term) {
 		return
 	}
 	p.fleet.ForgetDisconnected()
-	if p.fleet.SuspendBudgets() {
-		catchingUp.Go(func() { p.catchUp(ctx) })
-	}
+	suspended := p.fleet.SuspendBudgets()
+	budgeting.Go(func() { p.keepBudgets(ctx, suspended) })
 	p.queue.Run(ctx, term, p.config.Executor)
 }
 
-// catchUp reads every Node live before any budget is spent, since the watch may
-// not yet have shown the last nodes that the earlier leader closed.
-func (p *Planner) catchUp(ctx context.Context) {
-	defer p.fleet.ResumeBudgets()
-	await(ctx, time.Second, func() bool {
+// keepBudgets reads the Nodes live where the watch cannot be trusted with a budget. At first it may not
+// have shown the last nodes that the earlier leader closed, and later it cannot show that a patch was lost.
+func (p *Planner) keepBudgets(ctx context.Context, suspended bool) {
+	refreshAll := func() bool {
 		counted := true
 		_, err := mirror.Each(ctx, p.nodes, func(object runtime.Object) { counted = p.fleet.Refresh(pruneNode(object)) && counted })
 		if err != nil && ctx.Err() == nil {
-			slog.WarnContext(ctx, "cannot list nodes, so capped gates close none", "error", err)
+			slog.WarnContext(ctx, "cannot list nodes, so capped gates may close fewer", "error", err)
 		}
 		return err == nil && counted
-	})
+	}
+	if suspended {
+		await(ctx, time.Second, refreshAll)
+		p.fleet.ResumeBudgets()
+	}
+	wait.Until(func() { p.fleet.ResolveDoubts(refreshAll) }, 10*time.Second, ctx.Done())
 }
 
 func (p *Planner) registerMetrics() {

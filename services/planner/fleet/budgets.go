@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/kube"
@@ -136,5 +137,31 @@ func (f *Fleet) ResumeBudgets() {
 	for _, t := range f.tallies {
 		f.admitHeld(t)
 		f.config.Counted(t.rule.ID)
+	}
+}
+
+// ResolveDoubts frees the slots of patches that have had their time to land. The cache cannot show
+// that one did not, so if there are any it first calls refreshAll, which must give each Node to Refresh.
+func (f *Fleet) ResolveDoubts(refreshAll func() (ok bool)) {
+	overdue := map[*node]time.Time{}
+	f.mu.RLock()
+	for _, nodes := range f.budgets.reserved {
+		for n := range nodes {
+			if doubted := n.write.doubted; !doubted.IsZero() && time.Since(doubted) > doubtTime {
+				overdue[n] = doubted
+			}
+		}
+	}
+	f.mu.RUnlock()
+	if len(overdue) == 0 || !refreshAll() {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for n, doubted := range overdue {
+		if n.write.doubted.Equal(doubted) {
+			n.write.doubted = time.Time{}
+			f.work.Add(n.name)
+		}
 	}
 }

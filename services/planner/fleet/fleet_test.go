@@ -89,6 +89,24 @@ func TestASlotIsGivenUpOnlyWhenItsWriteHasSurelyFailed(t *testing.T) {
 	}
 }
 
+func TestASlotInDoubtIsFreedByALiveReadOnceThePatchCanNoLongerLand(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *Fleet) {
+		loseGPUs(t.Context(), t, f, "a")
+		require.True(t, closes(f, "a"))
+		f.Done("a", &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_FAILED, Uncertain: true})
+		loseGPUs(t.Context(), t, f, "b")
+		closesAfter := func(wait time.Duration, readWorks bool) bool {
+			time.Sleep(wait)
+			f.ResolveDoubts(func() bool { return readWorks })
+			synctest.Wait()
+			return closes(f, "b")
+		}
+		require.False(t, closesAfter(doubtTime-time.Second, true))
+		require.False(t, closesAfter(2*time.Second, false))
+		require.True(t, closesAfter(0, true))
+	})
+}
+
 func TestARetryTakesItsSlotAgain(t *testing.T) {
 	withFleet(t, func(t *testing.T, f *Fleet) {
 		loseGPUs(t.Context(), t, f, "a")

@@ -37,9 +37,6 @@ func (w *write) observe(earlier, next *decide.Node) {
 	if !kube.IsOlder(next.GetResourceVersion(), w.awaited) {
 		w.awaited = ""
 	}
-	if time.Since(w.doubted) > doubtTime {
-		w.doubted = time.Time{}
-	}
 }
 
 // unsettled reports whether the Node may differ from the cache because of us.
