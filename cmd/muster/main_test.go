@@ -47,14 +47,29 @@ func TestASysrootIsScannedThoughAPlannerIsNamed(t *testing.T) {
 	assert.Contains(t, printed, sysfstest.GPUAddress(0))
 }
 
-// kubeconfig is for an API server that has the node "a", with an override of a rule that is gone, and nothing else.
+// kubeconfig is for an API server that has these objects, and answers a patch without applying it.
 func kubeconfig(t *testing.T) string {
 	t.Helper()
+	const (
+		gates   = "/apis/nodemuster.io/v1alpha1/readinessrules/"
+		gate    = `{"apiVersion": "nodemuster.io/v1alpha1", "kind": "ReadinessRule", `
+		gpuOnly = `"spec": {"nodeSelector": {"matchLabels": {"gpu": "true"}}}}`
+	)
 	routes := http.NewServeMux()
-	routes.HandleFunc("/api/v1/nodes/a", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "annotations": {"override.nodemuster.io/gone": "{}"}}}`)
-	})
+	for path, object := range map[string]string{
+		gates + "preview": gate + `"metadata": {"name": "preview"}, "spec": {"dryRun": true}}`,
+		gates + "others":  gate + `"metadata": {"name": "others"}, ` + gpuOnly,
+		gates + "kept":    gate + `"metadata": {"name": "kept"}, ` + gpuOnly,
+		gates + "zoned":   gate + `"metadata": {"name": "zoned"}, "spec": {"nodeSelector": {"matchLabels": {"zone": "z"}}}}`,
+		"/api/v1/nodes/a": `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "labels": {"zone": "z"}, "annotations": {
+			"override.nodemuster.io/gone": "{}",
+			"nodemuster.io/record": "{\"v\": 1, \"node\": \"u\", \"rules\": {\"ReadinessRule/kept\": {\"gate\": {\"uid\": \"k\"}}}}"}}}`,
+	} {
+		routes.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, object)
+		})
+	}
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
 	path := filepath.Join(t.TempDir(), "config")
@@ -76,4 +91,21 @@ func TestClearingAnOverride(t *testing.T) {
 
 	_, err = run(t, "--kubeconfig", kubeconfig(t), "override", "a", "misspelt", "--clear")
 	assert.ErrorContains(t, err, `there is no ReadinessRule "misspelt"`)
+}
+
+func TestAnOverrideClosesOnlyAGateThatWouldTaintTheNode(t *testing.T) {
+	for rule, refusal := range map[string]string{
+		"preview": "preview is a dry run, so it cannot close a",
+		"others":  "others does not select a, so it cannot close it",
+		"kept":    "",
+		"zoned":   "",
+	} {
+		printed, err := run(t, "--kubeconfig", kubeconfig(t), "override", "a", rule, "--closed", "--for", "1h", "--reason", "firmware")
+		if refusal != "" {
+			require.EqualError(t, err, refusal)
+			continue
+		}
+		require.NoError(t, err)
+		assert.Contains(t, printed, "a: "+rule+" is held closed until")
+	}
 }

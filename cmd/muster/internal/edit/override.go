@@ -1,7 +1,6 @@
 package edit
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,9 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/services/policy"
@@ -56,7 +53,11 @@ func OverrideCommand(caller *connect.Options) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := c.checkGate(command.Context(), rule); err != nil {
+		gate, err := c.findGate(command.Context(), rule)
+		if err == nil && gate != nil && o.closed {
+			err = c.checkCloses(command.Context(), gate, nodes[0])
+		}
+		if err != nil {
 			return err
 		}
 		text, err := json.Marshal(override)
@@ -93,26 +94,9 @@ func (c *cluster) clearOverride(command *cobra.Command, name, rule string) error
 	}
 	key := policy.OverridePrefix + rule
 	if !metav1.HasAnnotation(node.ObjectMeta, key) {
-		if err := c.checkGate(command.Context(), rule); err != nil {
+		if _, err := c.findGate(command.Context(), rule); err != nil {
 			return err
 		}
 	}
 	return c.annotate(command, []string{name}, key, nil, rule+" is no longer overridden")
-}
-
-// checkGate catches a misspelt rule, whose override would do nothing. A caller who may not read rules goes ahead.
-func (c *cluster) checkGate(ctx context.Context, rule string) error {
-	objects, err := dynamic.NewForConfig(c.config)
-	if err != nil {
-		return err
-	}
-	_, err = objects.Resource(policy.KindReadinessRule.Resource()).Get(ctx, rule, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return fmt.Errorf("there is no ReadinessRule %q; `kubectl get readinessrules` lists them", rule)
-	case apierrors.IsForbidden(err):
-		return nil
-	default:
-		return err
-	}
 }

@@ -105,3 +105,8 @@ func TestWhichDaemonSetsAreShutOut(t *testing.T) {
 		assert.Equal(t, expected, nodes, spec)
 	}
 }
+
+func TestWhatIsNotASnapshotIsRefusedInPlainText(t *testing.T) {
+	_, err := readSnapshot("-", strings.NewReader("nodes: []"))
+	assert.ErrorContains(t, err, "- is not a snapshot from `muster nodes -o json`: proto: syntax error (line 1:1)")
+}

@@ -112,7 +112,8 @@ func readSnapshot(path string, stdin io.Reader) (*preview.Snapshot, error) {
 		snapshot, err = preview.NewSnapshot(&listing)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a snapshot from `muster nodes -o json`: %w", path, err)
+		// protojson's errors may hold a no-break space, which would be shown escaped.
+		return nil, fmt.Errorf("%s is not a snapshot from `muster nodes -o json`: %s", path, strings.ReplaceAll(err.Error(), "\u00a0", " "))
 	}
 	return snapshot, nil
 }
