@@ -53,7 +53,7 @@ type CleanupPolicySpec struct {
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration such as 24h, and not negative"
 	GracePeriod *metav1.Duration `json:"gracePeriod,omitempty"`
-	// The same for a node of one of cloudProviders. Absent means 30m.
+	// The same for a node of one of cloudProviders. Absent means 30m, or gracePeriod if that is set and longer.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration such as 30m, and not negative"
 	CloudGracePeriod *metav1.Duration `json:"cloudGracePeriod,omitempty"`

@@ -111,6 +111,9 @@ type Taint struct {
 	// The taint's effect.
 	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
 	Effect corev1.TaintEffect `json:"effect"`
+	// Ignored. It is here so that any NodeReadinessRule's taint is valid.
+	// +optional
+	TimeAdded *metav1.Time `json:"timeAdded,omitempty"`
 }
 
 // ConditionPolicy says how a rule's conditions combine.

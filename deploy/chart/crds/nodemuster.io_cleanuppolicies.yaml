@@ -78,7 +78,7 @@ spec:
             properties:
               cloudGracePeriod:
                 description: The same for a node of one of cloudProviders. Absent
-                  means 30m.
+                  means 30m, or gracePeriod if that is set and longer.
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration such as 30m, and not negative

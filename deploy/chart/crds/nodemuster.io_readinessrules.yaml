@@ -247,6 +247,11 @@ spec:
                     x-kubernetes-validations:
                     - message: keys under nodemuster.io are nodemuster's own
                       rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
+                  timeAdded:
+                    description: Ignored. It is here so that any NodeReadinessRule's
+                      taint is valid.
+                    format: date-time
+                    type: string
                   value:
                     description: The taint's value.
                     maxLength: 63

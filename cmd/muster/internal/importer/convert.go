@@ -96,7 +96,7 @@ func read(document []byte, kind policy.Kind, spec any) (*result, error) {
 	}
 	for _, field := range unknown {
 		name := field.(strictjson.FieldError).FieldPath() //nolint:errorlint // The decoder returns them unwrapped.
-		if strings.HasPrefix(name, "spec.") && name != "spec.taint.timeAdded" {
+		if strings.HasPrefix(name, "spec.") {
 			r.incomplete = true
 			r.note("%s has no counterpart and is dropped, so the policy is a dry run until you have checked it", name)
 		} else {

@@ -88,10 +88,6 @@ func TestImport(t *testing.T) {
 		"an unknown field makes a dry run": {
 			input: sriovNetwork("", vfs+"VLAN: 7"), spec: "resourceName: openshift.io/vfs, sriov: {}, dryRun: true", note: "spec.VLAN has no counterpart",
 		},
-		"a taint's time does not": {
-			input: rule("continuous", "effect: NoSchedule, timeAdded: '2030-01-01T00:00:00Z'"), note: "spec.taint.timeAdded has no counterpart",
-			spec: "conditions: [{type: A, requiredStatus: 'True'}], enforcementMode: continuous, taint: {key: readiness.k8s.io/a, effect: NoSchedule}",
-		},
 		"bootstrap markers are named": {input: rule("bootstrap-only", "effect: NoSchedule"), note: "bootstrap markers do not carry over"},
 		"so is the cap on NoExecute":  {input: rule("continuous", "effect: NoExecute"), note: "at most 10% of the nodes"},
 	} {

@@ -97,7 +97,8 @@ func TestConfiguredGrace(t *testing.T) {
 		want           time.Duration
 	}{
 		"gracePeriod is for bare metal":      {"gracePeriod: 2h", "", 2 * time.Hour},
-		"and not for a cloud":                {"gracePeriod: 2h", "aws", cloudWait},
+		"a cloud never gets less, unasked":   {"gracePeriod: 2h", "aws", 2 * time.Hour},
+		"nor less than its own default":      {"gracePeriod: 1m", "aws", cloudWait},
 		"cloudGracePeriod is for a cloud":    {"cloudGracePeriod: 5m", "oci", 5 * time.Minute},
 		"zero is not absent":                 {"gracePeriod: 0s", "", 0},
 		"a listed provider is a cloud":       {"cloudProviders: [GCE]", "gce", cloudWait},

@@ -151,7 +151,8 @@ func (p *Policy) grace(provider string) time.Duration {
 	case p.Mode == policy.CleanupImmediate:
 		return 0
 	case slices.ContainsFunc(clouds, func(cloud string) bool { return strings.EqualFold(cloud, provider) }):
-		return orDefault(p.Spec.CloudGracePeriod, defaultCloudGrace)
+		// Someone who asks for a week, and says nothing of clouds, must not lose data after half an hour.
+		return orDefault(p.Spec.CloudGracePeriod, max(defaultCloudGrace, orDefault(p.Spec.GracePeriod, 0)))
 	default:
 		return orDefault(p.Spec.GracePeriod, defaultGrace)
 	}
