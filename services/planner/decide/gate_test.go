@@ -138,6 +138,16 @@ func TestGatesOwnAndShareTheirTaint(t *testing.T) {
 			w.taint()
 			w.expect()
 		},
+		"a closed node that leaves the selector counts against the cap until it is open": func(w *world) {
+			w.node.Labels["pool"] = "a"
+			w.gate("g", netReady+", maxUnavailable: 1, nodeSelector: {matchLabels: {pool: a}}")
+			w.expect(closes)
+			w.node.Labels["pool"] = "b"
+			w.decide()
+			require.True(w.t, w.verdict("g").Gate.Tripped)
+			w.expect(opens)
+			require.Empty(w.t, w.last.Verdicts)
+		},
 		"a taint that someone removes is put back, with no new slot": func(w *world) {
 			w.gate("g", netReady)
 			w.expect(closes)

@@ -127,10 +127,11 @@ func (p *pass) claims(kind policy.Kind) []*claim {
 		if rule.Kind != kind {
 			continue
 		}
-		_, recorded := p.before.Rules[rule.ID]
+		before, recorded := p.before.Rules[rule.ID]
 		selected, unsure := p.selects(rule)
 		frozen := rule.Err != nil || rule.DryRun
-		if !selected && !unsure && (!frozen || !recorded) {
+		// A closed node that the gate lets go keeps its slot until the taint is seen to be gone.
+		if !selected && !unsure && (!frozen || !recorded) && !before.Gate.Tripped() {
 			continue
 		}
 		c := &claim{Verdict: Verdict{Rule: rule, Selected: selected, State: Converged}}
