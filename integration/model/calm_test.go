@@ -128,13 +128,13 @@ func (w *world) finish() {
 		n.silentSince = time.Time{}
 	}
 	w.calm()
-	// A per-boot gate waits for a condition that is newer than the reboot.
-	for _, n := range w.nodes {
-		w.heartbeat(n)
-	}
 	for w.sleep(time.Until(w.staleUntil)); w.violation == ""; {
 		w.calm()
 		before := w.writes
+		// A per-boot gate waits for a condition that is newer than the reboot.
+		for _, n := range w.nodes {
+			w.heartbeat(n)
+		}
 		if w.sleep(promptly); w.writes == before {
 			break
 		}
