@@ -102,13 +102,13 @@ func (w *world) serveWithFaults(q *request) (*http.Response, error) {
 }
 
 // reportsMemory picks out the statuses that a restart rightly changes. A policy that may record
-// nothing forgets the bindings or the baseline that it saw, and a held node waits out failAfter again.
+// nothing forgets the bindings, baselines and boots that it saw, and a held node waits out failAfter again.
 // A held deletion's time can hang on when one planner happened to notice a loss.
 func (w *world) reportsMemory(q *request) bool {
 	cleanup, _ := w.find(policy.KindCleanupPolicy, q.name)
 	gate, _ := w.find(policy.KindReadinessRule, q.name)
 	return q.resource == "cleanuppolicies" && (!cleanup.enforces() || cleanup.limit > 0) ||
-		q.resource == "readinessrules" && (gate.dryRun && gate.expression == noneMissing || gate.waits && gate.limit > 0)
+		q.resource == "readinessrules" && (gate.dryRun || gate.waits && gate.limit > 0)
 }
 
 func (w *world) faultFor(q *request, write bool) fault {
