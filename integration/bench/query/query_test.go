@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/integration/bench/mixed"
 )
 
 const wanted = "size(gpus) == 8 && size(nics.filter(n, n.nic.rdmaPorts.exists(p, p.active && p.rateGbps >= 400))) >= 8"
@@ -53,7 +54,7 @@ func measure(b *testing.B, name string, runs int, work func(run int)) {
 
 func (s *site) measureCalls(b *testing.B) {
 	measure(b, "GetNode", 201, func(run int) {
-		_, err := s.client.GetNode(b.Context(), &pb.GetNodeRequest{Name: nameOf(2 * run % s.size)})
+		_, err := s.client.GetNode(b.Context(), &pb.GetNodeRequest{Name: mixed.Name(2 * run % s.size)})
 		require.NoError(b, err)
 	})
 	measure(b, "FindNodes", 21, func(run int) {
@@ -95,7 +96,7 @@ func (s *site) measureCommands(b *testing.B) {
 	measure(b, "kubectl-get-nodes-json", 1, func(int) { s.Kubectl("get", "nodes", "-o", "json") })
 	measure(b, "muster-nodes-json", 1, func(int) { listing = muster("nodes", "-o", "json") })
 	measure(b, "muster-nodes", 3, func(int) { muster("nodes") })
-	measure(b, "muster-explain", 5, func(int) { muster("explain", nameOf(0)) })
+	measure(b, "muster-explain", 5, func(int) { muster("explain", mixed.Name(0)) })
 	measure(b, "muster-find", 5, func(int) { muster("find", "--where", wanted, "--count=16") })
 	measure(b, "muster-plan", 3, func(int) { muster("plan", "-f", rules) })
 	snapshot, err := s.WriteFile("fleet-*.json", listing)
@@ -105,14 +106,14 @@ func (s *site) measureCommands(b *testing.B) {
 
 // measureWatchers times a condition to its taint, in alternate rounds with no watcher and with 100.
 func (s *site) measureWatchers(b *testing.B) {
-	nodes, name := s.Client.CoreV1().Nodes(), nameOf(0)
+	nodes, name := s.Client.CoreV1().Nodes(), mixed.Name(0)
 	changes, err := nodes.Watch(b.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: "0"})
 	require.NoError(b, err)
 	defer changes.Stop()
 	flip := func(status corev1.ConditionStatus) time.Duration {
 		time.Sleep(120 * time.Millisecond)
 		began := time.Now()
-		_, err := nodes.PatchStatus(b.Context(), name, fmt.Appendf(nil, `{"status": {"conditions": [{"type": %q, "status": %q}]}}`, healthy, status))
+		_, err := nodes.PatchStatus(b.Context(), name, fmt.Appendf(nil, `{"status": {"conditions": [{"type": %q, "status": %q}]}}`, mixed.Healthy, status))
 		require.NoError(b, err)
 		for change := range changes.ResultChan() {
 			taints := change.Object.(*corev1.Node).Spec.Taints
