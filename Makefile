@@ -22,8 +22,9 @@ test: build control-plane
 	@$(if $(call have,kube-scheduler),,echo 'No kube-scheduler was found, so the tests tagged "scheduler" are left out.')
 	go test -tags '$(if $(call have,kube-scheduler),scheduler),$(TAGS)' $(TESTFLAGS) ./...
 
+# On several CPUs the race runtime has crashed in synctest's timers. It finds races by ordering, so one is enough.
 race:
-	CGO_ENABLED=1 go test -race -vet=off ./services/... ./cmd/...
+	CGO_ENABLED=1 go test -race -cpu 1 -vet=off ./services/... ./cmd/...
 
 generate: api
 	$(MAKE) reference
