@@ -32,7 +32,7 @@ type options struct {
 func main() {
 	// The heap is nearly all long-lived, so Go's default would hold as much again as slack.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(60)
+		debug.SetGCPercent(35)
 	}
 	o := options{server: rpc.NewServerOptions(rpc.Planner)}
 	command := &cobra.Command{

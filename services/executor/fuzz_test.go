@@ -31,7 +31,9 @@ func (w wary) RoundTrip(request *http.Request) (*http.Response, error) {
 	if path := request.URL.Path; strings.HasPrefix(path, "/api/v1/nodes") && request.Method != http.MethodGet {
 		assert.Equal(w.t, http.MethodPatch, request.Method, path)
 		var patch kube.NodePatch
-		assert.NoError(w.t, json.NewDecoder(request.Body).Decode(&patch))
+		if err := json.NewDecoder(request.Body).Decode(&patch); !assert.NoError(w.t, err) {
+			return nil, err
+		}
 		assert.NotEmpty(w.t, patch.Metadata.ResourceVersion)
 		delete(patch.Metadata.Annotations, policy.RecordAnnotation)
 		for _, values := range []map[string]*string{patch.Metadata.Labels, patch.Metadata.Annotations, patch.Status.Capacity} {
