@@ -13,6 +13,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/rpc"
 	"github.com/nodemuster/nodemuster/services/rpc/trust"
+	"github.com/nodemuster/nodemuster/services/rpc/validation"
 )
 
 type options struct {
@@ -47,7 +48,7 @@ func (o *options) run(ctx context.Context) (err error) {
 	if err := o.trust.Secure(ctx, o.server, o.executor.Cluster, o.namespace); err != nil {
 		return err
 	}
-	server, err := rpc.NewServer(o.server)
+	server, err := rpc.NewServer(o.server, validation.Interceptor())
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/dispatch"
 	"github.com/nodemuster/nodemuster/services/rpc"
 	"github.com/nodemuster/nodemuster/services/rpc/trust"
+	"github.com/nodemuster/nodemuster/services/rpc/validation"
 )
 
 type options struct {
@@ -62,7 +63,7 @@ func (o *options) run(ctx context.Context) (err error) {
 	if err := o.trust.Secure(ctx, o.server, o.planner.Cluster, o.planner.Namespace); err != nil {
 		return err
 	}
-	server, err := rpc.NewServer(o.server)
+	server, err := rpc.NewServer(o.server, validation.Interceptor())
 	if err != nil {
 		return err
 	}

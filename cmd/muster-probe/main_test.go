@@ -30,4 +30,5 @@ func TestProbeLinksNothingOfKubernetes(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(packages), "google.golang.org/grpc")
 	assert.NotContains(t, string(packages), "k8s.io/")
+	assert.NotContains(t, string(packages), "cel-go", "it would cost every node 5 MiB")
 }

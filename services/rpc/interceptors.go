@@ -6,41 +6,45 @@ import (
 	"log/slog"
 	"runtime/debug"
 
-	"buf.build/go/protovalidate"
 	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
-	validation "github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/protovalidate"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
 
+// Interceptor is one step of the chain, for both kinds of call.
+type Interceptor struct {
+	Unary  grpc.UnaryServerInterceptor
+	Stream grpc.StreamServerInterceptor
+}
+
 // interceptors returns the one chain, outermost first. Metrics and logging come before the rest so
 // that they see refusals and panics too.
-func interceptors(metrics *grpcprom.ServerMetrics, callers guard) []grpc.ServerOption {
+func interceptors(metrics *grpcprom.ServerMetrics, callers guard, innermost []Interceptor) []grpc.ServerOption {
 	logger := logging.LoggerFunc(func(ctx context.Context, level logging.Level, message string, fields ...any) {
 		slog.Log(ctx, slog.Level(level), message, fields...)
 	})
 	logged := []logging.Option{logging.WithLogOnEvents(logging.FinishCall), logging.WithLevels(levelOf)}
 	recovered := recovery.WithRecoveryHandlerContext(reportPanic)
 
-	return []grpc.ServerOption{
-		grpc.ChainUnaryInterceptor(
-			metrics.UnaryServerInterceptor(),
-			logging.UnaryServerInterceptor(logger, logged...),
-			recovery.UnaryServerInterceptor(recovered),
-			callers.unary,
-			validation.UnaryServerInterceptor(protovalidate.GlobalValidator),
-		),
-		grpc.ChainStreamInterceptor(
-			metrics.StreamServerInterceptor(),
-			logging.StreamServerInterceptor(logger, logged...),
-			recovery.StreamServerInterceptor(recovered),
-			callers.stream,
-			validation.StreamServerInterceptor(protovalidate.GlobalValidator),
-		),
+	unary := []grpc.UnaryServerInterceptor{
+		metrics.UnaryServerInterceptor(),
+		logging.UnaryServerInterceptor(logger, logged...),
+		recovery.UnaryServerInterceptor(recovered),
+		callers.unary,
 	}
+	stream := []grpc.StreamServerInterceptor{
+		metrics.StreamServerInterceptor(),
+		logging.StreamServerInterceptor(logger, logged...),
+		recovery.StreamServerInterceptor(recovered),
+		callers.stream,
+	}
+	for _, step := range innermost {
+		unary, stream = append(unary, step.Unary), append(stream, step.Stream)
+	}
+	return []grpc.ServerOption{grpc.ChainUnaryInterceptor(unary...), grpc.ChainStreamInterceptor(stream...)}
 }
 
 // levelOf keeps routine calls, and the ends of streams, out of the default log.

@@ -39,7 +39,8 @@ type Server struct {
 }
 
 // NewServer checks the options and returns a server that does not listen yet.
-func NewServer(options *ServerOptions) (*Server, error) {
+// The given interceptors run last, after the caller has been checked.
+func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
@@ -54,7 +55,7 @@ func NewServer(options *ServerOptions) (*Server, error) {
 		transport = credentials.NewTLS(s.tls)
 		readBuffer = 0 // TLS has one already.
 	}
-	s.grpc = grpc.NewServer(append(interceptors(metrics, s.callers),
+	s.grpc = grpc.NewServer(append(interceptors(metrics, s.callers, innermost),
 		grpc.Creds(transport),
 		grpc.ConnectionTimeout(30*time.Second),
 		grpc.MaxHeaderListSize(64<<10),

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/services/rpc/validation"
 )
 
 // Server is a running in-memory server.
@@ -42,7 +43,7 @@ func Start(tb testing.TB, register func(grpc.ServiceRegistrar)) *Server {
 // StartWith is Start with other options than --insecure.
 func StartWith(tb testing.TB, options *rpc.ServerOptions, register func(grpc.ServiceRegistrar)) *Server {
 	tb.Helper()
-	server, err := rpc.NewServer(options)
+	server, err := rpc.NewServer(options, validation.Interceptor())
 	require.NoError(tb, err)
 	register(server)
 	server.SetReady(true)
