@@ -84,8 +84,6 @@ func (w *world) serve(q *request) (*http.Response, error) {
 		return w.serveLease(q)
 	case q.resource == "events":
 		return answer([]byte(`{"apiVersion": "v1", "kind": "Event"}`)), nil
-	case q.URL.Query().Has("sendInitialEvents"):
-		return nil, apierrors.NewBadRequest("lists are not streamed")
 	case q.URL.Query().Has("watch"):
 		return w.watch(q), nil
 	case q.name == "":

@@ -51,7 +51,7 @@ func Run[L runtime.Object, T any](ctx context.Context, collection Collection[L],
 		WatchFuncWithContext: collection.Watch,
 	}
 	backoff := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 5, Cap: 3 * time.Second}
-	reflector := cache.NewReflectorWithOptions(source, nil, store, cache.ReflectorOptions{Backoff: new(backoff)})
+	reflector := cache.NewReflectorWithOptions(paged{source}, nil, store, cache.ReflectorOptions{Backoff: new(backoff)})
 	_ = backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		if err := reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil {
 			handler.Synced(err)
@@ -59,6 +59,12 @@ func Run[L runtime.Object, T any](ctx context.Context, collection Collection[L],
 		return false, nil
 	})
 }
+
+// paged keeps the reflector from asking for a streamed listing. The API server answers the
+// first watch on a kind with a 429, which would hold every start up for a second.
+type paged struct{ *cache.ListWatch }
+
+func (paged) IsWatchListSemanticsUnSupported() bool { return true }
 
 // Each calls visit with every object of a collection as it is now, a page at a
 // time, and returns the version of the listing. It never reads a lagging cache.

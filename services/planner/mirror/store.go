@@ -31,11 +31,6 @@ func (s *store[T]) wrap(object runtime.Object) runtime.Object {
 	return wrapped
 }
 
-// Transformer prunes the objects of a streamed listing while the reflector gathers them.
-func (s *store[T]) Transformer() cache.TransformFunc {
-	return func(object any) (any, error) { return s.wrap(object.(runtime.Object)), nil }
-}
-
 func (s *store[T]) Add(object any) error {
 	wrapped := s.wrap(object.(runtime.Object)).(*pruned[T])
 	key := cache.MetaObjectToName(wrapped).String()

@@ -42,8 +42,6 @@ func (s *emptyServer) RoundTrip(request *http.Request) (*http.Response, error) {
 	switch query := request.URL.Query(); {
 	case path.Base(request.URL.Path) == kube.Attachments.Resource && s.attachments != http.StatusOK:
 		code, body = s.attachments, http.NoBody
-	case query.Has("sendInitialEvents"):
-		code, body = http.StatusUnprocessableEntity, http.NoBody
 	case query.Has("watch"):
 		body, _ = io.Pipe()
 	}

@@ -14,8 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic/fake"
-	"k8s.io/client-go/features"
-	featurestesting "k8s.io/client-go/features/testing"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/nodemuster/nodemuster/services/planner/dispatch"
@@ -32,7 +30,7 @@ func newClient() *fake.FakeDynamicClient {
 }
 
 func startWatcher(t *testing.T, client *fake.FakeDynamicClient) *Watcher {
-	featurestesting.SetFeatureDuringTest(t, features.WatchListClient, false) // The fake cannot stream a list.
+
 	queue := dispatch.NewQueue(1)
 	nodes := fleet.New(fleet.Config{Queue: queue, Metrics: prometheus.NewRegistry(), Counted: func(string) {}, Changed: func(string) {}})
 	nodes.NodesListed()
