@@ -49,7 +49,7 @@ planner:
   # Empty means this release's executor. With none, the planner only previews.
   executorAddress: ""
   resources:
-    requests: {cpu: 250m, memory: 384Mi}
+    requests: {cpu: 250m, memory: 512Mi}
   nodeSelector: {}
   affinity: {}
   priorityClassName: ""
