@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"errors"
+	"net"
 	"runtime"
 	"strings"
 	"testing"
@@ -36,13 +38,17 @@ func BenchmarkChurn(b *testing.B) {
 		require.NoError(b, err)
 		service.Register(registrar)
 	})
+	// Probes come over TCP, since a closed in-memory connection keeps its buffers for a while.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(b, err)
 	stopped := make(chan error)
+	go func() { stopped <- server.ServeGRPC(b.Context(), listener) }()
 	go func() { stopped <- service.Run(b.Context(), func() {}) }()
-	b.Cleanup(func() { require.NoError(b, <-stopped) })
+	b.Cleanup(func() { require.NoError(b, errors.Join(<-stopped, <-stopped)) })
 
 	churn := func(first int) {
 		probes := simulate.NewFleet(func(options ...grpc.DialOption) (*grpc.ClientConn, error) {
-			return (&rpc.ClientOptions{Insecure: true}).Dial(rpc.Planner, "127.0.0.1:1", append(options, grpc.WithContextDialer(server.DialContext))...)
+			return (&rpc.ClientOptions{Insecure: true}).Dial(rpc.Planner, listener.Addr().String(), options...)
 		})
 		defer probes.Close()
 		s.join(first, first+wave)
