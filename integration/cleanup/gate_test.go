@@ -60,7 +60,7 @@ func (g *gate) between(s *site, cause, meanwhile func()) *pb.ApplyResponse {
 		cause()
 		select {
 		case <-p.planned:
-		case <-time.After(patience):
+		case <-time.After(clustertest.Patience):
 			require.FailNow(s.t, "no delete was planned")
 		}
 		meanwhile()

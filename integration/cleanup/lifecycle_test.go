@@ -65,7 +65,7 @@ func mixedFleet(t *testing.T, s *site, _ *gate) {
 	assert.Equal(t, []policy.TargetFailure{{
 		Object: "Backend " + s.name + "/typo", Reason: "Unbound", Message: fmt.Sprintf("nodeName gave %q, and no such node has been seen", s.node("typo")),
 	}}, status.Failures)
-	s.awaitEvents("aws", "Normal Bound", "Normal Stale", "Normal Deleted")
+	s.AwaitEvents(s.t, s.name, "aws", "Normal Bound", "Normal Stale", "Normal Deleted")
 }
 
 func hostnames(t *testing.T, s *site, _ *gate) {
@@ -91,7 +91,7 @@ func returns(_ *testing.T, s *site, _ *gate) {
 		s.addNode("a", machine, "")
 		s.awaitBound("a")
 	}
-	s.awaitEvents("a", "Normal Bound", "Normal Stale", "Normal NodeReturned", "Normal Stale", "Warning NodeReplaced")
+	s.AwaitEvents(s.t, s.name, "a", "Normal Bound", "Normal Stale", "Normal NodeReturned", "Normal Stale", "Warning NodeReplaced")
 }
 
 // race removes a target's node, and lets something happen after its delete has been planned.
@@ -130,7 +130,7 @@ func lateRecreation(t *testing.T, s *site, g *gate) {
 		s.create(s.backends, "%s", text)
 	}))
 	s.awaitCounts(counts{Unbound: 1})
-	require.Eventually(t, func() bool { return len(s.get(s.backends, "a").GetLabels()) == 0 }, patience, often)
+	clustertest.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, s.get(s.backends, "a").GetLabels()) })
 	assert.Empty(t, s.get(s.backends, "a").GetAnnotations())
 }
 
@@ -158,7 +158,7 @@ func blocked(t *testing.T, s *site, _ *gate) {
 	s.awaitBound("a")
 	s.removeNode("a")
 	s.awaitCondition("Degraded", "True Blocked: Backend "+s.name+"/a: its deletion waits for finalizers: example.com/drain")
-	s.awaitEvents("a", "Normal Bound", "Normal Stale", "Warning Blocked")
+	s.AwaitEvents(s.t, s.name, "a", "Normal Bound", "Normal Stale", "Warning Blocked")
 
 	deleted := s.get(s.backends, "a")
 	s.addNode("a", "machine-a", "")
@@ -169,7 +169,7 @@ func blocked(t *testing.T, s *site, _ *gate) {
 	assert.Equal(t, deleted, s.get(s.backends, "a"), "nothing is written after the delete")
 
 	s.patch(s.backends, "a", "metadata: {finalizers: null}")
-	s.awaitEvents("a", "Normal Bound", "Normal Stale", "Warning Blocked", "Normal Deleted")
+	s.AwaitEvents(s.t, s.name, "a", "Normal Bound", "Normal Stale", "Warning Blocked", "Normal Deleted")
 }
 
 const ours, theirs = "example.com/do-not-force-delete", "example.com/theirs"
@@ -194,7 +194,7 @@ func reaping(t *testing.T, s *site, _ *gate) {
 
 	s.removeNode("gone")
 	s.awaitGone(s.pods, "finished", "terminating")
-	s.awaitEvents("guarded", "Normal Reaped")
+	s.AwaitEvents(s.t, s.name, "guarded", "Normal Reaped")
 	assert.Equal(t, []string{theirs}, s.get(s.pods, "guarded").GetFinalizers())
 	assert.Equal(t, []string{ours}, s.get(s.pods, "dead").GetFinalizers())
 

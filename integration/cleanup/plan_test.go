@@ -42,7 +42,7 @@ func follow(tb testing.TB, config *rest.Config) (*cleanup.Controller, *dispatch.
 	var running sync.WaitGroup
 	running.Go(func() { controller.Run(tb.Context()) })
 	tb.Cleanup(running.Wait)
-	require.Eventually(tb, controller.Synced, patience, often)
+	clustertest.Eventually(tb, func(t *assert.CollectT) { assert.True(t, controller.Synced()) })
 	return controller, queue
 }
 
@@ -84,10 +84,10 @@ func testPlan(t *testing.T, c *clustertest.Cluster) {
 	r := newRequest(newSite(t, c), "")
 	r.patch(r.backends, "a", "metadata: {labels: {nodemuster.io/state: Stale}}")
 	r.addPod("worker", "a", "a", corev1.PodFailed, "")
-	assert.EventuallyWithT(t, func(t *assert.CollectT) {
+	clustertest.Eventually(t, func(t *assert.CollectT) {
 		assert.Equal(t, []string{"Delete a in 24h", "Reap worker"}, plan(false))
 		assert.Equal(t, []string{"Clear a"}, plan(true))
-	}, patience, often)
+	})
 	assert.Equal(t, []string{"Delete a in 2h", "Reap worker"}, plan(false, r.policyWith("gracePeriod: 2h")))
 	assert.Empty(t, plan(false, r.policyWith("mode: Disabled")))
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -15,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -24,9 +22,6 @@ import (
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
-
-// patience is only ever used up by a test that fails.
-const patience, often = time.Minute, 25 * time.Millisecond
 
 var (
 	backends = schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "backends"}
@@ -159,15 +154,7 @@ func (s *site) editPolicy(fields string) {
 
 func (s *site) awaitStatus(check func(*assert.CollectT, policy.CleanupPolicyStatus)) policy.CleanupPolicyStatus {
 	s.t.Helper()
-	var live policy.CleanupPolicy
-	require.EventuallyWithT(s.t, func(t *assert.CollectT) {
-		fields, err := s.policies.Get(s.t.Context(), s.name, metav1.GetOptions{})
-		require.NoError(t, err)
-		require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(fields.Object, &live))
-		require.Equal(t, live.Generation, live.Status.ObservedGeneration)
-		check(t, live.Status)
-	}, patience, often)
-	return live.Status
+	return clustertest.AwaitPolicy(s.t, s.policies, s.name, func(t *assert.CollectT, live *policy.CleanupPolicy) { check(t, live.Status) }).Status
 }
 
 type counts = policy.TargetCounts
@@ -190,14 +177,14 @@ func (s *site) awaitCondition(name, want string) {
 // awaitRecord waits until a target records its node, and is marked Stale or not.
 func (s *site) awaitRecord(in dynamic.ResourceInterface, name string, stale bool) (binding *policy.Binding) {
 	s.t.Helper()
-	require.EventuallyWithT(s.t, func(t *assert.CollectT) {
+	clustertest.Eventually(s.t, func(t *assert.CollectT) {
 		object, err := in.Get(s.t.Context(), name, metav1.GetOptions{})
 		require.NoError(t, err)
 		binding, err = policy.ParseBinding(object.GetAnnotations()[policy.BindingPrefix+s.name])
 		require.NoError(t, err)
 		assert.Equal(t, stale, binding.IsStale())
 		assert.Equal(t, stale, object.GetLabels()["nodemuster.io/state"] == "Stale")
-	}, patience, often)
+	})
 	return binding
 }
 
@@ -211,10 +198,10 @@ func (s *site) awaitBound(names ...string) {
 func (s *site) awaitGone(in dynamic.ResourceInterface, names ...string) {
 	s.t.Helper()
 	for _, name := range names {
-		require.Eventually(s.t, func() bool {
+		clustertest.Eventually(s.t, func(t *assert.CollectT) {
 			_, err := in.Get(s.t.Context(), name, metav1.GetOptions{})
-			return apierrors.IsNotFound(err)
-		}, patience, often, "%s should be deleted", name)
+			assert.True(t, apierrors.IsNotFound(err), "%s should be deleted", name)
+		})
 	}
 }
 
@@ -223,18 +210,4 @@ func (s *site) assertAlive(in dynamic.ResourceInterface, names ...string) {
 	for _, name := range names {
 		assert.Nil(s.t, s.get(in, name).GetDeletionTimestamp(), "%s should be left alive", name)
 	}
-}
-
-// awaitEvents waits until the Events about an object in the site, each as "Type Reason", are exactly these.
-func (s *site) awaitEvents(name string, want ...string) {
-	s.t.Helper()
-	require.EventuallyWithT(s.t, func(t *assert.CollectT) {
-		list, err := s.Client.CoreV1().Events(s.name).List(s.t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + name})
-		require.NoError(t, err)
-		var got []string
-		for _, event := range list.Items {
-			got = append(got, event.Type+" "+event.Reason)
-		}
-		assert.Equal(t, want, got)
-	}, patience, often)
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
 	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
@@ -42,7 +43,7 @@ func TestANewNetworkTakesOneCreateAndOneStatus(t *testing.T) {
 		APIVersion: "nodemuster.io/v1alpha1", Kind: "DeviceNetwork", Name: r.name, UID: network.UID, Controller: new(true),
 	}}, attachment.GetOwnerReferences())
 	assert.Empty(t, network.Finalizers)
-	r.awaitEvents(r.name, "Normal Ready")
+	r.AwaitEvents(t, r.name, r.name, "Normal Ready")
 }
 
 func TestTheExamplesBecomeReady(t *testing.T) {
@@ -63,7 +64,7 @@ func TestAnAttachmentIsRepaired(t *testing.T) {
 	r.await(install, ready)
 	good := kube.AttachmentToProto(r.attachment(r.name))
 	awaitRepair := func() {
-		r.eventually(func(t *assert.CollectT) {
+		clustertest.Eventually(r.t, func(t *assert.CollectT) {
 			attachment := r.attachment(r.name)
 			require.NotNil(t, attachment)
 			assert.True(t, policy.SameAttachment(good, kube.AttachmentToProto(attachment)))
@@ -80,7 +81,7 @@ func TestAnAttachmentIsRepaired(t *testing.T) {
 
 	r.delete(kube.Attachments, r.name)
 	awaitRepair()
-	r.awaitEvents(install, "Normal Ready")
+	r.AwaitEvents(t, install, r.name, "Normal Ready")
 }
 
 func TestAnEditCanDropTheResourceName(t *testing.T) {
@@ -107,7 +108,7 @@ func TestAMoveWaitsForItsNamespace(t *testing.T) {
 	assert.Equal(t, later+"/"+r.name, r.await(install, ready).Status.Attachment)
 	assert.Empty(t, r.attachment(later).GetOwnerReferences())
 	r.awaitNoAttachment(r.name)
-	r.awaitEvents(install, "Normal Ready", "Warning NamespaceMissing", "Normal Ready")
+	r.AwaitEvents(t, install, r.name, "Normal Ready", "Warning NamespaceMissing", "Normal Ready")
 }
 
 func TestOnlyTheInstallMayNameANamespace(t *testing.T) {
@@ -156,7 +157,7 @@ spec: {policyName: locked, validationActions: [Deny]}`)
 	r.network(install, sriov, "networkNamespace: "+r.name)
 	r.await(install, ready)
 	r.patch(kube.Attachments, r.name, `metadata: {labels: {locked: "true"}}`)
-	r.eventually(func(collect *assert.CollectT) {
+	clustertest.Eventually(r.t, func(collect *assert.CollectT) {
 		assert.ErrorContains(collect, r.in(kube.Attachments, r.name).Delete(t.Context(), r.name, metav1.DeleteOptions{DryRun: []string{"All"}}), "it is locked")
 	})
 

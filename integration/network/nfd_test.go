@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
 	"github.com/nodemuster/nodemuster/services/policy"
 	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
 )
@@ -57,7 +58,7 @@ func TestTheShippedRulesGiveNFDsLabels(t *testing.T) {
 
 	rules := "--filename=" + filepath.Join(cluster.Root(), "deploy", "examples", "nfd-labels.yaml")
 	r.Kubectl("apply", rules)
-	r.eventually(func(t *assert.CollectT) {
+	clustertest.Eventually(r.t, func(t *assert.CollectT) {
 		assert.Equal(t, strings.Repeat("4 ", 12)+"4", r.Kubectl("get", rules, "--output=jsonpath={.items[*].status.nodes.converged}"))
 	})
 	for name, node := range nodes {
@@ -65,7 +66,7 @@ func TestTheShippedRulesGiveNFDsLabels(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, present(node.want), live.Labels, name)
 	}
-	r.eventually(func(t *assert.CollectT) {
+	clustertest.Eventually(r.t, func(t *assert.CollectT) {
 		gpu, err = r.Client.CoreV1().Nodes().Get(r.t.Context(), "gpu", metav1.GetOptions{})
 		require.NoError(t, err)
 		assert.Contains(t, gpu.Annotations[policy.RecordAnnotation], "pci-0302_10de.present", "the label was not adopted")

@@ -22,7 +22,7 @@ func TestAHandMadeAttachmentIsLeftAlone(t *testing.T) {
 
 	r.delete(kube.Attachments, r.name)
 	r.await(r.name, ready)
-	r.awaitEvents(r.name, "Warning Conflict", "Normal Ready")
+	r.AwaitEvents(t, r.name, r.name, "Warning Conflict", "Normal Ready")
 }
 
 func TestTakeOverChangesAnAttachmentInPlace(t *testing.T) {

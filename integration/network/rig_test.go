@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,7 +22,6 @@ import (
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
 	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/planner/mirror"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
@@ -32,8 +30,6 @@ const (
 	multusCRD = "testdata/multus-crd.yaml"
 	// sriov is the least that a spec needs.
 	sriov = "resourceName: example.com/vfs, sriov: {}"
-
-	patience, tick = 30 * time.Second, 20 * time.Millisecond
 )
 
 var networks = policy.KindDeviceNetwork.Resource()
@@ -167,32 +163,21 @@ func config(attachment *unstructured.Unstructured) string {
 	return kube.AttachmentToProto(attachment).GetConfig()
 }
 
-func (r *rig) eventually(check func(*assert.CollectT)) {
-	r.t.Helper()
-	require.EventuallyWithT(r.t, check, patience, tick)
-}
-
 func (r *rig) awaitNoAttachment(namespace string) {
 	r.t.Helper()
-	r.eventually(func(t *assert.CollectT) { assert.Nil(t, r.attachment(namespace)) })
+	clustertest.Eventually(r.t, func(t *assert.CollectT) { assert.Nil(t, r.attachment(namespace)) })
 }
 
 // await waits until the network's status is current and reads as wanted, as in "Ready=False/Conflict Degraded=True/Conflict".
-func (r *rig) await(namespace, want string) (network *policy.DeviceNetwork) {
+func (r *rig) await(namespace, want string) *policy.DeviceNetwork {
 	r.t.Helper()
-	r.eventually(func(t *assert.CollectT) {
-		object, err := r.in(networks, namespace).Get(r.t.Context(), r.name, metav1.GetOptions{})
-		require.NoError(t, err)
-		network, err = mirror.Decode[policy.DeviceNetwork](object)
-		require.NoError(t, err)
+	return clustertest.AwaitPolicy(r.t, r.in(networks, namespace), r.name, func(t *assert.CollectT, network *policy.DeviceNetwork) {
 		var got []string
 		for _, condition := range network.Status.Conditions {
 			got = append(got, fmt.Sprintf("%s=%s/%s", condition.Type, condition.Status, condition.Reason))
 		}
 		assert.Equal(t, want, strings.Join(got, " "))
-		assert.Equal(t, network.Generation, network.Status.ObservedGeneration)
 	})
-	return network
 }
 
 const ready = "Ready=True/Ready Degraded=False/Ready"
@@ -202,20 +187,6 @@ func degraded(reason string) string { return "Ready=False/" + reason + " Degrade
 
 func message(network *policy.DeviceNetwork) string {
 	return meta.FindStatusCondition(network.Status.Conditions, policy.ConditionReady).Message
-}
-
-// awaitEvents waits for exactly these Events on the test's network.
-func (r *rig) awaitEvents(namespace string, want ...string) {
-	r.t.Helper()
-	r.eventually(func(t *assert.CollectT) {
-		events, err := r.Client.CoreV1().Events(namespace).List(r.t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + r.name})
-		require.NoError(t, err)
-		var got []string
-		for _, event := range events.Items {
-			got = append(got, event.Type+" "+event.Reason)
-		}
-		assert.Equal(t, want, got)
-	})
 }
 
 // catchUp returns once the planner has seen all that came before. It makes one attachment and one status.

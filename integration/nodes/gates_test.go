@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
 	"github.com/nodemuster/nodemuster/services/policy"
 	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
 )
@@ -55,7 +56,7 @@ func (r *rig) tainted() (names []string) {
 
 func (r *rig) awaitEvents(node string, want ...string) {
 	r.t.Helper()
-	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
+	clustertest.Eventually(r.t, func(t *assert.CollectT) {
 		events, err := r.Client.CoreV1().Events("default").List(r.t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + node})
 		require.NoError(t, err)
 		var got []string
@@ -63,7 +64,7 @@ func (r *rig) awaitEvents(node string, want ...string) {
 			got = append(got, event.Type+" "+event.Reason+": "+event.Message)
 		}
 		assert.Equal(t, want, got)
-	}, patience, tick)
+	})
 }
 
 func TestStartUpAndRunTimeGates(t *testing.T) {

@@ -8,16 +8,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 func (r *rig) awaitMetric(service *cluster.Service, line string) {
 	r.t.Helper()
-	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
+	clustertest.Eventually(r.t, func(t *assert.CollectT) {
 		metrics, err := service.Metrics(r.t.Context())
 		require.NoError(t, err)
 		require.Contains(t, metrics, "\n"+line+"\n")
-	}, patience, tick)
+	})
 }
 
 func TestOnlyTheLeaseHolderDispatches(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
 	"github.com/nodemuster/nodemuster/services/policy"
 	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
 )
@@ -110,20 +111,20 @@ func TestOneNodeNeverHoldsBackAnother(t *testing.T) {
 	r, healthy := newRig(t), numbered(30)
 	r.create(corev1.Node{}, append(healthy, "refused", "silent", "deleted")...)
 	r.Apply(refuseOneNode)
-	require.EventuallyWithT(t, func(collect *assert.CollectT) {
+	clustertest.Eventually(t, func(collect *assert.CollectT) {
 		_, err := r.Client.CoreV1().Nodes().Patch(t.Context(), "refused", types.MergePatchType, []byte(`{}`), metav1.PatchOptions{})
 		assert.ErrorContains(collect, err, "off limits")
-	}, patience, tick)
+	})
 	r.policy(policy.KindLabelRule, "gpus", countGPUs)
 	r.catchUp()
 
 	// With the executor paused, the deleted node's action is in flight when it goes.
 	require.NoError(t, r.executor.Pause())
 	r.report(server(t), "deleted")
-	require.EventuallyWithT(t, func(collect *assert.CollectT) {
+	clustertest.Eventually(t, func(collect *assert.CollectT) {
 		metrics, _ := r.planner.Metrics(t.Context())
 		assert.Contains(collect, metrics, `nodemuster_rule_nodes{kind="LabelRule",rule="gpus",state="pending"} 1`)
-	}, patience, tick)
+	})
 	r.report(server(t), append(healthy, "refused")...)
 	r.Kubectl("delete", "node", "deleted")
 	require.NoError(t, r.executor.Resume())

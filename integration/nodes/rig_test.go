@@ -22,15 +22,12 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/planner/mirror"
 	"github.com/nodemuster/nodemuster/services/policy"
 	"github.com/nodemuster/nodemuster/services/probe/scan"
 	"github.com/nodemuster/nodemuster/services/probe/simulate"
 	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
 	"github.com/nodemuster/nodemuster/services/rpc"
 )
-
-const patience, tick = time.Minute, 25 * time.Millisecond
 
 var shared *cluster.Cluster
 
@@ -165,11 +162,11 @@ func (r *rig) node(name string) *corev1.Node {
 func (r *rig) await(what string, holds func(*corev1.Node) bool, names ...string) {
 	r.t.Helper()
 	for _, name := range names {
-		require.EventuallyWithT(r.t, func(t *assert.CollectT) {
+		clustertest.Eventually(r.t, func(t *assert.CollectT) {
 			node, err := r.Client.CoreV1().Nodes().Get(r.t.Context(), name, metav1.GetOptions{})
 			require.NoError(t, err)
 			require.True(t, holds(node), "%s: want %s; have %v %v %v", name, what, node.Labels, node.Annotations, node.Spec.Taints)
-		}, patience, tick)
+		})
 	}
 }
 
@@ -189,18 +186,9 @@ func (r *rig) awaitTaint(key string, present bool, names ...string) {
 }
 
 // awaitStatus waits for a status of the rule's present generation that passes a check, and returns it.
-func (r *rig) awaitStatus(kind policy.Kind, name string, check func(*assert.CollectT, policy.ReadinessRuleStatus)) (status policy.ReadinessRuleStatus) {
+func (r *rig) awaitStatus(kind policy.Kind, name string, check func(*assert.CollectT, policy.ReadinessRuleStatus)) policy.ReadinessRuleStatus {
 	r.t.Helper()
-	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
-		raw, err := r.Dynamic.Resource(kind.Resource()).Get(r.t.Context(), name, metav1.GetOptions{})
-		require.NoError(t, err)
-		rule, err := mirror.Decode[policy.ReadinessRule](raw)
-		require.NoError(t, err)
-		require.Equal(t, rule.Generation, rule.Status.ObservedGeneration)
-		status = rule.Status
-		check(t, status)
-	}, patience, tick)
-	return status
+	return clustertest.AwaitPolicy(r.t, r.Dynamic.Resource(kind.Resource()), name, func(t *assert.CollectT, rule *policy.ReadinessRule) { check(t, rule.Status) }).Status
 }
 
 func (r *rig) awaitCounts(kind policy.Kind, name string, want policy.NodeCounts) policy.ReadinessRuleStatus {

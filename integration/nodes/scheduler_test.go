@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
@@ -23,11 +24,11 @@ func TestAPodIsPendingUntilTheGateOpens(t *testing.T) {
 	r.Apply("apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: default}\n---\n" +
 		"apiVersion: v1\nkind: Pod\nmetadata: {name: job}\nspec: {containers: [{name: job, image: example.com/job}]}")
 	awaitPod := func(check func(*assert.CollectT, *corev1.Pod)) {
-		require.EventuallyWithT(t, func(collect *assert.CollectT) {
+		clustertest.Eventually(t, func(collect *assert.CollectT) {
 			pod, err := r.Client.CoreV1().Pods("default").Get(t.Context(), "job", metav1.GetOptions{})
 			require.NoError(collect, err)
 			check(collect, pod)
-		}, patience, tick)
+		})
 	}
 	awaitPod(func(t *assert.CollectT, pod *corev1.Pod) {
 		require.Len(t, pod.Status.Conditions, 1)

@@ -3,7 +3,6 @@
 package query
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
 	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
 )
 
@@ -53,8 +53,8 @@ func TestARealSchedulerPlacesPodsByHardware(t *testing.T) {
 			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "example.com/job"}}},
 		}, metav1.CreateOptions{})
 		require.NoError(t, err)
-		r.eventually(func(ctx context.Context, t *assert.CollectT) {
-			pod, err := pods.Get(ctx, name, metav1.GetOptions{})
+		clustertest.Eventually(t, func(t *assert.CollectT) {
+			pod, err := pods.Get(r.t.Context(), name, metav1.GetOptions{})
 			require.NoError(t, err)
 			require.Len(t, pod.Status.Conditions, 1)
 			assert.Equal(t, c.node, pod.Spec.NodeName, name)

@@ -1,14 +1,12 @@
 package query
 
 import (
-	"context"
 	"errors"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -107,15 +105,10 @@ func (r *rig) report(machine sysfstest.Machine, damage func(*sysfstest.Tree) err
 	}
 }
 
-func (r *rig) eventually(holds func(ctx context.Context, t *assert.CollectT)) {
-	r.t.Helper()
-	require.EventuallyWithT(r.t, func(t *assert.CollectT) { holds(r.t.Context(), t) }, time.Minute, 20*time.Millisecond)
-}
-
 func (r *rig) await(name string, holds func(*pb.GetNodeResponse) bool) {
 	r.t.Helper()
-	r.eventually(func(ctx context.Context, t *assert.CollectT) {
-		node, err := r.client.GetNode(ctx, &pb.GetNodeRequest{Name: name})
+	clustertest.Eventually(r.t, func(t *assert.CollectT) {
+		node, err := r.client.GetNode(r.t.Context(), &pb.GetNodeRequest{Name: name})
 		require.NoError(t, err)
 		assert.True(t, holds(node), "%s: %v", name, node.GetVerdicts())
 	})
