@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/kube"
@@ -50,8 +49,8 @@ func (w *nodeWrite) patch(ctx context.Context) error {
 	if touches(step, pb.Field_FIELD_RESOURCE) {
 		subresource = []string{"status"}
 	}
-	node, err := w.cluster.Nodes().Patch(ctx, w.action.GetName(), types.StrategicMergePatchType, body,
-		metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationIgnore}, subresource...)
+	node, err := w.cluster.PatchNode(ctx, w.action.GetName(), body,
+		&metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationIgnore}, subresource...)
 	if isOtherUID(err) {
 		return errGone
 	}

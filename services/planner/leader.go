@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -31,7 +32,8 @@ func (p *Planner) lead(ctx context.Context, term *lease.Term) {
 		return
 	}
 	p.fleet.ForgetDisconnected()
-	suspended := p.fleet.SuspendBudgets()
+	suspended := p.fleet.SuspendBudgets(term.Inherited())
+	term.Track(p.fleet.Closings)
 	budgeting.Go(func() { p.keepBudgets(ctx, suspended) })
 	p.queue.Run(ctx, term, p.config.Executor)
 }
@@ -39,19 +41,23 @@ func (p *Planner) lead(ctx context.Context, term *lease.Term) {
 // keepBudgets reads the Nodes live where the watch cannot be trusted with a budget. At first it may not
 // have shown the last nodes that the earlier leader closed, and later it cannot show that a patch was lost.
 func (p *Planner) keepBudgets(ctx context.Context, suspended bool) {
-	refreshAll := func() bool {
-		counted := true
-		_, err := mirror.Each(ctx, p.nodes, func(object runtime.Object) { counted = p.fleet.Refresh(pruneNode(object)) && counted })
-		if err != nil && ctx.Err() == nil {
-			slog.WarnContext(ctx, "cannot list nodes, so capped gates may close fewer", "error", err)
-		}
-		return err == nil && counted
-	}
 	if suspended {
-		await(ctx, time.Second, refreshAll)
+		if !await(ctx, time.Second, func() bool { return p.refreshNodes(ctx, p.nodes) }) {
+			return
+		}
 		p.fleet.ResumeBudgets()
 	}
-	wait.Until(func() { p.fleet.ResolveDoubts(refreshAll) }, 10*time.Second, ctx.Done())
+	refresh := func(name string) bool { return p.refreshNodes(ctx, mirror.Named(p.nodes, name)) }
+	wait.Until(func() { p.fleet.ResolveDoubts(refresh) }, 2*time.Second, ctx.Done())
+}
+
+func (p *Planner) refreshNodes(ctx context.Context, nodes mirror.Lister[*corev1.NodeList]) (ok bool) {
+	counted := true
+	_, err := mirror.Each(ctx, nodes, func(object runtime.Object) { counted = p.fleet.Refresh(pruneNode(object)) && counted })
+	if err != nil && ctx.Err() == nil {
+		slog.WarnContext(ctx, "cannot list nodes, so capped gates may close fewer", "error", err)
+	}
+	return err == nil && counted
 }
 
 func (p *Planner) registerMetrics() {

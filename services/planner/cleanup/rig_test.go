@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"strconv"
 	"sync"
 	"testing"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,7 +30,7 @@ import (
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
-	os.Exit(m.Run())
+	goleak.VerifyTestMain(m)
 }
 
 // rig runs Controllers on an injected clock. It stands in for their watches, and for an executor
@@ -100,8 +100,9 @@ func (r *rig) lead(leader *replica) {
 
 type endless struct{}
 
-func (endless) Context() context.Context { return context.Background() }
-func (endless) Until() time.Time         { return time.Now().Add(time.Hour) }
+func (endless) Context() context.Context      { return context.Background() }
+func (endless) Prepare(context.Context) error { return nil }
+func (endless) Until() time.Time              { return time.Now().Add(time.Hour) }
 
 func (r *rig) next() string { r.serial++; return strconv.Itoa(r.serial) }
 

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -30,6 +31,7 @@ type bench struct {
 
 	mu             sync.Mutex
 	until          time.Time
+	unprepared     error
 	taken          map[string][]time.Duration
 	done           map[string]*pb.ApplyResponse
 	flying, atMost int
@@ -52,6 +54,12 @@ func (b *bench) Until() time.Time {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.until
+}
+
+func (b *bench) Prepare(context.Context) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.unprepared
 }
 
 func (b *bench) Take(key string) *pb.Action {
@@ -152,6 +160,20 @@ func TestARefusedKeyBacksOffButNeverForLong(t *testing.T) {
 			require.InDelta(t, 30, len(tries), 4)
 			require.InDelta(t, 27.5, (tries[len(tries)-1] - tries[len(tries)-2]).Seconds(), 2.6)
 		})
+	})
+}
+
+func TestNothingIsSentUntilTheTermHasPreparedForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := start(t)
+		b.after(0, func() { b.unprepared = errors.New("no Lease") })
+		b.Submit(b, "node", Urgent)
+		b.after(firstRetry/2, func() {
+			require.Equal(t, "no Lease", b.done["node"].GetMessage())
+			require.False(t, b.done["node"].GetUncertain())
+			b.unprepared = nil
+		})
+		b.after(time.Second, func() { require.Equal(t, pb.Outcome_OUTCOME_APPLIED, b.done["node"].GetOutcome()) })
 	})
 }
 

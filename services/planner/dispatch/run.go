@@ -28,6 +28,8 @@ type Term interface {
 	Context() context.Context
 	// Until is the time before which no other replica can take over. It moves with each renewal.
 	Until() time.Time
+	// Prepare stores what a successor must know of the actions taken so far. None is sent until it has.
+	Prepare(context.Context) error
 }
 
 // Run sends actions until ctx or the term ends, and returns once none is in flight.
@@ -111,6 +113,10 @@ func (q *Queue) send(ctx context.Context, term Term, executor pb.ExecutorService
 	defer cancel()
 	defer time.AfterFunc(slowAfter, func() { q.markSlow(b) }).Stop()
 
+	if err := term.Prepare(ctx); err != nil {
+		q.answerRest(b, &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_FAILED, Message: err.Error()})
+		return
+	}
 	stream, err := executor.Apply(ctx, &pb.ApplyRequest{Actions: b.actions})
 	for err == nil {
 		var result *pb.ApplyResponse
@@ -118,12 +124,14 @@ func (q *Queue) send(ctx context.Context, term Term, executor pb.ExecutorService
 			q.answer(b, int(result.GetIndex()), result)
 		}
 	}
+	q.answerRest(b, &pb.ApplyResponse{
+		Outcome: pb.Outcome_OUTCOME_FAILED, Message: "no answer from the executor: " + status.Convert(err).Message(), Uncertain: true,
+	})
+}
+
+func (q *Queue) answerRest(b *batch, result *pb.ApplyResponse) {
 	for index := range b.items {
-		q.answer(b, index, &pb.ApplyResponse{
-			Outcome:   pb.Outcome_OUTCOME_FAILED,
-			Message:   "no answer from the executor: " + status.Convert(err).Message(),
-			Uncertain: true,
-		})
+		q.answer(b, index, result)
 	}
 }
 

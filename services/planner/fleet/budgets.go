@@ -1,13 +1,9 @@
 package fleet
 
 import (
-	"maps"
 	"math"
 	"slices"
-	"time"
 
-	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/planner/decide"
 	"github.com/nodemuster/nodemuster/services/planner/record"
 )
@@ -19,6 +15,8 @@ type budgets struct {
 	reserved map[string]map[*node]struct{}
 	// suspended is set while an earlier leader's closings may be missing from the cache.
 	suspended bool
+	// inherited are the closings that it left in doubt. They become reservations when the suspension ends.
+	inherited []record.Closing
 }
 
 // freeSlots is negative when the rule is over its cap, or its use of it is not known.
@@ -55,12 +53,16 @@ func (f *Fleet) reserve(n *node, decision *decide.Decision) {
 	// Gates with no cap reserve too, in case they are given one while writes are in flight.
 	for _, verdict := range decision.Verdicts {
 		if id := verdict.Rule.ID; verdict.Gate.Trips && !verdict.Rule.DryRun && !yields {
-			if f.budgets.reserved[id] == nil {
-				f.budgets.reserved[id] = map[*node]struct{}{}
-			}
-			f.budgets.reserved[id][n] = struct{}{}
+			f.budgets.take(id, n)
 		}
 	}
+}
+
+func (b *budgets) take(id string, n *node) {
+	if b.reserved[id] == nil {
+		b.reserved[id] = map[*node]struct{}{}
+	}
+	b.reserved[id][n] = struct{}{}
 }
 
 func (f *Fleet) release(n *node) {
@@ -99,69 +101,5 @@ func (f *Fleet) admitHeld(t *tally) {
 			return
 		}
 		f.replan(n)
-	}
-}
-
-// SuspendBudgets holds every capped closing until ResumeBudgets. A new leader calls
-// it, and then gives each Node to Refresh. It does nothing, and says so, when no rule has a cap.
-func (f *Fleet) SuspendBudgets() (suspended bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.budgets.suspended = slices.ContainsFunc(f.rules.All(), (*decide.Rule).Capped)
-	return f.budgets.suspended
-}
-
-// Refresh takes a Node from a live read. It never adds one, as that could undo a
-// deletion, and so returns false for one that holds a slot and has yet to be shown by the watch.
-func (f *Fleet) Refresh(object *pb.Node) (counted bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	n := f.nodes[object.GetName()]
-	if n == nil || n.Node == nil {
-		entries := slices.Collect(maps.Values(decide.NewNode(object, nil).Record.Rules))
-		return !slices.ContainsFunc(entries, func(entry record.Entry) bool { return entry.Gate.Tripped() })
-	}
-	if kube.IsOlder(n.Node.GetResourceVersion(), object.GetResourceVersion()) {
-		f.setNode(n, object)
-		n.refreshed = true
-		f.replan(n)
-	}
-	return true
-}
-
-// ResumeBudgets undoes SuspendBudgets.
-func (f *Fleet) ResumeBudgets() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.budgets.suspended = false
-	for _, t := range f.tallies {
-		f.admitHeld(t)
-		f.config.Counted(t.rule.ID)
-	}
-}
-
-// ResolveDoubts frees the slots of patches that have had their time to land. The cache cannot show
-// that one did not, so if there are any it first calls refreshAll, which must give each Node to Refresh.
-func (f *Fleet) ResolveDoubts(refreshAll func() (ok bool)) {
-	overdue := map[*node]time.Time{}
-	f.mu.RLock()
-	for _, nodes := range f.budgets.reserved {
-		for n := range nodes {
-			if doubted := n.write.doubted; !doubted.IsZero() && time.Since(doubted) > doubtTime {
-				overdue[n] = doubted
-			}
-		}
-	}
-	f.mu.RUnlock()
-	if len(overdue) == 0 || !refreshAll() {
-		return
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for n, doubted := range overdue {
-		if n.write.doubted.Equal(doubted) {
-			n.write.doubted = time.Time{}
-			f.work.Add(n.name)
-		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/dispatch"
 	"github.com/nodemuster/nodemuster/services/planner/events"
 	"github.com/nodemuster/nodemuster/services/planner/machine"
+	"github.com/nodemuster/nodemuster/services/planner/record"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
@@ -97,13 +98,39 @@ func TestASlotInDoubtIsFreedByALiveReadOnceThePatchCanNoLongerLand(t *testing.T)
 		loseGPUs(t.Context(), t, f, "b")
 		closesAfter := func(wait time.Duration, readWorks bool) bool {
 			time.Sleep(wait)
-			f.ResolveDoubts(func() bool { return readWorks })
+			f.ResolveDoubts(func(string) bool { return readWorks })
 			synctest.Wait()
 			return closes(f, "b")
 		}
 		require.False(t, closesAfter(doubtTime-time.Second, true))
 		require.False(t, closesAfter(2*time.Second, false))
 		require.True(t, closesAfter(0, true))
+	})
+}
+
+func TestAClosingIsPendingFromWhenItIsTakenUntilItIsSettled(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *Fleet) {
+		loseGPUs(t.Context(), t, f, "a")
+		require.Empty(t, f.Closings())
+		require.True(t, closes(f, "a"))
+		require.Equal(t, []record.Closing{{Rule: "ReadinessRule/gate", Node: "a"}}, f.Closings())
+		f.Done("a", &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_REFUSED})
+		require.Empty(t, f.Closings())
+	})
+}
+
+func TestAnInheritedClosingTakesTheSlotFromOneThatWasOnlyPlanned(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *Fleet) {
+		loseGPUs(t.Context(), t, f, "a")
+		loseGPUs(t.Context(), t, f, "b")
+		inherited := []record.Closing{{Rule: "ReadinessRule/gate", Node: "b"}}
+		require.True(t, f.SuspendBudgets(inherited))
+		require.Equal(t, inherited, f.Closings())
+		f.ResumeBudgets()
+		synctest.Wait()
+		require.Equal(t, inherited, f.Closings())
+		require.False(t, closes(f, "a"))
+		require.True(t, closes(f, "b"))
 	})
 }
 

@@ -10,9 +10,6 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/dispatch"
 )
 
-// doubtTime is past the API server's own limit on a request, after which a patch can no longer land.
-const doubtTime = 90 * time.Second
-
 // write is where a node's patch stands.
 type write struct {
 	// wanted is when the decision first called for the patch.

@@ -1,13 +1,13 @@
-// Package lease elects the one planner that dispatches.
+// Package lease elects the one planner that dispatches, and hands its successor the closings that it leaves in doubt.
 package lease
 
 import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
@@ -44,11 +44,13 @@ func (c Candidate) Run(ctx context.Context, lead func(*Term)) error {
 }
 
 func (c Candidate) stand(ctx context.Context, lead func(*Term)) error {
-	term := &Term{LeaseLock: &resourcelock.LeaseLock{
+	leases := c.Leases.Leases(c.Namespace)
+	term := &Term{turn: semaphore.NewWeighted(1), update: leases.Update}
+	lock := &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Name: Name, Namespace: c.Namespace},
-		Client:     c.Leases,
+		Client:     tap{LeaseInterface: leases, term: term, identity: c.Identity},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: c.Identity},
-	}}
+	}
 	term.held, term.end = context.WithCancel(context.WithoutCancel(ctx))
 	var electing sync.WaitGroup
 	defer electing.Wait()
@@ -56,7 +58,7 @@ func (c Candidate) stand(ctx context.Context, lead func(*Term)) error {
 
 	won := make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: term, LeaseDuration: duration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
+		Lock: lock, LeaseDuration: duration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(context.Context) { close(won) },
 			OnStoppedLeading: term.end,
@@ -74,52 +76,4 @@ func (c Candidate) stand(ctx context.Context, lead func(*Term)) error {
 	case <-ctx.Done():
 	}
 	return nil
-}
-
-// Term is one holding of the Lease. It sits between the elector and the Lease to
-// see each renewal, because the elector learns of a loss only some seconds late.
-type Term struct {
-	*resourcelock.LeaseLock
-
-	held  context.Context
-	end   context.CancelFunc
-	until atomic.Pointer[time.Time]
-}
-
-// Context ends when the Lease is lost.
-func (t *Term) Context() context.Context { return t.held }
-
-// Until is the time before which no other replica can take the Lease.
-func (t *Term) Until() time.Time { return *t.until.Load() }
-
-// Get ends the term on seeing that someone else has the Lease.
-func (t *Term) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	record, raw, err := t.LeaseLock.Get(ctx)
-	if err == nil && record.HolderIdentity != t.Identity() && t.until.Load() != nil {
-		t.end()
-	}
-	return record, raw, err
-}
-
-// Create implements resourcelock.Interface.
-func (t *Term) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return t.write(record, func() error { return t.LeaseLock.Create(ctx, record) })
-}
-
-// Update implements resourcelock.Interface.
-func (t *Term) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return t.write(record, func() error { return t.LeaseLock.Update(ctx, record) })
-}
-
-func (t *Term) write(record resourcelock.LeaderElectionRecord, send func() error) error {
-	if record.HolderIdentity != t.Identity() {
-		t.end() // This is a release.
-		return send()
-	}
-	began := time.Now()
-	err := send()
-	if err == nil {
-		t.until.Store(new(began.Add(duration)))
-	}
-	return err
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,7 +17,7 @@ import (
 
 // Collection is a client for one kind of object, typed or dynamic. L is its list type.
 type Collection[L runtime.Object] interface {
-	List(ctx context.Context, options metav1.ListOptions) (L, error)
+	Lister[L]
 	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
 }
 
@@ -36,9 +35,6 @@ type Handler[T any] struct {
 
 // IsLasting tells a missing CRD or right, which is worth reporting, from an outage, which changes nothing.
 func IsLasting(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) }
-
-// pageSize bounds how many unpruned objects are in memory at once.
-const pageSize = 250
 
 // Run mirrors a collection until ctx ends. It keeps trying, every few seconds,
 // while the collection cannot be listed, as when its CRD is not installed.
@@ -65,28 +61,6 @@ func Run[L runtime.Object, T any](ctx context.Context, collection Collection[L],
 type paged struct{ *cache.ListWatch }
 
 func (paged) IsWatchListSemanticsUnSupported() bool { return true }
-
-// Each calls visit with every object of a collection as it is now, a page at a
-// time, and returns the version of the listing. It never reads a lagging cache.
-func Each[L runtime.Object](ctx context.Context, collection Collection[L], visit func(runtime.Object)) (string, error) {
-	options := metav1.ListOptions{Limit: pageSize}
-	for {
-		page, err := collection.List(ctx, options)
-		if err != nil {
-			return "", err
-		}
-		if err := meta.EachListItem(page, func(object runtime.Object) error { visit(object); return nil }); err != nil {
-			return "", err
-		}
-		listing, err := meta.ListAccessor(page)
-		if err != nil {
-			return "", err
-		}
-		if options.Continue = listing.GetContinue(); options.Continue == "" {
-			return listing.GetResourceVersion(), nil
-		}
-	}
-}
 
 // listPruned does its own paging, because the reflector would hold every page unpruned until the last.
 func listPruned[L runtime.Object](ctx context.Context, collection Collection[L], wrap func(runtime.Object) runtime.Object) (runtime.Object, error) {

@@ -25,8 +25,8 @@ func (s *store[T]) wrap(object runtime.Object) runtime.Object {
 		return object
 	}
 	wrapped := &pruned[T]{value: s.Prune(object)}
-	if named, ok := object.(metav1.Object); ok {
-		wrapped.Namespace, wrapped.Name = named.GetNamespace(), named.GetName()
+	if own, ok := object.(metav1.Object); ok {
+		wrapped.Namespace, wrapped.Name = own.GetNamespace(), own.GetName()
 	}
 	return wrapped
 }

@@ -22,6 +22,13 @@ func TestVersion1OpensWhole(t *testing.T) {
 	require.Equal(t, "4c94485e0c21", Digest("v"))
 }
 
+func TestClosingsOpenWhole(t *testing.T) {
+	const stored = `[{"rule":"ReadinessRule/g","node":"n"}]`
+	require.Equal(t, []Closing{{Rule: "ReadinessRule/g", Node: "n"}}, ParseClosings(stored))
+	require.JSONEq(t, stored, ClosingsText(ParseClosings(stored)))
+	require.Empty(t, ParseClosings(`[{"rule":"ReadinessRule/g","node":7}]`))
+}
+
 func TestDamagedRecordsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		``:                  "unexpected end of JSON input",
