@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -43,13 +44,6 @@ type request struct {
 	body           []byte
 	// late is set on a write that lands after its answer.
 	late bool
-}
-
-// orphaned reports whether the write outlived its planner's term. Reservations are kept
-// in memory, so the next leader cannot know that such a write is about to take a slot.
-func (q *request) orphaned() bool {
-	w := q.from.world
-	return q.late && (q.from.dead || w.replicas[w.leader()] != q.from)
 }
 
 // RoundTrip is the API server, as one replica reaches it.
@@ -87,7 +81,7 @@ func (w *world) serve(q *request) (*http.Response, error) {
 	case q.URL.Query().Has("watch"):
 		return w.watch(q), nil
 	case q.name == "":
-		return w.list(q.resource), nil
+		return w.list(q.resource, strings.TrimPrefix(q.URL.Query().Get("fieldSelector"), "metadata.name=")), nil
 	case live == nil:
 		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: q.resource}, q.name)
 	case q.Method == http.MethodPatch:
@@ -99,10 +93,12 @@ func (w *world) serve(q *request) (*http.Response, error) {
 	}
 }
 
-func (w *world) list(resource string) *http.Response {
+func (w *world) list(resource, only string) *http.Response {
 	var items [][]byte
 	for _, name := range slices.Sorted(maps.Keys(w.objects[resource])) {
-		items = append(items, w.objects[resource][name].json)
+		if only == "" || name == only {
+			items = append(items, w.objects[resource][name].json)
+		}
 	}
 	kind := cmp.Or(map[string]string{"nodes": "NodeList", "pods": "PodList"}[resource], "List")
 	return answer(fmt.Appendf(nil, `{"apiVersion": "v1", "kind": %q, "metadata": {"resourceVersion": "%d"}, "items": [%s]}`,

@@ -7,30 +7,31 @@ import (
 )
 
 func faultStep(t *rapid.T) step {
-	switch oneOf(t, "target", "write", "write", "write", "read", "node", "watches") {
+	switch oneOf(t, "target", "write", "write", "write", "read", "node", "watches", "closings") {
+	case "closings":
+		return trapStep(t, closings)
 	case "read":
-		return trapStep(t, false)
+		return trapStep(t, reads)
 	case "node":
 		curse := oneOf(t, "curse", timesOut, refused, failed)
 		return onNode(t)(func(w *world, n *node) { w.curse(n, curse) }, "is cursed: each write %s", curse)
 	case "watches":
 		return stepf(func(w *world) { w.expiries++; w.changed.Broadcast(); w.trouble(10*time.Second, 15*time.Second) }, "every watch expires")
 	default:
-		return trapStep(t, true)
+		return trapStep(t, writes)
 	}
 }
 
-func trapStep(t *rapid.T, write bool) step {
+func trapStep(t *rapid.T, on traffic) step {
 	faults, mostSpared := readFaults, 15
-	if write {
+	if on != reads {
 		faults, mostSpared = writeFaults, 2
 	}
-	return trap{oneOf(t, "fault", faults...), write, rapid.IntRange(0, mostSpared).Draw(t, "spare")}.step()
+	return trap{oneOf(t, "fault", faults...), on, rapid.IntRange(0, mostSpared).Draw(t, "spare")}.step()
 }
 
 func (t trap) step() step {
-	sort := map[bool]string{false: "read", true: "write"}[t.write]
-	return stepf(func(w *world) { w.traps = append(w.traps, t) }, "after %d more, a %s %s", t.spare, sort, t.fault)
+	return stepf(func(w *world) { w.traps = append(w.traps, t) }, "after %d more, a %s %s", t.spare, t.on, t.fault)
 }
 
 // role is the replica that the Lease names, or the other.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"slices"
@@ -39,15 +40,37 @@ const (
 	// lateBy is how long after its answer a write may land, and how long a request hangs if its caller lets it.
 	lateBy = 12 * time.Second
 	// recovery covers the longest back-off, and the wait before a write that is in doubt counts as lost.
-	recovery = 150 * time.Second
+	recovery = 90 * time.Second
 	// longestBackOff includes a try that is timing out.
 	longestBackOff = 45 * time.Second
 )
 
+// traffic is a sort of request. Events, and renewals of the Lease that list no closing, are none.
+type traffic string
+
+const (
+	reads    traffic = "read"
+	writes   traffic = "write"
+	closings traffic = "note of closings"
+)
+
+func (q *request) traffic() traffic {
+	switch {
+	case q.resource == "leases" && bytes.Contains(q.body, []byte("nodemuster.io/closings")):
+		return closings
+	case q.resource == "leases", q.resource == "events":
+		return ""
+	case q.Method == http.MethodGet:
+		return reads
+	default:
+		return writes
+	}
+}
+
 // trap is a fault that waits for a request.
 type trap struct {
 	fault fault
-	write bool
+	on    traffic
 	// spare is how many requests it lets by first.
 	spare int
 }
@@ -56,11 +79,10 @@ func (w *world) serveWithFaults(q *request) (*http.Response, error) {
 	if q.from.dead || time.Now().Before(q.from.cutOffUntil) {
 		return nil, errUnreachable
 	}
-	write := q.Method != http.MethodGet
-	if write && q.resource != "leases" && !w.reportsMemory(q) {
+	if q.Method != http.MethodGet && q.resource != "leases" && !w.reportsMemory(q) {
 		w.writes++
 	}
-	switch w.faultFor(q, write) {
+	switch w.faultFor(q) {
 	case conflict:
 		return nil, errConflict
 	case throttled:
@@ -88,6 +110,9 @@ func (w *world) serveWithFaults(q *request) (*http.Response, error) {
 		// No read can vouch for a delete that is held up after it, so those are only lost.
 		if q.Method != http.MethodDelete {
 			q.late = true
+			if q.resource == "nodes" && q.URL.Query().Get("timeout") != "10s" {
+				w.failf("a patch that sets no timeout may land a minute late")
+			}
 			time.AfterFunc(lateBy, func() {
 				w.mu.Lock()
 				defer w.mu.Unlock()
@@ -102,21 +127,19 @@ func (w *world) serveWithFaults(q *request) (*http.Response, error) {
 }
 
 // reportsMemory picks out the statuses that a restart rightly changes. A policy that may record
-// nothing forgets the bindings, baselines and boots that it saw, and a held node waits out failAfter again.
-// A held deletion's time can hang on when one planner happened to notice a loss.
+// nothing forgets the bindings, baselines and boots that it saw.
 func (w *world) reportsMemory(q *request) bool {
 	cleanup, _ := w.find(policy.KindCleanupPolicy, q.name)
 	gate, _ := w.find(policy.KindReadinessRule, q.name)
-	return q.resource == "cleanuppolicies" && (!cleanup.enforces() || cleanup.limit > 0) ||
-		q.resource == "readinessrules" && (gate.dryRun || gate.waits && gate.limit > 0)
+	return q.resource == "cleanuppolicies" && !cleanup.enforces() || q.resource == "readinessrules" && gate.dryRun
 }
 
-func (w *world) faultFor(q *request, write bool) fault {
-	if n := w.nodes[q.name]; n != nil && n.curse != "" && q.resource == "nodes" && write {
+func (w *world) faultFor(q *request) fault {
+	if n := w.nodes[q.name]; n != nil && n.curse != "" && q.resource == "nodes" && q.traffic() == writes {
 		return n.curse
 	}
-	i := slices.IndexFunc(w.traps, func(t trap) bool { return t.write == write })
-	if i < 0 || q.resource == "leases" || q.resource == "events" {
+	i := slices.IndexFunc(w.traps, func(t trap) bool { return t.on == q.traffic() })
+	if i < 0 {
 		return ""
 	}
 	if w.traps[i].spare--; w.traps[i].spare >= 0 {

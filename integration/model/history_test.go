@@ -35,7 +35,7 @@ var episode = rapid.Custom(func(t *rapid.T) []step {
 	for range rapid.IntRange(1, 3).Draw(t, "changes") {
 		changes = append(changes, oneOf(t, "sort", hardwareStep, policyStep, nodeStep, foreignStep, hardwareStep)(t))
 	}
-	before, after := oneOf(t, "setting", plain, waiting, faulty, lagging, down, failover, away, decaying, flapping, faulty, stuck, silent)(t)
+	before, after := oneOf(t, "setting", plain, waiting, faulty, lagging, down, failover, away, decaying, flapping, orphaning, faulty, stuck, silent)(t)
 	return slices.Concat(before, changes, after)
 })
 
@@ -54,7 +54,7 @@ func faulty(t *rapid.T) (before, after []step) { return []step{faultStep(t)}, ni
 func lagging(t *rapid.T) (before, after []step) { return []step{leader.fallsBehind(t)}, nil }
 
 func down(t *rapid.T) (before, after []step) {
-	return []step{leader.ends(t)}, []step{trapStep(t, rapid.Bool().Draw(t, "write")), leader.starts(), pass(moments)}
+	return []step{leader.ends(t)}, []step{trapStep(t, oneOf(t, "traffic", reads, writes)), leader.starts(), pass(moments)}
 }
 
 func failover(t *rapid.T) (before, after []step) {
@@ -73,13 +73,24 @@ func decaying(t *rapid.T) (before, after []step) {
 	return []step{pass(4 * time.Second), on.reportsGPUs(2, 1), on.reportsGPUs(rapid.IntRange(0, 1).Draw(t, "left"), 0)}, nil
 }
 
+var oneSlot = spec{kind: policy.KindReadinessRule, key: firstTaint, expression: allRespond, mode: string(policy.Continuous), limit: 1}
+
 // flapping has two nodes compete for a slot while the first one's write goes wrong.
 func flapping(t *rapid.T) (before, after []step) {
 	first, second := onNode(t), onNode(t)
-	gate := spec{kind: policy.KindReadinessRule, key: firstTaint, expression: allRespond, mode: string(policy.Continuous), limit: 1}
 	return []step{
-		applyStep("x", gate), pass(time.Second), oneOf(t, "hitch", trapStep(t, true), trap{fault: landsLate, write: true}.step(), leader.fallsBehind(t)),
+		applyStep("x", oneSlot), pass(time.Second), oneOf(t, "hitch", trapStep(t, writes), trapStep(t, closings), trap{fault: landsLate, on: writes}.step(), leader.fallsBehind(t)),
 		first.reportsGPUs(2, 1), second.reportsGPUs(2, 1), first.reportsGPUs(2, 0),
+	}, nil
+}
+
+// orphaning has a closing land after the leader that sent it has gone.
+func orphaning(t *rapid.T) (before, after []step) {
+	first, second := onNode(t), onNode(t)
+	return []step{
+		applyStep("x", oneSlot), oneOf(t, "standby", standby.starts(), pass(0)), pass(time.Second), trap{fault: landsLate, on: writes}.step(),
+		first.reportsGPUs(2, 1), leader.ends(t), first.reportsGPUs(2, rapid.IntRange(0, 1).Draw(t, "dead")), second.reportsGPUs(2, 1),
+		leader.starts(), pass(moments),
 	}, nil
 }
 

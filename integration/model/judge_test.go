@@ -18,7 +18,7 @@ import (
 func (w *world) judge(q *request, before, after *object) {
 	switch {
 	case q.resource == "nodes":
-		w.judgeNode(w.nodes[q.name], write{before: stateOf(before), after: stateOf(after), orphaned: q.orphaned()})
+		w.judgeNode(w.nodes[q.name], write{before: stateOf(before), after: stateOf(after)})
 	case q.resource == "configmaps":
 		w.judgeTarget(q, after)
 	case q.status:
@@ -51,8 +51,7 @@ func statusNumber(o *object, path ...string) int64 {
 type write struct {
 	before, after *state
 	// changed leaves out the record.
-	changed  []string
-	orphaned bool
+	changed []string
 }
 
 // judgeNode accepts a write if something that a planner could have believed calls for it.
@@ -150,7 +149,7 @@ func (w *world) checkOrder(p write, e *expectation) error {
 
 // trips reports whether the write has this gate close a node in use.
 func (p write) trips(e *expectation, r rule) bool {
-	return !p.orphaned && !p.before.has(r.key) && p.after.has(r.key) && p.after.gate(r).Closed != nil && !e.wasClosed(r) && e.inUse(r)
+	return !p.before.has(r.key) && p.after.has(r.key) && p.after.gate(r).Closed != nil && !e.wasClosed(r) && e.inUse(r)
 }
 
 func (w *world) checkBudgets(p write, e *expectation) error {

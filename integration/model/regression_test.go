@@ -10,11 +10,32 @@ import (
 )
 
 func TestALostWriteGivesUpItsSlotThoughItsNodeNeverChanges(t *testing.T) {
-	gate := spec{kind: policy.KindReadinessRule, key: firstTaint, expression: allRespond, mode: string(policy.Continuous), limit: 1}
 	a, b := onNamed("a"), onNamed("b")
 	require.Empty(t, play(t, []step{
-		a((*world).join, "joins"), b((*world).join, "joins"), applyStep("x", gate), leader.starts(), pass(5 * time.Second),
-		trap{fault: timesOut, write: true}.step(), a.reportsGPUs(2, 1), b.reportsGPUs(2, 1), a.reportsGPUs(2, 0), pass(recovery),
+		a((*world).join, "joins"), b((*world).join, "joins"), applyStep("x", oneSlot), leader.starts(), pass(5 * time.Second),
+		trap{fault: timesOut, on: writes}.step(), a.reportsGPUs(2, 1), b.reportsGPUs(2, 1), a.reportsGPUs(2, 0), pass(recovery),
+	}))
+}
+
+func TestAClosingThatOutlivesItsLeaderKeepsItsSlot(t *testing.T) {
+	a, b := onNamed("a"), onNamed("b")
+	for name, end := range map[string]func(*world, *replica){"who stops": (*world).stop, "who crashes": (*world).crash} {
+		t.Run(name, func(t *testing.T) {
+			require.Empty(t, play(t, []step{
+				a((*world).join, "joins"), b((*world).join, "joins"), applyStep("x", oneSlot), leader.starts(), pass(5 * time.Second),
+				trap{fault: landsLate, on: writes}.step(), a.reportsGPUs(2, 1), leader.step(end, "ends"),
+				a.reportsGPUs(2, 0), b.reportsGPUs(2, 1), leader.starts(), pass(lateBy + time.Second),
+			}))
+		})
+	}
+}
+
+func TestARestartDoesNotReportAHeldNodeAsWaiting(t *testing.T) {
+	a, b, waiting := onNamed("a"), onNamed("b"), oneSlot
+	waiting.waits = true
+	require.Empty(t, play(t, []step{
+		a((*world).join, "joins"), b((*world).join, "joins"), applyStep("x", waiting), leader.starts(), pass(5 * time.Second),
+		a.reportsGPUs(2, 1), b.reportsGPUs(2, 1), pass(5 * time.Second),
 	}))
 }
 

@@ -75,3 +75,11 @@ func CompileReadinessRule(object *policy.ReadinessRule, allowed policy.AllowedDo
 	}
 	return r
 }
+
+// FailAfter is how long the rule lets an open node fail. It is zero for any but a gate.
+func (r *Rule) FailAfter() time.Duration {
+	if logic, isGate := r.logic.(*gate); isGate {
+		return logic.failAfter
+	}
+	return 0
+}

@@ -3,6 +3,9 @@ package rules
 import (
 	"time"
 
+	"k8s.io/utils/ptr"
+
+	"github.com/nodemuster/nodemuster/services/planner/decide"
 	"github.com/nodemuster/nodemuster/services/planner/status"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
@@ -25,13 +28,23 @@ func (w *Watcher) report(id string) (report status.Report[policy.ReadinessRuleSt
 	}
 	live, wanted := known.live, statusOf(known.rule, known.meta.Generation, known.live.Status, totals)
 	if live.ObservedGeneration == wanted.ObservedGeneration {
-		// After a restart every node is unknown until its probe is back, and saying so would be a write for nothing.
-		reconnecting := wanted.Nodes.Unknown > live.Nodes.Unknown && time.Now().Before(w.reconnected)
 		rollingOut := !known.rule.DryRun && wanted.Nodes.Pending > 0 && wanted.Nodes != live.Nodes
-		if reconnecting || rollingOut && !w.progress.Allow() {
+		if w.showsOnlyARestart(known.rule, live, wanted) || rollingOut && !w.progress.Allow() {
 			w.statuses.TouchLater(id)
 			return report, false
 		}
 	}
 	return status.Report[policy.ReadinessRuleStatus]{Policy: status.Ref(known.kind, known.meta), Live: live, Wanted: wanted}, true
+}
+
+// showsOnlyARestart reports whether a status differs by what this planner has yet to learn again:
+// every node is unknown until its probe is back, and a held one waits out failAfter once more.
+func (w *Watcher) showsOnlyARestart(rule *decide.Rule, live, wanted policy.ReadinessRuleStatus) bool {
+	since := time.Since(w.reconnected)
+	if wanted.Nodes.Unknown > live.Nodes.Unknown {
+		return since < 0
+	}
+	heldAgain, waiting := wanted.Nodes, live.Nodes.Held-wanted.Nodes.Held
+	heldAgain.Held, heldAgain.Pending = heldAgain.Held+waiting, heldAgain.Pending-waiting
+	return since < rule.FailAfter() && waiting > 0 && heldAgain == live.Nodes && ptr.Equal(live.ClosedNodes, wanted.ClosedNodes)
 }

@@ -46,7 +46,7 @@ func NewWriter[S any](queue *dispatch.Queue, render func(key string) (Report[S],
 
 // Touch says that a status may have changed. It is cheap. Call it on every new version of the policy too.
 func (w *Writer[S]) Touch(key string) {
-	if _, due := w.due(key); due {
+	if w.due(key) {
 		w.queue.Submit(w, key, dispatch.Prompt)
 	}
 }
@@ -72,27 +72,36 @@ func (w *Writer[S]) Forget(key string) {
 	delete(w.written, key)
 }
 
-// due reports whether a write may be made now, and the version that the last one
-// left. If it may not, the key is touched again when its interval ends.
-func (w *Writer[S]) due(key string) (version string, due bool) {
+// due reports whether a write may be made now. If it may not, the key is touched again when its interval ends.
+func (w *Writer[S]) due(key string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	last, found := w.written[key]
-	if !found {
-		return "", true
+	if found {
+		last.touched = last.resting
 	}
-	last.touched = last.resting
-	return last.version, !last.resting
+	return !found || !last.resting
+}
+
+// lags reports whether a version is from before the last write. Once the cache has shown that
+// write its version is forgotten, since a restore of etcd can take versions back for good.
+func (w *Writer[S]) lags(key, version string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	last, found := w.written[key]
+	if found && !kube.IsOlder(version, last.version) {
+		last.version = ""
+	}
+	return found && last.version != ""
 }
 
 // Take implements dispatch.Source.
 func (w *Writer[S]) Take(key string) *pb.Action {
-	written, due := w.due(key)
-	if !due {
+	if !w.due(key) {
 		return nil
 	}
 	report, ok := w.render(key)
-	if !ok || kube.IsOlder(report.Policy.GetResourceVersion(), written) || equality.Semantic.DeepEqual(report.Live, report.Wanted) {
+	if !ok || w.lags(key, report.Policy.GetResourceVersion()) || equality.Semantic.DeepEqual(report.Live, report.Wanted) {
 		return nil
 	}
 	text, err := json.Marshal(report.Wanted)

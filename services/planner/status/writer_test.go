@@ -37,6 +37,21 @@ func TestAStatusIsWrittenOnlyWhenItDiffersAndAtMostOnceASecond(t *testing.T) {
 	})
 }
 
+func TestAStatusIsWrittenAgainAfterARestoreTakesVersionsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		report := Report[int]{Policy: &pb.ObjectRef{ResourceVersion: "1"}, Wanted: 1}
+		writer := NewWriter(dispatch.NewQueue(1), func(string) (Report[int], bool) { return report, true })
+		require.NotNil(t, writer.Take("rule"))
+		writer.Done("rule", &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_APPLIED, ResourceVersion: "2"})
+		time.Sleep(2 * interval)
+		report.Policy.ResourceVersion, report.Live = "2", 1
+		require.Nil(t, writer.Take("rule"))
+
+		report.Policy.ResourceVersion, report.Live = "1", 0
+		require.Equal(t, "1", writer.Take("rule").GetStatus().GetStatusJson())
+	})
+}
+
 func TestAClippedMessageIsStillText(t *testing.T) {
 	clipped := Clip("x" + strings.Repeat("é", maxMessage))
 	require.True(t, utf8.ValidString(clipped))

@@ -75,7 +75,7 @@ func (p *Policy) HoldMessage(c *Census) string {
 
 // Admission says when a Stale target may be deleted.
 type Admission struct {
-	// At is the deadline, or a little later while nodes are still vanishing. It is zero under Disabled.
+	// At is the deadline, or a little later while nodes are still vanishing and nothing is held. It is zero under Disabled.
 	At time.Time
 	// Held is set while Holds is.
 	Held bool
@@ -88,7 +88,8 @@ func (p *Policy) Admit(c *Census, d Decision, now time.Time) Admission {
 	if d.State != Stale || p.Mode == policy.CleanupDisabled {
 		return Admission{}
 	}
-	if p.Mode == policy.CleanupAuto {
+	held := p.Holds(c)
+	if p.Mode == policy.CleanupAuto && !held {
 		settled := c.lastLoss.Add(settleTime)
 		if latest := d.Binding.Stale.Since.Add(maxSettle); settled.After(latest) {
 			settled = latest
@@ -97,7 +98,6 @@ func (p *Policy) Admit(c *Census, d Decision, now time.Time) Admission {
 			d.Deadline = settled
 		}
 	}
-	held := p.Holds(c)
 	return Admission{At: d.Deadline, Held: held, Now: !held && p.isDue(d, now)}
 }
 

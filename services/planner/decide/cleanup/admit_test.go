@@ -75,6 +75,16 @@ func TestAShortGraceWaitsForQuiet(t *testing.T) {
 	}
 }
 
+func TestAHeldDeletionsTimeDoesNotHangOnLossesThatOnlyOnePlannerSaw(t *testing.T) {
+	var census cleanup.Census
+	first, returned := goneSince(0, left, time.Second), goneSince(1, left.Add(4*time.Second), time.Second)
+	census.Replace(cleanup.Decision{}, first)
+	census.Replace(cleanup.Decision{}, returned)
+	census.Replace(returned, cleanup.Decision{})
+	got := compile(t, byName+"maxMissingNodes: 0").Admit(&census, first, left.Add(day))
+	assert.Equal(t, cleanup.Admission{At: left.Add(time.Second), Held: true}, got)
+}
+
 func TestReaping(t *testing.T) {
 	type edits = []func(*corev1.Pod)
 	finished := func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodFailed }
