@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
@@ -123,7 +124,7 @@ func (w *cleanupWrite) record(ctx context.Context, step *pb.CleanupAction_Record
 	if step.GetStale() {
 		label = policy.StateStale
 	}
-	patch, err := json.Marshal(metadataPatch{patchedMetadata{
+	patch, err := json.Marshal(kube.MetadataPatch{Metadata: kube.PatchedMetadata{
 		UID: w.target.GetUid(), ResourceVersion: w.target.GetResourceVersion(),
 		Labels:      map[string]*string{policy.StateLabel: nilIfEmpty(label)},
 		Annotations: map[string]*string{w.annotation(): nilIfEmpty(step.GetBinding())},
@@ -143,19 +144,6 @@ func (w *cleanupWrite) record(ctx context.Context, step *pb.CleanupAction_Record
 		return live.GetResourceVersion(), refused("admission undid the change to the record")
 	}
 	return live.GetResourceVersion(), nil
-}
-
-// metadataPatch is a merge patch that lands on one version of one object.
-type metadataPatch struct {
-	Metadata patchedMetadata `json:"metadata"`
-}
-
-type patchedMetadata struct {
-	UID             string             `json:"uid"`
-	ResourceVersion string             `json:"resourceVersion"`
-	Labels          map[string]*string `json:"labels,omitzero"`
-	Annotations     map[string]*string `json:"annotations,omitzero"`
-	Finalizers      []string           `json:"finalizers,omitzero"`
 }
 
 func nilIfEmpty(value string) *string {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
 )
 
 // reap removes a pod that can never run again, and that nothing else will remove.
@@ -42,7 +43,9 @@ func (w *cleanupWrite) reap(ctx context.Context, step *pb.CleanupAction_Reap) er
 
 	kept := slices.DeleteFunc(slices.Clone(pod.Finalizers), func(name string) bool { return slices.Contains(spec.PodFinalizers, name) })
 	if len(kept) < len(pod.Finalizers) {
-		patch, err := json.Marshal(metadataPatch{patchedMetadata{UID: string(pod.UID), ResourceVersion: pod.ResourceVersion, Finalizers: kept}})
+		patch, err := json.Marshal(kube.MetadataPatch{Metadata: kube.PatchedMetadata{
+			UID: string(pod.UID), ResourceVersion: pod.ResourceVersion, Finalizers: kept,
+		}})
 		if err != nil {
 			return err
 		}

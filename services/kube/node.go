@@ -39,20 +39,3 @@ func TaintsFromProto(taints []*pb.Taint) []corev1.Taint {
 
 // Count spells an extended resource's quantity in plain digits, where the API server would write 1k.
 func Count(quantity resource.Quantity) string { return strconv.FormatInt(quantity.Value(), 10) }
-
-// NodePatch is a merge patch. A nil value removes its key.
-type NodePatch struct {
-	Metadata struct {
-		UID             string             `json:"uid,omitempty"`
-		ResourceVersion string             `json:"resourceVersion,omitempty"`
-		Labels          map[string]*string `json:"labels,omitempty"`
-		Annotations     map[string]*string `json:"annotations,omitempty"`
-	} `json:"metadata"`
-	Spec struct {
-		Taints []corev1.Taint `json:"taints"`
-	} `json:"spec,omitzero"`
-	Status struct {
-		Capacity    map[string]*string `json:"capacity"`
-		Allocatable map[string]*string `json:"allocatable"`
-	} `json:"status,omitzero"`
-}
