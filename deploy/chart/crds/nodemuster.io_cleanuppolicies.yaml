@@ -81,8 +81,10 @@ spec:
                   means 30m, or gracePeriod if that is set and longer.
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 30m, and not negative
-                  rule: duration(self) >= duration('0s')
+                - message: must be a duration such as 30m (hours are the largest unit),
+                    and not negative
+                  rule: self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
+                    >= duration('0s')
               cloudProviders:
                 description: The providers whose removed nodes do not come back, as
                   a provider id names them. Absent means aws and oci.
@@ -109,8 +111,10 @@ spec:
                   Absent means 24h.
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 24h, and not negative
-                  rule: duration(self) >= duration('0s')
+                - message: must be a duration such as 24h (hours are the largest unit),
+                    and not negative
+                  rule: self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
+                    >= duration('0s')
               hostname:
                 description: Gives the kubernetes.io/hostname label of the Node that
                   `object` is pinned to.

@@ -158,8 +158,10 @@ spec:
                   closed.
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 30s, and not negative
-                  rule: duration(self) >= duration('0s')
+                - message: must be a duration such as 30s (hours are the largest unit),
+                    and not negative
+                  rule: self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
+                    >= duration('0s')
               maxUnavailable:
                 anyOf:
                 - type: integer
@@ -227,8 +229,10 @@ spec:
                   it is opened again. A first opening does not wait.
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 10m, and not negative
-                  rule: duration(self) >= duration('0s')
+                - message: must be a duration such as 10m (hours are the largest unit),
+                    and not negative
+                  rule: self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
+                    >= duration('0s')
               taint:
                 description: The taint that a closed node carries.
                 properties:
