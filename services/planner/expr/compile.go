@@ -13,13 +13,6 @@ import (
 	"cel.dev/cel-go/common/types"
 )
 
-// The limits on an expression.
-const (
-	MaxSourceBytes = 4096
-	// MaxCost is in CEL's units, about one for each step. A pool's select has it once for all of a node's devices.
-	MaxCost = 250_000
-)
-
 // Result is the type that an expression must give.
 type Result int
 
@@ -60,22 +53,34 @@ func Compile(source string, scope Scope, result Result) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	checked, issues := env.Compile(source)
+	parsed, issues := env.Parse(source)
 	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		message := strings.TrimSuffix(first.Message, " (in container '')")
-		return nil, fmt.Errorf("%d:%d: %s", max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1, message)
+		return nil, firstOf(issues)
+	}
+	if err := checkTypeGrowth(parsed.NativeRep()); err != nil {
+		return nil, err
+	}
+	checked, issues := env.Check(parsed)
+	if issues.Err() != nil {
+		return nil, firstOf(issues)
 	}
 	if err := checkResult(checked.OutputType(), result); err != nil {
 		return nil, err
 	}
-	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(MaxCost), cel.CostTrackerOptions(functionCosts...))
+	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxCost), cel.CostTrackerOptions(functionCosts...),
+		cel.CustomDecoratorV2(paymentsOf(checked.NativeRep(), result).decorate))
 	if err != nil {
 		return nil, err
 	}
 	compiled := &Program{program: program, reads: readsOf(checked.NativeRep())}
 	compiled.reads.identity = compiled.reads.identity || result == JSON
 	return compiled, nil
+}
+
+func firstOf(issues *cel.Issues) error {
+	first := issues.Errors()[0]
+	message := strings.TrimSuffix(first.Message, " (in container '')")
+	return fmt.Errorf("%d:%d: %s", max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1, message)
 }
 
 func checkResult(got *cel.Type, wanted Result) error {

@@ -1,17 +1,12 @@
 package expr
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 
 	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/interpreter"
 	"google.golang.org/protobuf/types/known/structpb"
 )
-
-// ErrTooCostly is wrapped by the error of an expression that passes MaxCost.
-var ErrTooCostly = fmt.Errorf("the expression passed its cost limit of %d", MaxCost)
 
 // Bool runs an expression that was compiled for Bool.
 func (p *Program) Bool(in *Input) (bool, error) {
@@ -76,10 +71,14 @@ func (r *run) eval(device int) (ref.Val, error) {
 	if cost := details.ActualCost(); cost != nil {
 		r.cost += *cost
 	}
-	if _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); cancelled || r.cost > MaxCost {
-		return nil, ErrTooCostly
+	switch {
+	case r.variables.meter.spent > maxHandledBytes:
+		return nil, errTooMuchData
+	case r.cost > maxCost:
+		return nil, errTooManySteps
+	default:
+		return value, err
 	}
-	return value, err
 }
 
 func as[T bool | string](value ref.Val, err error) (T, error) {

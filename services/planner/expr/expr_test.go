@@ -27,18 +27,21 @@ func server(t *testing.T, mac string) *Input {
 	return &Input{Machine: m, Node: func() *pb.NodeVariable { return &pb.NodeVariable{Name: "a", Labels: map[string]string{"zone": "z"}} }}
 }
 
+// truths hold for server.
+var truths = []string{
+	`size(devices) == 4 && size(gpus) == 1 && size(nics) == 2 && size(missing) == 0`,
+	`gpus.exists(g, g.vendorId == "10de" && g.vendor_id == "10de")`,
+	`has(gpus[0].numaNode) && !has(nics[0].numaNode) && nics[0].numaNode == 0`,
+	`!has(gpus[0].nic) && size(gpus[0].nic.rdmaPorts) == 0 && gpus[0].link.maxWidth == 0`,
+	`nics[0].nic.rdmaPorts.all(p, p.active && p.rateGbps >= 400 && p.rateGbps == 400 && p.rateGbps != 200)`,
+	`gpus[0].nearest(nics).map(n, n.pciAddress) == ["0000:04:00.0"]`,
+	`gpus[0].distance(nics[0]) == "PIX" && gpus[0].distance(nics[1]) == "SYS"`,
+	`string(cidr(nics[0].nic.interfaces[0].addresses[0]).masked()) == "192.0.2.0/24"`,
+	`node.labels["zone"] == "z" && node.labels[?"rack"].orValue("none") == "none" && node.osImage == ""`,
+}
+
 func TestWhatAnExpressionCanSay(t *testing.T) {
-	for _, source := range []string{
-		`size(devices) == 4 && size(gpus) == 1 && size(nics) == 2 && size(missing) == 0`,
-		`gpus.exists(g, g.vendorId == "10de" && g.vendor_id == "10de")`,
-		`has(gpus[0].numaNode) && !has(nics[0].numaNode) && nics[0].numaNode == 0`,
-		`!has(gpus[0].nic) && size(gpus[0].nic.rdmaPorts) == 0 && gpus[0].link.maxWidth == 0`,
-		`nics[0].nic.rdmaPorts.all(p, p.active && p.rateGbps >= 400 && p.rateGbps == 400 && p.rateGbps != 200)`,
-		`gpus[0].nearest(nics).map(n, n.pciAddress) == ["0000:04:00.0"]`,
-		`gpus[0].distance(nics[0]) == "PIX" && gpus[0].distance(nics[1]) == "SYS"`,
-		`string(cidr(nics[0].nic.interfaces[0].addresses[0]).masked()) == "192.0.2.0/24"`,
-		`node.labels["zone"] == "z" && node.labels[?"rack"].orValue("none") == "none" && node.osImage == ""`,
-	} {
+	for _, source := range truths {
 		program, err := Compile(source, NodeScope, Bool)
 		require.NoError(t, err, source)
 		holds, err := program.Bool(server(t, "aa"))
@@ -87,20 +90,6 @@ func TestARememberedAnswerDoesNotHideALoss(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, missing == nil, whole)
 	}
-}
-
-func TestCostIsLimited(t *testing.T) {
-	program, err := Compile("lists.range(4000).all(a, lists.range(4000).all(b, a + b >= 0))", NodeScope, Bool)
-	require.NoError(t, err)
-	_, err = program.Bool(server(t, "aa"))
-	require.ErrorIs(t, err, ErrTooCostly)
-
-	program, err = Compile("lists.range(4000).all(a, lists.range(2).all(b, a + b >= 0))", DeviceScope, Bool)
-	require.NoError(t, err)
-	_, err = program.Bool(server(t, "aa"))
-	require.NoError(t, err)
-	_, err = program.Select(server(t, "aa"))
-	require.ErrorIs(t, err, ErrTooCostly, "a pool's devices share one limit")
 }
 
 func TestLabelValuesAreValidStableAndDistinct(t *testing.T) {

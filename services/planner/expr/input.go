@@ -55,6 +55,7 @@ type activation struct {
 	withIdentity bool
 	// device indexes the machine's devices.
 	device int
+	meter  meter
 }
 
 func (a *activation) Parent() interpreter.Activation { return nil }
@@ -75,6 +76,8 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		return a.Node(), true
 	case "object":
 		return a.Object, true
+	case meterName:
+		return &a.meter, true
 	default:
 		return nil, false
 	}

@@ -1,0 +1,61 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"cel.dev/cel-go/common/ast"
+)
+
+// The limits on an expression. A pool's select has the last two once for all of a node's devices.
+const (
+	MaxSourceBytes  = 4096
+	maxBuilders     = 64
+	maxComputedKeys = 4
+	// maxCost is in CEL's units, about one for each step.
+	maxCost         = 250_000
+	maxHandledBytes = 16 << 20
+)
+
+// ErrTooCostly is wrapped by the error of a run that passes a limit.
+var ErrTooCostly = errors.New("the expression passed its cost limit")
+
+var (
+	errTooManySteps = fmt.Errorf("%w of %d", ErrTooCostly, maxCost)
+	errTooMuchData  = fmt.Errorf("%w of %d MiB of text and lists handled", ErrTooCostly, maxHandledBytes>>20)
+)
+
+// checkTypeGrowth bounds the type checker, which has no limit and cannot be stopped. Its time is
+// cubic in the depth of a type, and each {x: x} doubles one: thirty of them would take all memory.
+func checkTypeGrowth(parsed *ast.AST) error {
+	builders, computedKeys := 0, 0
+	ast.PreOrderVisit(parsed.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if deepensType(e) {
+			builders++
+		}
+		if slices.ContainsFunc(e.AsMap().Entries(), func(entry ast.EntryExpr) bool { return isComputed(entry.AsMapEntry().Key()) }) {
+			computedKeys++
+		}
+	}))
+	switch {
+	case builders > maxBuilders:
+		return fmt.Errorf("the expression builds a list, map or optional in %d places; the limit is %d", builders, maxBuilders)
+	case computedKeys > maxComputedKeys:
+		return fmt.Errorf("the expression has %d maps with a computed key; the limit is %d", computedKeys, maxComputedKeys)
+	default:
+		return nil
+	}
+}
+
+// deepensType reports whether an expression's type can be one level deeper than that of any other.
+func deepensType(e ast.Expr) bool {
+	switch e.Kind() {
+	case ast.ListKind:
+		return !isConstant(e)
+	case ast.MapKind:
+		return slices.ContainsFunc(e.AsMap().Entries(), func(entry ast.EntryExpr) bool { return isComputed(entry.AsMapEntry().Value()) })
+	default:
+		return slices.Contains([]string{"of", "ofNonZeroValue", "optional.of", "type"}, e.AsCall().FunctionName())
+	}
+}
