@@ -132,7 +132,11 @@ func (r *reader) stream(name string, file io.Reader) error {
 	if content, err = io.ReadAll(Text(bytes.NewReader(content))); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(lineEnds.Replace(string(content))), 4096)
+	text := lineEnds.Replace(string(content))
+	if r.left -= aliasBytes(text); r.left < 0 {
+		return fmt.Errorf("%s: with their aliases written out, the files hold more than the limit of %d MiB", name, MaxBytes>>20)
+	}
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096)
 	for place := (Document{File: name, Number: 1}); ; {
 		var raw json.RawMessage
 		var value any

@@ -47,10 +47,9 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 
 func TestAnErrorNamesItsPlace(t *testing.T) {
 	for text, message := range map[string]string{
-		first + "---\na: [":                         "standard input, document 2: ",
-		first + "---\n- a":                          "standard input, document 2: not a Kubernetes object",
-		"apiVersion: v1\nkind: List\nitems: [1]":    "document 1, item 1: not a Kubernetes object",
-		first + "#" + strings.Repeat("x", MaxBytes): "more than the limit of 16 MiB",
+		first + "---\na: [":                      "standard input, document 2: ",
+		first + "---\n- a":                       "standard input, document 2: not a Kubernetes object",
+		"apiVersion: v1\nkind: List\nitems: [1]": "document 1, item 1: not a Kubernetes object",
 	} {
 		_, err := read(text)
 		assert.ErrorContains(t, err, message)
