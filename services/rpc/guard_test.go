@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 	"k8s.io/client-go/util/cert"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -62,6 +63,7 @@ func startSecured(t *testing.T) *securedServer {
 	options.Certificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &pair, nil }
 	s.Server = rpctest.StartWith(t, options, func(server grpc.ServiceRegistrar) {
 		s.reports.register(server)
+		pb.RegisterPlannerServiceServer(server, pb.UnimplementedPlannerServiceServer{})
 		pb.RegisterProbeServiceServer(server, pb.UnimplementedProbeServiceServer{})
 	})
 	return s
@@ -82,6 +84,13 @@ func TestGuard(t *testing.T) {
 	t.Run("a call with no token is refused", func(t *testing.T) {
 		assert.EqualError(t, finish(open(t, s.dial(t, "")), "a").Err(),
 			"rpc error: code = Unauthenticated desc = no token: send a bearer token with the audience nodemuster-planner")
+	})
+	t.Run("and its request is never decoded", func(t *testing.T) {
+		notText := wrapperspb.Bytes([]byte{0xff})
+		err := s.dial(t, "").Invoke(t.Context(), pb.PlannerService_GetNode_FullMethodName, notText, &emptypb.Empty{})
+		assert.Equal(t, codes.Unauthenticated, status.Code(err))
+		err = s.dial(t, "a").Invoke(t.Context(), pb.PlannerService_GetNode_FullMethodName, notText, &emptypb.Empty{})
+		assert.ErrorContains(t, err, "invalid UTF-8")
 	})
 	t.Run("a health check needs none", func(t *testing.T) {
 		response, err := grpc_health_v1.NewHealthClient(s.dial(t, "")).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})

@@ -34,6 +34,7 @@ func interceptors(metrics *grpcprom.ServerMetrics, callers guard, innermost []In
 		logging.UnaryServerInterceptor(logger, logged...),
 		recovery.UnaryServerInterceptor(recovered),
 		callers.unary,
+		decode,
 	}
 	stream := []grpc.StreamServerInterceptor{
 		metrics.StreamServerInterceptor(),

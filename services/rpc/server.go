@@ -23,9 +23,9 @@ import (
 	"google.golang.org/grpc/reflection"
 )
 
-// maxMessageBytes leaves room above the largest stated limit, 16 MiB of policy files, so that a
-// handler can refuse what is just over it in its own words.
-const maxMessageBytes = 20 << 20
+// maxMessageBytes leaves room above the largest request, a plan of 32 MiB, so that a handler can
+// refuse what is just over its limit in its own words.
+const maxMessageBytes = 36 << 20
 
 // Server is a service's gRPC server, with reflection and health, and its HTTP server for metrics.
 // It starts out not ready.
@@ -78,7 +78,7 @@ func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error
 
 // RegisterService implements grpc.ServiceRegistrar.
 func (s *Server) RegisterService(description *grpc.ServiceDesc, implementation any) {
-	s.grpc.RegisterService(description, implementation)
+	s.grpc.RegisterService(decodingLate(*description), implementation)
 	s.health.SetServingStatus(description.ServiceName, s.status())
 }
 

@@ -1,0 +1,31 @@
+package rpc
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/grpc"
+)
+
+type decoderKey struct{}
+
+// decodingLate leaves each unary request for the interceptor decode. gRPC would decode it ahead of
+// the chain, so that a caller with no token could make the server build gigabytes of empty values.
+func decodingLate(description grpc.ServiceDesc) *grpc.ServiceDesc {
+	description.Methods = slices.Clone(description.Methods)
+	for i, method := range description.Methods {
+		description.Methods[i].Handler = func(service any, ctx context.Context, decoder func(any) error, chain grpc.UnaryServerInterceptor) (any, error) {
+			return method.Handler(service, context.WithValue(ctx, decoderKey{}, decoder), func(any) error { return nil }, chain)
+		}
+	}
+	return &description
+}
+
+func decode(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if decoder, late := ctx.Value(decoderKey{}).(func(any) error); late {
+		if err := decoder(request); err != nil {
+			return nil, err
+		}
+	}
+	return handler(ctx, request)
+}
