@@ -6,7 +6,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -15,14 +17,20 @@ import (
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
+func gpuAndNIC() *pb.Inventory {
+	nic := &pb.Nic{Interfaces: []*pb.Interface{{Name: "ib0", Mac: "00", Addresses: []string{"192.0.2.1/24"}}}, RdmaPorts: []*pb.RdmaPort{{Device: "mlx5_0", Port: 1}}}
+	return &pb.Inventory{Complete: true, Devices: []*pb.Device{
+		{PciAddress: "0000:01:00.0", VendorId: "10de", DeviceId: "2330", PciClass: "0302", Kind: &pb.Device_Gpu{Gpu: &pb.Gpu{}}},
+		{PciAddress: "0000:02:00.0", VendorId: "15b3", PciClass: "0207", NumaNode: new(int32(1)), Kind: &pb.Device_Nic{Nic: nic}},
+	}}
+}
+
 // FuzzReportInventory wants a report refused with its cause, or else kept whole and fit to plan on.
 func FuzzReportInventory(f *testing.F) {
-	nic := &pb.Nic{Interfaces: []*pb.Interface{{Name: "ib0", Mac: "00", Addresses: []string{"192.0.2.1/24"}}}, RdmaPorts: []*pb.RdmaPort{{Device: "mlx5_0", Port: 1}}}
-	for _, seed := range []*pb.Inventory{inventoryOf(2), {Complete: true, BootId: "b", BootTime: timestamppb.Now(), Devices: []*pb.Device{
-		{PciAddress: "0000:01:00.0", VendorId: "10de", DeviceId: "2330", Responding: new(false), Kind: &pb.Device_Gpu{Gpu: &pb.Gpu{}}},
-		{PciAddress: "0000:02:00.0", VendorId: "15b3", NumaNode: new(int32(1)), Kind: &pb.Device_Nic{Nic: nic}},
-	}}} {
-		encoded, err := proto.Marshal(seed)
+	rebooted := gpuAndNIC()
+	rebooted.BootId, rebooted.BootTime, rebooted.Devices[0].Responding = "b", timestamppb.Now(), new(false)
+	for _, seed := range []*pb.Inventory{inventoryOf(2), rebooted} {
+		encoded, err := proto.Marshal(&pb.ReportInventoryRequest{NodeName: "a", Inventory: seed})
 		require.NoError(f, err)
 		f.Add(encoded)
 	}
@@ -33,12 +41,13 @@ func FuzzReportInventory(f *testing.F) {
 	rules := decide.NewRules([]*decide.Rule{decide.CompileDevicePool(pool, nil), decide.CompileReadinessRule(gate, nil)}, decide.Options{})
 
 	f.Fuzz(func(t *testing.T, encoded []byte) {
-		inventory := &pb.Inventory{}
-		if proto.Unmarshal(encoded, inventory) != nil {
+		// Bytes that are no message at all end the call before any code of ours runs.
+		raw, request := &emptypb.Empty{}, &pb.ReportInventoryRequest{}
+		if proto.Unmarshal(encoded, raw) != nil {
 			return
 		}
 		nodes, conn := oneNode(t)
-		err := report(t, conn, inventory)
+		err := send(t.Context(), conn, raw)
 		nodes.SetRules(rules)
 		view, decision := nodes.Explain("a")
 		if err != nil {
@@ -46,7 +55,15 @@ func FuzzReportInventory(f *testing.F) {
 			require.Nil(t, view.Machine)
 			return
 		}
-		require.Len(t, view.Machine.Inventory().GetDevices(), len(inventory.GetDevices()))
+		require.NoError(t, proto.Unmarshal(encoded, request))
+		if request.GetNodeName() != "a" {
+			require.Nil(t, view.Machine)
+			return
+		}
+		kept := view.Machine.Inventory()
+		require.Len(t, kept.GetDevices(), len(request.GetInventory().GetDevices()))
+		_, err = protojson.Marshal(kept)
+		require.NoError(t, err)
 		for _, step := range decision.Action().GetSteps() {
 			_, err := proto.Marshal(step)
 			require.NoError(t, err)

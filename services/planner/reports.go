@@ -2,17 +2,20 @@ package planner
 
 import (
 	"errors"
+	"fmt"
 	"io"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/planner/fleet"
 	"github.com/nodemuster/nodemuster/services/planner/machine"
 	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/services/rpc/validation"
 )
 
 const maxReportBytes = 4 << 20
@@ -23,36 +26,43 @@ type inventoryServer struct {
 	fleet *fleet.Fleet
 }
 
-// ReportInventory is a stream even for one report, so that a caller is checked
-// before its message is decoded, and a fleet that waits on reviews holds no memory.
+// ReportInventory takes each report as bytes first, since decoded it can be a hundred times as large.
 func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.ReportInventoryRequest, pb.ReportInventoryResponse]) error {
 	own, authenticated := rpc.CallerNode(stream.Context())
 	for {
-		request, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
+		var encoded emptypb.Empty
+		if err := stream.RecvMsg(&encoded); errors.Is(err, io.EOF) {
 			return stream.SendAndClose(&pb.ReportInventoryResponse{})
-		}
-		if err != nil {
+		} else if err != nil {
 			return err
 		}
-		if authenticated && request.GetNodeName() != own {
-			return status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, request.GetNodeName())
-		}
-		reported, err := machineOf(request.GetInventory())
+		node, reported, err := decodeReport(encoded.ProtoReflect().GetUnknown())
 		if err != nil {
 			return status.Error(codes.InvalidArgument, err.Error())
 		}
-		s.fleet.Report(request.GetNodeName(), reported, rpc.Connection(stream.Context()))
+		if authenticated && node != own {
+			return status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, node)
+		}
+		if err := rpc.InOrder(stream.Context(), func() { s.fleet.Report(node, reported, rpc.Connection(stream.Context())) }); err != nil {
+			return err
+		}
 	}
 }
 
-func machineOf(inventory *pb.Inventory) (*machine.Machine, error) {
-	switch {
-	case inventory == nil:
-		return nil, errors.New("the report has no inventory")
-	case proto.Size(inventory) > maxReportBytes:
-		return nil, errors.New("the report is over the limit of 4 MiB")
-	default:
-		return machine.New(inventory)
+func decodeReport(encoded []byte) (node string, reported *machine.Machine, err error) {
+	if len(encoded) > maxReportBytes {
+		return "", nil, fmt.Errorf("the report is %d bytes, which is over the limit of %d MiB", len(encoded), maxReportBytes>>20)
 	}
+	var request pb.ReportInventoryRequest
+	if err := proto.Unmarshal(encoded, &request); err != nil {
+		return "", nil, err
+	}
+	if err := validation.Check(&request); err != nil {
+		return "", nil, err
+	}
+	if request.GetInventory() == nil {
+		return "", nil, errors.New("the report has no inventory")
+	}
+	reported, err = machine.New(request.GetInventory())
+	return request.GetNodeName(), reported, err
 }

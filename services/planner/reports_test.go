@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/planner/decide"
@@ -22,21 +24,33 @@ import (
 
 // oneNode serves a fleet that has the node "a" and no rules.
 func oneNode(t *testing.T) (*fleet.Fleet, *grpc.ClientConn) {
+	f := fleetOfOne(t)
+	return f, serveReports(t, inventoryServer{fleet: f})
+}
+
+func fleetOfOne(t *testing.T) *fleet.Fleet {
 	f := fleet.New(fleet.Config{Queue: dispatch.NewQueue(1), Counted: func(string) {}, Changed: func(string) {}})
 	go f.Run(t.Context())
 	f.SetRules(decide.NewRules(nil, decide.Options{}))
 	f.SetNode(&pb.Node{Name: "a", Uid: "1"})
 	f.NodesListed()
-	return f, rpctest.Serve(t, func(server grpc.ServiceRegistrar) {
-		pb.RegisterInventoryServiceServer(server, inventoryServer{fleet: f})
-	})
+	return f
+}
+
+func serveReports(t *testing.T, reports pb.InventoryServiceServer) *grpc.ClientConn {
+	return rpctest.Serve(t, func(server grpc.ServiceRegistrar) { pb.RegisterInventoryServiceServer(server, reports) })
 }
 
 func report(t *testing.T, conn *grpc.ClientConn, inventory *pb.Inventory) error {
-	call, err := pb.NewInventoryServiceClient(conn).ReportInventory(t.Context())
-	require.NoError(t, err)
-	_ = call.Send(&pb.ReportInventoryRequest{NodeName: "a", Inventory: inventory}) // CloseAndRecv has the reason.
-	_, err = call.CloseAndRecv()
+	return send(t.Context(), conn, &pb.ReportInventoryRequest{NodeName: "a", Inventory: inventory})
+}
+
+func send(ctx context.Context, conn *grpc.ClientConn, request proto.Message) error {
+	call, err := pb.NewInventoryServiceClient(conn).ReportInventory(ctx)
+	if err == nil {
+		_ = call.SendMsg(request) // CloseAndRecv has the reason.
+		_, err = call.CloseAndRecv()
+	}
 	return err
 }
 
@@ -51,7 +65,7 @@ func inventoryOf(devices int) *pb.Inventory {
 func inventorySized(bytes int) *pb.Inventory {
 	inventory := inventoryOf(1)
 	inventory.Devices[0].ProductName = strings.Repeat("x", bytes)
-	inventory.Devices[0].ProductName = strings.Repeat("x", 2*bytes-proto.Size(inventory))
+	inventory.Devices[0].ProductName = strings.Repeat("x", 2*bytes-proto.Size(&pb.ReportInventoryRequest{NodeName: "a", Inventory: inventory}))
 	return inventory
 }
 
@@ -60,11 +74,12 @@ func TestABadReportIsRefusedAndTheLastGoodOneStands(t *testing.T) {
 	require.NoError(t, report(t, conn, inventorySized(4<<20)))
 	require.NoError(t, report(t, conn, inventoryOf(4096)))
 	for want, inventory := range map[string]*pb.Inventory{
-		"the report has no inventory":         nil,
-		"over the limit of 4 MiB":             inventorySized(4<<20 + 1),
-		"no more than 4096":                   inventoryOf(4097),
-		"pci_address":                         {Devices: []*pb.Device{{PciAddress: "nonsense"}}},
-		"device 0000:00:00.0 is listed twice": {Devices: append(inventoryOf(2).GetDevices(), inventoryOf(1).GetDevices()...)},
+		"the report has no inventory":                     nil,
+		"4194305 bytes, which is over the limit of 4 MiB": inventorySized(4<<20 + 1),
+		"no more than 4096":                               inventoryOf(4097),
+		"boot_time is out of range":                       {BootTime: &timestamppb.Timestamp{Seconds: 1 << 40}},
+		"pci_address":                                     {Devices: []*pb.Device{{PciAddress: "nonsense"}}},
+		"device 0000:00:00.0 is listed twice":             {Devices: append(inventoryOf(2).GetDevices(), inventoryOf(1).GetDevices()...)},
 	} {
 		err := report(t, conn, inventory)
 		require.Equal(t, codes.InvalidArgument, status.Code(err), want)
@@ -72,6 +87,47 @@ func TestABadReportIsRefusedAndTheLastGoodOneStands(t *testing.T) {
 		view, _ := f.Explain("a")
 		require.Len(t, view.Machine.Devices, 4096)
 	}
+}
+
+// stalling holds each message, once it has arrived, for the next of some delays.
+type stalling struct {
+	inventoryServer
+
+	delays chan time.Duration
+}
+
+type stalledCall struct {
+	pb.InventoryService_ReportInventoryServer
+
+	delays chan time.Duration
+}
+
+func (s stalling) ReportInventory(call pb.InventoryService_ReportInventoryServer) error {
+	return s.inventoryServer.ReportInventory(stalledCall{call, s.delays})
+}
+
+func (c stalledCall) RecvMsg(message any) error {
+	err := c.InventoryService_ReportInventoryServer.RecvMsg(message)
+	time.Sleep(<-c.delays)
+	return err
+}
+
+func TestACallThatTimedOutDoesNotLandOnANewerOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, delays := fleetOfOne(t), make(chan time.Duration, 1)
+		delays <- time.Minute
+		close(delays)
+		conn := serveReports(t, stalling{inventoryServer{fleet: f}, delays})
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		defer cancel()
+		err := send(ctx, conn, &pb.ReportInventoryRequest{NodeName: "a", Inventory: inventoryOf(8)})
+		require.Equal(t, codes.DeadlineExceeded, status.Code(err))
+		require.NoError(t, report(t, conn, inventoryOf(7)))
+
+		time.Sleep(time.Minute)
+		view, _ := f.Explain("a")
+		require.Len(t, view.Machine.Devices, 7)
+	})
 }
 
 func TestAReportStandsUntilTheProbeHasBeenSilentForFiveMinutes(t *testing.T) {

@@ -2,13 +2,28 @@ package rpc
 
 import (
 	"context"
+	"sync"
 
 	"google.golang.org/grpc/stats"
+	"google.golang.org/grpc/status"
 )
 
 // Connection returns a context that ends when the connection that carries a call does.
 func Connection(call context.Context) context.Context {
-	return call.Value(connectionKey{}).(connection).lifetime
+	return call.Value(connectionKey{}).(*connection).lifetime
+}
+
+// InOrder runs a call's effect, unless the caller has given up on it. gRPC ends such a call before it
+// starts the connection's next, so the effects of a caller that makes one call at a time are in order.
+func InOrder(call context.Context, effect func()) error {
+	c := call.Value(connectionKey{}).(*connection)
+	c.turn.Lock()
+	defer c.turn.Unlock()
+	if err := call.Err(); err != nil {
+		return status.FromContextError(err).Err()
+	}
+	effect()
+	return nil
 }
 
 type connectionKey struct{}
@@ -16,20 +31,21 @@ type connectionKey struct{}
 type connection struct {
 	lifetime context.Context
 	end      context.CancelFunc
+	turn     sync.Mutex
 }
 
 // connections is a stats.Handler, which is gRPC's only hook on the life of a connection.
 type connections struct{}
 
 func (connections) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
-	var c connection
+	c := &connection{}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	return context.WithValue(ctx, connectionKey{}, c)
 }
 
 func (connections) HandleConn(ctx context.Context, event stats.ConnStats) {
 	if _, ended := event.(*stats.ConnEnd); ended {
-		ctx.Value(connectionKey{}).(connection).end()
+		ctx.Value(connectionKey{}).(*connection).end()
 	}
 }
 

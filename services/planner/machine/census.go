@@ -120,20 +120,23 @@ func (s *Shape) Missing(baseline Counts) []*pb.Device {
 			short = append(short, model)
 		}
 	}
+	if len(short) == 0 {
+		return nil
+	}
 	slices.Sort(short)
+	silent := map[string][]*pb.Device{}
+	for _, device := range s.Devices {
+		if !Responds(device) && device.GetPhysfn() == "" {
+			silent[Model(device)] = append(silent[Model(device)], device)
+		}
+	}
 	var missing []*pb.Device
 	for _, model := range short {
-		wanted := len(missing) + baseline[model] - s.Presence.Responding[model]
-		for _, device := range s.Devices {
-			if len(missing) < wanted && !Responds(device) && device.GetPhysfn() == "" && Model(device) == model {
-				missing = append(missing, device)
-			}
-		}
+		lost := baseline[model] - s.Presence.Responding[model]
+		listed := silent[model][:min(lost, len(silent[model]))]
 		vendor, product, _ := strings.Cut(model, ":")
 		vanished := &pb.Device{VendorId: vendor, DeviceId: product}
-		for len(missing) < wanted {
-			missing = append(missing, vanished)
-		}
+		missing = append(append(missing, listed...), slices.Repeat([]*pb.Device{vanished}, lost-len(listed))...)
 	}
 	return missing
 }

@@ -4,15 +4,16 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/topology"
 )
 
 // Machine is one inventory. It never changes.
@@ -35,10 +36,14 @@ type identity struct {
 // New takes an inventory apart. The caller must not use it afterwards.
 func New(inventory *pb.Inventory) (*Machine, error) {
 	devices := inventory.GetDevices()
-	slices.SortFunc(devices, func(a, b *pb.Device) int { return comparePCI(a.GetPciAddress(), b.GetPciAddress()) })
+	slices.SortFunc(devices, topology.ByAddress)
 	m := &Machine{BootID: inventory.GetBootId()}
-	if inventory.GetBootTime() != nil {
-		m.BootTime = inventory.GetBootTime().AsTime()
+	if booted := inventory.GetBootTime(); booted != nil {
+		// JSON cannot hold such a time, so one report would break every listing of the fleet.
+		if !booted.IsValid() {
+			return nil, errors.New("boot_time is out of range")
+		}
+		m.BootTime = booted.AsTime()
 	}
 	inventory.BootId, inventory.BootTime = "", nil
 	for i, device := range devices {
@@ -53,14 +58,6 @@ func New(inventory *pb.Inventory) (*Machine, error) {
 	var err error
 	m.Shape, err = intern(inventory)
 	return m, err
-}
-
-// comparePCI puts a five-digit domain after the four-digit ones.
-func comparePCI(a, b string) int {
-	if len(a) != len(b) {
-		return len(a) - len(b)
-	}
-	return strings.Compare(a, b)
 }
 
 // Equal reports whether two reports say the same. A nil Machine equals none.

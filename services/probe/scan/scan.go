@@ -3,7 +3,6 @@
 package scan
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/topology"
 )
 
 // Scanner scans one machine again and again. It is not safe for concurrent use.
@@ -89,10 +89,7 @@ func (s *Scanner) scan() *nodemusterv1.Inventory {
 			devices = append(devices, device)
 		}
 	}
-	slices.SortFunc(devices, func(a, b *nodemusterv1.Device) int {
-		// A longer address has a higher domain.
-		return cmp.Or(cmp.Compare(len(a.PciAddress), len(b.PciAddress)), cmp.Compare(a.PciAddress, b.PciAddress))
-	})
+	slices.SortFunc(devices, topology.ByAddress)
 	s.name(devices)
 	return &nodemusterv1.Inventory{
 		Complete:   !found.incomplete,
