@@ -3,7 +3,6 @@ package query
 import (
 	"context"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -141,8 +140,7 @@ func (h *hub) latest(name string) *sighting {
 
 // differs overlooks what a kubelet's or a probe's heartbeat changes.
 func (s *sighting) differs(next *sighting) bool {
-	sameReport := s.Machine == next.Machine ||
-		s.Machine != nil && next.Machine != nil && s.Machine.Shape == next.Machine.Shape && reflect.DeepEqual(s.Machine, next.Machine)
+	sameReport := s.Machine == next.Machine || next.Machine != nil && s.Machine.Equal(next.Machine)
 	return !sameReport || s.Gated != next.Gated || s.Held != next.Held || s.Failure.GetMessage() != next.Failure.GetMessage() ||
 		s.WhyUnknown(s.at) != next.WhyUnknown(next.at) || !maps.Equal(s.Baseline(), next.Baseline()) ||
 		s.Node != next.Node && !proto.Equal(withoutHeartbeats(s.Node.Node), withoutHeartbeats(next.Node.Node))

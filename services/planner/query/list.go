@@ -18,10 +18,11 @@ import (
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
-// pageBytes keeps a page under the 4 MiB that gRPC clients take by default, and the planner's memory flat.
+// pageBytes keeps a page under the 4 MiB that gRPC clients take by default, and the planner's memory
+// flat. A node that is larger has a page to itself.
 const pageBytes = 2 << 20
 
-// tokenPrefix tells a page token from a stray word. The rest is the last name sent, so that
+// tokenPrefix tells a page token from a stray word. The rest is the last name read, so that
 // a node that is there throughout is listed exactly once, whatever else comes and goes.
 const tokenPrefix = "after "
 
@@ -48,9 +49,9 @@ func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*
 	}
 	size := proto.Size(page)
 	for view := range s.index.after(last) {
-		if count := len(page.GetNodes()); count > 0 && (count == int(request.GetPageSize()) || size >= pageBytes) {
-			page.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(tokenPrefix + page.GetNodes()[count-1].GetName()))
-			break
+		count := len(page.GetNodes())
+		if count > 0 && count == int(request.GetPageSize()) {
+			return continued(page, last), nil
 		}
 		admitted, err := wanted.admits(ctx, view, now)
 		if err != nil {
@@ -58,10 +59,19 @@ func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*
 		}
 		if admitted {
 			state := s.state(view, request.GetView(), now)
-			page.Nodes, size = append(page.Nodes, state), size+proto.Size(state)
+			if size += proto.Size(state); count > 0 && size > pageBytes {
+				return continued(page, last), nil
+			}
+			page.Nodes = append(page.Nodes, state)
 		}
+		last = view.Node.GetName()
 	}
 	return page, nil
+}
+
+func continued(page *pb.ListNodesResponse, last string) *pb.ListNodesResponse {
+	page.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(tokenPrefix + last))
+	return page
 }
 
 // ruleSet reads the rules from the API server.

@@ -94,6 +94,28 @@ func TestAPageFitsAClientsDefaultLimit(t *testing.T) {
 	})
 }
 
+func TestALargeNodeStartsAPage(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		for name, bytes := range map[string]int{"a": 3 << 19, "c": 7 << 19} {
+			inventory := server(1, true)
+			inventory.Devices[0].ProductName = strings.Repeat("x", bytes)
+			r.add(node(name), inventory)
+		}
+		r.add(node("b", "skip", ""), nil)
+		r.start()
+		page, err := r.ListNodes(t.Context(), &pb.ListNodesRequest{LabelSelector: "!skip"})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"a"}, names(page.GetNodes()))
+		assert.EqualValues(t, 1, page.GetLeftOut().GetNotSelected())
+
+		page, err = r.ListNodes(t.Context(), &pb.ListNodesRequest{LabelSelector: "!skip", PageToken: page.GetNextPageToken()})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"c"}, names(page.GetNodes()))
+		assert.Zero(t, page.GetLeftOut().GetNotSelected())
+		assert.Empty(t, page.GetNextPageToken())
+	})
+}
+
 func TestTheBasicViewLacksOnlyAnnotations(t *testing.T) {
 	assert.Equal(t, 13, (&pb.Node{}).ProtoReflect().Descriptor().Fields().Len(), "a new field of Node belongs in withoutAnnotations")
 }
