@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -31,8 +32,14 @@ type Unsaved struct {
 	prune bool
 }
 
+// maxRequestBytes has room for 16 MiB of policy files, which grow by about half when encoded.
+const maxRequestBytes = 32 << 20
+
 // Compile refuses a request with a bad policy, naming its source and the field.
 func Compile(ctx context.Context, request *pb.PlanRequest, allowed policy.AllowedDomains) (*Unsaved, error) {
+	if size := proto.Size(request); size > maxRequestBytes {
+		return nil, fmt.Errorf("encoded, the policies come to %d bytes, which is over the limit of %d MiB", size, maxRequestBytes>>20)
+	}
 	type definition struct {
 		source string
 		spec   any

@@ -1,0 +1,132 @@
+package planner
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+)
+
+// stillCluster is an API server in which nothing ever changes. Collections that it does not list are empty.
+type stillCluster map[string]string
+
+var smallCluster = stillCluster{
+	"v1": `{"kind": "APIResourceList", "resources": [{"name": "persistentvolumes", "kind": "PersistentVolume"}]}`,
+	"nodes": `{"apiVersion": "v1", "kind": "NodeList", "items": [
+		{"metadata": {"name": "a", "uid": "a", "labels": {"kubernetes.io/hostname": "a"}}}, {"metadata": {"name": "b", "uid": "b"}}]}`,
+	"pods": `{"apiVersion": "v1", "kind": "PodList"}`,
+	"persistentvolumes": `{"apiVersion": "v1", "kind": "PersistentVolumeList", "items": [{"metadata": {"name": "v", "uid": "v"}, "spec": {"local": {},
+		"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["a"]}]}]}}}}]}`,
+	"labelrules": `{"apiVersion": "nodemuster.io/v1alpha1", "kind": "LabelRuleList", "items": [
+		{"metadata": {"name": "saved", "uid": "s"}, "spec": {"labels": [{"key": "example.com/saved", "value": "true"}]}}]}`,
+}
+
+func (c stillCluster) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet {
+		panic("a plan made the request " + request.Method + " " + request.URL.Path)
+	}
+	text, listed := c[path.Base(request.URL.Path)]
+	if !listed {
+		text = `{"apiVersion": "v1", "kind": "List", "items": []}`
+	}
+	body := io.NopCloser(strings.NewReader(text))
+	if request.URL.Query().Has("watch") {
+		events, end := io.Pipe()
+		context.AfterFunc(request.Context(), func() { _ = end.Close() })
+		body = events
+	}
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}, nil
+}
+
+// startPlanner runs a whole planner on smallCluster, where the node "a" has reported a GPU and a NIC.
+func startPlanner(tb testing.TB) pb.PlannerServiceClient {
+	p, err := New(Config{
+		Cluster: &rest.Config{Host: "http://fake.invalid", Transport: smallCluster, QPS: -1}, Namespace: "default",
+		Allowed: policy.DefaultAllowedDomains(), Concurrency: 1, Metrics: prometheus.NewRegistry(),
+	})
+	require.NoError(tb, err)
+	warm := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(tb, p.Run(tb.Context(), func() { close(warm) })) })
+	tb.Cleanup(running.Wait)
+	<-warm
+	conn := rpctest.Serve(tb, p.Register)
+	require.NoError(tb, send(tb.Context(), conn, &pb.ReportInventoryRequest{NodeName: "a", Inventory: gpuAndNIC()}))
+	return pb.NewPlannerServiceClient(conn)
+}
+
+func TestAPlanTakes32MiB(t *testing.T) {
+	client := startPlanner(t)
+	sized := func(bytes int) *pb.PlanRequest {
+		const framing = 5
+		return &pb.PlanRequest{Sources: []string{strings.Repeat("x", bytes-framing)}}
+	}
+	plan, err := client.Plan(t.Context(), sized(32<<20))
+	require.NoError(t, err)
+	require.EqualValues(t, 2, plan.GetNodes().GetTotal())
+	_, err = client.Plan(t.Context(), sized(32<<20+1))
+	require.EqualError(t, err, "rpc error: code = InvalidArgument desc = encoded, the policies come to 33554433 bytes, which is over the limit of 32 MiB")
+}
+
+// FuzzPlan wants a policy refused with its place, or else the same plan each time, which leaves no trace in the next.
+func FuzzPlan(f *testing.F) {
+	examples, err := filepath.Glob("../../deploy/examples/*.yaml")
+	require.NoError(f, err)
+	require.NotEmpty(f, examples)
+	for i, example := range examples {
+		text, err := os.ReadFile(example)
+		require.NoError(f, err)
+		for document := range strings.SplitSeq(string(text), "\n---") {
+			seed, err := yaml.YAMLToJSON([]byte(document))
+			require.NoError(f, err)
+			f.Add(seed, i%2 == 0)
+		}
+	}
+	client := startPlanner(f)
+	before, err := client.Plan(f.Context(), &pb.PlanRequest{})
+	require.NoError(f, err)
+	require.EqualValues(f, 2, before.GetNodes().GetChanging())
+
+	f.Fuzz(func(t *testing.T, text []byte, prune bool) {
+		given := &structpb.Struct{}
+		if protojson.Unmarshal(text, given) != nil {
+			return
+		}
+		request := &pb.PlanRequest{Policies: []*structpb.Struct{given}, Prune: prune}
+		plan, err := client.Plan(t.Context(), request)
+		if err != nil {
+			require.Equal(t, codes.InvalidArgument, status.Code(err), err)
+			require.ErrorContains(t, err, "policies[0]: ")
+		} else {
+			require.EqualValues(t, 2, plan.GetNodes().GetTotal())
+		}
+		again, againErr := client.Plan(t.Context(), request)
+		require.Equal(t, fmt.Sprint(err), fmt.Sprint(againErr))
+		require.True(t, proto.Equal(plan, again), "%v, and then %v", plan, again)
+
+		after, err := client.Plan(t.Context(), &pb.PlanRequest{})
+		require.NoError(t, err)
+		require.True(t, proto.Equal(before, after), "%v, and then %v", before, after)
+	})
+}
