@@ -192,6 +192,7 @@ func (w *world) serveLease(q *request) (*http.Response, error) {
 		if w.lease != nil && next.ResourceVersion != w.lease.ResourceVersion {
 			return nil, errConflict
 		}
+		w.judgeLease(q)
 		w.renewals++
 		next.ResourceVersion, w.lease = strconv.Itoa(w.renewals), next
 	}

@@ -64,6 +64,7 @@ func (w *world) wrongNode() error {
 			believed = append(slices.Clone(n.reports.values[n.reports.oldest:]), hardware{})
 		}
 		v := view{labelRules: w.rules[policy.KindLabelRule].now(), pools: w.rules[policy.KindDevicePool].now(), gates: w.rules[policy.KindReadinessRule].now()}
+		v.horizon = time.Now()
 		var err error
 		for _, v.hardware = range believed {
 			if err = expect(v, n, s, w.slotFree).unmet(); err == nil {
@@ -127,6 +128,7 @@ func (w *world) finish() {
 		w.curse(n, "")
 		n.silentSince = time.Time{}
 	}
+	w.sleep(max(0, time.Until(w.overriddenUntil)))
 	w.calm()
 	for w.sleep(time.Until(w.staleUntil)); w.violation == ""; {
 		w.calm()

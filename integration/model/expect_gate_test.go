@@ -62,7 +62,7 @@ func (e *expectation) stance(r rule) stance {
 
 	s := holds
 	if r.expression != uncompilable {
-		s = e.stanceIfSelected(r)
+		s = e.stanceIfOverridden(r)
 	}
 	switch {
 	case selected, r.expression == uncompilable && recorded:
@@ -76,6 +76,20 @@ func (e *expectation) stance(r rule) stance {
 	default:
 		return ignores
 	}
+}
+
+func (e *expectation) mayBeOverridden(r rule) bool {
+	return r.name == "x" && e.horizon.Before(e.state.override.Until)
+}
+
+func (e *expectation) stanceIfOverridden(r rule) (s stance) {
+	if e.mayBeOverridden(r) {
+		s = map[string]stance{"open": opens, "closed": closes}[e.state.override.State]
+	}
+	if s == 0 || !time.Now().Before(e.state.override.Until) {
+		s |= e.stanceIfSelected(r)
+	}
+	return s
 }
 
 func (e *expectation) mayHaveLost() bool {

@@ -72,7 +72,7 @@ func (e *expectation) settle(key string, rules []rule) string {
 		case result != "":
 		case (r.dryRun || !decided) && e.state.owns(r.id(), key):
 			result = live
-		case !r.dryRun && decided && value != absent && (r.takeOver || !e.isForeign(key)):
+		case !r.dryRun && decided && value != absent && (!e.isForeign(key) || r.takeOver && (!r.overridable || value == live)):
 			result = value
 		}
 	}

@@ -66,7 +66,7 @@ func (r role) ends(t *rapid.T) step {
 }
 
 func (r role) fallsBehind(t *rapid.T) step {
-	length := oneOf(t, "length", 5*time.Second, 20*time.Second)
+	length := oneOf(t, "length", 5*time.Second, 20*time.Second, 15*time.Second)
 	stall := func(w *world) time.Time {
 		time.AfterFunc(length, w.wakeWatches)
 		w.trouble(length, 2*length)
@@ -74,10 +74,11 @@ func (r role) fallsBehind(t *rapid.T) step {
 	}
 	switch on := oneOf(t, "on", "nodes", "probes", "labelrules", "readinessrules", "nodes", "everything", "devicepools", "cleanuppolicies", "configmaps"); on {
 	case "everything":
+		stalled := rapid.Bool().Draw(t, "stalled")
 		return r.step(func(w *world, behind *replica) {
-			behind.cutOffUntil = stall(w)
+			behind.cutOffUntil, behind.stalled = stall(w), stalled
 			w.trouble(length+10*time.Second, recovery)
-		}, "cannot reach the API server for %s", length)
+		}, "cannot reach the API server for %s (stalled: %t)", length, stalled)
 	case "probes":
 		return r.step(func(w *world, behind *replica) { behind.deaf = true; w.connectProbes() }, "loses its probes")
 	default:

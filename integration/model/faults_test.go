@@ -76,6 +76,11 @@ type trap struct {
 }
 
 func (w *world) serveWithFaults(q *request) (*http.Response, error) {
+	if q.from.stalled && time.Now().Before(q.from.cutOffUntil) {
+		if w.hang(q, time.Until(q.from.cutOffUntil)); q.Context().Err() != nil {
+			return nil, errUnreachable
+		}
+	}
 	if q.from.dead || time.Now().Before(q.from.cutOffUntil) {
 		return nil, errUnreachable
 	}
@@ -92,12 +97,7 @@ func (w *world) serveWithFaults(q *request) (*http.Response, error) {
 	case refused:
 		return nil, apierrors.NewForbidden(schema.GroupResource{Resource: q.resource}, q.name, errors.New("injected"))
 	case timesOut:
-		w.unlocked(func() {
-			select {
-			case <-q.Context().Done():
-			case <-time.After(lateBy):
-			}
-		})
+		w.hang(q, lateBy)
 		return nil, apierrors.NewTimeoutError("injected", 0)
 	case raced:
 		if n := w.nodes[q.name]; n != nil && q.resource == "nodes" {
@@ -124,6 +124,15 @@ func (w *world) serveWithFaults(q *request) (*http.Response, error) {
 		defer w.crash(q.from)
 	}
 	return w.serve(q)
+}
+
+func (w *world) hang(q *request, atMost time.Duration) {
+	w.unlocked(func() {
+		select {
+		case <-q.Context().Done():
+		case <-time.After(atMost):
+		}
+	})
 }
 
 // reportsMemory picks out the statuses that a restart rightly changes. A policy that may record

@@ -51,7 +51,9 @@ func waiting(t *rapid.T) (before, after []step) {
 
 func faulty(t *rapid.T) (before, after []step) { return []step{faultStep(t)}, nil }
 
-func lagging(t *rapid.T) (before, after []step) { return []step{leader.fallsBehind(t)}, nil }
+func lagging(t *rapid.T) (before, after []step) {
+	return []step{oneOf(t, "standby", pass(0), standby.starts()), leader.fallsBehind(t)}, nil
+}
 
 func down(t *rapid.T) (before, after []step) {
 	return []step{leader.ends(t)}, []step{trapStep(t, oneOf(t, "traffic", reads, writes)), leader.starts(), pass(moments)}

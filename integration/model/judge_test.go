@@ -28,6 +28,18 @@ func (w *world) judge(q *request, before, after *object) {
 	}
 }
 
+// judgeLease lets a replica write only a Lease that is its own, free or expired.
+func (w *world) judgeLease(q *request) {
+	if w.lease == nil {
+		return
+	}
+	holder, lasts := *w.lease.Spec.HolderIdentity, time.Duration(*w.lease.Spec.LeaseDurationSeconds)*time.Second
+	// A follower sees renewals to the second.
+	if holder != "" && holder != q.from.identity && time.Since(w.lease.Spec.RenewTime.Truncate(time.Second)) < lasts {
+		w.failf("guarantee 6: %s wrote the Lease while %s held it", q.from.identity, holder)
+	}
+}
+
 // judgeStatus is guarantee 7.
 func (w *world) judgeStatus(q *request, after *object) {
 	w.logf("  status of %s %s: %v", q.resource, q.name, after.Object["status"].(map[string]any)["nodes"])
@@ -115,7 +127,7 @@ func (p write) checkValues(e *expectation) error {
 func (p write) checkOwners(e *expectation) error {
 	for id, entry := range p.after.record.Rules {
 		for _, key := range entry.Keys {
-			if p.before.owns(id, key) {
+			if p.before.lists(id, key) {
 				continue
 			}
 			i := slices.IndexFunc(e.rules(), func(r rule) bool { return r.id() == id })
@@ -149,7 +161,7 @@ func (w *world) checkOrder(p write, e *expectation) error {
 
 // trips reports whether the write has this gate close a node in use.
 func (p write) trips(e *expectation, r rule) bool {
-	return !p.before.has(r.key) && p.after.has(r.key) && p.after.gate(r).Closed != nil && !e.wasClosed(r) && e.inUse(r)
+	return !e.mayBeOverridden(r) && !p.before.has(r.key) && p.after.has(r.key) && p.after.gate(r).Closed != nil && !e.wasClosed(r) && e.inUse(r)
 }
 
 func (w *world) checkBudgets(p write, e *expectation) error {

@@ -32,8 +32,10 @@ type replica struct {
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
 
-	dead        bool
+	dead bool
+	// Until cutOffUntil its requests fail or, if it is stalled, wait.
 	cutOffUntil time.Time
+	stalled     bool
 	lagsUntil   map[string]time.Time
 	// While it is deaf no probe can reach it. Otherwise they share reports, and probes stops each.
 	deaf    bool

@@ -22,6 +22,7 @@ const (
 	zoneLabel    = "label:example.org/zone"
 	foreignTaint = "taint:example.org/theirs:NoSchedule"
 	recordKey    = "annotation:" + policy.RecordAnnotation
+	overrideKey  = "annotation:" + policy.OverridePrefix + "x"
 	acceptedKey  = "annotation:" + policy.AcceptedAnnotation
 
 	readyCondition = "example.com/Ready"
@@ -60,8 +61,8 @@ type rule struct {
 type spec struct {
 	kind policy.Kind
 	// selector is a label that must be "true", or empty.
-	selector, key, expression string
-	dryRun, takeOver, waits   bool
+	selector, key, expression            string
+	dryRun, takeOver, overridable, waits bool
 	// limit is a pool's count, a gate's maxUnavailable or a cleanup's maxMissingNodes. Zero is none.
 	limit int
 	mode  string
@@ -91,6 +92,7 @@ func drawSpec(t *rapid.T, kind policy.Kind) spec {
 	switch kind {
 	case policy.KindLabelRule:
 		s.selector, s.key, s.takeOver = oneOf(t, "selector", "", "", zoneLabel), oneOf(t, "key", gpuLabel, gpuLabel, tierLabel), rarely(t, "takeOver")
+		s.overridable = rarely(t, "overridable")
 		s.expression = oneOf(t, "expression", hasGPU, hasGPU, hasGPU, always, gpuCount, secondGPU, uncompilable)
 	case policy.KindDevicePool:
 		s.selector, s.takeOver, s.limit = oneOf(t, "selector", "", zoneLabel, gpuLabel), rarely(t, "takeOver"), oneOf(t, "count", 0, 2)
@@ -126,8 +128,8 @@ func (s spec) String() string {
 	switch s.kind {
 	case policy.KindLabelRule:
 		isValue := s.expression == gpuCount || s.expression == secondGPU
-		add(isValue, `"labels": [{"key": %q, "valueExpression": %q}]`, keyName(s.key), s.expression)
-		add(!isValue, `"labels": [{"key": %q, "value": "true"}], "when": %q`, keyName(s.key), s.expression)
+		add(isValue, `"labels": [{"key": %q, "valueExpression": %q, "overridable": %t}]`, keyName(s.key), s.expression, s.overridable)
+		add(!isValue, `"labels": [{"key": %q, "value": "true", "overridable": %t}], "when": %q`, keyName(s.key), s.overridable, s.expression)
 	case policy.KindDevicePool:
 		add(true, `"select": %q, "resourceName": %q, "annotation": %q`, s.expression, keyName(poolResource), keyName(poolList))
 		add(s.limit > 0, `"count": %d`, s.limit)

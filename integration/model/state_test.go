@@ -1,7 +1,9 @@
 package model
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -22,6 +24,13 @@ type state struct {
 	values  map[string]string
 	record  record
 	damaged bool
+	// override is for the gate named x.
+	override override
+}
+
+type override struct {
+	State string
+	Until time.Time
 }
 
 // record is the oracle's own reading of the ownership record.
@@ -32,8 +41,9 @@ type record struct {
 }
 
 type entry struct {
-	Keys []string
-	Gate gateEntry
+	Keys  []string
+	Wrote map[string]string
+	Gate  gateEntry
 }
 
 type gateEntry struct {
@@ -67,6 +77,9 @@ func stateOf(o *object) *state {
 	if text, found := object.Annotations[policy.RecordAnnotation]; found {
 		s.damaged = json.Unmarshal([]byte(text), &s.record) != nil
 	}
+	if s.has(overrideKey) {
+		s.override = *decode[override]([]byte(s.value(overrideKey)))
+	}
 	o.state = s
 	return s
 }
@@ -80,7 +93,13 @@ func (s *state) value(key string) string {
 
 func (s *state) has(key string) bool { return s.value(key) != absent }
 
-func (s *state) owns(id, key string) bool { return slices.Contains(s.record.Rules[id].Keys, key) }
+func (s *state) lists(id, key string) bool { return slices.Contains(s.record.Rules[id].Keys, key) }
+
+// owns leaves out an overridable key that a person has given a value of their own.
+func (s *state) owns(id, key string) bool {
+	wrote, overridable := s.record.Rules[id].Wrote[key]
+	return s.lists(id, key) && (!overridable || !s.has(key) || wrote == fmt.Sprintf("%.6x", sha256.Sum256([]byte(s.value(key)))))
+}
 
 func (s *state) isOurs(key string) bool {
 	for id := range s.record.Rules {

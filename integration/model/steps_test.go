@@ -77,7 +77,19 @@ func nodeStep(t *rapid.T) step {
 			w.report(n, func(h *hardware) { h.boot = n.boot })
 		}, "has its kubelet and probe agree on the boot"),
 		on(func(w *world, n *node) { w.meddle(n, acceptedKey, fmt.Sprint(w.version())) }, "is accepted as it is"),
+		overrideStep(t, on),
 	)
+}
+
+func overrideStep(t *rapid.T, on stepOn) step {
+	to, length := oneOf(t, "state", "open", "closed"), oneOf(t, "length", 6*time.Second, 24*time.Hour)
+	return on(func(w *world, n *node) {
+		until := time.Now().Add(length)
+		if length < time.Hour {
+			w.overriddenUntil = until
+		}
+		w.meddle(n, overrideKey, fmt.Sprintf(`{"state": %q, "until": %q, "reason": "test"}`, to, until.Format(time.RFC3339)))
+	}, "has the gate x held %s for %s", to, length)
 }
 
 func foreignStep(t *rapid.T) step {
@@ -99,7 +111,7 @@ func (w *world) meddle(n *node, key, value string) {
 		}
 	case recordKey:
 		n.anchors, n.tripped = nil, nil // Nothing else says that the taint is a gate's doing.
-	case acceptedKey, gpuLabel, zoneLabel:
+	case acceptedKey, overrideKey, gpuLabel, zoneLabel:
 		n.anchors = nil
 	}
 	w.tamper(n, key, value)

@@ -40,6 +40,8 @@ type view struct {
 	hardware                 hardware
 	// lingering are deleted rules whose keys still wait for a successor.
 	lingering []string
+	// horizon is the earliest that the decision can have been made.
+	horizon time.Time
 	// moment is where in each timeline the view stands.
 	moment moment
 }
@@ -67,7 +69,7 @@ func (w *world) views(n *node, s *state) (views []view) {
 	for l := max(labelRules.oldest, n.reached[0]); l < len(labelRules.values); l++ {
 		for p := max(pools.oldest, n.reached[1]); p < len(pools.values); p++ {
 			for g := max(gates.oldest, n.reached[2]); g < len(gates.values); g++ {
-				v := view{labelRules: labelRules.values[l], pools: pools.values[p], gates: gates.values[g]}
+				v := view{labelRules: labelRules.values[l], pools: pools.values[p], gates: gates.values[g], horizon: w.horizon}
 				for _, v.lingering = range subsets(w.mayLinger(v, s)) {
 					v.moment, v.hardware = moment{l, p, g, n.reached[3]}, hardware{}
 					views = append(views, v)

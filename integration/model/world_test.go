@@ -37,6 +37,9 @@ type world struct {
 	// recoveredBy is when the faults so far stop being an excuse.
 	recoveredBy time.Time
 
+	// overriddenUntil is when the last brief override ends.
+	overriddenUntil time.Time
+
 	began, lastCreation time.Time
 	journal             []string
 	violation           string
