@@ -72,7 +72,7 @@ func TestClosingsPassFromLeaderToLeaderUntilTheyAreSettled(t *testing.T) {
 	require.Equal(t, closings, third.Inherited())
 	third.Track(pending)
 	settled.Store(true)
-	require.EventuallyWithT(t, func(t *assert.CollectT) { require.Empty(t, e.lease(t).Annotations) }, patience, tick)
+	clustertest.Eventually(t, func(t *assert.CollectT) { require.Empty(t, e.lease(t).Annotations) })
 }
 
 func TestALeaderThatWasReplacedUnawaresLeavesItsSuccessorsLeaseAlone(t *testing.T) {

@@ -72,7 +72,7 @@ func valueAt(node *corev1.Node, at place) *string {
 		}
 	case pb.Field_FIELD_ANNOTATION:
 		if value, ok := node.Annotations[at.key]; ok {
-			return &value
+			return new(kube.Text(value))
 		}
 	case pb.Field_FIELD_RESOURCE:
 		if quantity, ok := node.Status.Capacity[corev1.ResourceName(at.key)]; ok {
@@ -87,11 +87,11 @@ func valueAt(node *corev1.Node, at place) *string {
 	case pb.Field_FIELD_CONDITION:
 		for _, condition := range node.Status.Conditions {
 			if string(condition.Type) == at.key {
-				return new(string(condition.Status))
+				return new(kube.Text(string(condition.Status)))
 			}
 		}
 	case pb.Field_FIELD_BOOT_ID:
-		return &node.Status.NodeInfo.BootID
+		return new(kube.Text(node.Status.NodeInfo.BootID))
 	case pb.Field_FIELD_UNSPECIFIED:
 	}
 	return nil

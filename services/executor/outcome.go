@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
 )
 
 // ending is an error that names its own outcome. Nothing is left in doubt by one.
@@ -36,7 +37,7 @@ func resultOf(version string, err error) *pb.ApplyResponse {
 	if err == nil {
 		return &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_APPLIED, ResourceVersion: version}
 	}
-	result := &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_FAILED, ResourceVersion: version, Message: err.Error()}
+	result := &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_FAILED, ResourceVersion: version, Message: kube.Text(err.Error())}
 	if ended, ok := errors.AsType[ending](err); ok {
 		result.Outcome = ended.outcome
 		return result

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +37,10 @@ func TaintsFromProto(taints []*pb.Taint) []corev1.Taint {
 	}
 	return converted
 }
+
+// Text makes a string fit for a gRPC message. Over protobuf the API server stores any bytes, and one
+// node's would otherwise fail every batch and listing that it was in.
+func Text(bytes string) string { return strings.ToValidUTF8(bytes, "\uFFFD") }
 
 // Count spells an extended resource's quantity in plain digits, where the API server would write 1k.
 func Count(quantity resource.Quantity) string { return strconv.FormatInt(quantity.Value(), 10) }

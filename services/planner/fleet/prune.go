@@ -3,6 +3,7 @@ package fleet
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
 	"unique"
 
@@ -20,10 +21,10 @@ func Prune(node *corev1.Node) *pb.Node {
 	pruned := &pb.Node{
 		Name: node.Name, Uid: string(node.UID), ResourceVersion: node.ResourceVersion,
 		Created: timestamppb.New(node.CreationTimestamp.Time),
-		Labels:  sharedLabels(node.Labels), Annotations: node.Annotations,
-		Taints: kube.TaintsToProto(node.Spec.Taints), Unschedulable: node.Spec.Unschedulable, ProviderId: node.Spec.ProviderID,
+		Labels:  sharedLabels(node.Labels), Annotations: annotationsAsText(node.Annotations),
+		Taints: kube.TaintsToProto(node.Spec.Taints), Unschedulable: node.Spec.Unschedulable, ProviderId: kube.Text(node.Spec.ProviderID),
 		System: &pb.NodeSystem{
-			BootId: info.BootID, MachineId: info.MachineID, SystemUuid: info.SystemUUID,
+			BootId: kube.Text(info.BootID), MachineId: kube.Text(info.MachineID), SystemUuid: kube.Text(info.SystemUUID),
 			OperatingSystem: shared(info.OperatingSystem), OsImage: shared(info.OSImage), KernelVersion: shared(info.KernelVersion),
 			Architecture: shared(info.Architecture), KubeletVersion: shared(info.KubeletVersion),
 			ContainerRuntimeVersion: shared(info.ContainerRuntimeVersion),
@@ -36,8 +37,9 @@ func Prune(node *corev1.Node) *pb.Node {
 		if reported.Before(&condition.LastTransitionTime) {
 			reported = condition.LastTransitionTime
 		}
-		if !reported.IsZero() {
-			next.Reported = timestamppb.New(reported.Time)
+		// One past the year 9999 could not be written to a record.
+		if stamp := timestamppb.New(reported.Time); !reported.IsZero() && stamp.IsValid() {
+			next.Reported = stamp
 		}
 		pruned.Conditions = append(pruned.Conditions, next)
 	}
@@ -58,12 +60,20 @@ func Prune(node *corev1.Node) *pb.Node {
 }
 
 // shared returns one copy of text that most nodes have in common.
-func shared[Text ~string](text Text) string { return unique.Make(string(text)).Value() }
+func shared[Text ~string](text Text) string { return unique.Make(kube.Text(string(text))).Value() }
 
 func sharedLabels(labels map[string]string) map[string]string {
 	copied := make(map[string]string, len(labels))
 	for key, value := range labels {
 		copied[shared(key)] = shared(value)
+	}
+	return copied
+}
+
+func annotationsAsText(annotations map[string]string) map[string]string {
+	copied := maps.Clone(annotations)
+	for key, value := range annotations {
+		copied[key] = kube.Text(value)
 	}
 	return copied
 }

@@ -120,6 +120,12 @@ func Parse(text string) (Record, error) {
 		if slices.Contains(entry.Keys, Key{}) {
 			return Record{}, fmt.Errorf("%q has an empty key", id)
 		}
+		// Some times can be read and not written, such as one with the offset +24:00.
+		if entry.Gate.Closed != nil || entry.Gate.Reboot != nil {
+			if _, err := json.Marshal(entry.Gate); err != nil {
+				return Record{}, fmt.Errorf("%q has a time that is out of range", id)
+			}
+		}
 	}
 	return r, nil
 }
@@ -134,7 +140,7 @@ func (r Record) Text() *string {
 	}
 	text, err := json.Marshal(r)
 	if err != nil {
-		panic(err) // Only a time past the year 9999 could fail, and the API server stores none.
+		panic(err) // Only a time could fail, and none that would is taken from a record or a Node.
 	}
 	return new(string(text))
 }

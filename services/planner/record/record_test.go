@@ -35,11 +35,13 @@ func TestDamagedRecordsAreRefused(t *testing.T) {
 		`null`:              "lacks its version",
 		`{"v":1}`:           "lacks its version or its node",
 		`{"v":2,"rules":7}`: "version 2, from a newer release",
-		`{"v":1,"node":"u","baseline":{"a":999999999}}`:                 "out of range",
-		`{"v":1,"node":"u","rules":{"x":{}}}`:                           `"x" is not a rule`,
-		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":["cpu"]}}}`:   `"cpu" is not a key`,
-		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":[":name"]}}}`: `":name" is not a key`,
-		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":[null]}}}`:    "has an empty key",
+		`{"v":1,"node":"u","baseline":{"a":999999999}}`:                                                                 "out of range",
+		`{"v":1,"node":"u","rules":{"x":{}}}`:                                                                           `"x" is not a rule`,
+		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":["cpu"]}}}`:                                                   `"cpu" is not a key`,
+		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":[":name"]}}}`:                                                 `":name" is not a key`,
+		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":[null]}}}`:                                                    "has an empty key",
+		`{"v":1,"node":"u","rules":{"ReadinessRule/x":{"gate":{"closed":{"since":"2030-01-01T00:00:00+24:00"}}}}}`:      "a time that is out of range",
+		`{"v":1,"node":"u","rules":{"ReadinessRule/x":{"gate":{"reboot":{"staleUntil":"2030-01-01T00:00:00-24:00"}}}}}`: "a time that is out of range",
 	} {
 		_, err := Parse(text)
 		require.ErrorContains(t, err, want, text)

@@ -59,12 +59,6 @@ type Policy struct {
 	when, pin *expr.Program
 }
 
-// Validate says what is wrong with a policy, if anything is. It needs no cluster.
-func Validate(source *policy.CleanupPolicy) error {
-	_, err := Compile(source, policy.CleanupAuto)
-	return err
-}
-
 // Compile checks a policy and prepares it to run under the mode that ParseSwitch gave.
 func Compile(source *policy.CleanupPolicy, switched policy.CleanupMode) (*Policy, error) {
 	spec := source.Spec

@@ -19,7 +19,12 @@ func TestAnUnknownSwitchTurnsCleanupOff(t *testing.T) {
 	}
 }
 
-func TestValidate(t *testing.T) {
+func faultIn(source *policy.CleanupPolicy) error {
+	_, err := cleanup.Compile(source, policy.CleanupAuto)
+	return err
+}
+
+func TestAFaultyPolicyDoesNotCompile(t *testing.T) {
 	for spec, want := range map[string]string{
 		``:                                                       "exactly one of nodeName and hostname",
 		byName + byHostname:                                      "exactly one of nodeName and hostname",
@@ -43,11 +48,11 @@ func TestValidate(t *testing.T) {
 		byName + `target: {apiVersion: v1, kind: Namespace}`:     "Namespaces are never cleaned up",
 		byName + `target: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}`: "CustomResourceDefinitions are never cleaned up",
 	} {
-		t.Run(spec, func(t *testing.T) { assert.ErrorContains(t, cleanup.Validate(source(t, spec)), want) })
+		t.Run(spec, func(t *testing.T) { assert.ErrorContains(t, faultIn(source(t, spec)), want) })
 	}
 
 	long := source(t, byName)
 	long.Name = strings.Repeat("a", 64)
-	require.ErrorContains(t, cleanup.Validate(long), "at most 63 characters")
-	assert.NoError(t, cleanup.Validate(source(t, byName+`target: {apiVersion: longhorn.io/v1beta2, kind: Node}`)), "another group's Node is no Node")
+	require.ErrorContains(t, faultIn(long), "at most 63 characters")
+	assert.NoError(t, faultIn(source(t, byName+`target: {apiVersion: longhorn.io/v1beta2, kind: Node}`)), "another group's Node is no Node")
 }

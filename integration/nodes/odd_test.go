@@ -1,0 +1,50 @@
+package nodes
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// Over protobuf, which a kubelet speaks, the API server stores what JSON could not say.
+func TestANodeWithBytesAndTimesThatCannotBeSpeltHoldsBackNoOther(t *testing.T) {
+	r := newRig(t)
+	client, err := kube.NewClient(r.Config)
+	require.NoError(t, err)
+	const latin1 = "caf\xe9"
+	odd := withNetwork("True")
+	odd.Name, odd.Annotations, odd.Spec.ProviderID = "odd", map[string]string{policy.AcceptedAnnotation: latin1}, latin1
+	odd.Status.NodeInfo = corev1.NodeSystemInfo{BootID: latin1, OSImage: latin1, SystemUUID: latin1}
+	odd.Status.Conditions[0].Reason = latin1
+	_, err = client.Nodes().Create(t.Context(), &odd, metav1.CreateOptions{})
+	require.NoError(t, err)
+	r.create(withNetwork("False"), numbered(3)...)
+
+	r.policy(policy.KindReadinessRule, "network", netGate+", enforcementMode: per-boot")
+	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 4, Converged: 4})
+	listed, err := pb.NewPlannerServiceClient(r.Dial(r.planner)).ListNodes(t.Context(), &pb.ListNodesRequest{View: pb.View_VIEW_FULL})
+	require.NoError(t, err)
+	require.Len(t, listed.GetNodes(), 4)
+
+	live, err := client.Nodes().Get(t.Context(), "odd", metav1.GetOptions{})
+	require.NoError(t, err)
+	live.Status.Conditions[0].LastHeartbeatTime = metav1.NewTime(time.Date(12000, 1, 1, 0, 0, 0, 0, time.UTC))
+	live, err = client.Nodes().UpdateStatus(t.Context(), live, metav1.UpdateOptions{})
+	require.NoError(t, err)
+	live.Status.NodeInfo.BootID = "next"
+	_, err = client.Nodes().UpdateStatus(t.Context(), live, metav1.UpdateOptions{})
+	require.NoError(t, err)
+	// The API server can patch no such Node, and quotes all of it in its refusal.
+	status := r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 4, Converged: 3, Failed: 1})
+	requireCondition(t, status, "Degraded", "True", "WriteRefused", "odd: ")
+	r.setNetwork("True", numbered(3)...)
+	r.awaitTaint(gateKey, false, numbered(3)...)
+	require.NoError(t, client.Nodes().Delete(t.Context(), "odd", metav1.DeleteOptions{}))
+}
