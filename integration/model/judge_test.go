@@ -166,7 +166,10 @@ func (p write) trips(e *expectation, r rule) bool {
 
 func (w *world) checkBudgets(p write, e *expectation) error {
 	for _, r := range e.gates {
-		if r.limit > 0 && p.trips(e, r) && w.countNodes(func(n *node, s *state) bool {
+		// A write may land after its cap has been lifted, and other nodes closed.
+		editions := slices.Concat(w.rules[policy.KindReadinessRule].values[e.moment[2]:]...)
+		lifted := slices.ContainsFunc(editions, func(later rule) bool { return later.uid == r.uid && later.limit == 0 })
+		if !lifted && p.trips(e, r) && w.countNodes(func(n *node, s *state) bool {
 			return n != e.node && n.tripped[r.uid] && s.gate(r).Closed != nil
 		}) >= r.limit {
 			return fmt.Errorf("%s is past its maxUnavailable", r.id())
