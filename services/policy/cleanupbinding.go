@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Our keys on a CleanupPolicy's target.
@@ -113,21 +111,4 @@ func ParseBinding(text string) (*Binding, error) {
 	}
 	stored.NodeCreated, stored.Stale.Since = stored.NodeCreated.UTC(), stored.Stale.Since.UTC()
 	return &stored.Binding, nil
-}
-
-// neverCleaned maps the kinds whose deletion takes much else with it to their resources.
-var neverCleaned = map[schema.GroupKind]string{
-	{Kind: "Node"}:      "nodes",
-	{Kind: "Namespace"}: "namespaces",
-	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: "customresourcedefinitions",
-}
-
-// CheckCleanupTarget refuses what may never be a target, by its kind or by its resource, which may be empty.
-func CheckCleanupTarget(kind schema.GroupKind, resource string) error {
-	for never, plural := range neverCleaned {
-		if kind.Group == never.Group && (strings.EqualFold(kind.Kind, never.Kind) || strings.EqualFold(resource, plural)) {
-			return fmt.Errorf("%ss are never cleaned up", never.Kind)
-		}
-	}
-	return nil
 }

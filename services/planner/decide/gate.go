@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -40,39 +39,6 @@ func (g *gate) evaluate(p *pass, c *claim) {
 	if s.state != (record.Gate{UID: c.Rule.UID}) {
 		c.entry.Gate = s.state
 	}
-}
-
-// resume returns the gate's recorded state, brought up to date with the rule, the boot and the hardware.
-func (g *gate) resume(p *pass, rule *Rule) record.Gate {
-	state := p.inherited(rule)
-	state.Basis = p.nextBasis(rule, state.Basis)
-
-	switch boot := p.Node.GetSystem().GetBootId(); {
-	case g.mode != policy.PerBoot:
-		state.Boot, state.Reboot = "", nil
-	case state.Boot == "":
-		state.Boot = boot
-	case boot != "" && boot != state.Boot:
-		state.Boot, state.Passed, state.Reboot = boot, false, g.noteReboot(p)
-	}
-	return state
-}
-
-// inherited returns a gate's recorded state, with what it takes over from a deleted rule that has
-// its taint. Markers are each rule's own. A closure and its basis go with the taint, so that
-// renaming a rule neither frees its budget, cuts a wait short nor forgets lost hardware.
-func (p *pass) inherited(rule *Rule) record.Gate {
-	state := p.before.Rules[rule.ID].Gate
-	if state.UID != rule.UID {
-		state = record.Gate{UID: rule.UID, Basis: state.Basis}
-	}
-	for _, taint := range rule.keys {
-		owner := p.owners[taint]
-		if left := p.before.Rules[owner].Gate; p.rules.Get(owner) == nil || owner == rule.ID {
-			state.Closed, state.Basis = cmp.Or(state.Closed, left.Closed), cmp.Or(state.Basis, left.Basis)
-		}
-	}
-	return state
 }
 
 func (s *gating) followOverride() (overridden bool) {
@@ -199,55 +165,5 @@ func (s *gating) open(reason string) {
 func (s *gating) say(message string) {
 	if s.claim.State != Failed {
 		s.claim.Message = message
-	}
-}
-
-// streak is an unbroken run of passing, or of failing.
-type streak struct {
-	passing bool
-	since   time.Time
-}
-
-// waited reports whether the node has been passing, or failing, for long enough.
-// A streak is remembered only by asking, so any other verdict ends it.
-func (s *gating) waited(passing bool, length time.Duration) bool {
-	if length <= 0 || s.claim.Rule.DryRun || s.SkipWaits {
-		return true
-	}
-	run, found := s.Memory.streaks[s.claim.Rule.UID]
-	if !found || run.passing != passing {
-		run = streak{passing, s.now}
-	}
-	s.decision.Memory.streaks = with(s.decision.Memory.streaks, s.claim.Rule.UID, run)
-	if end := run.since.Add(length); s.now.Before(end) {
-		s.wakeAt(end)
-		return false
-	}
-	return true
-}
-
-// reportGates fills in what became, or in a dry run would become, of each gate's taint.
-func (p *pass) reportGates(gates, orphans []*claim) {
-	for _, c := range gates {
-		before := p.before.Rules[c.Rule.ID]
-		// A closure that takes no slot, as one that passes from another rule, counts before it is recorded.
-		c.Gate.Tripped = before.Gate.Tripped() || c.entry.Gate.Tripped() && !c.Gate.Trips
-		if len(c.Rule.keys) == 0 {
-			continue
-		}
-		taint := c.Rule.keys[0]
-		_, tainted := taint.On(p.Node.Node)
-		owned := slices.Contains(before.Keys, taint)
-		keepsIt := func(other *claim) bool {
-			return other != c && (slices.Contains(other.entry.Keys, taint) ||
-				other.undecided && !other.Rule.DryRun && slices.Contains(other.Rule.keys, taint))
-		}
-		c.Gate.Closed, c.Gate.Wants = tainted && owned, len(c.wants) > 0
-		c.Gate.Adds = !tainted && c.Gate.Wants
-		c.Gate.Removes = tainted && !c.undecided && len(c.wants) == 0 && (c.releases || owned) &&
-			!slices.ContainsFunc(gates, keepsIt) && !slices.ContainsFunc(orphans, keepsIt)
-		if c.Gate.Removes {
-			c.markChanging()
-		}
 	}
 }

@@ -1,12 +1,10 @@
 package decide
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/planner/expr"
@@ -115,71 +113,4 @@ func (r *pool) choose(p *pass, published []string) ([]int, error) {
 	}
 	slices.Sort(chosen)
 	return chosen, nil
-}
-
-// listedDevice is an entry in a pool's annotation, unless an expression says otherwise.
-type listedDevice struct {
-	PCIAddress string   `json:"pciAddress"`
-	Interface  string   `json:"interface,omitempty"`
-	MAC        string   `json:"mac,omitempty"`
-	Addresses  []string `json:"addresses,omitempty"`
-}
-
-func (r *pool) describe(p *pass, chosen []int) ([]byte, error) {
-	if r.entry != nil {
-		entries, err := r.entry.Map(&p.input, chosen)
-		if err != nil {
-			return nil, err
-		}
-		// Unlike protojson, this sorts keys and varies no spaces, so the same devices give the same text.
-		return json.Marshal(entries.AsSlice())
-	}
-	entries := make([]listedDevice, len(chosen))
-	for n, i := range chosen {
-		device := p.Machine.Devices[i]
-		entries[n].PCIAddress = device.GetPciAddress()
-		if interfaces := device.GetNic().GetInterfaces(); len(interfaces) > 0 {
-			entries[n].Interface = interfaces[0].GetName()
-			entries[n].MAC, entries[n].Addresses = p.Machine.Identity(i, 0)
-		}
-	}
-	return json.Marshal(entries)
-}
-
-// A resource is repaired this many times in a spell, and then left alone for the rest of it.
-const (
-	maxRepairs  = 5
-	repairSpell = 10 * time.Minute
-)
-
-type repairs struct {
-	since time.Time
-	count int
-	// due is set while the resource is not as we left it.
-	due bool
-}
-
-// contested reports whether another writer keeps changing a resource of ours. A device
-// plugin with no devices does, and looks at each step like the kubelet zeroing it once.
-func (p *pass) contested(rule *Rule, resource record.Key) bool {
-	if rule.DryRun || p.owners[resource] != rule.ID {
-		return false
-	}
-	history := p.Memory.repairs[resource.Name]
-	if p.now.Sub(history.since) >= repairSpell {
-		history = repairs{since: p.now}
-	}
-	live, _ := resource.On(p.Node.Node)
-	due := live != strconv.Itoa(len(p.before.Rules[rule.ID].Devices))
-	if due && !history.due {
-		history.count++
-	}
-	if history.due = due; history.count > 0 {
-		p.decision.Memory.repairs = with(p.decision.Memory.repairs, resource.Name, history)
-	}
-	if !due || history.count <= maxRepairs {
-		return false
-	}
-	p.wakeAt(history.since.Add(repairSpell))
-	return true
 }

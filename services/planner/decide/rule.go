@@ -1,9 +1,7 @@
 package decide
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -119,57 +117,3 @@ func CheckKey(key record.Key, allowed policy.AllowedDomains) error {
 		return allowed.CheckKey(key.Name)
 	}
 }
-
-// Rules is the set of rules in force. It never changes.
-type Rules struct {
-	Options
-
-	// all is sorted oldest first, which is the order of precedence.
-	all  []*Rule
-	byID map[string]*Rule
-	// selectorKeys are the labels that any rule selects on.
-	selectorKeys []string
-	// hardwareLabels are the labels that label rules derive from hardware.
-	hardwareLabels map[string]bool
-}
-
-// Options qualify a set of rules.
-type Options struct {
-	Allowed policy.AllowedDomains
-	// Unlisted are kinds whose rules are not known. What such rules own is left alone.
-	Unlisted []policy.Kind
-	// Lingering are the IDs of rules deleted a moment ago. What they own is left for a successor to claim.
-	Lingering []string
-}
-
-// NewRules puts rules in order.
-func NewRules(rules []*Rule, options Options) *Rules {
-	set := &Rules{Options: options, all: slices.Clone(rules), byID: map[string]*Rule{}, hardwareLabels: map[string]bool{}}
-	slices.SortFunc(set.all, func(a, b *Rule) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
-	for _, rule := range set.all {
-		set.byID[rule.ID] = rule
-		for _, requirement := range rule.selector {
-			set.selectorKeys = append(set.selectorKeys, requirement.Key())
-		}
-		for _, key := range rule.keys {
-			if key.Field == pb.Field_FIELD_LABEL && rule.readsHardware {
-				set.hardwareLabels[key.Name] = true
-			}
-		}
-	}
-	slices.Sort(set.selectorKeys)
-	set.selectorKeys = slices.Compact(set.selectorKeys)
-	return set
-}
-
-// labelRulesInDoubt reports whether there may be a label rule that is not in the set, or is about to be.
-func (s *Rules) labelRulesInDoubt() bool {
-	return slices.Contains(s.Unlisted, policy.KindLabelRule) ||
-		slices.ContainsFunc(s.Lingering, func(id string) bool { return record.KindOf(id) == policy.KindLabelRule })
-}
-
-// All returns the rules, oldest first. The slice must not be changed.
-func (s *Rules) All() []*Rule { return s.all }
-
-// Get returns the rule with an ID, or nil.
-func (s *Rules) Get(id string) *Rule { return s.byID[id] }

@@ -1,0 +1,62 @@
+package executor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+func (w *cleanupWrite) annotation() string { return policy.BindingPrefix + w.policyRef.GetName() }
+
+func (w *cleanupWrite) record(ctx context.Context, step *pb.CleanupAction_Record) (string, error) {
+	var binding *policy.Binding
+	if step.GetBinding() != "" {
+		var err error
+		if binding, err = policy.ParseBinding(step.GetBinding()); err != nil {
+			return "", refused("the record is not valid: %v", err)
+		}
+	}
+	// A deleted policy may still take back its marks.
+	if _, err := w.livePolicy(ctx); err != nil && (!errors.Is(err, errPolicyGone) || binding.IsStale()) {
+		return "", err
+	}
+	label := ""
+	if step.GetStale() {
+		label = policy.StateStale
+	}
+	patch, err := json.Marshal(kube.MetadataPatch{Metadata: kube.PatchedMetadata{
+		UID: w.target.GetUid(), ResourceVersion: w.target.GetResourceVersion(),
+		Labels:      map[string]*string{policy.StateLabel: nilIfEmpty(label)},
+		Annotations: map[string]*string{w.annotation(): nilIfEmpty(step.GetBinding())},
+	}})
+	if err != nil {
+		return "", err
+	}
+	live, err := w.targets.Patch(ctx, w.target.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	switch {
+	case apierrors.IsConflict(err):
+		return "", stale("the target has changed")
+	case isOtherUID(err):
+		return "", errGone
+	case err != nil:
+		return "", err
+	case live.GetAnnotations()[w.annotation()] != step.GetBinding() || live.GetLabels()[policy.StateLabel] != label:
+		return live.GetResourceVersion(), refused("admission undid the change to the record")
+	}
+	return live.GetResourceVersion(), nil
+}
+
+func nilIfEmpty(value string) *string {
+	if value == "" {
+		return nil
+	}
+	return &value
+}

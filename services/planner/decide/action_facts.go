@@ -1,0 +1,55 @@
+package decide
+
+import (
+	"slices"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/record"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// reliedOn lists what, besides the changed keys, would have led to another decision had it been different.
+func (d *Decision) reliedOn() []*pb.Fact {
+	facts := []*pb.Fact{{Field: pb.Field_FIELD_BOOT_ID, Value: new(d.node.GetSystem().GetBootId())}}
+	add := func(field pb.Field, name string) {
+		facts = append(facts, &pb.Fact{Field: field, Key: name, Value: d.valueOf(record.Key{Field: field, Name: name})})
+	}
+	add(recordKey.Field, recordKey.Name)
+	add(pb.Field_FIELD_ANNOTATION, policy.AcceptedAnnotation)
+	for _, name := range d.rules.selectorKeys {
+		add(pb.Field_FIELD_LABEL, name)
+	}
+	for _, verdict := range d.Verdicts {
+		if verdict.Rule.DryRun {
+			continue
+		}
+		// Keys that are adopted or vouched for as they stand change only the record.
+		if verdict.Changing || verdict.Rule.Kind != policy.KindLabelRule {
+			for _, key := range verdict.Rule.keys {
+				if !slices.ContainsFunc(d.Changes, func(change *pb.Change) bool { return keyOf(change) == key }) {
+					add(key.Field, key.Name)
+				}
+			}
+		}
+		logic, isGate := verdict.Rule.logic.(*gate)
+		if !isGate {
+			continue
+		}
+		add(pb.Field_FIELD_ANNOTATION, logic.overrideKey)
+		for _, required := range logic.conditions {
+			fact := &pb.Fact{Field: pb.Field_FIELD_CONDITION, Key: required.Type}
+			if condition := d.node.condition(required.Type); condition != nil {
+				fact.Value = new(condition.GetStatus())
+			}
+			facts = append(facts, fact)
+		}
+	}
+	return facts
+}
+
+func (d *Decision) valueOf(key record.Key) *string {
+	if value, present := key.On(d.node.Node); present {
+		return &value
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+package decide
+
+import (
+	"fmt"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/machine"
+	"github.com/nodemuster/nodemuster/services/planner/record"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// Node is a pruned Node with its record read.
+type Node struct {
+	*pb.Node
+
+	Record record.Record
+	// RecordErr is set when the record cannot be read. Nothing is then written to the node.
+	RecordErr error
+}
+
+// NewNode reads a node's record. An earlier version of the node, if given, may spare the work.
+func NewNode(node *pb.Node, earlier *Node) *Node {
+	read := &Node{Node: node}
+	text, found := node.GetAnnotations()[policy.RecordAnnotation]
+	switch {
+	case !found:
+	case earlier != nil && text != "" && text == earlier.GetAnnotations()[policy.RecordAnnotation]:
+		read.Record, read.RecordErr = earlier.Record, earlier.RecordErr
+	default:
+		var err error
+		if read.Record, err = record.Parse(text); err != nil {
+			read.RecordErr = fmt.Errorf("nothing is written until the annotation %s is restored or removed: %w", policy.RecordAnnotation, err)
+		}
+	}
+	return read
+}
+
+// Accepted changes whenever an operator accepts the node's hardware as it is.
+func (n *Node) Accepted() string { return n.GetAnnotations()[policy.AcceptedAnnotation] }
+
+// ValidRecord is the record less what a new Node, or an accept, has made void.
+func (n *Node) ValidRecord() record.Record {
+	valid := n.Record
+	restored, accepted := valid.Node != n.GetUid(), valid.Accepted != n.Accepted()
+	valid.Version, valid.Node, valid.Accepted = record.Version, n.GetUid(), n.Accepted()
+	if !restored && !accepted {
+		return valid
+	}
+	valid.Baseline, valid.Rules = nil, map[string]record.Entry{}
+	for id, entry := range n.Record.Rules {
+		entry.Gate.Basis = nil
+		if restored {
+			entry.Gate = record.Gate{}
+		} else if entry.Gate.Closed != nil {
+			closure := *entry.Gate.Closed
+			closure.Presence = machine.Presence{}
+			entry.Gate.Closed = &closure
+		}
+		valid.Rules[id] = entry
+	}
+	return valid
+}
+
+func (n *Node) condition(name string) *pb.NodeCondition {
+	return findCondition(n.GetConditions(), name)
+}
+
+func findCondition(conditions []*pb.NodeCondition, name string) *pb.NodeCondition {
+	for _, condition := range conditions {
+		if condition.GetType() == name {
+			return condition
+		}
+	}
+	return nil
+}
+
+// Variable returns the `node` of an expression, showing the given labels.
+func (n *Node) Variable(labels map[string]string) *pb.NodeVariable {
+	system := n.GetSystem()
+	variable := &pb.NodeVariable{
+		Name: n.GetName(), Labels: labels, Annotations: map[string]string{}, Provider: policy.Provider(n.GetProviderId()),
+		OperatingSystem: system.GetOperatingSystem(), OsImage: system.GetOsImage(), KernelVersion: system.GetKernelVersion(),
+		Architecture: system.GetArchitecture(), KubeletVersion: system.GetKubeletVersion(),
+		ContainerRuntimeVersion: system.GetContainerRuntimeVersion(),
+	}
+	for key, value := range n.GetAnnotations() {
+		if !policy.IsBookkeeping(key) {
+			variable.Annotations[key] = value
+		}
+	}
+	for _, entry := range n.Record.Rules {
+		for _, key := range entry.Keys {
+			if key.Field == pb.Field_FIELD_ANNOTATION && entry.StillOurs(key, n.Node) {
+				delete(variable.Annotations, key.Name)
+			}
+		}
+	}
+	for _, condition := range n.GetConditions() {
+		variable.Conditions = append(variable.Conditions,
+			&pb.NodeVariable_Condition{Type: condition.GetType(), Status: condition.GetStatus(), Reason: condition.GetReason()})
+	}
+	return variable
+}
