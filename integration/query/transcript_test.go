@@ -82,6 +82,8 @@ func TestADayWithMuster(t *testing.T) {
 	s.await("gpu-2", func(node *pb.GetNodeResponse) bool { return len(node.GetNode().GetKubernetes().GetTaints()) == 1 })
 	s.settle()
 	s.plan("-f", "policies.yaml", "--prune", "--fail-on", "changes")
+	s.run("plan", "-f", "policies.yaml", "--prune", "--fail-on", "changes", "--max-undecided", "1")
+	s.plan("-f", "chained.yaml")
 	s.report(sysfstest.GPUServer(), vanishes, "gpu-4")
 	s.patchNode("cpu-1", `{"spec": {"unschedulable": true, "taints": [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]}}`)
 	s.settle()

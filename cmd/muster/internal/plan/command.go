@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
@@ -22,13 +21,8 @@ type options struct {
 	files            manifest.Files
 	prune            bool
 	failOn, snapshot string
+	maxUndecided     uint
 }
-
-// The values of --fail-on.
-const (
-	failOnChanges  = "changes"
-	failOnRemovals = "removals"
-)
 
 // Command returns `muster plan`.
 func Command(planner *remote.Planner) *cobra.Command {
@@ -38,7 +32,8 @@ func Command(planner *remote.Planner) *cobra.Command {
 		Long: `Show what would change if the policies in some files were applied over the cluster's or, with no
 files, what the cluster's own have yet to change. Dry runs count as enforced. Nothing is written.
 
-The exit code is 0 for a plan, 1 for an error, and 2 for a plan that --fail-on refuses.`,
+The exit code is 0 for a plan, 1 for an error, and 2 for a plan that --fail-on refuses. It also
+refuses one that is undecided somewhere, as where a policy fails or hardware is unknown.`,
 		Example: `  muster plan -f gate.yaml
 
   # Check a pull request: the folder is the whole truth, and nothing may be taken away.
@@ -53,6 +48,7 @@ The exit code is 0 for a plan, 1 for an error, and 2 for a plan that --fail-on r
 	o.files.AddFlags(command)
 	flags.BoolVar(&o.prune, "prune", false, "take the policies that are not in the files as deleted")
 	flags.StringVar(&o.failOn, "fail-on", "", "exit with 2 if the plan has this `kind` of line: changes or removals")
+	flags.UintVar(&o.maxUndecided, "max-undecided", 0, "let --fail-on pass a plan that is undecided on this `number` of nodes, targets and policies")
 	flags.StringVar(&o.snapshot, "snapshot", "", "plan the node policies against a `file` from \"muster nodes -o json\", with no cluster")
 	_ = command.MarkFlagFilename("snapshot", "json")
 	_ = command.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions([]string{failOnChanges, failOnRemovals}, cobra.ShellCompDirectiveNoFileComp))
@@ -85,29 +81,27 @@ func (o *options) run(command *cobra.Command) error {
 	if err := o.format.Print(command.OutOrStdout(), r, r.draw); err != nil {
 		return err
 	}
-	switch changes, removals := r.count(); {
-	case o.failOn == failOnChanges && changes > 0:
-		return output.Unmet("--fail-on changes: the plan has " + output.Count(changes, "change"))
-	case o.failOn == failOnRemovals && removals > 0:
-		return output.Unmet("--fail-on removals: the plan has " + output.Count(removals, "removal"))
-	default:
-		return nil
-	}
+	return o.verdict(r)
 }
 
 func (o *options) planOnline(ctx context.Context, request *pb.PlanRequest, r *report) error {
+	var saved *pb.RuleSet
 	err := o.planner.Call(ctx, func(ctx context.Context, client pb.PlannerServiceClient) (err error) {
-		r.plan, err = client.Plan(ctx, request)
+		if r.plan, err = client.Plan(ctx, request); err != nil {
+			return err
+		}
+		listing, err := client.ListNodes(ctx, &pb.ListNodesRequest{IncludeRules: true, View: pb.View_VIEW_BASIC, PageSize: 1})
+		saved = listing.GetRules()
 		return err
 	})
-	if err != nil || !r.addsTaints() {
+	if err != nil {
 		return err
 	}
-	if r.shutOut, err = o.findShutOut(ctx, r.plan.GetNodes()); err != nil {
-		if errors.Is(err, clientcmd.ErrEmptyConfig) {
-			err = errors.New("there is no kubeconfig")
+	r.noteBlindSelectors(saved, request)
+	if barriers := newBarriers(r.plan.GetNodes(), saved, request); len(barriers) > 0 {
+		if r.shutOut, err = o.findShutOut(ctx, r.plan.GetNodes(), barriers); err != nil {
+			r.notef("DaemonSets were not checked against the new taints: %v", err)
 		}
-		r.notef("DaemonSets were not checked against the new taints: %v", err)
 	}
 	return nil
 }

@@ -28,10 +28,12 @@ type shutOut struct {
 	DaemonSet string   `json:"daemonSet"`
 	Taint     string   `json:"taint"`
 	Nodes     []string `json:"nodes"`
+	// Later is set when the nodes pass the gate today.
+	Later bool `json:"later,omitempty"`
 }
 
 // findShutOut reads DaemonSets as the caller, since the planner has no right to.
-func (o *options) findShutOut(ctx context.Context, plan *pb.NodePlan) ([]shutOut, error) {
+func (o *options) findShutOut(ctx context.Context, plan *pb.NodePlan, barriers []barrier) ([]shutOut, error) {
 	config, err := o.planner.Config()
 	if err != nil {
 		return nil, err
@@ -49,35 +51,32 @@ func (o *options) findShutOut(ctx context.Context, plan *pb.NodePlan) ([]shutOut
 	if err != nil {
 		return nil, err
 	}
-	return shutOutBy(plan, listing.GetNodes(), sets.Items), nil
+	return shutOutBy(barriers, afterPlan(plan, listing.GetNodes()), sets.Items), nil
 }
 
-func shutOutBy(plan *pb.NodePlan, fleet []*pb.NodeState, sets []appsv1.DaemonSet) (found []shutOut) {
-	nodes := afterPlan(plan, fleet)
-	for _, set := range sets {
-		pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
-		affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-		repels := func(taint corev1.Taint) bool {
-			return !scheduling.TolerationsTolerateTaint(klog.Background(), pod.Spec.Tolerations, &taint, false)
-		}
-		lost := map[string][]string{}
-		for _, group := range plan.GetChanges() {
-			taint := newBarrier(group.GetChange())
-			if taint == nil || !repels(*taint) {
+func shutOutBy(barriers []barrier, fleet map[string]*corev1.Node, sets []appsv1.DaemonSet) (found []shutOut) {
+	for _, b := range barriers {
+		reached := b.reaches(fleet)
+		for _, set := range sets {
+			pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
+			repels := func(taint corev1.Taint) bool {
+				return !scheduling.TolerationsTolerateTaint(klog.Background(), pod.Spec.Tolerations, &taint, false)
+			}
+			if !repels(b.taint) {
 				continue
 			}
-			for _, name := range group.GetNodes() {
-				node := nodes[name]
+			affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+			lost := slices.DeleteFunc(slices.Clone(reached), func(name string) bool {
+				node := fleet[name]
 				if node == nil || pod.Spec.NodeName != "" && pod.Spec.NodeName != name || slices.ContainsFunc(node.Spec.Taints, repels) {
-					continue
+					return true
 				}
-				if runsThere, _ := affinity.Match(node); runsThere {
-					lost[taint.ToString()] = append(lost[taint.ToString()], name)
-				}
+				runsThere, _ := affinity.Match(node)
+				return !runsThere
+			})
+			if len(lost) > 0 {
+				found = append(found, shutOut{set.Namespace + "/" + set.Name, b.taint.ToString(), lost, b.later != nil})
 			}
-		}
-		for _, taint := range slices.Sorted(maps.Keys(lost)) {
-			found = append(found, shutOut{set.Namespace + "/" + set.Name, taint, slices.Sorted(slices.Values(lost[taint]))})
 		}
 	}
 	return found

@@ -51,7 +51,11 @@ func (r *report) draw(screen *output.Screen) {
 		screen.Linef(output.Warning, "Warning: these DaemonSets do not tolerate a new taint. A gate that waits for one of them never opens.")
 	}
 	for _, set := range r.shutOut {
-		screen.Linef(output.Plain, "  %s would be shut out of %s by %s", set.DaemonSet, output.Count(len(set.Nodes), "node"), set.Taint)
+		where := output.Count(len(set.Nodes), "node")
+		if set.Later {
+			where = "nodes that join or fail later"
+		}
+		screen.Linef(output.Plain, "  %s would be shut out of %s by %s", set.DaemonSet, where, set.Taint)
 	}
 
 	screen.Break()

@@ -3,16 +3,13 @@ package plan
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/admission"
-	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/planner/preview"
@@ -32,16 +29,20 @@ func (o *options) request(command *cobra.Command, r *report) (*pb.PlanRequest, e
 		return nil, err
 	}
 	var (
-		request = &pb.PlanRequest{Prune: o.prune}
-		server  admission.Server
-		faults  []error
-		others  []string
+		request   = &pb.PlanRequest{Prune: o.prune}
+		server    admission.Server
+		faults    []error
+		others    []string
+		namespace = sync.OnceValue(o.planner.ContextNamespace)
 	)
 	for _, document := range documents {
 		// What is nearly ours is a typing error, and must not be passed over: --prune would take it as deleted.
 		if !policy.Kind(document.GetKind()).Known() && !strings.HasPrefix(document.GetAPIVersion(), policy.GroupVersion.Group) {
 			others = append(others, document.GetKind()+"/"+document.GetName())
 			continue
+		}
+		if document.GetKind() == string(policy.KindDeviceNetwork) && document.GetNamespace() == "" {
+			document.SetNamespace(namespace())
 		}
 		var object *structpb.Struct
 		err := server.Admit(command.Context(), &document.Unstructured)
@@ -66,54 +67,4 @@ func (o *options) request(command *cobra.Command, r *report) (*pb.PlanRequest, e
 		r.notef("Passed over what is not a policy: %s.", output.Some(others))
 	}
 	return request, nil
-}
-
-func (o *options) planOffline(command *cobra.Command, request *pb.PlanRequest, r *report) error {
-	snapshot, err := readSnapshot(o.snapshot, command.InOrStdin())
-	if err != nil {
-		return err
-	}
-	unsaved, err := preview.Compile(command.Context(), request, snapshot.Rules.Allowed)
-	if err != nil {
-		return err
-	}
-	r.plan = &pb.PlanResponse{}
-	if r.plan.Nodes, err = snapshot.Plan(command.Context(), unsaved); err != nil {
-		return err
-	}
-	if len(unsaved.Cleanups)+len(unsaved.Networks) > 0 {
-		r.notef("CleanupPolicies and DeviceNetworks were validated and not planned: a snapshot holds only nodes.")
-	}
-	if r.addsTaints() {
-		r.notef("DaemonSets were not checked against the new taints: a snapshot holds only nodes.")
-	}
-	return nil
-}
-
-func readSnapshot(path string, stdin io.Reader) (*preview.Snapshot, error) {
-	source := stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		source = file
-	}
-	var (
-		listing  pb.ListNodesResponse
-		snapshot *preview.Snapshot
-	)
-	text, err := io.ReadAll(manifest.Text(source))
-	if err == nil {
-		err = protojson.Unmarshal(text, &listing)
-	}
-	if err == nil {
-		snapshot, err = preview.NewSnapshot(&listing)
-	}
-	if err != nil {
-		// protojson's errors may hold a no-break space, which would be shown escaped.
-		return nil, fmt.Errorf("%s is not a snapshot from `muster nodes -o json`: %s", path, strings.ReplaceAll(err.Error(), "\u00a0", " "))
-	}
-	return snapshot, nil
 }

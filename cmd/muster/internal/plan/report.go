@@ -3,22 +3,21 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/encoding/protojson"
-	corev1 "k8s.io/api/core/v1"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // report is the planner's answer, and what muster adds to it.
 type report struct {
 	plan    *pb.PlanResponse
 	shutOut []shutOut
-	notes   []string
+	// unplanned are the policies that a snapshot can say nothing about.
+	unplanned []string
+	notes     []string
 }
 
 func (r *report) notef(format string, args ...any) {
@@ -28,13 +27,14 @@ func (r *report) notef(format string, args ...any) {
 // MarshalJSON gives a PlanResponse with further fields.
 func (r *report) MarshalJSON() ([]byte, error) {
 	var value struct {
-		Changes  int             `json:"changes"`
-		Removals int             `json:"removals"`
-		Nodes    json.RawMessage `json:"nodes"`
-		Cleanup  json.RawMessage `json:"cleanup,omitempty"`
-		Networks json.RawMessage `json:"networks,omitempty"`
-		ShutOut  []shutOut       `json:"shutOut"`
-		Notes    []string        `json:"notes"`
+		Changes   int             `json:"changes"`
+		Removals  int             `json:"removals"`
+		Undecided []string        `json:"undecided"`
+		Nodes     json.RawMessage `json:"nodes"`
+		Cleanup   json.RawMessage `json:"cleanup,omitempty"`
+		Networks  json.RawMessage `json:"networks,omitempty"`
+		ShutOut   []shutOut       `json:"shutOut"`
+		Notes     []string        `json:"notes"`
 	}
 	plan, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(r.plan)
 	if err == nil {
@@ -44,6 +44,7 @@ func (r *report) MarshalJSON() ([]byte, error) {
 		return nil, err
 	}
 	value.Changes, value.Removals = r.count()
+	value.Undecided = r.undecided()
 	value.ShutOut, value.Notes = append([]shutOut{}, r.shutOut...), append([]string{}, r.notes...)
 	return json.Marshal(value)
 }
@@ -77,17 +78,4 @@ func takesAway(change *pb.Change) bool {
 func deletes(change *pb.CleanupChange) bool {
 	step := cleanup.Step(change.GetStep())
 	return step == cleanup.Delete || step == cleanup.Reap
-}
-
-func (r *report) addsTaints() bool {
-	return slices.ContainsFunc(r.plan.GetNodes().GetChanges(), func(group *pb.NodeChange) bool { return newBarrier(group.GetChange()) != nil })
-}
-
-// newBarrier returns the taint that a change sets, if it is one that keeps pods off.
-func newBarrier(change *pb.Change) *corev1.Taint {
-	key, effect := policy.SplitTaintID(change.GetKey())
-	if change.GetField() != pb.Field_FIELD_TAINT || change.To == nil || effect == string(corev1.TaintEffectPreferNoSchedule) {
-		return nil
-	}
-	return &corev1.Taint{Key: key, Value: change.GetTo(), Effect: corev1.TaintEffect(effect)}
 }

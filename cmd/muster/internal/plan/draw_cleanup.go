@@ -62,29 +62,3 @@ func when(change *pb.CleanupChange) string {
 		return ""
 	}
 }
-
-func (d diff) addNetworks(plan *pb.NetworkPlan) {
-	for _, action := range plan.GetChanges() {
-		id, attachment := record.RuleID(policy.KindDeviceNetwork, action.GetNetwork()), "attachment "+path.Join(action.GetNamespace(), action.GetName())
-		switch before, after := action.GetBefore(), action.GetAfter(); {
-		case before == nil:
-			d.add(id, output.Good, "+ "+attachment, after.GetConfig())
-		case after == nil:
-			d.add(id, output.Bad, "- "+attachment, action.GetReason())
-		default:
-			d.add(id, output.Warning, "~ "+attachment, action.GetReason())
-			d.addEdit(id, "resource", before.GetResourceName(), after.GetResourceName())
-			d.addEdit(id, "config", before.GetConfig(), after.GetConfig())
-		}
-	}
-	for _, blocked := range plan.GetBlocked() {
-		d.add(record.RuleID(policy.KindDeviceNetwork, blocked.GetNetwork()), output.Warning, "! "+blocked.GetReason(), blocked.GetMessage())
-	}
-}
-
-func (d diff) addEdit(id, field, before, after string) {
-	if before != after {
-		d.add(id, output.Bad, "    - "+field+" "+before, "")
-		d.add(id, output.Good, "    + "+field+" "+after, "")
-	}
-}

@@ -1,0 +1,42 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// noteBlindSelectors points out each label rule that selects on another's label. It cannot see that
+// label, and would otherwise just be absent from the plan.
+func (r *report) noteBlindSelectors(saved *pb.RuleSet, request *pb.PlanRequest) {
+	_, rules := specs[policy.LabelRuleSpec](policy.KindLabelRule, saved, request)
+	names, setBy := slices.Sorted(maps.Keys(rules)), map[string]string{}
+	for _, name := range slices.Backward(names) {
+		for _, label := range rules[name].Labels {
+			setBy[string(label.Key)] = name
+		}
+	}
+	for _, name := range names {
+		for _, key := range selectedKeys(rules[name].NodeSelector) {
+			if setter := setBy[key]; setter != "" && setter != name {
+				r.notef("LabelRule/%s selects on %s, which LabelRule/%s sets. Label rules do not see each other's labels: put the condition in `when`.", name, key, setter)
+			}
+		}
+	}
+}
+
+func selectedKeys(selector *metav1.LabelSelector) []string {
+	if selector == nil {
+		return nil
+	}
+	keys := slices.Collect(maps.Keys(selector.MatchLabels))
+	for _, requirement := range selector.MatchExpressions {
+		keys = append(keys, requirement.Key)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}

@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/preview"
+	"github.com/nodemuster/nodemuster/services/planner/record"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+func (o *options) planOffline(command *cobra.Command, request *pb.PlanRequest, r *report) error {
+	snapshot, saved, err := readSnapshot(o.snapshot, command.InOrStdin())
+	if err != nil {
+		return err
+	}
+	unsaved, err := preview.Compile(command.Context(), request, snapshot.Rules.Allowed)
+	if err != nil {
+		return err
+	}
+	r.plan = &pb.PlanResponse{}
+	if r.plan.Nodes, err = snapshot.Plan(command.Context(), unsaved); err != nil {
+		return err
+	}
+	if o.failOn != "" && r.plan.GetNodes().GetTotal() == 0 {
+		return errors.New("the snapshot holds no nodes, so --fail-on would pass any policy")
+	}
+	r.noteBlindSelectors(saved, request)
+	for _, cleanup := range unsaved.Cleanups {
+		r.unplanned = append(r.unplanned, record.RuleID(policy.KindCleanupPolicy, cleanup.Name))
+	}
+	for _, network := range unsaved.Networks {
+		r.unplanned = append(r.unplanned, record.RuleID(policy.KindDeviceNetwork, path.Join(network.Namespace, network.Name)))
+	}
+	if len(r.unplanned) > 0 {
+		r.notef("CleanupPolicies and DeviceNetworks were validated and not planned: a snapshot holds only nodes.")
+	}
+	if len(newBarriers(r.plan.GetNodes(), saved, request)) > 0 {
+		r.notef("DaemonSets were not checked against the new taints: a snapshot holds only nodes.")
+	}
+	return nil
+}
+
+func readSnapshot(name string, stdin io.Reader) (*preview.Snapshot, *pb.RuleSet, error) {
+	source := stdin
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, nil, err
+		}
+		defer file.Close()
+		source = file
+	}
+	var (
+		listing  pb.ListNodesResponse
+		snapshot *preview.Snapshot
+	)
+	text, err := io.ReadAll(manifest.Text(source))
+	if err == nil {
+		err = protojson.Unmarshal(text, &listing)
+	}
+	saved := listing.GetRules()
+	if err == nil {
+		snapshot, err = preview.NewSnapshot(&listing)
+	}
+	if err != nil {
+		// protojson's errors may hold a no-break space, which would be shown escaped.
+		return nil, nil, fmt.Errorf("%s is not a snapshot from `muster nodes -o json`: %s", name, strings.ReplaceAll(err.Error(), "\u00a0", " "))
+	}
+	return snapshot, saved, nil
+}

@@ -1,0 +1,36 @@
+package plan
+
+import (
+	"maps"
+
+	"google.golang.org/protobuf/types/known/structpb"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// specs returns a kind's specs by name: the cluster's, and those that would be in force after a request.
+func specs[Spec any](kind policy.Kind, saved *pb.RuleSet, request *pb.PlanRequest) (before, after map[string]Spec) {
+	add := func(to map[string]Spec, object *structpb.Struct) {
+		var decoded struct {
+			Metadata metav1.ObjectMeta `json:"metadata"`
+			Spec     Spec              `json:"spec"`
+		}
+		if object.GetFields()["kind"].GetStringValue() == string(kind) && runtime.DefaultUnstructuredConverter.FromUnstructured(object.AsMap(), &decoded) == nil {
+			to[decoded.Metadata.Name] = decoded.Spec
+		}
+	}
+	before, after = map[string]Spec{}, map[string]Spec{}
+	for _, rule := range saved.GetRules() {
+		add(before, rule.GetPolicy())
+	}
+	if !request.GetPrune() {
+		maps.Copy(after, before)
+	}
+	for _, object := range request.GetPolicies() {
+		add(after, object)
+	}
+	return before, after
+}

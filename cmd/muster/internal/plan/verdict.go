@@ -1,0 +1,64 @@
+package plan
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
+	"github.com/nodemuster/nodemuster/services/planner/decide"
+	"github.com/nodemuster/nodemuster/services/planner/record"
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// The values of --fail-on.
+const (
+	failOnChanges  = "changes"
+	failOnRemovals = "removals"
+)
+
+// verdict is the answer to --fail-on. A plan that could not be worked out has no changes, and must not pass for that.
+func (o *options) verdict(r *report) error {
+	changes, removals := r.count()
+	switch undecided := r.undecided(); {
+	case o.failOn == failOnChanges && changes > 0:
+		return output.Unmet("--fail-on changes: the plan has " + output.Count(changes, "change"))
+	case o.failOn == failOnRemovals && removals > 0:
+		return output.Unmet("--fail-on removals: the plan has " + output.Count(removals, "removal"))
+	case o.failOn != "" && uint(len(undecided)) > o.maxUndecided:
+		return output.Unmet(fmt.Sprintf("--fail-on %s: the plan is undecided on %s; --max-undecided %d would let that pass",
+			o.failOn, output.Some(undecided), len(undecided)))
+	default:
+		return nil
+	}
+}
+
+// cleanupOutcomes are the problems of a cleanup plan that leave nothing in doubt.
+var cleanupOutcomes = sets.New("Unbound", "Blocked", "TooManyMissingNodes")
+
+// undecided names the nodes, cleanup targets and policies of which the plan cannot say what would become.
+func (r *report) undecided() []string {
+	names := sets.New(r.plan.GetNodes().GetUnknown()...).Insert(r.unplanned...)
+	for _, problem := range r.plan.GetNodes().GetProblems() {
+		switch {
+		case problem.GetReason() == decide.ReasonBudget:
+		case len(problem.GetNodes()) == 0:
+			names.Insert(problem.GetRule())
+		default:
+			names.Insert(problem.GetNodes()...)
+		}
+	}
+	for _, problem := range r.plan.GetCleanup().GetProblems() {
+		switch {
+		case cleanupOutcomes.Has(problem.GetReason()):
+		case problem.GetObject() == nil:
+			names.Insert(record.RuleID(policy.KindCleanupPolicy, problem.GetPolicy()))
+		default:
+			names.Insert(problem.GetObject().GetKind() + "/" + nameOf(problem.GetObject()))
+		}
+	}
+	for _, blocked := range r.plan.GetNetworks().GetBlocked() {
+		names.Insert(record.RuleID(policy.KindDeviceNetwork, blocked.GetNetwork()))
+	}
+	return sets.List(names)
+}
