@@ -21,9 +21,9 @@ import (
 // owned makes a node that has one of everything, ours and not.
 func (r *rig) owned(name string) {
 	text := fmt.Sprintf(`{"v": 1, "node": "any", "rules": {
-		"LabelRule/a": {"keys": ["label:example.com/ours", "label:example.com/edited", "label:kubernetes.io/os"], "wrote": {"label:example.com/edited": %q}},
+		"LabelRule/a": {"keys": ["label:example.com/ours", "label:example.com/edited"], "wrote": {"label:example.com/edited": %q}},
 		"DevicePool/b": {"keys": ["annotation:example.com/nics", "resource:example.com/nics"]},
-		"ReadinessRule/c": {"keys": ["taint:example.com/gate:NoSchedule", "taint:node.kubernetes.io/not-ready:NoSchedule"]}}}`, record.Digest("ours"))
+		"ReadinessRule/c": {"keys": ["taint:example.com/gate:NoSchedule"]}}}`, record.Digest("ours"))
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{
 		Name:   name,
 		Labels: map[string]string{"example.com/ours": "1", "example.com/edited": "theirs", "example.com/theirs": "1", "kubernetes.io/os": "linux"},
@@ -72,6 +72,34 @@ func TestRelease(t *testing.T) {
 			assert.Contains(t, printed, `absent: nodes "absent" not found`)
 			assert.Contains(t, printed, "damaged: its record cannot be read")
 			assert.Contains(t, r.node("damaged").Labels, "example.com/ours")
+			assert.NotContains(t, r.node(name).Labels, "example.com/ours")
+		},
+		"a reserved key keeps its record until its domain is allowed": func(t *testing.T, r *rig, name string) {
+			r.Kubectl("label", "node", name, "node-role.kubernetes.io/gpu=")
+			r.Kubectl("annotate", "node", name, "--overwrite",
+				policy.RecordAnnotation+`={"v": 1, "node": "any", "rules": {"LabelRule/a": {"keys": ["label:node-role.kubernetes.io/gpu"]}}}`)
+			before := r.node(name)
+			printed, code := r.muster("release", name)
+			assert.Equal(t, 1, code)
+			assert.Contains(t, printed, "its record names the reserved label node-role.kubernetes.io/gpu")
+			assert.Equal(t, before, r.node(name))
+			r.mustMuster("release", name, "--allowed-domains=node-role.kubernetes.io")
+			assert.NotContains(t, r.node(name).Labels, "node-role.kubernetes.io/gpu")
+		},
+		"a caller who cannot see the Lease must force it": func(t *testing.T, r *rig, name string) {
+			r.Kubectl("create", "clusterrole", "nodes", "--verb=get,list,patch", "--resource=nodes,nodes/status")
+			r.Kubectl("create", "clusterrolebinding", "nodes", "--clusterrole=nodes", "--user=operator")
+			operator, err := r.Impersonate("operator")
+			require.NoError(t, err)
+			clustertest.Eventually(t, func(t *assert.CollectT) {
+				_, code := r.muster("release", name, "--kubeconfig="+operator, "--dry-run")
+				assert.Zero(t, code)
+			})
+			printed, code := r.muster("release", name, "--kubeconfig="+operator)
+			assert.Equal(t, 1, code)
+			assert.Contains(t, printed, "you may not list Leases")
+			assert.Contains(t, r.node(name).Labels, "example.com/ours")
+			r.mustMuster("release", name, "--kubeconfig="+operator, "--force")
 			assert.NotContains(t, r.node(name).Labels, "example.com/ours")
 		},
 		"a writer racing on taints loses none": func(t *testing.T, r *rig, name string) {

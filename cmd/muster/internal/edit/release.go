@@ -1,11 +1,9 @@
 package edit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -43,7 +41,7 @@ Stop the planner first, with "helm uninstall" for example, or it puts everything
 	flags.BoolVar(&r.keep, "keep-labels", false, "remove only nodemuster's records, and leave labels, annotations, resources and taints as they are")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "show what would go, and write nothing")
 	selector := flags.StringP("selector", "l", "", "release only the nodes that match a label selector")
-	force := flags.Bool("force", false, "go ahead even though a planner is running")
+	force := flags.Bool("force", false, "go ahead without checking that no planner is running")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		names := nodeNames(args)
 		switch {
@@ -53,7 +51,7 @@ Stop the planner first, with "helm uninstall" for example, or it puts everything
 			return errors.New("--selector is empty; leave it out to release every node")
 		}
 		if !r.dryRun && !*force {
-			if err := r.checkNoPlanner(command.Context(), command.ErrOrStderr()); err != nil {
+			if err := r.checkNoPlanner(command.Context()); err != nil {
 				return err
 			}
 		}
@@ -103,47 +101,4 @@ func (r *releaser) releaseAll(ctx context.Context, names []string, selector stri
 		}
 	}
 	return report, errors.Join(failures...)
-}
-
-type releaseReport struct {
-	DryRun bool        `json:"dryRun"`
-	Nodes  []*released `json:"nodes"`
-}
-
-// released is what became of one node.
-type released struct {
-	Name    string   `json:"name"`
-	Removed []string `json:"removed"`
-	// Left are the keys that the record named and that stay.
-	Left []string `json:"left,omitempty"`
-
-	err error
-}
-
-func (r *releaseReport) draw(screen *output.Screen) {
-	removed, left := map[string]int{}, map[string]int{}
-	for _, node := range r.Nodes {
-		for _, key := range node.Removed {
-			removed[key]++
-		}
-		for _, key := range node.Left {
-			left[key]++
-		}
-	}
-	list := func(counts map[string]int, style output.Style, format string) {
-		for _, key := range slices.SortedFunc(maps.Keys(counts), cmp.Compare) {
-			screen.Linef(style, format, output.Count(counts[key], "node"), key)
-		}
-	}
-	list(removed, output.Bad, "%s: - %s")
-	list(left, output.Plain, "%s:   %s stays")
-	screen.Break()
-	switch {
-	case len(r.Nodes) == 0:
-		screen.Linef(output.Plain, "Nothing to release.")
-	case r.DryRun:
-		screen.Linef(output.Heading, "Would release %s. Nothing was written.", output.Count(len(r.Nodes), "node"))
-	default:
-		screen.Linef(output.Heading, "Released %s.", output.Count(len(r.Nodes), "node"))
-	}
 }

@@ -2,8 +2,8 @@ package edit
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -22,7 +22,7 @@ const renewalWait = 3 * time.Second
 // checkNoPlanner refuses while a planner is dispatching: it would put everything back, and a label
 // that goes even for a moment can cost a node its driver pod. A killed planner leaves its name in
 // the Lease and clocks differ, so the test is whether the Lease is being renewed.
-func (c *cluster) checkNoPlanner(ctx context.Context, warnings io.Writer) error {
+func (c *cluster) checkNoPlanner(ctx context.Context) error {
 	client, err := coordinationclient.NewForConfig(c.config)
 	if err != nil {
 		return err
@@ -49,8 +49,7 @@ func (c *cluster) checkNoPlanner(ctx context.Context, warnings io.Writer) error 
 	case live != nil:
 		return fmt.Errorf("a planner is running in the namespace %s and would put everything back; uninstall it or scale it to zero first, or pass --force", live.Namespace)
 	case apierrors.IsForbidden(err):
-		fmt.Fprintln(warnings, "muster: you may not list Leases, so a running planner would go unnoticed; one would put everything back")
-		return nil
+		return errors.New("you may not list Leases, so cannot tell whether a planner would put everything back; if none is running, pass --force")
 	case wait.Interrupted(err):
 		return ctx.Err()
 	default:

@@ -78,9 +78,12 @@ func (r *releaser) sort(node *decide.Node) (going, staying []record.Key, err err
 		for _, key := range entry.Keys {
 			switch _, present := key.On(node.Node); {
 			case !present:
-			// A kubelet can write its own node's record, so a record alone never removes a reserved key.
-			case r.keep || !entry.StillOurs(key, node.Node) || decide.CheckKey(key, r.allowed) != nil:
+			case r.keep || !entry.StillOurs(key, node.Node):
 				staying = append(staying, key)
+			// A kubelet can write its own node's record, so a record alone never removes a reserved key.
+			// Nor may the record go without the key, or a run with the right domains would find nothing.
+			case decide.CheckKey(key, r.allowed) != nil:
+				return nil, nil, fmt.Errorf("its record names the reserved %s; pass the install's --allowed-domains, or --keep-labels to remove the record alone", key)
 			default:
 				going = append(going, key)
 			}
