@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -69,8 +68,6 @@ func (p *Planner) undialled(err error) error {
 	switch request, unanswered := errors.AsType[*url.Error](err); {
 	case p.Planner != "" && !p.Insecure && p.Token == nil:
 		return fmt.Errorf("calling the planner at %s takes --insecure or --token-file, as the cluster gave no credentials (%w)", p.Planner, err)
-	case errors.Is(err, clientcmd.ErrEmptyConfig):
-		return errors.New("there is no kubeconfig with which to find the planner; pass --kubeconfig or --planner")
 	case unanswered:
 		return fmt.Errorf("cannot reach the API server to find the planner (%w); check your kubeconfig, or pass --planner", request.Err)
 	default:
@@ -80,6 +77,10 @@ func (p *Planner) undialled(err error) error {
 
 // unreachable keeps only the last of gRPC's nested causes, such as "connection refused".
 func (p *Planner) unreachable(message string) error {
+	if _, fault, refused := strings.Cut(message, "x509: "); refused {
+		fault, _, _ = strings.Cut(fault, " (possibly")
+		return fmt.Errorf("the planner is not trusted (%s); check --ca-file or, if its authority was just replaced, wait until its pods have restarted", strings.Trim(fault, `"`))
+	}
 	cause := strings.TrimSpace(strings.Trim(message[strings.LastIndex(message, ": ")+1:], ` "`))
 	if p.Planner == "" {
 		return fmt.Errorf("cannot reach the installed planner (%s); check that its pods are ready, or pass --planner", cause)
