@@ -116,16 +116,17 @@ func TestCleanupRemovedNodes(t *testing.T) {
 
 func TestMistakesFailTheInstall(t *testing.T) {
 	for values, complaint := range map[string]string{
-		`cleanupRemovedNodes: flase`:                             "cleanupRemovedNodes",
-		`cleanupRemovedNodes: ""`:                                "cleanupRemovedNodes",
-		`cleanupRemovedNodes: 0`:                                 "cleanupRemovedNodes",
-		`cleanupRemoveNodes: false`:                              "cleanupRemoveNodes",
-		`planner: {replica: 3}`:                                  "replica",
-		`cleanupKinds: [{apiGroup: "", resource: "*"}]`:          "resource",
-		`cleanupKinds: [{apiGroup: "", resource: nodes}]`:        "nodes are never cleaned up",
-		`tls: {source: secrets}`:                                 "tls.caBundle is needed",
-		`tls: {issuerRef: {name: a}}`:                            "no effect while tls.source is builtin",
-		`tls: {source: cert-manager, caBundle: ` + pemText + `}`: "tls.issuerRef.name is needed",
+		`cleanupRemovedNodes: flase`:                                    "cleanupRemovedNodes",
+		`cleanupRemovedNodes: ""`:                                       "cleanupRemovedNodes",
+		`cleanupRemovedNodes: 0`:                                        "cleanupRemovedNodes",
+		`cleanupRemoveNodes: false`:                                     "cleanupRemoveNodes",
+		`planner: {replica: 3}`:                                         "replica",
+		`cleanupKinds: [{apiGroup: "", resource: "*"}]`:                 "resource",
+		`cleanupKinds: [{apiGroup: "", resource: nodes}]`:               "nodes are never cleaned up",
+		`tls: {source: secrets}`:                                        "tls.caBundle is needed",
+		`tls: {source: secrets, caBundle: ` + pemText + ` PRIVATE KEY}`: "holds a private key",
+		`tls: {issuerRef: {name: a}}`:                                   "no effect while tls.source is builtin",
+		`tls: {source: cert-manager, caBundle: ` + pemText + `}`:        "tls.issuerRef.name is needed",
 	} {
 		_, err := template(t, values)
 		assert.ErrorContains(t, err, complaint, values)
