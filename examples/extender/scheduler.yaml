@@ -1,6 +1,8 @@
 # Give this to kube-scheduler as --config, with the extender running beside it.
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
+# With --config, kube-scheduler ignores its --kubeconfig flag. This is kubeadm's path.
+clientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}
 # By default a large cluster is only sampled, which could miss the few nodes that have the hardware.
 percentageOfNodesToScore: 100
 extenders:

@@ -3,7 +3,6 @@
 package query
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,8 +33,8 @@ func TestARealSchedulerPlacesPodsByHardware(t *testing.T) {
 	r.Run(binary, "--listen="+address, "--insecure", "--planner="+r.planner.Address)
 	shipped, err := os.ReadFile(filepath.Join(example, "scheduler.yaml"))
 	require.NoError(t, err)
-	config, err := r.WriteFile("scheduler-*.yaml", strings.ReplaceAll(string(shipped), "127.0.0.1:9750", address)+
-		fmt.Sprintf("clientConnection: {kubeconfig: %q}\nleaderElection: {leaderElect: false}\n", r.Kubeconfig))
+	local := strings.NewReplacer("127.0.0.1:9750", address, "/etc/kubernetes/scheduler.conf", r.Kubeconfig)
+	config, err := r.WriteFile("scheduler-*.yaml", local.Replace(string(shipped)))
 	require.NoError(t, err)
 	_, err = r.RunProgram("kube-scheduler", "--config="+config, "--secure-port=0")
 	require.NoError(t, err)
