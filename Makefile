@@ -105,7 +105,9 @@ else
 	mkdir -p $(CONTROL_PLANE)/bin
 	$(if $(and $(call have,etcd),$(call have,kube-apiserver),$(call have,kubectl)),,\
 		assets=$$(go -C tools tool setup-envtest use $(basename $(KUBERNETES)).x --bin-dir $(CONTROL_PLANE) -p path) && \
-		ln -sf "$$assets"/* $(CONTROL_PLANE)/bin)
+		ln -sf "$$assets"/* $(CONTROL_PLANE)/bin || \
+		{ echo 'setup-envtest could not download a control plane from GitHub. Install micromamba, which gets one from conda-forge,' \
+			'or put etcd, kube-apiserver and kubectl on PATH or in $$KUBEBUILDER_ASSETS.' >&2; exit 1; })
 	$(if $(call have,grpcurl),,GOBIN=$(CONTROL_PLANE)/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@$(GRPCURL))
 	$(if $(call have,helm),,GOBIN=$(CONTROL_PLANE)/bin go install helm.sh/helm/v4/cmd/helm@$(HELM))
 endif

@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
 )
@@ -24,8 +27,13 @@ func main() {
 }
 
 func run(once bool) (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// make passes on no signal but SIGTERM, so the demo asks to hear of its death.
+	runtime.LockOSThread() // The request lasts as long as the thread.
+	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGTERM), 0, 0, 0); err != nil {
+		return err
+	}
 	fmt.Println("Starting etcd, kube-apiserver, the executor, the planner and a probe for each node...")
 	c, err := cluster.Start(ctx)
 	if err != nil {
