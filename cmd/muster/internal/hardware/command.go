@@ -10,21 +10,21 @@ import (
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
-	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/probe/scan"
 )
 
 // InventoryCommand returns `muster inventory`.
 func InventoryCommand(planner *remote.Planner) *cobra.Command {
-	return newCommand(planner, "inventory", "List a machine's GPUs, NICs and NVSwitches", PrintInventory)
+	return newCommand(planner, "inventory", "List a machine's GPUs, NICs and NVSwitches", printInventory)
 }
 
 // TopologyCommand returns `muster topology`.
 func TopologyCommand(planner *remote.Planner) *cobra.Command {
-	return newCommand(planner, "topology", "Show how far each GPU is from each NIC", PrintTopology)
+	return newCommand(planner, "topology", "Show how far each GPU is from each NIC", printTopology)
 }
 
-func newCommand(planner *remote.Planner, name, summary string, show func(io.Writer, *output.Format, *nodemusterv1.Inventory) error) *cobra.Command {
+func newCommand(planner *remote.Planner, name, summary string, show func(io.Writer, *output.Format, *pb.Inventory) error) *cobra.Command {
 	command := &cobra.Command{
 		Use: name + " [NODE]", Short: summary, Args: cobra.MaximumNArgs(1),
 		Example: fmt.Sprintf(`  # A node, as it last reported to the planner.
@@ -37,7 +37,7 @@ func newCommand(planner *remote.Planner, name, summary string, show func(io.Writ
 	sysroot := command.Flags().String("sysroot", "/", "with no NODE, the `folder` that holds sys/")
 	command.ValidArgsFunction = planner.CompleteNode
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		var inventory *nodemusterv1.Inventory
+		var inventory *pb.Inventory
 		switch {
 		case len(args) == 0 && planner.Planner != "" && !command.Flags().Changed("sysroot"):
 			err = errors.New("name the node to ask the planner about")
@@ -56,7 +56,7 @@ func newCommand(planner *remote.Planner, name, summary string, show func(io.Writ
 	return command
 }
 
-func reported(command *cobra.Command, planner *remote.Planner, name string) (*nodemusterv1.Inventory, error) {
+func reported(command *cobra.Command, planner *remote.Planner, name string) (*pb.Inventory, error) {
 	response, err := planner.Node(command.Context(), name)
 	switch node := response.GetNode(); {
 	case err != nil:

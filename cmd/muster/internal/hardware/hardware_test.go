@@ -11,7 +11,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
-	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
 )
 
@@ -26,9 +26,9 @@ func run(t *testing.T, command *cobra.Command, tree *sysfstest.Tree, args ...str
 
 func TestInventoryJSONKeepsZerosAndOmitsUnknowns(t *testing.T) {
 	var printed strings.Builder
-	require.NoError(t, PrintInventory(&printed, new(output.JSON), &nodemusterv1.Inventory{Devices: []*nodemusterv1.Device{
-		{PciAddress: "0000:19:00.0", NumaNode: new(int32(0)), ProductName: `a,"b":""`, Kind: &nodemusterv1.Device_Gpu{Gpu: &nodemusterv1.Gpu{}}},
-		{PciAddress: "0000:1a:00.0", Kind: &nodemusterv1.Device_Nic{Nic: &nodemusterv1.Nic{}}},
+	require.NoError(t, printInventory(&printed, new(output.JSON), &pb.Inventory{Devices: []*pb.Device{
+		{PciAddress: "0000:19:00.0", NumaNode: new(int32(0)), ProductName: `a,"b":""`, Kind: &pb.Device_Gpu{Gpu: &pb.Gpu{}}},
+		{PciAddress: "0000:1a:00.0", Kind: &pb.Device_Nic{Nic: &pb.Nic{}}},
 	}}))
 	assert.JSONEq(t, `{"complete": false, "unreadable": [], "devices": [
 		{"pciAddress": "0000:19:00.0", "numaNode": 0, "productName": "a,\"b\":\"\"", "pciPath": [], "gpu": {}},

@@ -11,16 +11,16 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
-	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
 // emptyText matches a field with no text, other than a message's first. It cannot
 // match inside a string, whose quotes are escaped, and an Inventory has no maps.
 var emptyText = regexp.MustCompile(`,\s*"\w+":\s*""`)
 
-// PrintInventory prints an inventory. JSON and YAML spell out what is false or
+// printInventory prints an inventory. JSON and YAML spell out what is false or
 // an empty list, and leave out what is unknown.
-func PrintInventory(w io.Writer, format *output.Format, inventory *nodemusterv1.Inventory) error {
+func printInventory(w io.Writer, format *output.Format, inventory *pb.Inventory) error {
 	encoded, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(inventory)
 	if err != nil {
 		return err
@@ -28,7 +28,7 @@ func PrintInventory(w io.Writer, format *output.Format, inventory *nodemusterv1.
 	return format.Print(w, json.RawMessage(emptyText.ReplaceAll(encoded, nil)), func(screen *output.Screen) { drawInventory(screen, inventory) })
 }
 
-func drawInventory(screen *output.Screen, inventory *nodemusterv1.Inventory) {
+func drawInventory(screen *output.Screen, inventory *pb.Inventory) {
 	var devices, interfaces, ports [][]output.Cell
 	for _, device := range inventory.GetDevices() {
 		devices = append(devices, deviceRow(device))
@@ -61,8 +61,8 @@ func drawInventory(screen *output.Screen, inventory *nodemusterv1.Inventory) {
 	drawGaps(screen, inventory)
 }
 
-func deviceRow(device *nodemusterv1.Device) []output.Cell {
-	link := cmp.Or(device.GetLink(), &nodemusterv1.PcieLink{})
+func deviceRow(device *pb.Device) []output.Cell {
+	link := cmp.Or(device.GetLink(), &pb.PcieLink{})
 	return append(output.Cells(
 		device.GetPciAddress(),
 		kindOf(device),
@@ -73,7 +73,7 @@ func deviceRow(device *nodemusterv1.Device) []output.Cell {
 	), notesOn(device), output.Cell{Text: cmp.Or(device.GetProductName(), device.GetVendorName())})
 }
 
-func kindOf(device *nodemusterv1.Device) string {
+func kindOf(device *pb.Device) string {
 	switch {
 	case device.GetGpu() != nil:
 		return "gpu"
@@ -86,7 +86,7 @@ func kindOf(device *nodemusterv1.Device) string {
 	}
 }
 
-func notesOn(device *nodemusterv1.Device) output.Cell {
+func notesOn(device *pb.Device) output.Cell {
 	var notes []string
 	style := output.Plain
 	if device.Responding != nil && !device.GetResponding() {
@@ -106,7 +106,7 @@ func notesOn(device *nodemusterv1.Device) output.Cell {
 }
 
 // drawGaps says what the scan could not see.
-func drawGaps(screen *output.Screen, inventory *nodemusterv1.Inventory) {
+func drawGaps(screen *output.Screen, inventory *pb.Inventory) {
 	var rows [][]output.Cell
 	for _, unreadable := range inventory.GetUnreadable() {
 		rows = append(rows, output.Cells(unreadable.GetSubject(), unreadable.GetError()))

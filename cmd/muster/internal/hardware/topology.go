@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
-	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/topology"
 )
 
@@ -29,14 +29,14 @@ type gpuJSON struct {
 
 // nicGroup is NICs that are equally far from every GPU, and so share a row.
 type nicGroup struct {
-	nics      []*nodemusterv1.Device
+	nics      []*pb.Device
 	distances []topology.Distance // by GPU
 }
 
-// PrintTopology prints each GPU's distance to each NIC. It leaves out virtual
+// printTopology prints each GPU's distance to each NIC. It leaves out virtual
 // functions, which are where their physical function is.
-func PrintTopology(w io.Writer, format *output.Format, inventory *nodemusterv1.Inventory) error {
-	var gpus, nics []*nodemusterv1.Device
+func printTopology(w io.Writer, format *output.Format, inventory *pb.Inventory) error {
+	var gpus, nics []*pb.Device
 	for _, device := range inventory.GetDevices() {
 		switch {
 		case device.GetPhysfn() != "":
@@ -69,7 +69,7 @@ func PrintTopology(w io.Writer, format *output.Format, inventory *nodemusterv1.I
 	})
 }
 
-func groupNICs(gpus, nics []*nodemusterv1.Device) []*nicGroup {
+func groupNICs(gpus, nics []*pb.Device) []*nicGroup {
 	var groups []*nicGroup
 	byDistances := map[string]*nicGroup{}
 	for _, nic := range nics {
@@ -128,7 +128,7 @@ func distanceCell(distance topology.Distance) output.Cell {
 	}
 }
 
-func drawKey(screen *output.Screen, gpus []*nodemusterv1.Device, groups []*nicGroup) {
+func drawKey(screen *output.Screen, gpus []*pb.Device, groups []*nicGroup) {
 	var rows [][]output.Cell
 	for i, gpu := range gpus {
 		rows = append(rows, append(output.Cells(gpuLabel(i), gpu.GetPciAddress(), formatKnown("%d", gpu.NumaNode)), notesOn(gpu), output.Cell{Text: gpu.GetProductName()}))
@@ -158,7 +158,7 @@ func drawKey(screen *output.Screen, gpus []*nodemusterv1.Device, groups []*nicGr
 func gpuLabel(i int) string { return fmt.Sprint("GPU", i) }
 
 // nicName is what an operator most likely knows a NIC as.
-func nicName(device *nodemusterv1.Device) string {
+func nicName(device *pb.Device) string {
 	switch nic := device.GetNic(); {
 	case len(nic.GetRdmaDevices()) > 0:
 		return nic.GetRdmaDevices()[0]
