@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,16 +115,21 @@ func (s *stage) await(ctx context.Context, command, wanted string) {
 }
 
 func (s *stage) invite() {
-	kubectl, _ := cluster.Find("kubectl") // The scenes have run it.
+	path := []string{s.Bin}
+	for _, program := range []string{"kubectl", "grpcurl"} {
+		if found, err := cluster.Find(program); err == nil {
+			path = append(path, filepath.Dir(found))
+		}
+	}
 	fmt.Printf(`
 # It is all still running. Paste these into another terminal, and press Ctrl-C here when you are done.
-export KUBECONFIG=%[1]s PATH=%[2]s:%[3]s:$PATH
+export KUBECONFIG=%[1]s PATH=%[2]s:$PATH
 kubectl get nodemuster
 kubectl describe node gpu-1
-muster --insecure --planner %[4]s nodes
-muster --insecure --planner %[4]s topology gpu-1
-muster --insecure --planner %[4]s plan -f deploy/examples/gate-gpu-infiniband.yaml
-grpcurl -plaintext -d '{"name": "gpu-1"}' %[4]s nodemuster.v1.PlannerService/GetNode
-grpcurl -plaintext %[5]s nodemuster.v1.ProbeService/GetInventory
-`, s.Kubeconfig, s.Bin, filepath.Dir(kubectl), s.planner.Address, s.probe.Address)
+muster --insecure --planner %[3]s nodes
+muster --insecure --planner %[3]s topology gpu-1
+muster --insecure --planner %[3]s plan -f deploy/examples/gate-gpu-infiniband.yaml
+grpcurl -plaintext -d '{"name": "gpu-1"}' %[3]s nodemuster.v1.PlannerService/GetNode
+grpcurl -plaintext %[4]s nodemuster.v1.ProbeService/GetInventory
+`, s.Kubeconfig, strings.Join(slices.Compact(path), ":"), s.planner.Address, s.probe.Address)
 }
