@@ -2,12 +2,16 @@ package expr
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"github.com/stretchr/testify/require"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/services/planner/machine"
 )
 
 // grown is a use of `a`, after it has been replaced by step so many times.
@@ -82,6 +86,22 @@ func TestTheMeterAllowsAllOfItsLimit(t *testing.T) {
 	require.NoError(t, err)
 	_, err = program.Bool(&Input{Object: map[string]any{"text": text + "x"}})
 	require.ErrorIs(t, err, ErrTooCostly)
+}
+
+func TestAPoolCanSearchHundredsOfDevicesForEach(t *testing.T) {
+	inventory := &pb.Inventory{}
+	for i := range 400 {
+		inventory.Devices = append(inventory.Devices, &pb.Device{
+			PciAddress: strconv.Itoa(i), ProductName: strings.Repeat("x", 200), Kind: &pb.Device_Nic{Nic: &pb.Nic{}},
+		})
+	}
+	m, err := machine.New(inventory)
+	require.NoError(t, err)
+	program, err := Compile("device in nics", DeviceScope, Bool)
+	require.NoError(t, err)
+	selected, err := program.Select(&Input{Machine: m})
+	require.NoError(t, err)
+	require.Len(t, selected, 400)
 }
 
 // FuzzExpression wants the meter, and the omission of identities, to change no answer.

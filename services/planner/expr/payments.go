@@ -64,7 +64,8 @@ func (p payments) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 			return // It grows in place, by one.
 		}
 	case operators.In:
-		if kindOf(1) == types.MapKind {
+		// CEL's own cost is right for a list of reported devices, which a pool may search once for each.
+		if kindOf(1) == types.MapKind || checked.GetType(operands[1].ID()).IsExactType(devicesType) && !buildsMessages(checked) {
 			operands = operands[:1]
 		}
 	case "size":
@@ -82,6 +83,10 @@ func (p payments) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 		return
 	}
 	p.addWeighed(checked, operands...)
+}
+
+func buildsMessages(checked *ast.AST) bool {
+	return len(ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.StructKind))) > 0
 }
 
 // accumulator is the list that map and filter build.
