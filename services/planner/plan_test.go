@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -89,18 +91,39 @@ func TestAPlanTakes32MiB(t *testing.T) {
 	require.EqualError(t, err, "rpc error: code = InvalidArgument desc = encoded, the policies come to 33554433 bytes, which is over the limit of 32 MiB")
 }
 
-// FuzzPlan wants a policy refused with its place, or else the same plan each time, which leaves no trace in the next.
+// valuesIn returns a value and all that are within it.
+func valuesIn(value *structpb.Value) []*structpb.Value {
+	values, fields := []*structpb.Value{value}, value.GetStructValue().GetFields()
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		values = append(values, valuesIn(fields[name])...)
+	}
+	for _, item := range value.GetListValue().GetValues() {
+		values = append(values, valuesIn(item)...)
+	}
+	return values
+}
+
+// FuzzPlan puts any JSON, or else any text, in any one place of an example. It wants the policy
+// refused by name, or else the same plan each time, which leaves no trace in the next.
 func FuzzPlan(f *testing.F) {
 	examples, err := filepath.Glob("../../deploy/examples/*.yaml")
 	require.NoError(f, err)
 	require.NotEmpty(f, examples)
-	for i, example := range examples {
+	var policies []*structpb.Value
+	for _, example := range examples {
 		text, err := os.ReadFile(example)
 		require.NoError(f, err)
 		for document := range strings.SplitSeq(string(text), "\n---") {
-			seed, err := yaml.YAMLToJSON([]byte(document))
-			require.NoError(f, err)
-			f.Add(seed, i%2 == 0)
+			parsed := &structpb.Value{}
+			if require.NoError(f, yaml.Unmarshal([]byte(document), parsed)); parsed.GetStructValue() != nil {
+				policies = append(policies, parsed)
+			}
+		}
+	}
+	for i, example := range policies {
+		for place := range valuesIn(example) {
+			odd := []string{"null", "true", "-1", "1e30", `""`, `"true"`, "[null]", "{}", "a.com/b", "size(gpus) > 0", "5m"}
+			f.Add(uint(i), uint(place), odd[(i+place)%len(odd)], place%2 == 0)
 		}
 	}
 	client := startPlanner(f)
@@ -108,12 +131,14 @@ func FuzzPlan(f *testing.F) {
 	require.NoError(f, err)
 	require.EqualValues(f, 2, before.GetNodes().GetChanging())
 
-	f.Fuzz(func(t *testing.T, text []byte, prune bool) {
-		given := &structpb.Struct{}
-		if protojson.Unmarshal(text, given) != nil {
-			return
+	f.Fuzz(func(t *testing.T, example, place uint, text string, prune bool) {
+		given, changed := proto.CloneOf(policies[example%uint(len(policies))]), &structpb.Value{}
+		if protojson.Unmarshal([]byte(text), changed) != nil {
+			changed = structpb.NewStringValue(strings.ToValidUTF8(text, ""))
 		}
-		request := &pb.PlanRequest{Policies: []*structpb.Struct{given}, Prune: prune}
+		values := valuesIn(given)
+		values[place%uint(len(values))].Kind = changed.GetKind()
+		request := &pb.PlanRequest{Policies: []*structpb.Struct{given.GetStructValue()}, Prune: prune}
 		plan, err := client.Plan(t.Context(), request)
 		if err != nil {
 			require.Equal(t, codes.InvalidArgument, status.Code(err), err)

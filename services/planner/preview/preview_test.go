@@ -53,6 +53,13 @@ func TestBadPoliciesAreRefused(t *testing.T) {
 	}
 }
 
+func TestOfSeveralFaultsTheSameOneIsNamed(t *testing.T) {
+	for range 20 {
+		_, err := compile(t, object(t, "DevicePool", "{select: 1, resourceName: 2, dryRun: 3, count: a}"))
+		require.ErrorContains(t, err, "spec.count in body must be of type integer")
+	}
+}
+
 func TestAPolicyGivenTwiceMustAgree(t *testing.T) {
 	one, other := object(t, "LabelRule", "{when: null, labels: [{key: a, value: b}]}"), object(t, "LabelRule", "{labels: [{key: a, value: c}]}")
 	unsaved, err := compile(t, one, one)

@@ -3,6 +3,8 @@ package preview
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 
 	"google.golang.org/protobuf/types/known/structpb"
@@ -60,7 +62,8 @@ func (f form) check(fields map[string]any) error {
 	delete(fields, "status")
 	f.rules.dropNulls(fields)
 	if faults := validate.NewSchemaValidator(f.schema, nil, "", strfmt.Default).Validate(fields).Errors; len(faults) > 0 {
-		return faults[0]
+		// They come in the order of a map.
+		return slices.MinFunc(faults, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 	}
 	if err := f.rules.check(nil, fields); err != nil {
 		return err

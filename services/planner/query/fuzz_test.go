@@ -16,6 +16,7 @@ func FuzzQueries(f *testing.F) {
 	for _, seed := range []proto.Message{
 		&pb.GetNodeRequest{Name: "a"},
 		&pb.ListNodesRequest{LabelSelector: "block in (x)", Filter: "size(gpus) > 0", PageSize: 1, PageToken: "a"},
+		&pb.ListNodesRequest{IncludeRules: true, View: pb.View_VIEW_BASIC},
 		&pb.FindNodesRequest{Where: `gpus[0].nearest(nics)[0].driver == ""`, Count: 2, Same: "block"},
 	} {
 		encoded, err := proto.Marshal(seed)

@@ -74,11 +74,13 @@ func continued(page *pb.ListNodesResponse, last string) *pb.ListNodesResponse {
 	return page
 }
 
+var nodeKinds = []policy.Kind{policy.KindDevicePool, policy.KindLabelRule, policy.KindReadinessRule}
+
 // ruleSet reads the rules from the API server.
 func (s *Server) ruleSet(ctx context.Context) (*pb.RuleSet, error) {
 	inForce := s.config.Fleet.Rules()
 	set := &pb.RuleSet{AllowedDomains: inForce.Allowed}
-	for _, kind := range []policy.Kind{policy.KindDevicePool, policy.KindLabelRule, policy.KindReadinessRule} {
+	for _, kind := range nodeKinds {
 		if slices.Contains(inForce.Unlisted, kind) {
 			set.UnlistedKinds = append(set.UnlistedKinds, string(kind))
 			continue

@@ -15,6 +15,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/dynamic/fake"
 	"sigs.k8s.io/yaml"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -44,7 +48,7 @@ func run(t *testing.T, test func(*testing.T, *rig)) {
 			Queue: queue, Events: events.NewRecorder(queue, func() bool { return false }), Metrics: prometheus.NewRegistry(),
 			Counted: func(string) {}, Changed: func(name string) { r.server.Changed(name) },
 		})
-		r.server = NewServer(Config{Fleet: r.fleet, Synced: r.fleet.Synced})
+		r.server = NewServer(Config{Fleet: r.fleet, Objects: noPolicies(), Synced: r.fleet.Synced})
 		var running sync.WaitGroup
 		for _, loop := range []func(context.Context){r.fleet.Run, r.server.Run} {
 			running.Go(func() { loop(t.Context()) })
@@ -53,6 +57,14 @@ func run(t *testing.T, test func(*testing.T, *rig)) {
 		r.PlannerServiceClient = pb.NewPlannerServiceClient(rpctest.Serve(t, func(s grpc.ServiceRegistrar) { pb.RegisterPlannerServiceServer(s, r.server) }))
 		test(t, r)
 	})
+}
+
+func noPolicies() dynamic.Interface {
+	lists := map[schema.GroupVersionResource]string{}
+	for _, kind := range nodeKinds {
+		lists[kind.Resource()] = string(kind) + "List"
+	}
+	return fake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists)
 }
 
 // start puts the fleet in sync, under gates given as specs.
