@@ -48,7 +48,9 @@ alerts:
 	promtool check rules deploy/chart/alerts.yaml
 	promtool test rules integration/chart/testdata/alerts.yaml
 
-demo: build control-plane
+# Without micromamba helm is compiled, which takes minutes, and the demo has no use for it.
+demo: build
+	$(MAKE) --no-print-directory control-plane NEEDED='$(filter-out helm,$(NEEDED))'
 	go build -o .cache/demo ./integration/demo
 	exec .cache/demo $(DEMOFLAGS)
 
@@ -109,7 +111,7 @@ else
 		{ echo 'setup-envtest could not download a control plane from GitHub. Install micromamba, which gets one from conda-forge,' \
 			'or put etcd, kube-apiserver and kubectl on PATH or in $$KUBEBUILDER_ASSETS.' >&2; exit 1; })
 	$(if $(call have,grpcurl),,GOBIN=$(CONTROL_PLANE)/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@$(GRPCURL))
-	$(if $(call have,helm),,GOBIN=$(CONTROL_PLANE)/bin go install helm.sh/helm/v4/cmd/helm@$(HELM))
+	$(if $(filter helm,$(NEEDED)),$(if $(call have,helm),,GOBIN=$(CONTROL_PLANE)/bin go install helm.sh/helm/v4/cmd/helm@$(HELM)))
 endif
 endif
 
