@@ -20,7 +20,7 @@ func (w *world) judge(q *request, before, after *object) {
 	case q.resource == "nodes":
 		w.judgeNode(w.nodes[q.name], write{before: stateOf(before), after: stateOf(after)})
 	case q.resource == "configmaps":
-		w.judgeTarget(q, after)
+		w.judgeTarget(q, before, after)
 	case q.status:
 		w.judgeStatus(q, after)
 	default:

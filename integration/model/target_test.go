@@ -3,6 +3,8 @@ package model
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,11 +50,15 @@ func isMarked(o *object) bool {
 func isBound(o *object) bool { return o != nil && len(o.GetAnnotations()) > 0 }
 
 // judgeTarget is guarantees 8 and 9.
-func (w *world) judgeTarget(q *request, after *object) {
+func (w *world) judgeTarget(q *request, before, after *object) {
 	policies := w.rules[policy.KindCleanupPolicy]
 	if after != nil {
 		w.logf("  target %s: %v", q.name, after.GetAnnotations())
-		if !slices.ContainsFunc(slices.Concat(policies.values[policies.oldest:]...), rule.enforces) {
+		// A deleted policy's marks are cleared by whoever next leads, however much later.
+		retires := isMarked(before) && !isMarked(after) && !slices.ContainsFunc(policies.now(), func(r rule) bool {
+			return strings.Contains(before.GetAnnotations()[policy.BindingPrefix+r.name], strconv.Quote(r.uid))
+		})
+		if !retires && !slices.ContainsFunc(slices.Concat(policies.values[policies.oldest:]...), rule.enforces) {
 			w.failf("guarantee 8: target %s was written with no policy in force", q.name)
 		}
 		return
