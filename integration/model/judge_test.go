@@ -204,7 +204,9 @@ func (w *world) learn(n *node, p write, fitting []*expectation) {
 	rulesCertain := w.rules[policy.KindLabelRule].certain() && w.rules[policy.KindReadinessRule].certain()
 	for _, r := range w.rules[policy.KindReadinessRule].now() {
 		closed, kept := p.after.gate(r).Closed != nil, n.anchors[r.uid]
-		trips := always(func(e *expectation) bool { return p.trips(e, r) })
+		trips := always(func(e *expectation) bool {
+			return slices.ContainsFunc(e.gates, func(edition rule) bool { return edition.uid == r.uid && p.trips(e, edition) })
+		})
 		assign(&n.tripped, r.uid, true, closed && (n.tripped[r.uid] || trips))
 		if !closed {
 			kept.closed = 0

@@ -49,15 +49,18 @@ func isMarked(o *object) bool {
 
 func isBound(o *object) bool { return o != nil && len(o.GetAnnotations()) > 0 }
 
+// names reports whether a target's binding has the UID of a Node or a policy.
+func names(o *object, uid string) bool {
+	return strings.Contains(o.GetAnnotations()[policy.BindingPrefix+"x"], strconv.Quote(uid))
+}
+
 // judgeTarget is guarantees 8 and 9.
 func (w *world) judgeTarget(q *request, before, after *object) {
 	policies := w.rules[policy.KindCleanupPolicy]
 	if after != nil {
 		w.logf("  target %s: %v", q.name, after.GetAnnotations())
 		// A deleted policy's marks are cleared by whoever next leads, however much later.
-		retires := isMarked(before) && !isMarked(after) && !slices.ContainsFunc(policies.now(), func(r rule) bool {
-			return strings.Contains(before.GetAnnotations()[policy.BindingPrefix+r.name], strconv.Quote(r.uid))
-		})
+		retires := isMarked(before) && !isMarked(after) && !slices.ContainsFunc(policies.now(), func(r rule) bool { return names(before, r.uid) })
 		if !retires && !slices.ContainsFunc(slices.Concat(policies.values[policies.oldest:]...), rule.enforces) {
 			w.failf("guarantee 8: target %s was written with no policy in force", q.name)
 		}
@@ -98,9 +101,10 @@ func (w *world) isHeld(r rule, counts func(*target) bool) bool {
 func (w *world) wrongTarget() error {
 	for _, r := range w.rules[policy.KindCleanupPolicy].now() {
 		for name, o := range w.objects["configmaps"] {
-			switch alive := w.objects["nodes"][name] != nil; {
+			node := w.objects["nodes"][name]
+			switch alive := node != nil; {
 			case !r.enforces():
-			case alive && (!isBound(o) || isMarked(o)):
+			case alive && (!names(o, string(node.GetUID())) || isMarked(o)):
 				return fmt.Errorf("target %s is not bound to its live node", name)
 			case !alive && isBound(o) && (!isMarked(o) || !w.isHeld(r, func(*target) bool { return true })):
 				return fmt.Errorf("target %s outlives its node", name)
