@@ -107,27 +107,36 @@ func Parse(text string) (Record, error) {
 	case r.Version != Version || r.Node == "":
 		return Record{}, errors.New("it lacks its version or its node")
 	}
+	if err := r.check(); err != nil {
+		return Record{}, err
+	}
+	return r, nil
+}
+
+// check goes in order, so that a record with two faults always gives the same status.
+func (r Record) check() error {
 	total := 0
-	for model, count := range r.Baseline {
+	for _, count := range r.Baseline {
 		if total += count; count < 1 || count > maxBaseline || total > maxBaseline {
-			return Record{}, fmt.Errorf("its baseline of %d for %q is out of range", count, model)
+			return errors.New("its baseline is out of range")
 		}
 	}
-	for id, entry := range r.Rules {
+	for _, id := range slices.Sorted(maps.Keys(r.Rules)) {
+		entry := r.Rules[id]
 		if !KindOf(id).Known() {
-			return Record{}, fmt.Errorf("%q is not a rule", id)
+			return fmt.Errorf("%q is not a rule", id)
 		}
 		if slices.Contains(entry.Keys, Key{}) {
-			return Record{}, fmt.Errorf("%q has an empty key", id)
+			return fmt.Errorf("%q has an empty key", id)
 		}
 		// Some times can be read and not written, such as one with the offset +24:00.
 		if entry.Gate.Closed != nil || entry.Gate.Reboot != nil {
 			if _, err := json.Marshal(entry.Gate); err != nil {
-				return Record{}, fmt.Errorf("%q has a time that is out of range", id)
+				return fmt.Errorf("%q has a time that is out of range", id)
 			}
 		}
 	}
-	return r, nil
+	return nil
 }
 
 // IsEmpty reports whether there is nothing to keep, so that the annotation should be absent.

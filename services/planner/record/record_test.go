@@ -36,7 +36,7 @@ func TestDamagedRecordsAreRefused(t *testing.T) {
 		`{"v":1}`:           "lacks its version or its node",
 		`{"v":2,"rules":7}`: "version 2, from a newer release",
 		`{"v":1,"node":"u","baseline":{"a":999999999}}`:                                                                 "out of range",
-		`{"v":1,"node":"u","rules":{"x":{}}}`:                                                                           `"x" is not a rule`,
+		`{"v":1,"node":"u","rules":{"z":{},"x":{},"y":{}}}`:                                                             `"x" is not a rule`,
 		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":["cpu"]}}}`:                                                   `"cpu" is not a key`,
 		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":[":name"]}}}`:                                                 `":name" is not a key`,
 		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":[null]}}}`:                                                    "has an empty key",
