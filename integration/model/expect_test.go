@@ -65,6 +65,8 @@ func (e *expectation) settle(key string, rules []rule) string {
 	live, mayBeWanted, result := e.state.value(key), false, ""
 	for _, r := range rules {
 		value, decided := e.wish(r, key)
+		outranked := value != absent && slices.ContainsFunc(r.keys(), func(key string) bool { return e.isOutranked(r, key, rules) })
+		decided = decided && (!outranked || r.kind != policy.KindDevicePool)
 		if !decided && !r.dryRun && slices.Contains(r.keys(), key) {
 			mayBeWanted = true
 		}
@@ -72,7 +74,7 @@ func (e *expectation) settle(key string, rules []rule) string {
 		case result != "":
 		case (r.dryRun || !decided) && e.state.owns(r.id(), key):
 			result = live
-		case !r.dryRun && decided && value != absent && (!e.isForeign(key) || r.takeOver && (!r.overridable || value == live)):
+		case !r.dryRun && decided && !outranked && value != absent && (!e.isForeign(key) || r.takeOver && (!r.overridable || value == live)):
 			result = value
 		}
 	}
@@ -87,6 +89,17 @@ func (e *expectation) settle(key string, rules []rule) string {
 		e.unsure = append(e.unsure, key)
 	}
 	return result
+}
+
+// isOutranked reports whether a key is another party's, and the oldest rule that wants it wants another value.
+func (e *expectation) isOutranked(r rule, key string, rules []rule) bool {
+	own, _ := e.wish(r, key)
+	for _, older := range rules {
+		if value, _ := e.wish(older, key); !older.dryRun && value != "" && value != absent {
+			return e.isForeign(key) && value != own
+		}
+	}
+	return false
 }
 
 func (e *expectation) isForeign(key string) bool { return e.state.has(key) && !e.state.isOurs(key) }

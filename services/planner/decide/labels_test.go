@@ -150,6 +150,15 @@ func TestOnlyOurs(t *testing.T) {
 			delete(w.rules, "z-old")
 			w.expect("+label k=new")
 		},
+		"a younger rule takes over no key that it would only lose to an older one": func(w *world) {
+			w.node.Labels["k"] = "theirs"
+			w.labelRule("old", setK)
+			w.labelRule("new", `takeOver: true, labels: [{key: k, value: new}]`)
+			w.expect()
+			w.expectVerdict("new", Failed, ReasonConflict, "the older LabelRule/old wants another value")
+			delete(w.rules, "old")
+			w.expect("+label k=new")
+		},
 		"of two rules made in one second, the one that has the key keeps it": func(w *world) {
 			w.labelRule("z-old", setK)
 			w.expect("+label k=v")

@@ -30,10 +30,12 @@ type settlement struct {
 
 	claims []*claim
 	fields []pb.Field
+	// firstChoice has the oldest enforcing rule that wants each key of someone else's.
+	firstChoice map[record.Key]holder
 }
 
 func (p *pass) settle(claims []*claim, fields ...pb.Field) {
-	s := settlement{p, claims, fields}
+	s := settlement{p, claims, fields, map[record.Key]holder{}}
 	for _, c := range claims {
 		if !c.undecided {
 			s.weigh(c)
@@ -53,6 +55,11 @@ func (s settlement) covers(key record.Key) bool { return slices.Contains(s.field
 
 // weigh gives a claim what it may have or, in a dry run, notes whether that would change anything.
 func (s settlement) weigh(c *claim) {
+	for _, w := range c.wants {
+		if _, noted := s.firstChoice[w.key]; !noted && !c.Rule.DryRun && s.isForeign(w.key) {
+			s.firstChoice[w.key] = holder{rule: c.Rule.ID, value: w.value}
+		}
+	}
 	if c.whole && !s.mayHaveAll(c) {
 		return
 	}
@@ -80,6 +87,12 @@ func (s settlement) weigh(c *claim) {
 	if c.Rule.DryRun && slices.ContainsFunc(s.before.Rules[c.Rule.ID].Keys, func(key record.Key) bool { return !c.wantsKey(key) }) {
 		c.markChanging()
 	}
+}
+
+func (s settlement) isForeign(key record.Key) bool {
+	_, present := key.On(s.Node.Node)
+	_, ours := s.owners[key]
+	return present && !ours
 }
 
 func (c *claim) wantsKey(key record.Key) bool {
@@ -114,17 +127,20 @@ func (s settlement) mayHave(c *claim, w want) (granted bool, conflict string) {
 		}
 		return false, fmt.Sprintf("%s belongs to the older %s", w.key, other.rule)
 	}
-	live, present := w.key.On(s.Node.Node)
-	_, ours := s.owners[w.key]
-	switch {
+	live, _ := w.key.On(s.Node.Node)
+	foreign := s.isForeign(w.key)
+	switch first, noted := s.firstChoice[w.key]; {
 	case w.key.Field == pb.Field_FIELD_RESOURCE && slices.Contains(s.Node.GetPluginResources(), w.key.Name):
 		return false, fmt.Sprintf("%s belongs to a device plugin", w.key)
-	case present && !ours && w.overridable && (live != w.value || !c.Rule.takeOver):
+	case foreign && w.overridable && (live != w.value || !c.Rule.takeOver):
 		return false, ""
-	case present && !ours && !c.Rule.takeOver && live == w.value && !c.whole:
+	case foreign && !c.Rule.takeOver && live == w.value && !c.whole:
 		return false, ""
-	case present && !ours && !c.Rule.takeOver:
+	case foreign && !c.Rule.takeOver:
 		return false, fmt.Sprintf("%s was set by someone else; remove it, or set takeOver", w.key)
+	case noted && first.value != w.value:
+		// Taken over, the key would show this value for a moment, and then pass to a rule that may not take it.
+		return false, fmt.Sprintf("%s was set by someone else, and the older %s wants another value", w.key, first.rule)
 	case w.key.Field == pb.Field_FIELD_ANNOTATION && len(w.value) > len(live) && s.annotationBytes+len(w.value)-len(live) > maxAnnotationBytes:
 		return false, fmt.Sprintf("%s would take the node's annotations past %d KiB", w.key, maxAnnotationBytes>>10)
 	default:
