@@ -29,6 +29,8 @@ type inventoryServer struct {
 // ReportInventory takes each report as bytes first, since decoded it can be a hundred times as large.
 func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.ReportInventoryRequest, pb.ReportInventoryResponse]) error {
 	own, authenticated := rpc.CallerNode(stream.Context())
+	var connection fleet.Connection
+	connection.Lifetime, connection.Number = rpc.Connection(stream.Context())
 	for {
 		var encoded emptypb.Empty
 		if err := stream.RecvMsg(&encoded); errors.Is(err, io.EOF) {
@@ -43,7 +45,7 @@ func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.Re
 		if authenticated && node != own {
 			return status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, node)
 		}
-		if err := rpc.InOrder(stream.Context(), func() { s.fleet.Report(node, reported, rpc.Connection(stream.Context())) }); err != nil {
+		if err := rpc.InOrder(stream.Context(), func() { s.fleet.Report(node, reported, connection) }); err != nil {
 			return err
 		}
 	}

@@ -62,7 +62,7 @@ func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		// A planner holds one mostly idle connection for each node.
 		grpc.ReadBufferSize(readBuffer),
-		grpc.StatsHandler(connections{}),
+		grpc.StatsHandler(&connections{}),
 		// Fixed windows spare the ping that would otherwise follow each heartbeat to size them.
 		grpc.StaticStreamWindowSize(1<<20),
 		grpc.StaticConnWindowSize(4<<20),

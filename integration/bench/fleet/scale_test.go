@@ -39,7 +39,7 @@ func BenchmarkPlannerAlone(b *testing.B) {
 					m, err := machine.New(proto.CloneOf(hardware(i)))
 					require.NoError(b, err)
 					f.SetNode(node)
-					f.Report(node.GetName(), m, b.Context())
+					f.Report(node.GetName(), m, fleet.Connection{Lifetime: b.Context()})
 				}
 				f.NodesListed()
 				go f.Run(b.Context())

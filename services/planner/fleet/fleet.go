@@ -50,8 +50,8 @@ type node struct {
 	decide.Facts
 
 	name string
-	// connection ends with the one that carried the last report, and abandoned with the one before.
-	connection, abandoned context.Context
+	// connection carried the last report.
+	connection Connection
 	// unwatch is set from the Node's deletion until there is another, while the probe's connection is watched.
 	unwatch func() bool
 	// refreshed is set while Facts.Node comes from Refresh, and so may be ahead of the watch.

@@ -50,7 +50,7 @@ func withFleet(t *testing.T, test func(*testing.T, *Fleet)) {
 func loseGPUs(ctx context.Context, t *testing.T, f *Fleet, name string) {
 	m, err := machine.New(&pb.Inventory{Complete: true})
 	require.NoError(t, err)
-	f.Report(name, m, ctx)
+	f.Report(name, m, Connection{Lifetime: ctx, Number: 1})
 	synctest.Wait()
 }
 
@@ -159,14 +159,16 @@ func TestANewLeaderActsOnlyOnProbesThatAreConnected(t *testing.T) {
 	})
 }
 
-func TestAReportOnAnAbandonedConnectionDoesNotReplaceALaterOne(t *testing.T) {
+func TestTheLatestOpenConnectionSpeaksForANode(t *testing.T) {
 	withFleet(t, func(t *testing.T, f *Fleet) {
-		abandoned, end := context.WithCancel(t.Context())
-		loseGPUs(abandoned, t, f, "a")
+		later, end := context.WithCancel(t.Context())
+		incomplete, err := machine.New(&pb.Inventory{})
+		require.NoError(t, err)
+		f.Report("a", incomplete, Connection{Lifetime: later, Number: 2})
 		loseGPUs(t.Context(), t, f, "a")
-		loseGPUs(abandoned, t, f, "a")
+		require.False(t, closes(f, "a"))
 		end()
-		f.ForgetDisconnected()
+		loseGPUs(t.Context(), t, f, "a")
 		require.True(t, closes(f, "a"))
 	})
 }

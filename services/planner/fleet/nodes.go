@@ -62,9 +62,9 @@ func (f *Fleet) DeleteNode(name string) {
 // stays connected, since a Node that is made again must get its resources back.
 func (f *Fleet) forgetNode(n *node) {
 	report := decide.Facts{}
-	if connection := n.connection; n.Machine != nil && connection.Err() == nil {
+	if connection := n.connection; n.Machine != nil && connection.isOpen() {
 		report.Machine, report.Heard = n.Machine, n.Heard
-		n.unwatch = context.AfterFunc(connection, func() { f.forgetReport(n, connection) })
+		n.unwatch = context.AfterFunc(connection.Lifetime, func() { f.forgetReport(n, connection) })
 	}
 	n.Facts, n.write = report, write{}
 	f.release(n)
@@ -72,7 +72,7 @@ func (f *Fleet) forgetNode(n *node) {
 	f.config.Queue.Withdraw(f, n.name)
 }
 
-func (f *Fleet) forgetReport(n *node, connection context.Context) { //nolint:revive // The context identifies a connection.
+func (f *Fleet) forgetReport(n *node, connection Connection) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if n.Node == nil && n.connection == connection && f.nodes[n.name] == n {

@@ -8,17 +8,22 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/machine"
 )
 
+// Connection is a probe's.
+type Connection struct {
+	Lifetime context.Context
+	// Number is higher for a later one.
+	Number uint64
+}
+
+func (c Connection) isOpen() bool { return c.Lifetime != nil && c.Lifetime.Err() == nil }
+
 // Report says that a node is this machine now. The Node need not exist yet.
-// The context lasts as long as the probe's connection.
-func (f *Fleet) Report(name string, m *machine.Machine, connection context.Context) { //nolint:revive // It is a fact about the probe, and bounds nothing here.
+func (f *Fleet) Report(name string, m *machine.Machine, connection Connection) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	n, now := f.nodeNamed(name), time.Now()
-	if connection == n.abandoned && n.connection.Err() == nil {
+	if connection.Number < n.connection.Number && n.connection.isOpen() {
 		return // It was in transit, as to a paused planner, when the probe connected anew.
-	}
-	if connection != n.connection {
-		n.abandoned = n.connection
 	}
 	heartbeat := n.Machine.Equal(m) && now.Sub(n.Heard) < decide.Silence
 	n.Heard, n.connection = now, connection
@@ -35,7 +40,7 @@ func (f *Fleet) ForgetDisconnected() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, n := range f.nodes {
-		if n.Machine != nil && n.connection.Err() != nil {
+		if n.Machine != nil && !n.connection.isOpen() {
 			n.Machine = nil
 			f.work.Add(n.name)
 		}

@@ -102,7 +102,7 @@ func (r *rig) add(node *pb.Node, inventory *pb.Inventory) {
 	if inventory != nil {
 		m, err := machine.New(inventory)
 		require.NoError(r.t, err)
-		r.fleet.Report(node.GetName(), m, r.t.Context())
+		r.fleet.Report(node.GetName(), m, fleet.Connection{Lifetime: r.t.Context()})
 	}
 }
 
