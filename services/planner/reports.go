@@ -29,8 +29,7 @@ type inventoryServer struct {
 // ReportInventory takes each report as bytes first, since decoded it can be a hundred times as large.
 func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.ReportInventoryRequest, pb.ReportInventoryResponse]) error {
 	own, authenticated := rpc.CallerNode(stream.Context())
-	var connection fleet.Connection
-	connection.Lifetime, connection.Number = rpc.Connection(stream.Context())
+	connection := rpc.ConnectionOf(stream.Context())
 	for {
 		var encoded emptypb.Empty
 		if err := stream.RecvMsg(&encoded); errors.Is(err, io.EOF) {

@@ -33,7 +33,7 @@ func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInv
 		return err
 	}
 	p.heard <- request.GetNodeName() + " " + request.GetInventory().GetBootId()
-	context.AfterFunc(rpc.Connection(stream.Context()), func() { p.heard <- "closed" })
+	context.AfterFunc(rpc.ConnectionOf(stream.Context()).Lifetime, func() { p.heard <- "closed" })
 	return stream.SendAndClose(&nodemusterv1.ReportInventoryResponse{})
 }
 

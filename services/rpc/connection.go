@@ -9,10 +9,19 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// Connection describes the one that carries a call: a context that ends with it, and a number that is higher for a later one.
-func Connection(call context.Context) (lifetime context.Context, number uint64) {
-	c := call.Value(connectionKey{}).(*connection)
-	return c.lifetime, c.number
+// Connection is a caller's.
+type Connection struct {
+	Lifetime context.Context
+	// Number is higher for a later one.
+	Number uint64
+}
+
+// IsOpen is false for the zero Connection.
+func (c Connection) IsOpen() bool { return c.Lifetime != nil && c.Lifetime.Err() == nil }
+
+// ConnectionOf returns the one that carries a call.
+func ConnectionOf(call context.Context) Connection {
+	return call.Value(connectionKey{}).(*connection).Connection
 }
 
 // InOrder runs a call's effect, unless the caller has given up on it. gRPC ends such a call before it
@@ -31,18 +40,18 @@ func InOrder(call context.Context, effect func()) error {
 type connectionKey struct{}
 
 type connection struct {
-	number   uint64
-	lifetime context.Context
-	end      context.CancelFunc
-	turn     sync.Mutex
+	Connection
+
+	end  context.CancelFunc
+	turn sync.Mutex
 }
 
 // connections is a stats.Handler, which is gRPC's only hook on the life of a connection.
 type connections struct{ accepted atomic.Uint64 }
 
 func (all *connections) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
-	c := &connection{number: all.accepted.Add(1)}
-	c.lifetime, c.end = context.WithCancel(context.Background())
+	c := &connection{Connection: Connection{Number: all.accepted.Add(1)}}
+	c.Lifetime, c.end = context.WithCancel(context.Background())
 	return context.WithValue(ctx, connectionKey{}, c)
 }
 

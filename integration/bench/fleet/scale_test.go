@@ -21,6 +21,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/machine"
 	noderules "github.com/nodemuster/nodemuster/services/planner/rules"
 	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
 // BenchmarkPlannerAlone does the planner's part of the job with no API server and no connections.
@@ -39,7 +40,7 @@ func BenchmarkPlannerAlone(b *testing.B) {
 					m, err := machine.New(proto.CloneOf(hardware(i)))
 					require.NoError(b, err)
 					f.SetNode(node)
-					f.Report(node.GetName(), m, fleet.Connection{Lifetime: b.Context()})
+					f.Report(node.GetName(), m, rpc.Connection{Lifetime: b.Context()})
 				}
 				f.NodesListed()
 				go f.Run(b.Context())

@@ -14,6 +14,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/decide"
 	"github.com/nodemuster/nodemuster/services/planner/dispatch"
 	"github.com/nodemuster/nodemuster/services/planner/events"
+	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
 // Config connects a Fleet. Its functions are called with the Fleet's lock held, and must not block or call back.
@@ -51,7 +52,7 @@ type node struct {
 
 	name string
 	// connection carried the last report.
-	connection Connection
+	connection rpc.Connection
 	// unwatch is set from the Node's deletion until there is another, while the probe's connection is watched.
 	unwatch func() bool
 	// refreshed is set while Facts.Node comes from Refresh, and so may be ahead of the watch.

@@ -18,6 +18,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/machine"
 	"github.com/nodemuster/nodemuster/services/planner/record"
 	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
 // withFleet runs a test on the nodes "a" and "b", under a gate that may close one node without a GPU.
@@ -50,7 +51,7 @@ func withFleet(t *testing.T, test func(*testing.T, *Fleet)) {
 func loseGPUs(ctx context.Context, t *testing.T, f *Fleet, name string) {
 	m, err := machine.New(&pb.Inventory{Complete: true})
 	require.NoError(t, err)
-	f.Report(name, m, Connection{Lifetime: ctx, Number: 1})
+	f.Report(name, m, rpc.Connection{Lifetime: ctx, Number: 1})
 	synctest.Wait()
 }
 
@@ -164,7 +165,7 @@ func TestTheLatestOpenConnectionSpeaksForANode(t *testing.T) {
 		later, end := context.WithCancel(t.Context())
 		incomplete, err := machine.New(&pb.Inventory{})
 		require.NoError(t, err)
-		f.Report("a", incomplete, Connection{Lifetime: later, Number: 2})
+		f.Report("a", incomplete, rpc.Connection{Lifetime: later, Number: 2})
 		loseGPUs(t.Context(), t, f, "a")
 		require.False(t, closes(f, "a"))
 		end()

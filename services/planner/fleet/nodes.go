@@ -7,6 +7,7 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/planner/decide"
+	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
 // SetNode takes a new or changed Node.
@@ -62,7 +63,7 @@ func (f *Fleet) DeleteNode(name string) {
 // stays connected, since a Node that is made again must get its resources back.
 func (f *Fleet) forgetNode(n *node) {
 	report := decide.Facts{}
-	if connection := n.connection; n.Machine != nil && connection.isOpen() {
+	if connection := n.connection; n.Machine != nil && connection.IsOpen() {
 		report.Machine, report.Heard = n.Machine, n.Heard
 		n.unwatch = context.AfterFunc(connection.Lifetime, func() { f.forgetReport(n, connection) })
 	}
@@ -72,7 +73,7 @@ func (f *Fleet) forgetNode(n *node) {
 	f.config.Queue.Withdraw(f, n.name)
 }
 
-func (f *Fleet) forgetReport(n *node, connection Connection) {
+func (f *Fleet) forgetReport(n *node, connection rpc.Connection) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if n.Node == nil && n.connection == connection && f.nodes[n.name] == n {

@@ -1,28 +1,19 @@
 package fleet
 
 import (
-	"context"
 	"time"
 
 	"github.com/nodemuster/nodemuster/services/planner/decide"
 	"github.com/nodemuster/nodemuster/services/planner/machine"
+	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
-// Connection is a probe's.
-type Connection struct {
-	Lifetime context.Context
-	// Number is higher for a later one.
-	Number uint64
-}
-
-func (c Connection) isOpen() bool { return c.Lifetime != nil && c.Lifetime.Err() == nil }
-
 // Report says that a node is this machine now. The Node need not exist yet.
-func (f *Fleet) Report(name string, m *machine.Machine, connection Connection) {
+func (f *Fleet) Report(name string, m *machine.Machine, connection rpc.Connection) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	n, now := f.nodeNamed(name), time.Now()
-	if connection.Number < n.connection.Number && n.connection.isOpen() {
+	if connection.Number < n.connection.Number && n.connection.IsOpen() {
 		return // It was in transit, as to a paused planner, when the probe connected anew.
 	}
 	heartbeat := n.Machine.Equal(m) && now.Sub(n.Heard) < decide.Silence
@@ -40,7 +31,7 @@ func (f *Fleet) ForgetDisconnected() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, n := range f.nodes {
-		if n.Machine != nil && !n.connection.isOpen() {
+		if n.Machine != nil && !n.connection.IsOpen() {
 			n.Machine = nil
 			f.work.Add(n.name)
 		}

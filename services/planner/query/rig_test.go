@@ -28,6 +28,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/fleet"
 	"github.com/nodemuster/nodemuster/services/planner/machine"
 	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/services/rpc"
 	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
 )
 
@@ -102,7 +103,7 @@ func (r *rig) add(node *pb.Node, inventory *pb.Inventory) {
 	if inventory != nil {
 		m, err := machine.New(inventory)
 		require.NoError(r.t, err)
-		r.fleet.Report(node.GetName(), m, fleet.Connection{Lifetime: r.t.Context()})
+		r.fleet.Report(node.GetName(), m, rpc.Connection{Lifetime: r.t.Context()})
 	}
 }
 

@@ -35,7 +35,7 @@ func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInv
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.boots[request.GetNodeName()] = request.GetInventory().GetBootId()
-	context.AfterFunc(rpc.Connection(stream.Context()), func() {
+	context.AfterFunc(rpc.ConnectionOf(stream.Context()).Lifetime, func() {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		delete(p.boots, request.GetNodeName())
