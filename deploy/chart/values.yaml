@@ -79,6 +79,9 @@ tls:
 
 # RBAC subjects who may query the planner, with muster or with a token of their own.
 viewers: []
+# The same, for those who may also plan an unsaved CleanupPolicy or DeviceNetwork. That lets them
+# read every object of the cleanupKinds, and every attachment.
+auditors: []
 
 monitoring:
   # Both need the Prometheus Operator's CRDs.

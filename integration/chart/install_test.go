@@ -18,11 +18,12 @@ import (
 
 func TestInstalled(t *testing.T) {
 	c := clustertest.Start(t)
-	c.Install("--set-json", `viewers=[{"kind": "User", "name": "viewer"}]`,
+	c.Install("--set-json", `viewers=[{"kind": "User", "name": "viewer"}]`, "--set-json", `auditors=[{"kind": "User", "name": "auditor"}]`,
 		"--set-json", `cleanupKinds=[{"apiGroup": "example.com", "resource": "backends"}]`)
 	for name, test := range map[string]func(*testing.T, *clustertest.Cluster){
 		"rights": testRights, "authority": testAuthority, "annotations": testAnnotations, "port forwarding": testPortForwarding,
 		"refusals": testRefusals, "insecure": testInsecureOffLoopback, "metrics": testMetricsAreGuarded, "muster": testMusterAsAViewer,
+		"auditors": testOnlyAnAuditorReadsObjectsThroughAPlan,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, clustertest.Use(t, c.Cluster)) })
 	}

@@ -23,11 +23,26 @@ type Reviewer interface {
 	Authorize(ctx context.Context, caller Caller, permission Permission) error
 }
 
-type callerNodeKey struct{}
+// checked is a caller that the guard has let in.
+type checked struct {
+	Caller
+
+	reviewer Reviewer
+}
+
+type checkedKey struct{}
 
 // CallerNode returns the node named by the caller's token. Under --insecure nobody is
 // authenticated. An authenticated caller with no node has the empty name, which matches no Node.
 func CallerNode(ctx context.Context) (name string, authenticated bool) {
-	name, authenticated = ctx.Value(callerNodeKey{}).(string)
-	return name, authenticated
+	caller, authenticated := ctx.Value(checkedKey{}).(checked)
+	return caller.Node, authenticated
+}
+
+// Require asks for a permission that only some requests to a method need. Under --insecure everybody has it.
+func Require(ctx context.Context, permission Permission) error {
+	if caller, authenticated := ctx.Value(checkedKey{}).(checked); authenticated {
+		return caller.reviewer.Authorize(ctx, caller.Caller, permission)
+	}
+	return nil
 }

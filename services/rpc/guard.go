@@ -59,7 +59,7 @@ func (g guard) unary(ctx context.Context, request any, info *grpc.UnaryServerInf
 	if err != nil {
 		return nil, err
 	}
-	return handler(context.WithValue(ctx, callerNodeKey{}, caller.Node), request)
+	return handler(context.WithValue(ctx, checkedKey{}, checked{caller, g.reviewer}), request)
 }
 
 func (g guard) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
@@ -74,7 +74,7 @@ func (g guard) stream(service any, stream grpc.ServerStream, info *grpc.StreamSe
 	if err != nil {
 		return err
 	}
-	ctx, revoke := context.WithCancelCause(context.WithValue(stream.Context(), callerNodeKey{}, caller.Node))
+	ctx, revoke := context.WithCancelCause(context.WithValue(stream.Context(), checkedKey{}, checked{caller, g.reviewer}))
 	defer revoke(nil)
 	guarded := &guardedStream{ServerStream: stream, ctx: ctx, revoke: revoke}
 	g.checkAgain(guarded, *p, caller.Expires)

@@ -44,6 +44,7 @@ type PlannerServiceClient interface {
 	// It reports capability: it knows nothing of pods, and reserves nothing.
 	FindNodes(ctx context.Context, in *FindNodesRequest, opts ...grpc.CallOption) (*FindNodesResponse, error)
 	// Plan says what would change if every policy were enforced, those in dry run included.
+	// With an unsaved CleanupPolicy or DeviceNetwork it also needs `get objects`.
 	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error)
 }
 
@@ -132,6 +133,7 @@ type PlannerServiceServer interface {
 	// It reports capability: it knows nothing of pods, and reserves nothing.
 	FindNodes(context.Context, *FindNodesRequest) (*FindNodesResponse, error)
 	// Plan says what would change if every policy were enforced, those in dry run included.
+	// With an unsaved CleanupPolicy or DeviceNetwork it also needs `get objects`.
 	Plan(context.Context, *PlanRequest) (*PlanResponse, error)
 	mustEmbedUnimplementedPlannerServiceServer()
 }

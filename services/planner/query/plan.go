@@ -10,6 +10,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/cleanup"
 	"github.com/nodemuster/nodemuster/services/planner/decide"
 	"github.com/nodemuster/nodemuster/services/planner/preview"
+	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
 // Plan implements PlannerService.
@@ -28,6 +29,11 @@ func (s *Server) Plan(ctx context.Context, request *pb.PlanRequest) (*pb.PlanRes
 	unsaved, err := preview.Compile(ctx, request, s.config.Fleet.Rules().Allowed)
 	if err != nil {
 		return nil, asStatus(ctx, err, codes.InvalidArgument)
+	}
+	if len(unsaved.Cleanups)+len(unsaved.Networks) > 0 {
+		if err := rpc.Require(ctx, rpc.ReadObjects); err != nil {
+			return nil, err
+		}
 	}
 	response, err := s.plan(ctx, unsaved, request.GetPrune())
 	return response, asStatus(ctx, err, codes.Unavailable)

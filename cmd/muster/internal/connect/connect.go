@@ -23,6 +23,8 @@ type Options struct {
 	Planner    string
 	Kubeconfig string
 	Namespace  string
+	// AsAuditor borrows the account that may also plan what reads other objects than Nodes.
+	AsAuditor bool
 }
 
 // AddFlags registers --planner, --kubeconfig, --namespace, --insecure and the TLS flags.
@@ -65,7 +67,7 @@ func (o *Options) Dial(ctx context.Context) (*grpc.ClientConn, error) {
 		}
 	}
 	if client.Token == nil {
-		if client.Token, err = installed.viewerToken(ctx); err != nil {
+		if client.Token, err = installed.token(ctx, o.AsAuditor); err != nil {
 			return nil, err
 		}
 	}

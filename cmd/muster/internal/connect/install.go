@@ -17,8 +17,6 @@ import (
 	"github.com/nodemuster/nodemuster/services/rpc/trust"
 )
 
-const viewerAccount = "nodemuster-viewer"
-
 // install is the chart's release, as the caller's kubeconfig sees it.
 type install struct {
 	config    *rest.Config
@@ -66,14 +64,18 @@ func (i *install) authority(ctx context.Context) (rpc.Source, error) {
 	return rpc.Fixed(published.Data[trust.BundleKey]), nil
 }
 
-// viewerToken returns a token that is good for the planner alone: the caller's own credentials go
+// token returns a token that is good for the planner alone: the caller's own credentials go
 // nowhere but to the API server.
-func (i *install) viewerToken(ctx context.Context) (rpc.Source, error) {
-	request, err := i.core.ServiceAccounts(i.namespace).CreateToken(ctx, viewerAccount, &authenticationv1.TokenRequest{
+func (i *install) token(ctx context.Context, asAuditor bool) (rpc.Source, error) {
+	account, purpose := "nodemuster-viewer", "a viewer's token, which the chart's viewers may have"
+	if asAuditor {
+		account, purpose = "nodemuster-auditor", "an auditor's token, which a CleanupPolicy or a DeviceNetwork needs and the chart's auditors may have"
+	}
+	request, err := i.core.ServiceAccounts(i.namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{Audiences: []string{rpc.Planner.Name}, ExpirationSeconds: new(int64(time.Hour.Seconds()))},
 	}, metav1.CreateOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("getting a viewer's token, which the Role %s/nodemuster-connect allows: %w", i.namespace, err)
+		return nil, fmt.Errorf("getting %s: %w", purpose, err)
 	}
 	return rpc.Fixed(request.Status.Token), nil
 }
