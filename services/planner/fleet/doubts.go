@@ -14,7 +14,7 @@ import (
 // doubtTime is how long after its answer a patch is taken to be able to land.
 const doubtTime = 3 * kube.PatchTimeout
 
-// Closings returns those under a cap that may land and that the cache does not show.
+// Closings returns those under a cap that may yet land. A successor's live read shows those that have.
 func (f *Fleet) Closings() []record.Closing {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
@@ -24,7 +24,7 @@ func (f *Fleet) Closings() []record.Closing {
 			continue
 		}
 		for n := range nodes {
-			if closing := (record.Closing{Rule: id, Node: n.name}); n.write.unsettled() && !slices.Contains(f.budgets.inherited, closing) {
+			if closing := (record.Closing{Rule: id, Node: n.name}); n.write.mayLand() && !slices.Contains(f.budgets.inherited, closing) {
 				closings = append(closings, closing)
 			}
 		}

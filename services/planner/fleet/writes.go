@@ -36,8 +36,10 @@ func (w *write) observe(earlier, next *decide.Node) {
 	}
 }
 
+func (w *write) mayLand() bool { return w.inFlight != nil || !w.doubted.IsZero() }
+
 // unsettled reports whether the Node may differ from the cache because of us.
-func (w *write) unsettled() bool { return w.inFlight != nil || w.awaited != "" || !w.doubted.IsZero() }
+func (w *write) unsettled() bool { return w.mayLand() || w.awaited != "" }
 
 func (f *Fleet) schedule(n *node, decision *decide.Decision, now time.Time) {
 	switch {

@@ -53,15 +53,17 @@ func (t *Term) Track(pending func() []record.Closing) {
 	t.pending = pending
 }
 
-// Prepare returns once the Lease lists every pending closing, so that a successor
+// Prepare returns once the Lease lists every closing that is pending now, so that a successor
 // will count them whatever becomes of this replica. It makes no request if it does already.
 func (t *Term) Prepare(ctx context.Context) error {
-	if kept, pending := t.prune(); len(kept) == len(pending) {
+	kept, needed := t.prune()
+	if len(kept) == len(needed) {
 		return nil
 	}
 	return t.inTurn(ctx, func() error {
 		kept, pending := t.prune()
-		if len(kept) == len(pending) {
+		// Writing for closings that came later would keep the queue growing, and a renewal waits in it.
+		if !sets.New(pending...).Delete(kept...).HasAny(needed...) {
 			return nil
 		}
 		if t.held.Err() != nil {
