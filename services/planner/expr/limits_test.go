@@ -62,6 +62,7 @@ func TestACallIsPaidForBeforeItRuns(t *testing.T) {
 		"a short pattern of many steps":     text(`a.matches("(a{1,30}){1,30}b")`),
 		"a pattern that is computed":        text(`a.matches("(a{1,30}){1,30}" + node.name)`),
 		"a list added to itself":            grown(`["`+strings.Repeat("b", 100)+`"]`, "a + a", 40, `"" in a`),
+		"devices added to themselves":       grown("devices", "a + a", 40, "device in a"),
 		"every pair of a long list":         `lists.range(4096).distinct()`,
 		"a tree compared":                   tree(`a[?0] == {"k": a}.?k`),
 		"a tree flattened":                  tree(`a.flatten(50)`),
@@ -97,11 +98,23 @@ func TestAPoolCanSearchHundredsOfDevicesForEach(t *testing.T) {
 	}
 	m, err := machine.New(inventory)
 	require.NoError(t, err)
-	program, err := Compile("device in nics", DeviceScope, Bool)
-	require.NoError(t, err)
-	selected, err := program.Select(&Input{Machine: m})
-	require.NoError(t, err)
-	require.Len(t, selected, 400)
+	for source, want := range map[string]int{"device in nics": 400, "device in gpus + nics": 400, "device in nics.slice(0, 8)": 8} {
+		program, err := Compile(source, DeviceScope, Bool)
+		require.NoError(t, err)
+		selected, err := program.Select(&Input{Machine: m})
+		require.NoError(t, err, source)
+		require.Len(t, selected, want)
+	}
+}
+
+func TestTheMeterHidesNoBadLiteralFromTheCompiler(t *testing.T) {
+	for source, want := range map[string]string{
+		`timestamp(object.t) + duration("1d") > timestamp(object.u)`: "Duration",
+		`timestamp(object.t) < timestamp("2030-01-01")`:              "imestamp",
+	} {
+		_, err := Compile(source, ObjectScope, Bool)
+		require.ErrorContains(t, err, want, source)
+	}
 }
 
 // FuzzExpression wants the meter, and the omission of identities, to change no answer.

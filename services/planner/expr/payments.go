@@ -5,6 +5,7 @@ import (
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
@@ -51,6 +52,19 @@ func (p payments) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 		operands = append([]ast.Expr{call.Target()}, operands...)
 	}
 	kindOf := func(i int) types.Kind { return checked.GetType(operands[i].ID()).Kind() }
+	if call.FunctionName() == operators.Add && operands[0].AsIdent() == accumulator {
+		return // It grows in place, by one.
+	}
+	// CEL's own cost is right for reading a list of reported devices, which a pool may do once for each.
+	isReported := func(e ast.Expr) bool {
+		return checked.GetType(e.ID()).IsExactType(devicesType) && !buildsMessages(checked)
+	}
+	if slices.Contains(listFunctions, call.FunctionName()) && isReported(operands[0]) {
+		for _, e := range operands {
+			p[e.ID()] = func(m *meter, list ref.Val) { m.spend(valueBytes * lengthOf(list)) }
+		}
+		return
+	}
 	switch call.FunctionName() {
 	case operators.Conditional, operators.Index, operators.OptIndex, operators.OptSelect,
 		"dyn", "or", "orValue", "hasValue", "value", "first", "last", "distance", "nearest":
@@ -59,13 +73,8 @@ func (p payments) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 		if slices.ContainsFunc(operands, isLiteral) {
 			return
 		}
-	case operators.Add:
-		if operands[0].AsIdent() == accumulator {
-			return // It grows in place, by one.
-		}
 	case operators.In:
-		// CEL's own cost is right for a list of reported devices, which a pool may search once for each.
-		if kindOf(1) == types.MapKind || checked.GetType(operands[1].ID()).IsExactType(devicesType) && !buildsMessages(checked) {
+		if kindOf(1) == types.MapKind || isReported(operands[1]) {
 			operands = operands[:1]
 		}
 	case "size":
@@ -84,6 +93,9 @@ func (p payments) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 	}
 	p.addWeighed(checked, operands...)
 }
+
+// listFunctions make a list of devices without reading them.
+var listFunctions = []string{operators.Add, "slice"}
 
 func buildsMessages(checked *ast.AST) bool {
 	return len(ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.StructKind))) > 0
@@ -142,9 +154,16 @@ func lengthOf(value ref.Val) int {
 
 func isLiteral(e ast.Expr) bool { return e.Kind() == ast.LiteralKind }
 
-// isConstant is true of a literal, and of a list of them.
+// isConstant is true of a literal, a list of them, and a conversion such as duration("1h"), which CEL checks as it compiles.
 func isConstant(e ast.Expr) bool {
-	return isLiteral(e) || e.Kind() == ast.ListKind && !slices.ContainsFunc(e.AsList().Elements(), isComputed)
+	switch e.Kind() {
+	case ast.ListKind:
+		return !slices.ContainsFunc(e.AsList().Elements(), isComputed)
+	case ast.CallKind:
+		return overloads.IsTypeConversionFunction(e.AsCall().FunctionName()) && !slices.ContainsFunc(e.AsCall().Args(), isComputed)
+	default:
+		return isLiteral(e)
+	}
 }
 
 func isComputed(e ast.Expr) bool { return !isLiteral(e) }
