@@ -8,37 +8,46 @@ import (
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
+// previewedAdoption would take over an attachment that a viewer may not read.
+const previewedAdoption = `
+apiVersion: k8s.cni.cncf.io/v1
+kind: NetworkAttachmentDefinition
+metadata: {name: theirs, namespace: default}
+spec: {config: '{"password": "hidden"}'}
+---
+apiVersion: nodemuster.io/v1alpha1
+kind: DeviceNetwork
+metadata: {name: theirs, namespace: default}
+spec: {dryRun: true, takeOver: true, resourceName: example.com/vfs, sriov: {}}
+`
+
 func testOnlyAnAuditorReadsObjectsThroughAPlan(t *testing.T, c *clustertest.Cluster) {
+	c.InstallCRDs(cluster.Root() + "/integration/network/testdata/multus-crd.yaml")
+	c.Apply(previewedAdoption)
 	planner := c.StartPlanner("--warm-up=0")
 	require.NoError(t, planner.WaitReady(t.Context()))
-	must := func(path string, err error) string {
+	must := func(text string, err error) string {
 		require.NoError(t, err)
-		return path
+		return text
 	}
-	viewer, auditor := "--kubeconfig="+must(c.Impersonate("viewer")), "--kubeconfig="+must(c.Impersonate("auditor"))
-	viewersToken := "--token-file=" + must(c.WriteFile("token-*", tokenOf(t, c, "viewer", rpc.Planner.Name, "")))
-	ca := c.Kubectl("get", "--namespace="+cluster.Namespace, "configmap/nodemuster-planner-ca", `--output=jsonpath={.data.ca\.crt}`)
-	trusting := "--ca-file=" + must(c.WriteFile("ca-*.crt", ca))
-	plan := func(policy string, flags ...string) (string, error) {
+	plan := func(user, policy string, flags ...string) (string, error) {
 		file := must(c.WriteFile("policy-*.yaml", "{apiVersion: nodemuster.io/v1alpha1, metadata: {name: p}, "+policy+"}"))
-		return c.Cluster.Muster(t.Context(), append([]string{"plan", "--planner=" + planner.Address, "-f", file}, flags...)...)
+		return c.Cluster.Muster(t.Context(), append(flags, "plan", "--planner="+planner.Address, "-f", file, "--kubeconfig="+must(c.Impersonate(user)))...)
 	}
 
-	for _, who := range []string{viewer, auditor} {
-		_, err := plan(`kind: LabelRule, spec: {labels: [{key: k, value: v}]}`, who)
-		require.NoError(t, err, who)
-	}
-	for policy, shown := range map[string]string{
-		`kind: CleanupPolicy, spec: {target: {apiVersion: nodemuster.io/v1alpha1, kind: LabelRule}, nodeName: object.metadata.name}`: "No changes",
-		`kind: DeviceNetwork, spec: {resourceName: example.com/vfs, sriov: {}}`:                                                      "Multus",
+	const labels = `kind: LabelRule, spec: {labels: [{key: k, value: v}]}`
+	assert.Contains(t, must(plan("auditor", labels)), `config.password "hidden"`)
+	assert.Contains(t, must(plan("viewer", labels)), "only an auditor is shown its settings")
+	assert.NotContains(t, must(plan("viewer", labels, "-o=json")), "hidden")
+	for _, policy := range []string{
+		`kind: CleanupPolicy, spec: {target: {apiVersion: nodemuster.io/v1alpha1, kind: LabelRule}, nodeName: object.metadata.name}`,
+		`kind: DeviceNetwork, spec: {resourceName: example.com/vfs, sriov: {}}`,
 	} {
-		_, err := plan(policy, viewer)
-		require.ErrorContains(t, err, "the chart's auditors may have")
-		_, err = plan(policy, viewersToken, trusting)
+		_, err := plan("viewer", policy)
+		require.ErrorContains(t, err, "is for the chart's auditors: ")
 		require.ErrorContains(t, err, "may not get objects.rpc.nodemuster.io")
-		assert.Contains(t, must(plan(policy, auditor)), shown)
+		assert.Contains(t, must(plan("auditor", policy)), `config.password "hidden"`)
 	}
 }

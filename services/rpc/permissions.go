@@ -49,8 +49,8 @@ var methods = map[string]Access{
 	"/nodemuster.v1.ExecutorService/Apply": needs("create", "actions"),
 }
 
-// ReadObjects is needed as well to plan an unsaved CleanupPolicy or DeviceNetwork. The planner would
-// otherwise lend its rights: a policy's expression can put any field of any target in the answer.
+// ReadObjects is needed as well to plan an unsaved CleanupPolicy or DeviceNetwork, and to see attachments in any plan.
+// The planner would otherwise lend its rights: a policy's expression can put any field of any target in the answer.
 var ReadObjects = Permission{Verb: "get", Resource: "objects"}
 
 // AccessTo looks up a full method name, as in "/nodemuster.v1.PlannerService/Plan".

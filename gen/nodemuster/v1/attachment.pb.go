@@ -229,9 +229,11 @@ type NetworkPlan struct {
 	// Sorted by namespace and name.
 	Changes []*AttachmentAction `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
 	// The networks that would not be ready, sorted.
-	Blocked       []*BlockedNetwork `protobuf:"bytes,2,rep,name=blocked,proto3" json:"blocked,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Blocked []*BlockedNetwork `protobuf:"bytes,2,rep,name=blocked,proto3" json:"blocked,omitempty"`
+	// Set when each `config` is left out, because the caller lacks `get objects`.
+	ConfigsWithheld bool `protobuf:"varint,3,opt,name=configs_withheld,json=configsWithheld,proto3" json:"configs_withheld,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *NetworkPlan) Reset() {
@@ -276,6 +278,13 @@ func (x *NetworkPlan) GetBlocked() []*BlockedNetwork {
 		return x.Blocked
 	}
 	return nil
+}
+
+func (x *NetworkPlan) GetConfigsWithheld() bool {
+	if x != nil {
+		return x.ConfigsWithheld
+	}
+	return false
 }
 
 // BlockedNetwork says why a DeviceNetwork cannot have its attachment.
@@ -363,10 +372,11 @@ const file_nodemuster_v1_attachment_proto_rawDesc = "" +
 	"\x06config\x18\x04 \x01(\tR\x06config\x12#\n" +
 	"\rresource_name\x18\x05 \x01(\tR\fresourceName\x12\x16\n" +
 	"\x06record\x18\x06 \x01(\tR\x06record\x120\n" +
-	"\x06owners\x18\a \x03(\v2\x18.nodemuster.v1.ObjectRefR\x06owners\"\x81\x01\n" +
+	"\x06owners\x18\a \x03(\v2\x18.nodemuster.v1.ObjectRefR\x06owners\"\xac\x01\n" +
 	"\vNetworkPlan\x129\n" +
 	"\achanges\x18\x01 \x03(\v2\x1f.nodemuster.v1.AttachmentActionR\achanges\x127\n" +
-	"\ablocked\x18\x02 \x03(\v2\x1d.nodemuster.v1.BlockedNetworkR\ablocked\"\\\n" +
+	"\ablocked\x18\x02 \x03(\v2\x1d.nodemuster.v1.BlockedNetworkR\ablocked\x12)\n" +
+	"\x10configs_withheld\x18\x03 \x01(\bR\x0fconfigsWithheld\"\\\n" +
 	"\x0eBlockedNetwork\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +

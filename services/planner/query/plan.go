@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/planner/cleanup"
@@ -32,11 +34,31 @@ func (s *Server) Plan(ctx context.Context, request *pb.PlanRequest) (*pb.PlanRes
 	}
 	if len(unsaved.Cleanups)+len(unsaved.Networks) > 0 {
 		if err := rpc.Require(ctx, rpc.ReadObjects); err != nil {
-			return nil, err
+			return nil, status.Errorf(status.Code(err), "planning a CleanupPolicy or a DeviceNetwork is for the chart's auditors: %s", status.Convert(err).Message())
 		}
 	}
 	response, err := s.plan(ctx, unsaved, request.GetPrune())
-	return response, asStatus(ctx, err, codes.Unavailable)
+	if err != nil {
+		return nil, asStatus(ctx, err, codes.Unavailable)
+	}
+	if len(response.GetNetworks().GetChanges()) > 0 && rpc.Require(ctx, rpc.ReadObjects) != nil {
+		response.Networks = withoutConfigs(response.GetNetworks())
+	}
+	return response, nil
+}
+
+// withoutConfigs returns a copy, as a plan points into the cache.
+func withoutConfigs(plan *pb.NetworkPlan) *pb.NetworkPlan {
+	plan = proto.CloneOf(plan)
+	plan.ConfigsWithheld = true
+	for _, change := range plan.GetChanges() {
+		for _, attachment := range []*pb.Attachment{change.GetBefore(), change.GetAfter()} {
+			if attachment != nil {
+				attachment.Config = ""
+			}
+		}
+	}
+	return plan
 }
 
 func (s *Server) plan(ctx context.Context, unsaved *preview.Unsaved, prune bool) (*pb.PlanResponse, error) {

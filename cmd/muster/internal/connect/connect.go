@@ -23,8 +23,8 @@ type Options struct {
 	Planner    string
 	Kubeconfig string
 	Namespace  string
-	// AsAuditor borrows the account that may also plan what reads other objects than Nodes.
-	AsAuditor bool
+	// PreferAuditor borrows the auditors' account where the caller may, and else the viewers'.
+	PreferAuditor bool
 }
 
 // AddFlags registers --planner, --kubeconfig, --namespace, --insecure and the TLS flags.
@@ -67,7 +67,7 @@ func (o *Options) Dial(ctx context.Context) (*grpc.ClientConn, error) {
 		}
 	}
 	if client.Token == nil {
-		if client.Token, err = installed.token(ctx, o.AsAuditor); err != nil {
+		if client.Token, err = installed.token(ctx, o.PreferAuditor); err != nil {
 			return nil, err
 		}
 	}

@@ -66,16 +66,20 @@ func (i *install) authority(ctx context.Context) (rpc.Source, error) {
 
 // token returns a token that is good for the planner alone: the caller's own credentials go
 // nowhere but to the API server.
-func (i *install) token(ctx context.Context, asAuditor bool) (rpc.Source, error) {
-	account, purpose := "nodemuster-viewer", "a viewer's token, which the chart's viewers may have"
-	if asAuditor {
-		account, purpose = "nodemuster-auditor", "an auditor's token, which a CleanupPolicy or a DeviceNetwork needs and the chart's auditors may have"
+func (i *install) token(ctx context.Context, preferAuditor bool) (rpc.Source, error) {
+	borrow := func(account string) (*authenticationv1.TokenRequest, error) {
+		return i.core.ServiceAccounts(i.namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{
+			Spec: authenticationv1.TokenRequestSpec{Audiences: []string{rpc.Planner.Name}, ExpirationSeconds: new(int64(time.Hour.Seconds()))},
+		}, metav1.CreateOptions{})
 	}
-	request, err := i.core.ServiceAccounts(i.namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{Audiences: []string{rpc.Planner.Name}, ExpirationSeconds: new(int64(time.Hour.Seconds()))},
-	}, metav1.CreateOptions{})
+	if preferAuditor {
+		if request, err := borrow("nodemuster-auditor"); err == nil {
+			return rpc.Fixed(request.Status.Token), nil
+		}
+	}
+	request, err := borrow("nodemuster-viewer")
 	if err != nil {
-		return nil, fmt.Errorf("getting %s: %w", purpose, err)
+		return nil, fmt.Errorf("getting a viewer's token, which the Role %s/nodemuster-connect allows: %w", i.namespace, err)
 	}
 	return rpc.Fixed(request.Status.Token), nil
 }

@@ -8,13 +8,11 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 type options struct {
@@ -87,10 +85,7 @@ func (o *options) run(command *cobra.Command) error {
 }
 
 func (o *options) planOnline(ctx context.Context, request *pb.PlanRequest, r *report) error {
-	o.planner.AsAuditor = slices.ContainsFunc(request.GetPolicies(), func(given *structpb.Struct) bool {
-		kind := policy.Kind(given.GetFields()["kind"].GetStringValue())
-		return kind == policy.KindCleanupPolicy || kind == policy.KindDeviceNetwork
-	})
+	o.planner.PreferAuditor = true
 	var saved *pb.RuleSet
 	err := o.planner.Call(ctx, func(ctx context.Context, client pb.PlannerServiceClient) (err error) {
 		if r.plan, err = client.Plan(ctx, request); err != nil {

@@ -22,6 +22,8 @@ func (d diff) addNetworks(plan *pb.NetworkPlan) {
 			d.add(id, output.Good, "+ "+attachment, after.GetConfig())
 		case after == nil:
 			d.add(id, output.Bad, "- "+attachment, action.GetReason())
+		case plan.GetConfigsWithheld():
+			d.add(id, output.Warning, "~ "+attachment, action.GetReason()+"; only an auditor is shown its settings")
 		default:
 			d.add(id, output.Warning, "~ "+attachment, action.GetReason())
 			d.addEdit(id, settingsOf(before), settingsOf(after))
