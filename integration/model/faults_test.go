@@ -81,7 +81,8 @@ func (w *world) serveWithFaults(q *request) (*http.Response, error) {
 			return nil, errUnreachable
 		}
 	}
-	if q.from.dead || time.Now().Before(q.from.cutOffUntil) {
+	// After a violation two planners may fight for ever, with the clock standing still.
+	if q.from.dead || w.violation != "" || time.Now().Before(q.from.cutOffUntil) {
 		return nil, errUnreachable
 	}
 	if q.Method != http.MethodGet && q.resource != "leases" && !w.reportsMemory(q) {
