@@ -58,3 +58,26 @@ func TestAPlannerWithNoExecutorTakesNoLease(t *testing.T) {
 	require.Empty(t, r.Kubectl("get", "leases", "-o", "name"))
 	require.Empty(t, r.tainted())
 }
+
+func TestASuccessorKeepsTheSlotOfAClosingWithNoAnswer(t *testing.T) {
+	r := newRig(t)
+	r.create(withNetwork("True"), "a", "b")
+	r.policy(policy.KindReadinessRule, "network", netGate+", maxUnavailable: 1")
+	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 2, Converged: 2})
+	r.catchUp()
+
+	require.NoError(t, r.executor.Pause())
+	r.setNetwork("False", "a")
+	clustertest.Eventually(t, func(t *assert.CollectT) {
+		lease, err := r.Client.CoordinationV1().Leases("default").Get(r.t.Context(), "nodemuster-planner", metav1.GetOptions{})
+		require.NoError(t, err)
+		require.JSONEq(t, `[{"rule": "ReadinessRule/network", "node": "a"}]`, lease.Annotations["nodemuster.io/closings"])
+	})
+	require.NoError(t, r.planner.Stop())
+	r.setNetwork("True", "a")
+	r.setNetwork("False", "b")
+
+	r.StartPlanner("--executor="+r.StartExecutor().Address, "--warm-up=0")
+	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 2, Converged: 1, Held: 1})
+	require.Empty(t, r.tainted())
+}
