@@ -2,11 +2,8 @@
 {{- $self := list $ "planner" }}
 {{- $executor := .Values.planner.executorAddress | default (.Values.executor.enabled | ternary "nodemuster-executor:9744" "") }}
 {{- $server := dict "root" $ "component" "planner" "port" 9742 "metricsPort" 9743 }}
-{{- $args := list (print "--cleanup-removed-nodes=" (toString .Values.cleanupRemovedNodes)) }}
-{{- if .Values.probe.enabled }}
-{{- /* A probe looks for new replicas every 30 s. The wait ends as soon as all have reported. */}}
-{{- $args = append $args "--warm-up=45s" }}
-{{- end }}
+{{- /* A probe looks for new replicas every 30 s. The warm-up ends as soon as all have reported. */}}
+{{- $args := list (print "--cleanup-removed-nodes=" (toString .Values.cleanupRemovedNodes)) "--warm-up=45s" }}
 {{- if $executor }}
 {{- $args = append $args (print "--executor=" $executor) }}
 {{- $_ := set $server "calls" "executor" }}
