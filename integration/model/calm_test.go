@@ -92,11 +92,11 @@ func (e *expectation) unmet() error {
 	return nil
 }
 
-// slotFree lets a cursed node hold a slot only if its write may have landed.
+// slotFree lets a cursed node hold a slot only if its write may have landed, or it has the taint already.
 func (w *world) slotFree(r rule) bool {
 	return r.limit > w.countNodes(func(n *node, s *state) bool {
 		closure := s.record.Rules[r.id()].Gate.Closed
-		return n.curse != "" && n.curse != refused || closure != nil && closure.Tripped
+		return n.curse != "" && (n.curse != refused || s.has(r.key)) || closure != nil && closure.Tripped
 	})
 }
 

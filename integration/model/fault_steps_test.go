@@ -65,23 +65,25 @@ func (r role) ends(t *rapid.T) step {
 	return oneOf(t, "end", r.step((*world).stop, "stops"), r.step((*world).crash, "crashes"))
 }
 
+// stall allows for a replica that falls behind, and returns when it catches up.
+func (w *world) stall(length time.Duration) time.Time {
+	time.AfterFunc(length, w.wakeWatches)
+	w.trouble(length, 2*length)
+	return time.Now().Add(length)
+}
+
 func (r role) fallsBehind(t *rapid.T) step {
 	length := oneOf(t, "length", 5*time.Second, 20*time.Second, 15*time.Second)
-	stall := func(w *world) time.Time {
-		time.AfterFunc(length, w.wakeWatches)
-		w.trouble(length, 2*length)
-		return time.Now().Add(length)
-	}
 	switch on := oneOf(t, "on", "nodes", "probes", "labelrules", "readinessrules", "nodes", "everything", "devicepools", "cleanuppolicies", "configmaps"); on {
 	case "everything":
 		stalled := rapid.Bool().Draw(t, "stalled")
 		return r.step(func(w *world, behind *replica) {
-			behind.cutOffUntil, behind.stalled = stall(w), stalled
+			behind.cutOffUntil, behind.stalled = w.stall(length), stalled
 			w.trouble(length+10*time.Second, recovery)
 		}, "cannot reach the API server for %s (stalled: %t)", length, stalled)
 	case "probes":
 		return r.step(func(w *world, behind *replica) { behind.deaf = true; w.connectProbes() }, "loses its probes")
 	default:
-		return r.step(func(w *world, behind *replica) { behind.lagsUntil[on] = stall(w) }, "sees no change to %s for %s", on, length)
+		return r.step(func(w *world, behind *replica) { behind.lagsUntil[on] = w.stall(length) }, "sees no change to %s for %s", on, length)
 	}
 }

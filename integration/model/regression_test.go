@@ -39,13 +39,23 @@ func TestARestartDoesNotReportAHeldNodeAsWaiting(t *testing.T) {
 	}))
 }
 
+func TestAKeyPutBackUnseenGoesWithItsRule(t *testing.T) {
+	a := onNamed("a")
+	require.Empty(t, play(t, []step{
+		a((*world).join, "joins"), applyStep("x", spec{kind: policy.KindLabelRule, key: gpuLabel, expression: hasGPU}), leader.starts(), pass(time.Second),
+		a.reports(func(h *hardware) { h.complete = false }, "an incomplete scan"),
+		a(func(w *world, n *node) { w.meddle(n, gpuLabel, absent) }, "loses its label"),
+		leader.step(func(w *world, behind *replica) { behind.lagsUntil["nodes"] = w.stall(5 * time.Second) }, "sees no change to nodes"),
+		a(func(w *world, n *node) { w.meddle(n, gpuLabel, "true") }, "has it put back"),
+		stepf(func(w *world) { w.remove(policy.KindLabelRule, "x") }, "the rule is deleted"),
+	}))
+}
+
 func TestANewLeaderDoesNotUndoTheOldOne(t *testing.T) {
 	labels := spec{kind: policy.KindLabelRule, key: gpuLabel, expression: gpuCount}
 	for name, missed := range map[string]func(*world, *replica){
 		"when it has yet to see a rule": func(w *world, behind *replica) {
-			behind.lagsUntil["labelrules"] = time.Now().Add(10 * time.Second)
-			time.AfterFunc(10*time.Second, w.wakeWatches)
-			w.trouble(10*time.Second, 0)
+			behind.lagsUntil["labelrules"] = w.stall(10 * time.Second)
 			w.apply("y", spec{kind: policy.KindLabelRule, key: tierLabel, expression: always})
 		},
 		"when it has lost a probe": func(w *world, behind *replica) {

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"maps"
 	"slices"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -14,10 +15,23 @@ func (d *Decision) reliedOn() []*pb.Fact {
 	add := func(field pb.Field, name string) {
 		facts = append(facts, &pb.Fact{Field: field, Key: name, Value: d.valueOf(record.Key{Field: field, Name: name})})
 	}
+	addUnchanged := func(keys []record.Key) {
+		for _, key := range keys {
+			if !slices.ContainsFunc(d.Changes, func(change *pb.Change) bool { return keyOf(change) == key }) {
+				add(key.Field, key.Name)
+			}
+		}
+	}
 	add(recordKey.Field, recordKey.Name)
 	add(pb.Field_FIELD_ANNOTATION, policy.AcceptedAnnotation)
 	for _, name := range d.rules.selectorKeys {
 		add(pb.Field_FIELD_LABEL, name)
+	}
+	// A key that leaves the record because it is absent would be stranded, had someone put it back.
+	for _, id := range slices.Sorted(maps.Keys(d.node.Record.Rules)) {
+		if before := d.node.Record.Rules[id]; !before.Equal(d.record.Rules[id]) {
+			addUnchanged(before.Keys)
+		}
 	}
 	for _, verdict := range d.Verdicts {
 		if verdict.Rule.DryRun {
@@ -25,11 +39,7 @@ func (d *Decision) reliedOn() []*pb.Fact {
 		}
 		// Keys that are adopted or vouched for as they stand change only the record.
 		if verdict.Changing || verdict.Rule.Kind != policy.KindLabelRule {
-			for _, key := range verdict.Rule.keys {
-				if !slices.ContainsFunc(d.Changes, func(change *pb.Change) bool { return keyOf(change) == key }) {
-					add(key.Field, key.Name)
-				}
-			}
+			addUnchanged(verdict.Rule.keys)
 		}
 		logic, isGate := verdict.Rule.logic.(*gate)
 		if !isGate {
