@@ -93,6 +93,10 @@ func (w *world) crash(r *replica) {
 		r.dead = true
 		r.cancel()
 		w.trouble(0, takeover)
+		// A closing stays in the Lease until the renewal after it, and the next leader must doubt it.
+		if w.lease != nil && len(w.lease.Annotations) > 0 {
+			w.trouble(0, recovery)
+		}
 	}
 }
 
