@@ -47,9 +47,10 @@ func TestAStreamOfClosingsWaitsForAtMostTwoWritesEach(t *testing.T) {
 			batches.Go(func() {
 				began, closing := time.Now(), record.Closing{Rule: "gate", Node: strconv.Itoa(i)}
 				locked(func() { pending = append(pending, closing) })
-				assert.NoError(t, term.Prepare(t.Context()))
+				err := term.Prepare(t.Context())
 				assert.LessOrEqual(t, time.Since(began), 2*writeTime)
 				locked(func() { assert.Contains(t, listed, closing) })
+				assert.NoError(t, err)
 			})
 			time.Sleep(writeTime / 7)
 		}
