@@ -23,11 +23,21 @@ func AddNamespaceFlag(flags *pflag.FlagSet, namespace *string) {
 	flags.StringVar(namespace, "namespace", cmp.Or(string(own), "default"), "the install's `namespace`; in a pod, the pod's own by default")
 }
 
-// Config loads the kubeconfig at path or, when that is empty, from the usual places.
-func Config(path string) (*rest.Config, error) {
+func loader(path string) clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = path
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+}
+
+// ContextNamespace is where kubectl, with the same kubeconfig, would put an object that names no namespace.
+func ContextNamespace(path string) string {
+	namespace, _, _ := loader(path).Namespace() // There may be no kubeconfig.
+	return cmp.Or(namespace, "default")
+}
+
+// Config loads the kubeconfig at path or, when that is empty, from the usual places.
+func Config(path string) (*rest.Config, error) {
+	config, err := loader(path).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no kubeconfig was found: pass --kubeconfig, or set $KUBECONFIG")
 	}

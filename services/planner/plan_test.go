@@ -6,9 +6,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -23,10 +21,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/yaml"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/services/policy/policytest"
 	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
 )
 
@@ -106,19 +104,9 @@ func valuesIn(value *structpb.Value) []*structpb.Value {
 // FuzzPlan puts any JSON, or else any text, in any one place of an example. It wants the policy
 // refused by name, or else the same plan each time, which leaves no trace in the next.
 func FuzzPlan(f *testing.F) {
-	examples, err := filepath.Glob("../../deploy/examples/*.yaml")
-	require.NoError(f, err)
-	require.NotEmpty(f, examples)
 	var policies []*structpb.Value
-	for _, example := range examples {
-		text, err := os.ReadFile(example)
-		require.NoError(f, err)
-		for document := range strings.SplitSeq(string(text), "\n---") {
-			parsed := &structpb.Value{}
-			if require.NoError(f, yaml.Unmarshal([]byte(document), parsed)); parsed.GetStructValue() != nil {
-				policies = append(policies, parsed)
-			}
-		}
+	for _, example := range policytest.Examples(f, "../../deploy/examples") {
+		policies = append(policies, structpb.NewStructValue(example))
 	}
 	for i, example := range policies {
 		for place := range valuesIn(example) {

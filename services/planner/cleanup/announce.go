@@ -44,7 +44,7 @@ func (t *tracker) announceGone(e *entry) {
 func (t *tracker) announceHold() {
 	note := decide.Note{Reason: "HoldEnded", Message: "few enough nodes are missing, so deletions go ahead"}
 	if t.holding {
-		note = decide.Note{Reason: reasonHeld, Message: t.policy.HoldMessage(&t.census), Warning: true}
+		note = decide.Note{Reason: decide.ReasonHeld, Message: t.policy.HoldMessage(&t.census), Warning: true}
 	}
 	if t.writes() {
 		t.announce(status.Ref(policy.KindCleanupPolicy, t.source), note)

@@ -9,18 +9,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	decide "github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
 	"github.com/nodemuster/nodemuster/services/planner/status"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
-const (
-	reasonHeld      = "TooManyMissingNodes"
-	reasonBadSwitch = "InvalidCleanupSetting"
-)
+const reasonBadSwitch = "InvalidCleanupSetting"
 
 func reportsHold(source *policy.CleanupPolicy) bool {
 	degraded := meta.FindStatusCondition(source.Status.Conditions, policy.ConditionDegraded)
-	return degraded != nil && degraded.Reason == reasonHeld
+	return degraded != nil && degraded.Reason == decide.ReasonHeld
 }
 
 func (t *tracker) ready() (ready status.Condition, known bool) {
@@ -59,7 +57,7 @@ func (t *tracker) degraded(ready status.Condition, wanted policy.CleanupPolicySt
 	counts := wanted.Targets
 	switch {
 	case t.listed && t.policy.Holds(&t.census):
-		return status.Condition{True: true, Reason: reasonHeld, Message: t.policy.HoldMessage(&t.census)}
+		return status.Condition{True: true, Reason: decide.ReasonHeld, Message: t.policy.HoldMessage(&t.census)}
 	case !ready.True:
 		return status.Condition{True: true, Reason: ready.Reason, Message: ready.Message}
 	case len(wanted.Failures) > 0 && (len(t.failures) > 0 || counts.Failed > 0 || counts.Blocked > 0):

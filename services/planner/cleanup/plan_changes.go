@@ -16,7 +16,7 @@ func (p *Plan) add(l *ledger, pods podIndex, all []*ledger, now time.Time) {
 	name := l.policy.Name
 	rivals := slices.DeleteFunc(slices.Clone(all), func(other *ledger) bool { return other == l || !l.sharesKind(other) })
 	if l.policy.Holds(&l.census) {
-		p.Problems = append(p.Problems, Problem{Policy: name, Reason: reasonHeld, Message: l.policy.HoldMessage(&l.census)})
+		p.Problems = append(p.Problems, Problem{Policy: name, Reason: decide.ReasonHeld, Message: l.policy.HoldMessage(&l.census)})
 	}
 	for _, e := range l.byUID {
 		target, d := e.target, e.decision

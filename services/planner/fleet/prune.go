@@ -3,8 +3,8 @@ package fleet
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
 	"slices"
+	"unicode/utf8"
 	"unique"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -70,12 +70,19 @@ func sharedLabels(labels map[string]string) map[string]string {
 	return copied
 }
 
+// annotationsAsText copies nothing for the usual node, whose annotations are text already.
 func annotationsAsText(annotations map[string]string) map[string]string {
-	copied := maps.Clone(annotations)
-	for key, value := range annotations {
-		copied[key] = kube.Text(value)
+	for _, value := range annotations {
+		if utf8.ValidString(value) {
+			continue
+		}
+		copied := make(map[string]string, len(annotations))
+		for key, value := range annotations {
+			copied[key] = kube.Text(value)
+		}
+		return copied
 	}
-	return copied
+	return annotations
 }
 
 // kubeletSetCapacity reads managedFields. A kubelet sets an extended resource above zero only for a device plugin.

@@ -2,18 +2,14 @@ package preview
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/types/known/structpb"
-	"sigs.k8s.io/yaml"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/planner/decide"
 	"github.com/nodemuster/nodemuster/services/planner/machine"
+	"github.com/nodemuster/nodemuster/services/policy/policytest"
 )
 
 // largestMachine has eight GPUs, and working InfiniBand NICs for the rest of a report. Eight have an address.
@@ -37,20 +33,7 @@ func largestMachine(t *testing.T) *machine.Machine {
 }
 
 func TestTheExamplesFitTheCostLimitOnTheLargestMachine(t *testing.T) {
-	examples, err := filepath.Glob("../../../deploy/examples/*.yaml")
-	require.NoError(t, err)
-	var policies []*structpb.Struct
-	for _, example := range examples {
-		text, err := os.ReadFile(example)
-		require.NoError(t, err)
-		for document := range strings.SplitSeq(string(text), "\n---") {
-			fields := &structpb.Struct{}
-			require.NoError(t, yaml.Unmarshal([]byte(document), fields), example)
-			if len(fields.GetFields()) > 0 {
-				policies = append(policies, fields)
-			}
-		}
-	}
+	policies := policytest.Examples(t, "../../../deploy/examples")
 	unsaved, err := compile(t, policies...)
 	require.NoError(t, err)
 	facts := node("a", "")

@@ -2,15 +2,12 @@
 package connect
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nodemuster/nodemuster/services/kube"
 	"github.com/nodemuster/nodemuster/services/rpc"
@@ -39,12 +36,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 func (o *Options) Config() (*rest.Config, error) { return kube.Config(o.Kubeconfig) }
 
 // ContextNamespace is where the caller's kubectl would put an object that names no namespace.
-func (o *Options) ContextNamespace() string {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = o.Kubeconfig
-	namespace, _, _ := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).Namespace() // There may be no kubeconfig.
-	return cmp.Or(namespace, metav1.NamespaceDefault)
-}
+func (o *Options) ContextNamespace() string { return kube.ContextNamespace(o.Kubeconfig) }
 
 // Dial returns a connection to the planner, for the caller to close. With nothing but a kubeconfig it
 // finds the installed planner, forwards a port to it, trusts its authority and presents a viewer's token.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/services/planner/decide"
+	"github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
 	"github.com/nodemuster/nodemuster/services/planner/record"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
@@ -34,7 +35,7 @@ func (o *options) verdict(r *report) error {
 }
 
 // cleanupOutcomes are the problems of a cleanup plan that leave nothing in doubt.
-var cleanupOutcomes = sets.New("Unbound", "Blocked", "TooManyMissingNodes")
+var cleanupOutcomes = sets.New(cleanup.ReasonUnbound, cleanup.ReasonBlocked, cleanup.ReasonHeld)
 
 // undecided names the nodes, cleanup targets and policies of which the plan cannot say what would become.
 func (r *report) undecided() []string {

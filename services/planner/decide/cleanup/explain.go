@@ -8,6 +8,13 @@ import (
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
+// The reasons that report a settled outcome, and no fault.
+const (
+	ReasonUnbound = "Unbound"
+	ReasonBlocked = "Blocked"
+	ReasonHeld    = "TooManyMissingNodes"
+)
+
 // Note is something to tell an operator: an Event, a line of a plan, or a failure in a status.
 type Note struct {
 	// Reason is one word.
@@ -47,9 +54,9 @@ func (p *Policy) due(d Decision) string {
 func (p *Policy) ExplainState(t *Target, d Decision) Note {
 	switch {
 	case d.State == Blocked && len(t.Finalizers) == 0:
-		return Note{"Blocked", "its deletion has begun, but waits for a kubelet or a controller to confirm it", true}
+		return Note{ReasonBlocked, "its deletion has begun, but waits for a kubelet or a controller to confirm it", true}
 	case d.State == Blocked:
-		return Note{"Blocked", "its deletion waits for finalizers: " + strings.Join(t.Finalizers, ", "), true}
+		return Note{ReasonBlocked, "its deletion waits for finalizers: " + strings.Join(t.Finalizers, ", "), true}
 	case d.State == Failed && t.Failure != nil:
 		return Note{"ExpressionFailed", t.Failure.Error(), true}
 	case d.State == Failed:
@@ -57,10 +64,10 @@ func (p *Policy) ExplainState(t *Target, d Decision) Note {
 	case d.State != Unbound:
 		return Note{}
 	case t.Pin == "":
-		return Note{Reason: "Unbound", Message: p.pinField() + " gave an empty string"}
+		return Note{Reason: ReasonUnbound, Message: p.pinField() + " gave an empty string"}
 	case d.Ambiguous:
-		return Note{Reason: "Unbound", Message: fmt.Sprintf("several nodes have the hostname %q", t.Pin)}
+		return Note{Reason: ReasonUnbound, Message: fmt.Sprintf("several nodes have the hostname %q", t.Pin)}
 	default:
-		return Note{Reason: "Unbound", Message: fmt.Sprintf("%s gave %q, and no such node has been seen", p.pinField(), t.Pin)}
+		return Note{Reason: ReasonUnbound, Message: fmt.Sprintf("%s gave %q, and no such node has been seen", p.pinField(), t.Pin)}
 	}
 }
