@@ -114,6 +114,20 @@ func TestCleanupRemovedNodes(t *testing.T) {
 	}
 }
 
+func TestGrantingVolumesLetsTheExecutorSeeWhoUsesThem(t *testing.T) {
+	reads := []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"persistentvolumeclaims"}, Verbs: []string{"get"}},
+		{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list"}},
+	}
+	executorRules := func(group string) []rbacv1.PolicyRule {
+		return render(t, `cleanupKinds: [{apiGroup: "`+group+`", resource: persistentvolumes}]`)["ClusterRole/nodemuster-executor"].Rules
+	}
+	assert.Subset(t, executorRules(""), reads)
+	for _, rule := range reads {
+		assert.NotContains(t, executorRules("example.com"), rule)
+	}
+}
+
 func TestMistakesFailTheInstall(t *testing.T) {
 	for values, complaint := range map[string]string{
 		`cleanupRemovedNodes: flase`:                                    "cleanupRemovedNodes",

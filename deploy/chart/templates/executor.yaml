@@ -41,6 +41,11 @@ rules:
   {{- fail (printf "cleanupKinds: %s are never cleaned up" .resource) }}
   {{- end }}
   - {apiGroups: [{{ quote .apiGroup }}], resources: [{{ quote .resource }}], verbs: [get, patch, delete]}
+  {{- if and (eq .apiGroup "") (eq .resource "persistentvolumes") }}
+  # Before it deletes a volume, the executor checks when the volume was claimed and whether a pod uses it.
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  {{- end }}
   {{- end }}
 {{- if $builtin }}
 ---
