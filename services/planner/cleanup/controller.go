@@ -50,8 +50,10 @@ type Controller struct {
 	mu                          sync.Mutex
 	nodes                       *decide.Nodes
 	nodesSynced, policiesSynced bool
-	trackers                    map[string]*tracker
-	pods                        *podWatch
+	// policiesForbidden is the API server's refusal while the planner may not list the policies.
+	policiesForbidden error
+	trackers          map[string]*tracker
+	pods              *podWatch
 	// watch starts a goroutine that ends with Run, or sooner by the function that it returns.
 	watch func(run func(context.Context)) (stop func())
 }
@@ -103,18 +105,25 @@ func (c *Controller) Run(ctx context.Context) {
 	c.watches.Wait()
 }
 
-// Synced reports whether the policies have been listed, or their CRD is known to be missing.
+// Synced reports whether the policies have been listed, or are known to be out of reach.
+// A missing CRD or right stops cleanup, and must not keep the planner from its other work.
 func (c *Controller) Synced() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.policiesSynced
+	return c.policiesSynced || c.policiesForbidden != nil
 }
 
 func (c *Controller) policiesListed(err error) {
-	if err != nil && !apierrors.IsNotFound(err) {
+	switch {
+	case apierrors.IsForbidden(err):
+		if c.policiesForbidden == nil {
+			slog.Warn("cleanup is stopped, because the planner may not list CleanupPolicies", "error", err)
+		}
+		c.policiesSynced, c.policiesForbidden = false, err
+	case err != nil && !apierrors.IsNotFound(err):
 		slog.Warn("cannot list the CleanupPolicies", "error", err)
-	} else if !c.policiesSynced {
-		c.policiesSynced = true
+	case !c.policiesSynced:
+		c.policiesSynced, c.policiesForbidden = true, nil
 		c.reviewAll()
 	}
 }

@@ -59,8 +59,10 @@ func (c *Controller) Plan(ctx context.Context, unsaved []*policy.CleanupPolicy, 
 		pods    podIndex
 		synced  bool
 		hasPods bool
+		refusal error
 	)
 	c.locked(func() {
+		refusal = c.policiesForbidden
 		if synced, hasPods = c.nodesSynced && c.policiesSynced, c.pods.listed; synced {
 			ledgers, unread = c.overlay(&plan, unsaved, prune)
 			for key, pod := range c.pods.byKey {
@@ -68,6 +70,10 @@ func (c *Controller) Plan(ctx context.Context, unsaved []*policy.CleanupPolicy, 
 			}
 		}
 	})
+	if refusal != nil {
+		why := unavailable(policy.GroupVersion.WithKind(string(policy.KindCleanupPolicy)), refusal)
+		return &Plan{Problems: []Problem{{Policy: "*", Reason: why.Reason, Message: why.Message}}}, nil
+	}
 	if !synced {
 		return nil, ErrNotSynced
 	}
