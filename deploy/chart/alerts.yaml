@@ -9,6 +9,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No planner holds the Lease, so no node is being changed.
+      - alert: NodemusterSecondInstall
+        expr: max by (other_namespace) (nodemuster_waiting_for_install) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A second install is idle, because the one in the namespace {{ $labels.other_namespace }} dispatches."
       - alert: NodemusterPlannerDown
         expr: absent(nodemuster_leader)
         for: 5m

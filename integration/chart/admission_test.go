@@ -70,3 +70,15 @@ func testPortForwarding(t *testing.T, c *clustertest.Cluster) {
 	require.EqualError(t, forward("nodemuster-planner-a", "people"), `pods "nodemuster-planner-a" not found`)
 	require.EqualError(t, forward("nodemuster-probe-a", "system:masters"), `pods "nodemuster-probe-a" not found`)
 }
+
+func testATenantCannotPoseAsAnInstall(t *testing.T, c *clustertest.Cluster) {
+	c.Kubectl("create", "role", "tenant", "--verb=create", "--resource=leases")
+	c.Kubectl("create", "rolebinding", "tenant", "--role=tenant", "--user=tenant")
+	create := func(name string) error {
+		lease := "---\n{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: " + name + "}}"
+		_, err := c.Exec(t.Context(), lease, "kubectl", "create", "--as=tenant", "--dry-run=server", "--filename=-")
+		return err
+	}
+	refused(t, "only a planner that may create actions.rpc.nodemuster.io may hold this Lease", func() error { return create("nodemuster-planner") })
+	require.NoError(t, create("their-own"))
+}

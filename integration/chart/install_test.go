@@ -23,7 +23,7 @@ func TestInstalled(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *clustertest.Cluster){
 		"rights": testRights, "authority": testAuthority, "annotations": testAnnotations, "port forwarding": testPortForwarding,
 		"refusals": testRefusals, "insecure": testInsecureOffLoopback, "metrics": testMetricsAreGuarded, "muster": testMusterAsAViewer,
-		"auditors": testOnlyAnAuditorReadsObjectsThroughAPlan,
+		"auditors": testOnlyAnAuditorReadsObjectsThroughAPlan, "leases": testATenantCannotPoseAsAnInstall,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, clustertest.Use(t, c.Cluster)) })
 	}

@@ -74,7 +74,8 @@ func (w *world) serve(q *request) (*http.Response, error) {
 	switch {
 	case q.resource == "":
 		return answer([]byte(`{"groupVersion": "v1", "resources": [{"name": "configmaps", "kind": "ConfigMap", "namespaced": true}]}`)), nil
-	case q.resource == "leases":
+	// The model has one install, so a listing or watch for other installs' Leases finds none.
+	case q.resource == "leases" && (q.name != "" || q.Method == http.MethodPost):
 		return w.serveLease(q)
 	case q.resource == "events":
 		return answer([]byte(`{"apiVersion": "v1", "kind": "Event"}`)), nil
@@ -100,9 +101,10 @@ func (w *world) list(resource, only string) *http.Response {
 			items = append(items, w.objects[resource][name].json)
 		}
 	}
-	kind := cmp.Or(map[string]string{"nodes": "NodeList", "pods": "PodList"}[resource], "List")
-	return answer(fmt.Appendf(nil, `{"apiVersion": "v1", "kind": %q, "metadata": {"resourceVersion": "%d"}, "items": [%s]}`,
-		kind, w.version(), bytes.Join(items, []byte(","))))
+	kind := cmp.Or(map[string]string{"nodes": "NodeList", "pods": "PodList", "leases": "LeaseList"}[resource], "List")
+	apiVersion := cmp.Or(map[string]string{"leases": "coordination.k8s.io/v1"}[resource], "v1")
+	return answer(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"resourceVersion": "%d"}, "items": [%s]}`,
+		apiVersion, kind, w.version(), bytes.Join(items, []byte(","))))
 }
 
 // watch streams each change after the version asked for, once the replica's lag allows.

@@ -27,6 +27,10 @@ type election struct {
 func newElection(t *testing.T, namespace string) election {
 	e := election{clustertest.Use(t, shared), t, namespace}
 	e.Kubectl("create", "namespace", namespace)
+	// A Lease that stayed would make the planners of later tests wait for this install.
+	t.Cleanup(func() {
+		assert.NoError(t, e.Client.CoordinationV1().Leases(namespace).DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	})
 	return e
 }
 
@@ -37,7 +41,7 @@ func (e election) win(identity string) (term *lease.Term, stop func()) {
 	var standing sync.WaitGroup
 	e.t.Cleanup(standing.Wait)
 	standing.Go(func() {
-		candidate := lease.Candidate{Leases: e.Client.CoordinationV1(), Namespace: e.namespace, Identity: identity}
+		candidate := lease.Candidate{Leases: e.Client.CoordinationV1(), Namespace: e.namespace, Identity: identity, WaitingFor: func([]string) {}}
 		assert.NoError(e.t, candidate.Run(ctx, func(term *lease.Term) { won <- term; <-ctx.Done() }))
 	})
 	return <-won, func() { cancel(); standing.Wait() }

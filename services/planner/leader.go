@@ -60,8 +60,22 @@ func (p *Planner) refreshNodes(ctx context.Context, nodes mirror.Lister[*corev1.
 	return err == nil && counted
 }
 
+// reportOtherInstalls says why this planner does not dispatch, when the reason is another install.
+func (p *Planner) reportOtherInstalls(namespaces []string) {
+	p.otherInstalls.Reset()
+	for _, namespace := range namespaces {
+		p.otherInstalls.WithLabelValues(namespace).Set(1)
+		slog.Warn("not dispatching, because another install holds its Lease and only one may dispatch in a cluster; uninstall one of them",
+			"otherNamespace", namespace, "lease", namespace+"/"+lease.Name)
+	}
+}
+
 func (p *Planner) registerMetrics() {
 	metrics := promauto.With(p.config.Metrics)
+	p.otherInstalls = metrics.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "nodemuster_waiting_for_install",
+		Help: "1 while this planner does not dispatch because the install in another namespace does.",
+	}, []string{"other_namespace"})
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "nodemuster_leader",
 		Help: "1 on the replica that dispatches, and 0 on any other.",

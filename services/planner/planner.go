@@ -55,6 +55,8 @@ type Planner struct {
 	nodes   mirror.Collection[*corev1.NodeList]
 	leases  coordinationv1.LeasesGetter
 	leading atomic.Bool
+	// otherInstalls has a series for each install that this one is waiting for.
+	otherInstalls *prometheus.GaugeVec
 
 	queue    *dispatch.Queue
 	events   *events.Recorder
@@ -134,7 +136,7 @@ func (p *Planner) Run(ctx context.Context, warm func()) error {
 		if p.config.Executor == nil || !await(ctx, 5*time.Millisecond, p.fleet.Synced) {
 			return nil
 		}
-		candidate := lease.Candidate{Leases: p.leases, Namespace: p.config.Namespace, Identity: p.config.Identity}
+		candidate := lease.Candidate{Leases: p.leases, Namespace: p.config.Namespace, Identity: p.config.Identity, WaitingFor: p.reportOtherInstalls}
 		return candidate.Run(ctx, func(term *lease.Term) { p.lead(ctx, term) })
 	})
 	return group.Wait()

@@ -41,7 +41,23 @@ spec:
         authorizer.group('').resource('pods').subresource('exec').namespace(request.namespace).name(request.name).check('create').allowed()
       message: forwarding a port to a pod here that is not a planner takes the right to exec in it
       reason: Forbidden
-{{- range list "annotations" "port-forward" }}
+---
+# A planner waits while this Lease is renewed in any other namespace, so a tenant must not be able to write one.
+# The policy also stops an install whose ClusterRoleBinding a second install has taken, which lets the second dispatch.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "nodemuster.clusterMetadata" (list $ "planner" "lease") }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases], resourceNames: [nodemuster-planner]}
+  validations:
+    - expression: authorizer.group('rpc.nodemuster.io').resource('actions').check('create').allowed()
+      message: >-
+        only a planner that may create actions.rpc.nodemuster.io may hold this Lease,
+        and the ClusterRoleBinding nodemuster-planner grants that to the install in the namespace {{ .Release.Namespace }}
+      reason: Forbidden
+{{- range list "annotations" "port-forward" "lease" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -50,6 +50,8 @@ rules:
   {{- end }}
   {{- if $executor }}
   - {apiGroups: [rpc.nodemuster.io], resources: [actions], verbs: [create]}
+  # To see whether an install in another namespace is dispatching.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nodemuster-planner], verbs: [list, watch]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -46,6 +46,8 @@ tests:
       - {series: 'nodemuster_rule_nodes{kind="ReadinessRule", rule="links", state="unknown"}', values: 1x40}
       - {series: 'nodemuster_cleanup_targets{policy="volumes", state="held"}', values: 2x40}
       - {series: 'nodemuster_networks{reason="Conflict"}', values: 1x40}
+      - {series: 'nodemuster_waiting_for_install{other_namespace="first", pod="a"}', values: 1x40}
+      - {series: 'nodemuster_waiting_for_install{other_namespace="first", pod="b"}', values: 1x40}
     promql_expr_test:
       - expr: *firing
         eval_time: 40m
@@ -57,3 +59,4 @@ tests:
           - {labels: '{alertname="NodemusterHardwareUnknown"}', value: 1}
           - {labels: '{alertname="NodemusterCleanupStuck"}', value: 1}
           - {labels: '{alertname="NodemusterNetworkNotReady"}', value: 1}
+          - {labels: '{alertname="NodemusterSecondInstall"}', value: 1}

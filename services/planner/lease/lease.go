@@ -1,17 +1,21 @@
-// Package lease elects the one planner that dispatches, and hands its successor the closings that it leaves in doubt.
+// Package lease elects the one planner in the cluster that dispatches, and hands its successor the closings that it leaves in doubt.
 package lease
 
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/nodemuster/nodemuster/services/planner/mirror"
 )
 
 // Name is the Lease's, in the install's namespace.
@@ -30,20 +34,46 @@ type Candidate struct {
 	Namespace string
 	// Identity must differ between live replicas. One that restarts with the same gets its Lease back at once.
 	Identity string
+	// WaitingFor is told the namespaces of the other installs that keep this one from dispatching, whenever they change.
+	WaitingFor func(namespaces []string)
 }
 
 // Run calls lead for each term that it wins, until ctx ends. Lead must return when
 // ctx or the term does. The Lease is handed over only after it has.
 func (c Candidate) Run(ctx context.Context, lead func(*Term)) error {
-	for ctx.Err() == nil {
-		if err := c.stand(ctx, lead); err != nil {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	others := &otherInstalls{
+		leases: mirror.Named(c.Leases.Leases(metav1.NamespaceAll), Name), ownNamespace: c.Namespace,
+		seen: map[string]otherLease{}, yield: func() {},
+	}
+	watching.Go(func() { others.watch(ctx) })
+
+	for c.awaitOthersIdle(ctx, others) {
+		if err := c.stand(ctx, others, lead); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c Candidate) stand(ctx context.Context, lead func(*Term)) error {
+// awaitOthersIdle returns false if ctx ends first. Its jitter separates two installs that have just yielded to each other.
+func (c Candidate) awaitOthersIdle(ctx context.Context, others *otherInstalls) bool {
+	var reported []string
+	_ = wait.Backoff{Duration: retryPeriod, Jitter: 1}.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		idle := others.allIdle(ctx)
+		if active := others.active(); !slices.Equal(active, reported) {
+			reported = active
+			c.WaitingFor(active)
+		}
+		return idle, nil
+	})
+	return ctx.Err() == nil
+}
+
+func (c Candidate) stand(ctx context.Context, others *otherInstalls, lead func(*Term)) error {
 	leases := c.Leases.Leases(c.Namespace)
 	term := &Term{turn: semaphore.NewWeighted(1), update: leases.Update}
 	lock := &resourcelock.LeaseLock{
@@ -55,6 +85,7 @@ func (c Candidate) stand(ctx context.Context, lead func(*Term)) error {
 	var electing sync.WaitGroup
 	defer electing.Wait()
 	defer term.end()
+	others.onActivity(term.end)
 
 	won := make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
@@ -70,9 +101,15 @@ func (c Candidate) stand(ctx context.Context, lead func(*Term)) error {
 	electing.Go(func() { elector.Run(term.held) })
 	select {
 	case <-won:
+		// Another install may have taken its own Lease at the same moment.
+		if !others.allIdle(ctx) {
+			return nil
+		}
+		term.fromOtherInstalls = others.closings()
 		slog.InfoContext(ctx, "took the Lease, and is dispatching", "identity", c.Identity)
 		lead(term)
 		slog.InfoContext(ctx, "stopped dispatching")
+	case <-term.held.Done():
 	case <-ctx.Done():
 	}
 	return nil

@@ -72,7 +72,11 @@ func (t tap) write(ctx context.Context, lease *coordinationv1.Lease, send sender
 		if stored, err = send(listing(kept, lease)); err != nil {
 			return err
 		}
-		if t.term.latest = stored.DeepCopy(); t.isOurs(stored) {
+		t.term.latest = stored.DeepCopy()
+		if until := t.term.until.Load(); until != nil && time.Now().After(*until) {
+			// The Lease ran out before this renewal, so another install may have begun to dispatch.
+			t.term.end()
+		} else if t.isOurs(stored) {
 			t.term.until.Store(new(began.Add(duration)))
 		}
 		return nil

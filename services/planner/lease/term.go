@@ -3,7 +3,6 @@ package lease
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +20,8 @@ type Term struct {
 	held  context.Context
 	end   context.CancelFunc
 	until atomic.Pointer[time.Time]
+	// fromOtherInstalls are the closings that other installs' Leases listed when this term began.
+	fromOtherInstalls []record.Closing
 
 	// turn makes requests serial, and guards latest: the Lease as last seen.
 	turn   *semaphore.Weighted
@@ -43,7 +44,7 @@ func (t *Term) Until() time.Time { return *t.until.Load() }
 func (t *Term) Inherited() []record.Closing {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return slices.Clone(t.noted)
+	return sets.New(t.noted...).Insert(t.fromOtherInstalls...).UnsortedList()
 }
 
 // Track has the Lease list the closings that pending gives. Prepare adds them, and renewals drop them.

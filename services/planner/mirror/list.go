@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 )
 
 // pageSize bounds how many unpruned objects are in memory at once.
@@ -39,17 +40,25 @@ func Each[L runtime.Object](ctx context.Context, collection Lister[L], visit fun
 	}
 }
 
-// Named narrows a collection to one object. Reading it so takes no right but to list.
-func Named[L runtime.Object](collection Lister[L], name string) Lister[L] {
+// Named narrows a collection to the objects with one name. Reading them so takes no right but to list and watch.
+func Named[L runtime.Object](collection Collection[L], name string) Collection[L] {
 	return named[L]{collection, name}
 }
 
 type named[L runtime.Object] struct {
-	all  Lister[L]
+	all  Collection[L]
 	name string
 }
 
 func (n named[L]) List(ctx context.Context, options metav1.ListOptions) (L, error) {
+	return n.all.List(ctx, n.narrow(options))
+}
+
+func (n named[L]) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	return n.all.Watch(ctx, n.narrow(options))
+}
+
+func (n named[L]) narrow(options metav1.ListOptions) metav1.ListOptions {
 	options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, n.name).String()
-	return n.all.List(ctx, options)
+	return options
 }
