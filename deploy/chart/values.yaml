@@ -51,6 +51,10 @@ planner:
   executorAddress: ""
   resources:
     requests: {cpu: 250m, memory: 512Mi}
+  # Added to the built-in ones, which cover the example gates, control-plane nodes and CriticalAddonsOnly.
+  # List the taints of your own gates here and for the executor, as in
+  #   - {key: example.com/storage-ready, operator: Exists}
+  tolerations: []
   nodeSelector: {}
   affinity: {}
   priorityClassName: ""
@@ -62,6 +66,8 @@ executor:
   replicas: 2
   resources:
     requests: {cpu: 100m, memory: 64Mi}
+  # As for the planner.
+  tolerations: []
   nodeSelector: {}
   affinity: {}
   priorityClassName: ""

@@ -92,11 +92,6 @@ func TestDefaultsAreLockedDown(t *testing.T) {
 		for _, mount := range container.VolumeMounts {
 			assert.True(t, mount.ReadOnly, mount.Name)
 		}
-		for _, effect := range []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute} {
-			assert.True(t, slices.ContainsFunc(pod.Tolerations, func(toleration corev1.Toleration) bool {
-				return toleration.Key == "" && toleration.TolerationSeconds == nil && (toleration.Effect == "" || toleration.Effect == effect)
-			}), "%s tolerates any %s gate", component, effect)
-		}
 	}
 	for name, role := range objects {
 		for _, rule := range role.Rules {
@@ -134,6 +129,7 @@ func TestMistakesFailTheInstall(t *testing.T) {
 		`cleanupRemovedNodes: ""`:                                       "cleanupRemovedNodes",
 		`cleanupRemovedNodes: 0`:                                        "cleanupRemovedNodes",
 		`cleanupRemoveNodes: false`:                                     "cleanupRemoveNodes",
+		`planner: {tolerations: [{key: k, efect: NoSchedule}]}`:         "efect",
 		`planner: {replica: 3}`:                                         "replica",
 		`cleanupKinds: [{apiGroup: "", resource: "*"}]`:                 "resource",
 		`cleanupKinds: [{apiGroup: "", resource: nodes}]`:               "nodes are never cleaned up",

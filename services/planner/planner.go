@@ -92,7 +92,8 @@ func New(config Config) (*Planner, error) {
 		Changed: func(name string) { p.queries.Changed(name) },
 	})
 	p.rules = rules.NewWatcher(rules.Config{
-		Client: cluster, Allowed: config.Allowed, Fleet: p.fleet, Queue: p.queue, Reconnecting: config.WarmUp + reconnecting,
+		Client: cluster, Namespace: config.Namespace, Allowed: config.Allowed, Fleet: p.fleet, Queue: p.queue,
+		Reconnecting: config.WarmUp + reconnecting,
 	})
 	p.cleanup, err = cleanup.New(cleanup.Config{
 		Switch: config.CleanupMode, Cluster: config.Cluster, Queue: p.queue, Events: p.events, Metrics: config.Metrics,

@@ -21,13 +21,21 @@ spec:
   template:
     {{- include "nodemuster.pod" $self | nindent 4 }}
       automountServiceAccountToken: true
-      # A gate's taint may have any key, and only these pods can lift it. The first match counts,
-      # so they still leave a node that has died.
+      # Each toleration names its key. One for every key would let the scheduler choose dead and cordoned nodes.
       tolerations:
         - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
         - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
-        - {operator: Exists, effect: NoExecute}
-        - {operator: Exists, effect: NoSchedule}
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+        - {key: CriticalAddonsOnly, operator: Exists}
+        # The example gates' taints. Only these pods can lift them, so they must start where every node has one.
+        - {key: readiness.k8s.io/all-devices, operator: Exists}
+        - {key: readiness.k8s.io/efa, operator: Exists}
+        - {key: readiness.k8s.io/gpu-infiniband, operator: Exists}
+        - {key: readiness.k8s.io/network, operator: Exists}
+        - {key: startup-taint.cluster-autoscaler.kubernetes.io/network, operator: Exists}
+        {{- with (get $.Values .component).tolerations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

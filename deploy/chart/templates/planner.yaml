@@ -58,6 +58,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "nodemuster.metadata" $self }}
 rules:
+  # To report a gate whose taint would shut these pods out.
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [nodemuster-planner, nodemuster-executor], verbs: [list, watch]}
   {{- if $executor }}
   # RBAC cannot limit a create by name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}

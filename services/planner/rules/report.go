@@ -19,14 +19,15 @@ func (w *Watcher) report(id string) (report status.Report[policy.ReadinessRuleSt
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	known := w.objects[id]
-	if known == nil {
+	// A gate waits for the Deployments, so that a restart does not withdraw its warning and then repeat it.
+	if known == nil || known.kind == policy.KindReadinessRule && len(w.pods) < len(components) {
 		return report, false
 	}
 	totals, counted := w.config.Fleet.Totals(known.rule)
 	if !counted {
 		return report, false
 	}
-	live, wanted := known.live, statusOf(known.rule, known.meta.Generation, known.live.Status, totals)
+	live, wanted := known.live, statusOf(known.rule, known.meta.Generation, known.live.Status, totals, w.placementWarning(known.rule))
 	if live.ObservedGeneration == wanted.ObservedGeneration {
 		rollingOut := !known.rule.DryRun && wanted.Nodes.Pending > 0 && wanted.Nodes != live.Nodes
 		if w.showsOnlyARestart(known.rule, live, wanted) || rollingOut && !w.progress.Allow() {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 
@@ -29,10 +30,12 @@ const linger = 2 * time.Second
 
 // Config connects a Watcher.
 type Config struct {
-	Client  dynamic.Interface
-	Allowed policy.AllowedDomains
-	Fleet   *fleet.Fleet
-	Queue   *dispatch.Queue
+	Client dynamic.Interface
+	// Namespace is the install's.
+	Namespace string
+	Allowed   policy.AllowedDomains
+	Fleet     *fleet.Fleet
+	Queue     *dispatch.Queue
 	// Reconnecting is how long probes may take to find a planner that has just started.
 	Reconnecting time.Duration
 }
@@ -50,13 +53,15 @@ type Watcher struct {
 	lingering map[string]*time.Timer
 	// listed has an entry for each kind that the API server has answered about: false if it refused.
 	listed map[policy.Kind]bool
+	// pods has an entry for each component whose Deployment the API server has answered about: nil if there is none.
+	pods map[string]*corev1.Pod
 }
 
 // NewWatcher returns a Watcher. Run starts it.
 func NewWatcher(config Config) *Watcher {
 	w := &Watcher{
 		config: config, reconnected: time.Now().Add(config.Reconnecting), progress: rate.NewLimiter(progressPerSecond, progressPerSecond),
-		objects: map[string]*object{}, lingering: map[string]*time.Timer{}, listed: map[policy.Kind]bool{},
+		objects: map[string]*object{}, lingering: map[string]*time.Timer{}, listed: map[policy.Kind]bool{}, pods: map[string]*corev1.Pod{},
 	}
 	w.statuses = status.NewWriter(config.Queue, w.report)
 	return w
@@ -78,6 +83,10 @@ func (w *Watcher) Run(ctx context.Context) {
 			})
 		})
 	}
+	for _, component := range components {
+		mirrors.Go(func() { w.watchDeployment(ctx, component) })
+	}
+	mirrors.Go(func() { w.recheckPlacement(ctx) })
 	mirrors.Wait()
 }
 

@@ -22,7 +22,7 @@ import (
 )
 
 func newClient() *fake.FakeDynamicClient {
-	lists := map[schema.GroupVersionResource]string{}
+	lists := map[schema.GroupVersionResource]string{{Group: "apps", Version: "v1", Resource: "deployments"}: "DeploymentList"}
 	for kind := range kinds {
 		lists[kind.Resource()] = string(kind) + "List"
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // statusOf is bounded in size, whatever the size of the fleet.
-func statusOf(rule *decide.Rule, generation int64, live policy.Status, totals fleet.Totals) policy.ReadinessRuleStatus {
+func statusOf(rule *decide.Rule, generation int64, live policy.Status, totals fleet.Totals, placementWarning string) policy.ReadinessRuleStatus {
 	var next policy.ReadinessRuleStatus
 	next.Nodes = policy.NodeCounts{
 		Selected:  count(totals.Selected),
@@ -34,7 +34,7 @@ func statusOf(rule *decide.Rule, generation int64, live policy.Status, totals fl
 			next.DryRunResults = preview(rule, totals.Counts)
 		}
 	}
-	next.Status = status.Next(live, generation, ready(rule), degraded(rule, next.NodeRuleStatus))
+	next.Status = status.Next(live, generation, ready(rule), degraded(rule, next.NodeRuleStatus, placementWarning))
 	return next
 }
 
@@ -51,9 +51,13 @@ func ready(rule *decide.Rule) status.Condition {
 	}
 }
 
-func degraded(rule *decide.Rule, next policy.NodeRuleStatus) status.Condition {
+func degraded(rule *decide.Rule, next policy.NodeRuleStatus, placementWarning string) status.Condition {
 	if rule.Err != nil {
 		return status.Condition{True: true, Reason: decide.ReasonInvalidRule, Message: "What the rule owns is frozen until it is fixed."}
+	}
+	if placementWarning != "" {
+		// It comes before the nodes' failures, because status.failures lists those too.
+		return status.Condition{True: true, Reason: "TaintNotTolerated", Message: placementWarning}
 	}
 	if len(next.Failures) == 0 {
 		return status.Condition{Reason: "AsExpected"}
