@@ -42,6 +42,8 @@ func testRights(t *testing.T, c *clustertest.Cluster) {
 		"planner delete backends.example.com":         false,
 		"planner list secrets":                        false,
 		"planner get secrets nodemuster-executor-ca":  false,
+		"planner create secrets":                      false,
+		"planner create secrets another":              false,
 		"planner create actions.rpc.nodemuster.io":    true,
 		"executor create actions.rpc.nodemuster.io":   false,
 		"executor patch nodes":                        true,
@@ -78,10 +80,9 @@ func testAuthority(t *testing.T, c *clustertest.Cluster) {
 	require.NoError(t, c.Helm(t.Context(), "--reuse-values", "--set", "logLevel=debug"))
 	assert.Equal(t, before, stored(), "an upgrade keeps the authority")
 
-	// Replicas that start together agree on one authority.
+	// Replicas that start together agree on one authority, even if they must make its Secret and ConfigMap too.
 	service := rpc.Service{Name: "racing"}
-	c.Kubectl("create", "secret", "generic", "racing-ca")
-	c.Kubectl("create", "configmap", "racing-ca")
+	c.Kubectl("create", "serviceaccount", service.Name)
 	var replicas sync.WaitGroup
 	signers := make([]string, 4)
 	for i := range signers {

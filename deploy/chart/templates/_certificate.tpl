@@ -43,5 +43,8 @@ spec:
 {{- end }}
 
 {{- define "nodemuster.authorityRule" -}}
-- {apiGroups: [""], resources: [secrets, configmaps], resourceNames: [nodemuster-{{ . }}-ca], verbs: [get, update]}
+- {apiGroups: [""], resources: [secrets, configmaps], resourceNames: [nodemuster-{{ . }}-ca], verbs: [get, list, watch, update]}
+# To make either again if it is deleted: by server-side apply, and with the labels of the service's account.
+- {apiGroups: [""], resources: [secrets, configmaps], resourceNames: [nodemuster-{{ . }}-ca], verbs: [create, patch]}
+- {apiGroups: [""], resources: [serviceaccounts], resourceNames: [nodemuster-{{ . }}], verbs: [get]}
 {{- end }}

@@ -26,8 +26,7 @@ const (
 func AuthorityName(service rpc.Service) string { return service.Name + "-ca" }
 
 // Issuer is a service's own certificate authority, which its replicas share through a Secret. The
-// chart makes that Secret and the ConfigMap empty: so it renders no secret, and the service needs
-// no right to create either.
+// chart makes that Secret and the ConfigMap empty, so that it renders no secret.
 type Issuer struct {
 	Client    *kube.Client
 	Namespace string
@@ -38,7 +37,7 @@ type Issuer struct {
 func (i Issuer) Issue(ctx context.Context) (certificate tls.Certificate, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		// Read first: of two replicas, the one that read the Secret earlier must lose the race to publish.
-		published, err := i.Client.ConfigMaps(i.Namespace).Get(ctx, AuthorityName(i.Service), metav1.GetOptions{})
+		published, err := getOrRecreate(ctx, i, i.Client.ConfigMaps(i.Namespace), "ConfigMap")
 		if err != nil {
 			return err
 		}
@@ -62,12 +61,12 @@ func (i Issuer) Issue(ctx context.Context) (certificate tls.Certificate, err err
 }
 
 func (i Issuer) renew(ctx context.Context, now time.Time) (current authorities, bundle string, err error) {
-	secret, err := i.Client.Secrets(i.Namespace).Get(ctx, AuthorityName(i.Service), metav1.GetOptions{})
+	secret, err := getOrRecreate(ctx, i, i.Client.Secrets(i.Namespace), "Secret")
 	if err != nil {
 		return nil, "", err
 	}
 	if current, err = parseAuthorities(secret.Data[authoritiesKey]); err != nil {
-		return nil, "", fmt.Errorf("%s in the Secret %s/%s: %w", authoritiesKey, i.Namespace, secret.Name, err)
+		return nil, "", fmt.Errorf("%s in the Secret %s/%s is damaged; delete the Secret to get a new authority: %w", authoritiesKey, i.Namespace, secret.Name, err)
 	}
 	if current, err = current.renewed(i.Service.Name, now); err != nil {
 		return nil, "", err

@@ -46,11 +46,11 @@ func (o *Options) Secure(ctx context.Context, server *rpc.ServerOptions, config 
 	server.Reviewer = NewReviewer(cluster.TokenReviews(), cluster.SubjectAccessReviews())
 
 	if o.CertFile != "" {
-		server.Certificate, err = keepFresh(ctx, time.Second, o.load)
+		server.Certificate, err = keepFresh(ctx, time.Second, nil, o.load)
 		return err
 	}
 	issuer := Issuer{Client: cluster, Namespace: namespace, Service: server.Service}
-	if server.Certificate, err = keepFresh(ctx, 10*time.Minute, issuer.Issue); err != nil {
+	if server.Certificate, err = keepFresh(ctx, 10*time.Minute, issuer.changes(ctx), issuer.Issue); err != nil {
 		return fmt.Errorf("%w (outside a chart's install, pass --tls-cert-file or, on loopback, --insecure)", err)
 	}
 	return nil
@@ -60,10 +60,13 @@ func (o *Options) load(context.Context) (tls.Certificate, error) {
 	return tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
 }
 
-// keepFresh gets a certificate now and at each interval. After a failure, such as a pair of files
-// caught half replaced, the last good one stands.
+// retryDelay is the longest wait after a failure to get a certificate.
+const retryDelay = 10 * time.Second
+
+// keepFresh gets a certificate now, at each interval and whenever changed signals. After a failure,
+// such as a pair of files caught half replaced, the last good one stands.
 func keepFresh(
-	ctx context.Context, interval time.Duration, get func(context.Context) (tls.Certificate, error),
+	ctx context.Context, interval time.Duration, changed <-chan struct{}, get func(context.Context) (tls.Certificate, error),
 ) (func(*tls.ClientHelloInfo) (*tls.Certificate, error), error) {
 	var current atomic.Pointer[tls.Certificate]
 	refresh := func() error {
@@ -81,11 +84,16 @@ func keepFresh(
 	}
 	go func() {
 		var failing bool
-		for ticks := time.Tick(interval); ; {
+		for {
+			delay := interval
+			if failing {
+				delay = min(interval, retryDelay)
+			}
 			select {
 			case <-ctx.Done():
 				return
-			case <-ticks:
+			case <-changed:
+			case <-time.After(delay):
 			}
 			err := refresh()
 			if err != nil && !failing {
