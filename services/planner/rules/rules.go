@@ -12,6 +12,9 @@ import (
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 
@@ -75,7 +78,8 @@ func (w *Watcher) Run(ctx context.Context) {
 	var mirrors sync.WaitGroup
 	for kind, read := range kinds {
 		mirrors.Go(func() {
-			mirror.Run(ctx, w.config.Client.Resource(kind.Resource()), mirror.Handler[*object]{
+			collection := refusable{w.config.Client.Resource(kind.Resource()), func(err error) { w.freeze(kind, err) }}
+			mirror.Run(ctx, collection, mirror.Handler[*object]{
 				Prune:  func(raw runtime.Object) *object { return read(kind, raw) },
 				Set:    func(name string, next *object) { w.set(record.RuleID(kind, name), next) },
 				Delete: func(name string) { w.delete(record.RuleID(kind, name)) },
@@ -131,7 +135,34 @@ func (w *Watcher) delete(id string) {
 	w.publish()
 }
 
-// synced leaves a kind as last listed when a later listing fails.
+// refusable reports each listing that is forbidden. A mirror's own report does not tell that from a
+// forbidden watch, which it makes up for by listing again every few seconds.
+type refusable struct {
+	dynamic.ResourceInterface
+
+	refused func(error)
+}
+
+func (r refusable) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	list, err := r.ResourceInterface.List(ctx, options)
+	if apierrors.IsForbidden(err) {
+		r.refused(err)
+	}
+	return list, err
+}
+
+// freeze stops enforcing a kind that may no longer be listed, because its rules may since have been edited.
+func (w *Watcher) freeze(kind policy.Kind, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.listed[kind] {
+		slog.Warn("may no longer list a kind of policy, so what its rules own is frozen", "kind", kind, "error", err)
+		w.listed[kind] = false
+		w.publish()
+	}
+}
+
+// synced leaves a kind as it is when a later listing fails.
 func (w *Watcher) synced(kind policy.Kind, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -139,7 +170,7 @@ func (w *Watcher) synced(kind policy.Kind, err error) {
 	switch {
 	case err == nil && !listed:
 	case mirror.IsLasting(err) && !answered:
-		slog.Warn("cannot list a kind of policy, so what its rules own is frozen; is its CRD installed?", "kind", kind, "error", err)
+		slog.Warn("cannot list a kind of policy, so what its rules own is frozen; is its CRD installed, and may the planner list it?", "kind", kind, "error", err)
 	default:
 		return
 	}

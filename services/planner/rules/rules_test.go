@@ -2,6 +2,7 @@ package rules
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -84,5 +85,40 @@ func TestRulesAreNotCurrentWhileTheWatchLags(t *testing.T) {
 		rule.SetGeneration(2)
 		expectLag(client.Tracker().Update(resource, rule, ""), watch.Modified)
 		expectLag(client.Tracker().Delete(resource, "", "r"), watch.Deleted)
+	})
+}
+
+func TestAKindIsFrozenWhileItsRightIsWithdrawn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mayList, mayWatch atomic.Bool
+		client, events := newClient(), watch.NewFake()
+		refusal := apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no"))
+		client.PrependReactor("list", "labelrules", func(clienttesting.Action) (bool, runtime.Object, error) { return !mayList.Load(), nil, refusal })
+		client.PrependWatchReactor("labelrules", func(clienttesting.Action) (bool, watch.Interface, error) {
+			if mayWatch.Load() {
+				return true, events, nil
+			}
+			return true, nil, refusal
+		})
+		rule := &unstructured.Unstructured{}
+		rule.SetGroupVersionKind(policy.GroupVersion.WithKind(string(policy.KindLabelRule)))
+		rule.SetName("r")
+		require.NoError(t, client.Tracker().Create(policy.KindLabelRule.Resource(), rule, ""))
+		mayList.Store(true)
+		mayWatch.Store(true)
+		w := startWatcher(t, client)
+		inForce := func() int {
+			time.Sleep(time.Minute)
+			return len(w.config.Fleet.Rules().All())
+		}
+
+		mayWatch.Store(false)
+		events.Stop()
+		require.Equal(t, 1, inForce(), "listing alone keeps the rules current")
+		mayList.Store(false)
+		require.Equal(t, 0, inForce())
+		require.False(t, w.listed[policy.KindLabelRule], "the kind is frozen, and not taken to have no rules")
+		mayList.Store(true)
+		require.Equal(t, 1, inForce())
 	})
 }

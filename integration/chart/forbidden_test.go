@@ -1,0 +1,103 @@
+package chart
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+)
+
+// onePolicyOfEachKind takes a number that changes every spec, and nothing that the policies write.
+const onePolicyOfEachKind = `
+{apiVersion: nodemuster.io/v1alpha1, kind: LabelRule, metadata: {name: p}, spec: {when: "%[1]d >= 0", labels: [{key: example.com/label, value: v}]}}
+---
+{apiVersion: nodemuster.io/v1alpha1, kind: DevicePool, metadata: {name: p}, spec: {select: "%[1]d >= 0 && has(device.nic)", resourceName: example.com/nics}}
+---
+{apiVersion: nodemuster.io/v1alpha1, kind: ReadinessRule, metadata: {name: p},
+  spec: {checks: [{name: fails, expression: "%[1]d < 0"}], taint: {key: readiness.k8s.io/network, effect: NoSchedule}}}
+---
+{apiVersion: nodemuster.io/v1alpha1, kind: CleanupPolicy, metadata: {name: p},
+  spec: {target: {apiVersion: v1, kind: PersistentVolume}, nodeName: "'node-%[1]d'"}}
+---
+{apiVersion: nodemuster.io/v1alpha1, kind: DeviceNetwork, metadata: {name: p, namespace: default}, spec: {resourceName: example.com/nics, sriov: {vlan: %[1]d}}}
+`
+
+func TestAKindThatMayNotBeListedBlocksOnlyItself(t *testing.T) {
+	kinds := []policy.Kind{policy.KindLabelRule, policy.KindDevicePool, policy.KindReadinessRule, policy.KindCleanupPolicy, policy.KindDeviceNetwork}
+	c := clustertest.Start(t)
+	c.InstallCRDs(cluster.Root() + "/integration/network/testdata/multus-crd.yaml")
+	c.Install("--set-json", `cleanupKinds=[{"apiGroup": "", "resource": "persistentvolumes"}]`)
+	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: a}}`)
+	machine, err := sysfstest.GPUServer().Write(t.TempDir())
+	require.NoError(t, err)
+	planner := c.StartPlanner("--executor="+c.StartExecutor().Address, "--warm-up=1m")
+	c.StartProbe("a", "--planner="+planner.Address, "--sysroot="+machine.Root)
+
+	edits := 0
+	editAll := func() {
+		edits++
+		c.Apply(fmt.Sprintf(onePolicyOfEachKind, edits))
+	}
+	awaitStatuses := func(t *testing.T, except policy.Kind) {
+		t.Helper()
+		for _, kind := range kinds {
+			if namespace := map[policy.Kind]string{policy.KindDeviceNetwork: "default"}[kind]; kind != except {
+				clustertest.AwaitPolicy(t, c.Dynamic.Resource(kind.Resource()).Namespace(namespace), "p", func(*assert.CollectT, *metav1.PartialObjectMetadata) {})
+			}
+		}
+	}
+	// A version that stays the same shows that nothing was stripped, even for a moment.
+	nodeVersion := func() string { return c.Kubectl("get", "node/a", "--output=jsonpath={.metadata.resourceVersion}") }
+	attachmentUID := func() string {
+		return c.Kubectl("get", "network-attachment-definitions/p", "--output=jsonpath={.metadata.uid}")
+	}
+	editAll()
+	awaitStatuses(t, "")
+	c.Kubectl("wait", "labelrule/p", "devicepool/p", "readinessrule/p", "--for=jsonpath={.status.nodes.converged}=1", "--timeout=1m")
+	c.Kubectl("wait", "devicenetwork/p", "--for=condition=Ready", "--timeout=1m")
+	node, attachment := nodeVersion(), attachmentUID()
+
+	roles := c.Client.RbacV1().ClusterRoles()
+	whole, err := roles.Get(t.Context(), "nodemuster-planner", metav1.GetOptions{})
+	require.NoError(t, err)
+	whole.ResourceVersion = ""
+	forbid := func(t *testing.T, resource string) {
+		role := whole.DeepCopy()
+		for i := range role.Rules {
+			role.Rules[i].Resources = slices.DeleteFunc(role.Rules[i].Resources, func(name string) bool { return name == resource })
+		}
+		_, err := roles.Update(t.Context(), role, metav1.UpdateOptions{})
+		require.NoError(t, err)
+		clustertest.Eventually(t, func(collect *assert.CollectT) {
+			_, err := c.Cluster.Kubectl(t.Context(), "get", resource, "--as=system:serviceaccount:nodemuster:nodemuster-planner")
+			require.ErrorContains(collect, err, "Forbidden")
+		})
+	}
+	for _, kind := range kinds {
+		t.Run(string(kind), func(t *testing.T) {
+			planner.Kill()
+			forbid(t, kind.Resource().Resource)
+			logged := len(planner.Log())
+			editAll()
+			require.NoError(t, planner.Start())
+			require.NoError(t, planner.WaitReady(t.Context()))
+			awaitStatuses(t, kind)
+			awaitMetric(t, planner, "nodemuster_queued_actions 0")
+			assert.Contains(t, planner.Log()[logged:], kind.Resource().GroupResource().String()+" is forbidden")
+			assert.Equal(t, node, nodeVersion())
+			assert.Equal(t, attachment, attachmentUID())
+
+			_, err := roles.Update(t.Context(), whole, metav1.UpdateOptions{})
+			require.NoError(t, err)
+			awaitStatuses(t, "")
+		})
+	}
+}
