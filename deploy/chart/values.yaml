@@ -16,6 +16,7 @@ allowedDomains:
   - readiness.k8s.io
   - startup-taint.cluster-autoscaler.kubernetes.io
   - ignore-taint.cluster-autoscaler.kubernetes.io
+  - status-taint.cluster-autoscaler.kubernetes.io
 
 # auto waits out each policy's grace period, true deletes at once, and false turns cleanup off.
 cleanupRemovedNodes: auto
