@@ -94,6 +94,16 @@ func TestAnEditCanDropTheResourceName(t *testing.T) {
 	assert.NotContains(t, r.attachment(r.name).GetAnnotations(), policy.ResourceNameAnnotation)
 }
 
+func TestAnOVSVLANOfZeroIsNotTheSameAsNone(t *testing.T) {
+	r := newRig(t)
+	r.network(r.name, "ovs: {bridge: br0, vlan: 0}")
+	r.await(r.name, ready)
+	assert.Contains(t, config(r.attachment(r.name)), `"vlan":0`)
+	r.network(r.name, "ovs: {bridge: br0}")
+	r.await(r.name, ready)
+	assert.NotContains(t, config(r.attachment(r.name)), "vlan")
+}
+
 func TestAMoveWaitsForItsNamespace(t *testing.T) {
 	r := newRig(t)
 	r.network(install, sriov, "networkNamespace: "+r.name)
@@ -174,23 +184,31 @@ spec: {policyName: locked, validationActions: [Deny]}`)
 func TestTheSchemaRefuses(t *testing.T) {
 	r := newRig(t)
 	for spec, want := range map[string]string{
-		"":                                                       "set exactly one of sriov, infiniband, ovs and hostDevice",
-		"sriov: {}, ovs: {}":                                     "set exactly one of",
-		"sriov: {vlan: 4095}":                                    "spec.sriov.vlan in body should be less than or equal to 4094",
-		"sriov: {vlan: -1}":                                      "spec.sriov.vlan in body should be greater than or equal to 0",
-		"sriov: {vlan: 1, vlanQoS: 8}":                           "spec.sriov.vlanQoS in body should be less than or equal to 7",
-		"sriov: {vlanQoS: 1}":                                    "vlanQoS and 802.1ad need a vlan",
-		"sriov: {vlanProto: 802.1ad}":                            "vlanQoS and 802.1ad need a vlan",
-		"sriov: {minTxRate: 2, maxTxRate: 1}":                    "minTxRate must not be above maxTxRate",
-		"sriov: {trust: always}":                                 `supported values: "on", "off"`,
-		"infiniband: {linkState: up}":                            `supported values: "auto", "enable", "disable"`,
-		"ovs: {vlan: 4096}":                                      "spec.ovs.vlan in body should be less than or equal to 4095",
-		"ovs: {trunk: [{id: 4096}]}":                             "less than or equal to 4095",
-		"ovs: {trunk: [{minID: 1}]}":                             "set id, or minID and maxID",
-		"ovs: {trunk: [{minID: 2, maxID: 1}]}":                   "minID must not be above maxID",
-		"sriov: {}, metaPlugins: [{mtu: 9000}]":                  "spec.metaPlugins[0].type: Required value",
-		"sriov: {}, networkNamespace: Team_A":                    "spec.networkNamespace in body should match",
-		"hostDevice: {device: eth1, pciAddress: '0000:1a:00.0'}": "not both",
+		"":                                              "set exactly one of sriov, infiniband, ovs and hostDevice",
+		"sriov: {}, ovs: {}":                            "set exactly one of",
+		"sriov: {vlan: 4095}":                           "spec.sriov.vlan in body should be less than or equal to 4094",
+		"sriov: {vlan: -1}":                             "spec.sriov.vlan in body should be greater than or equal to 0",
+		"sriov: {vlan: 1, vlanQoS: 8}":                  "spec.sriov.vlanQoS in body should be less than or equal to 7",
+		"sriov: {vlanQoS: 1}":                           "vlanQoS and 802.1ad need a vlan",
+		"sriov: {vlanProto: 802.1ad}":                   "vlanQoS and 802.1ad need a vlan",
+		"sriov: {minTxRate: 2, maxTxRate: 1}":           "minTxRate must not be above maxTxRate",
+		"sriov: {trust: always}":                        `supported values: "on", "off"`,
+		"infiniband: {linkState: up}":                   `supported values: "auto", "enable", "disable"`,
+		"ovs: {vlan: 4096}":                             "spec.ovs.vlan in body should be less than or equal to 4095",
+		"ovs: {trunk: [{id: 4096}]}":                    "less than or equal to 4095",
+		"ovs: {trunk: [{minID: 1}]}":                    "set id, or minID and maxID",
+		"ovs: {trunk: [{minID: 2, maxID: 1}]}":          "minID must not be above maxID",
+		"ovs: {vlan: 1, trunk: [{id: 2}]}":              "set vlan or trunk, not both",
+		"ovs: {vlan: 0, trunk: [{id: 2}]}":              "set vlan or trunk, not both",
+		"ovs: {trunk: [{id: 9}, {minID: 0, maxID: 2}]}": "ignores a trunk range that starts at 0",
+		"infiniband: {}, ipam: {type: dhcp}":            "the ib-sriov plugin refuses dhcp",
+		"infiniband: {pkey: '18'}":                      "spec.infiniband.pkey in body should match",
+		"infiniband: {rdmaIsolation: true}, metaPlugins: [{type: rdma}]": "or chain the rdma plugin, not both",
+		"hostDevice: {device: eth1}":                                     "set resourceName or name a device",
+		"hostDevice: {pciAddress: '0000:1a:00.0'}":                       "set resourceName or name a device",
+		"sriov: {}, metaPlugins: [{mtu: 9000}]":                          "spec.metaPlugins[0].type: Required value",
+		"sriov: {}, networkNamespace: Team_A":                            "spec.networkNamespace in body should match",
+		"hostDevice: {device: eth1, pciAddress: '0000:1a:00.0'}":         "not both",
 	} {
 		assert.ErrorContains(t, r.tryNetwork(r.name, "bad", "resourceName: example.com/vfs, "+spec), want, spec) //nolint:testifylint // Each case stands alone.
 	}

@@ -1,11 +1,8 @@
 package policy
 
 import (
-	"maps"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 )
 
 // DeviceNetwork keeps a Multus NetworkAttachmentDefinition of the same name.
@@ -31,8 +28,14 @@ type DeviceNetwork struct {
 
 // DeviceNetworkSpec says what the attachment should say, and where it goes.
 //
+// The rules that read oldSelf refuse a combination only when it is new. A network that was stored
+// with one before the rule existed can still be edited.
+//
 // +kubebuilder:validation:XValidation:rule="[has(self.sriov), has(self.infiniband), has(self.ovs), has(self.hostDevice)].exists_one(set, set)",message="set exactly one of sriov, infiniband, ovs and hostDevice"
 // +kubebuilder:validation:XValidation:rule="has(self.resourceName) || has(self.ovs) && has(self.ovs.bridge) || has(self.hostDevice) && (has(self.hostDevice.device) || has(self.hostDevice.pciAddress))",message="set resourceName, unless ovs.bridge, hostDevice.device or hostDevice.pciAddress says what to attach"
+// +kubebuilder:validation:XValidation:rule="!(has(self.resourceName) && has(self.hostDevice) && (has(self.hostDevice.device) || has(self.hostDevice.pciAddress))) || oldSelf.hasValue() && has(oldSelf.value().resourceName) && has(oldSelf.value().hostDevice) && (has(oldSelf.value().hostDevice.device) || has(oldSelf.value().hostDevice.pciAddress))",optionalOldSelf=true,message="set resourceName or name a device in hostDevice, not both: a pod gets only one of the two devices"
+// +kubebuilder:validation:XValidation:rule="!(has(self.infiniband) && has(self.ipam) && has(self.ipam.type) && self.ipam.type == 'dhcp') || oldSelf.hasValue() && has(oldSelf.value().infiniband) && has(oldSelf.value().ipam) && has(oldSelf.value().ipam.type) && oldSelf.value().ipam.type == 'dhcp'",optionalOldSelf=true,message="the ib-sriov plugin refuses dhcp: choose another ipam.type"
+// +kubebuilder:validation:XValidation:rule="!has(self.infiniband) || !has(self.infiniband.rdmaIsolation) || !self.infiniband.rdmaIsolation || !has(self.metaPlugins) || self.metaPlugins.all(plugin, plugin.type != 'rdma')",message="set infiniband.rdmaIsolation or chain the rdma plugin, not both: each moves the RDMA device into the pod"
 type DeviceNetworkSpec struct {
 	// The device plugin's resource that a pod's device comes from, with its prefix.
 	// +optional
@@ -57,10 +60,7 @@ type DeviceNetworkSpec struct {
 	HostDevice *HostDevice `json:"hostDevice,omitempty"`
 	// The IPAM plugin's configuration, passed on as it is.
 	// +optional
-	// +kubebuilder:validation:Schemaless
-	// +kubebuilder:validation:Type=object
-	// +kubebuilder:pruning:PreserveUnknownFields
-	IPAM map[string]any `json:"ipam,omitempty"`
+	IPAM *IPAM `json:"ipam,omitempty"`
 	// The run-time arguments that the main plugin takes, such as ips, mac and infinibandGUID.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32
@@ -76,35 +76,6 @@ type DeviceNetworkSpec struct {
 	// Show the rendered configuration in the status, but leave attachments as they are.
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
-}
-
-// MetaPlugin is a chained plugin's configuration, passed on as it is.
-//
-// +kubebuilder:pruning:PreserveUnknownFields
-type MetaPlugin struct {
-	// The plugin's name, such as tuning.
-	// +kubebuilder:validation:MaxLength=255
-	// +kubebuilder:validation:Pattern=`^[^/\\]+$`
-	Type string `json:"type"`
-	// Settings holds the other keys.
-	Settings map[string]any `json:"-"`
-}
-
-// MarshalJSON puts the settings beside the type.
-func (p MetaPlugin) MarshalJSON() ([]byte, error) {
-	fields := map[string]any{"type": p.Type}
-	maps.Copy(fields, p.Settings)
-	return json.Marshal(fields)
-}
-
-// UnmarshalJSON is the reverse of MarshalJSON.
-func (p *MetaPlugin) UnmarshalJSON(text []byte) error {
-	if err := json.Unmarshal(text, &p.Settings); err != nil {
-		return err
-	}
-	p.Type, _ = p.Settings["type"].(string)
-	delete(p.Settings, "type")
-	return nil
 }
 
 // DeviceNetworkStatus says whether the attachment is in place.

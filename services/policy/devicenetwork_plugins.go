@@ -51,20 +51,33 @@ type InfiniBand struct {
 	// The function's link state.
 	// +optional
 	LinkState LinkState `json:"linkState,omitempty"`
+	// The partition that ib-kubernetes adds the function to, in hexadecimal, such as "0x12". YAML needs it quoted.
+	// +optional
+	// +kubebuilder:validation:Pattern=`^0[xX][0-9a-fA-F]{1,4}$`
+	PKey string `json:"pkey,omitempty"`
+	// Attach a pod only after ib-kubernetes has given it a GUID.
+	// +optional
+	IBKubernetesEnabled bool `json:"ibKubernetesEnabled,omitempty"`
+	// Move the function's RDMA device into the pod too. The node's RDMA subsystem must be in exclusive mode.
+	// +optional
+	RDMAIsolation bool `json:"rdmaIsolation,omitempty"`
 }
 
-// OVS configures the ovs plugin.
+// OVS configures the ovs plugin. With neither vlan nor trunk, the port is a trunk of every VLAN.
+//
+// +kubebuilder:validation:XValidation:rule="!(has(self.vlan) && has(self.trunk) && size(self.trunk) > 0) || oldSelf.hasValue() && has(oldSelf.value().vlan) && has(oldSelf.value().trunk) && size(oldSelf.value().trunk) > 0",optionalOldSelf=true,message="set vlan or trunk, not both: the plugin ignores vlan on a trunk"
+// +kubebuilder:validation:XValidation:rule="!(has(self.trunk) && self.trunk.exists(entry, has(entry.minID) && entry.minID == 0)) || oldSelf.hasValue() && has(oldSelf.value().trunk) && oldSelf.value().trunk.exists(entry, has(entry.minID) && entry.minID == 0)",optionalOldSelf=true,message="the plugin ignores a trunk range that starts at 0: start it at 1, and add {id: 0} for untagged frames"
 type OVS struct {
 	// The bridge. Absent means the one that the pod's device leads to.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=255
 	Bridge string `json:"bridge,omitempty"`
-	// The port's VLAN id. 0 means untagged.
+	// Makes the port an access port on this VLAN. 0 means untagged.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=4095
-	VLAN int32 `json:"vlan,omitempty"`
+	VLAN *int32 `json:"vlan,omitempty"`
 	// The port's MTU.
 	// +optional
 	// +kubebuilder:validation:Minimum=0

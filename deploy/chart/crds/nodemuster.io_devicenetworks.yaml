@@ -91,6 +91,10 @@ spec:
               infiniband:
                 description: An InfiniBand virtual function.
                 properties:
+                  ibKubernetesEnabled:
+                    description: Attach a pod only after ib-kubernetes has given it
+                      a GUID.
+                    type: boolean
                   linkState:
                     description: The function's link state.
                     enum:
@@ -98,9 +102,23 @@ spec:
                     - enable
                     - disable
                     type: string
+                  pkey:
+                    description: The partition that ib-kubernetes adds the function
+                      to, in hexadecimal, such as "0x12". YAML needs it quoted.
+                    pattern: ^0[xX][0-9a-fA-F]{1,4}$
+                    type: string
+                  rdmaIsolation:
+                    description: Move the function's RDMA device into the pod too.
+                      The node's RDMA subsystem must be in exclusive mode.
+                    type: boolean
                 type: object
               ipam:
                 description: The IPAM plugin's configuration, passed on as it is.
+                properties:
+                  type:
+                    description: The plugin's name, such as whereabouts. It is needed
+                      unless the configuration is empty.
+                    type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               metaPlugins:
@@ -181,12 +199,27 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   vlan:
-                    description: The port's VLAN id. 0 means untagged.
+                    description: Makes the port an access port on this VLAN. 0 means
+                      untagged.
                     format: int32
                     maximum: 4095
                     minimum: 0
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - message: 'set vlan or trunk, not both: the plugin ignores vlan on
+                    a trunk'
+                  optionalOldSelf: true
+                  rule: '!(has(self.vlan) && has(self.trunk) && size(self.trunk) >
+                    0) || oldSelf.hasValue() && has(oldSelf.value().vlan) && has(oldSelf.value().trunk)
+                    && size(oldSelf.value().trunk) > 0'
+                - message: 'the plugin ignores a trunk range that starts at 0: start
+                    it at 1, and add {id: 0} for untagged frames'
+                  optionalOldSelf: true
+                  rule: '!(has(self.trunk) && self.trunk.exists(entry, has(entry.minID)
+                    && entry.minID == 0)) || oldSelf.hasValue() && has(oldSelf.value().trunk)
+                    && oldSelf.value().trunk.exists(entry, has(entry.minID) && entry.minID
+                    == 0)'
               resourceName:
                 description: The device plugin's resource that a pod's device comes
                   from, with its prefix.
@@ -286,6 +319,24 @@ spec:
                 says what to attach
               rule: has(self.resourceName) || has(self.ovs) && has(self.ovs.bridge)
                 || has(self.hostDevice) && (has(self.hostDevice.device) || has(self.hostDevice.pciAddress))
+            - message: 'set resourceName or name a device in hostDevice, not both:
+                a pod gets only one of the two devices'
+              optionalOldSelf: true
+              rule: '!(has(self.resourceName) && has(self.hostDevice) && (has(self.hostDevice.device)
+                || has(self.hostDevice.pciAddress))) || oldSelf.hasValue() && has(oldSelf.value().resourceName)
+                && has(oldSelf.value().hostDevice) && (has(oldSelf.value().hostDevice.device)
+                || has(oldSelf.value().hostDevice.pciAddress))'
+            - message: 'the ib-sriov plugin refuses dhcp: choose another ipam.type'
+              optionalOldSelf: true
+              rule: '!(has(self.infiniband) && has(self.ipam) && has(self.ipam.type)
+                && self.ipam.type == ''dhcp'') || oldSelf.hasValue() && has(oldSelf.value().infiniband)
+                && has(oldSelf.value().ipam) && has(oldSelf.value().ipam.type) &&
+                oldSelf.value().ipam.type == ''dhcp'''
+            - message: 'set infiniband.rdmaIsolation or chain the rdma plugin, not
+                both: each moves the RDMA device into the pod'
+              rule: '!has(self.infiniband) || !has(self.infiniband.rdmaIsolation)
+                || !self.infiniband.rdmaIsolation || !has(self.metaPlugins) || self.metaPlugins.all(plugin,
+                plugin.type != ''rdma'')'
           status:
             description: Whether the attachment is in place.
             properties:

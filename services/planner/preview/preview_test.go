@@ -43,6 +43,7 @@ func TestBadPoliciesAreRefused(t *testing.T) {
 		"a reserved key":         {"LabelRule", "{labels: [{key: kubernetes.io/os, value: b}]}", "spec.labels[0].key: \"kubernetes.io/os\" is reserved"},
 		"a bad expression":       {"DevicePool", "{select: device.nics, resourceName: a.com/b}", "spec.select: 1:7: undefined field 'nics'"},
 		"a bad cleanup":          {"CleanupPolicy", "{target: {apiVersion: v1, kind: Secret}, nodeName: 'object.'}", "nodeName: 1:8"},
+		"a vlan on a trunk":      {"DeviceNetwork", "{ovs: {bridge: br0, vlan: 1, trunk: [{id: 2}]}}", "set vlan or trunk"},
 		"a network of two types": {"DeviceNetwork", "{resourceName: a.com/b, sriov: {}, ovs: {}}", "exactly one"},
 	} {
 		t.Run(sentence, func(t *testing.T) {

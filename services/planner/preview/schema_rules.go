@@ -33,7 +33,9 @@ func compileRules(schema *spec.Schema) (*schemaRules, error) {
 		return nil, err
 	}
 	for i, rule := range rules.own {
-		if rules.own[i].program, err = expr.Compile("cel.bind(self, object.self, "+rule.Rule+")", expr.ObjectScope, expr.Bool); err != nil {
+		// A policy is checked as if it were new, so a rule that looks at the stored one finds none.
+		source := "cel.bind(self, object.self, cel.bind(oldSelf, object.?oldSelf, " + rule.Rule + "))"
+		if rules.own[i].program, err = expr.Compile(source, expr.ObjectScope, expr.Bool); err != nil {
 			return nil, fmt.Errorf("the CRD's rule %q: %w", rule.Rule, err)
 		}
 	}

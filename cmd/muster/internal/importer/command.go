@@ -22,10 +22,10 @@ func Command() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import -f FILE|DIR|-",
 		Short: "Convert other controllers' resources into policies",
-		Long: `Convert NodeReadinessRule, SriovNetwork, SriovIBNetwork and OVSNetwork files into policies, and print them.
+		Long: `Convert NodeReadinessRule, SriovNetwork, SriovIBNetwork, OVSNetwork and HostDeviceNetwork files into policies, and print them.
 Whatever cannot be carried over is named on standard error. It needs no cluster, and changes none.`,
-		Example: `  muster import -f old/ > policies.yaml
-  kubectl get sriovnetworks -A -o yaml | muster import -f - --namespace nodemuster --take-over`,
+		Example: `  muster import -f old/ --resource-prefix openshift.io > policies.yaml
+  kubectl get sriovnetworks -A -o yaml | muster import -f - --resource-prefix nvidia.com --namespace nodemuster --take-over`,
 		Args: cobra.NoArgs,
 	}
 	var files manifest.Files
@@ -35,18 +35,18 @@ Whatever cannot be carried over is named on standard error. It needs no cluster,
 	format := output.AddFlag(command)
 	*format, command.Flag("output").DefValue = output.YAML, string(output.YAML)
 	flags := command.Flags()
-	flags.StringVar(&o.resourcePrefix, "resource-prefix", "openshift.io", "sriov-network-operator's resource `prefix`")
+	flags.StringVar(&o.resourcePrefix, "resource-prefix", "", "sriov-network-operator's resource `prefix`, such as openshift.io or nvidia.com; its networks need it")
 	flags.StringVarP(&o.namespace, "namespace", "n", "", "nodemuster's `namespace`, for networks that set networkNamespace (default: they go to that namespace)")
 	flags.BoolVar(&o.takeOver, "take-over", false, "set takeOver on networks, so that they adopt existing attachments")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "set dryRun on every policy")
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		documents, err := files.Read(command.InOrStdin())
+		documents, unparsed, err := files.ReadAny(command.InOrStdin())
 		if err != nil {
 			return err
 		}
 		results, faults := o.convertAll(command.Context(), documents, command.ErrOrStderr())
-		if len(results) == 0 {
+		if faults = errors.Join(append(unparsed, faults)...); len(results) == 0 {
 			return cmp.Or(faults, errors.New("the files hold nothing to import"))
 		}
 		return errors.Join(write(command.OutOrStdout(), format, results), faults)
@@ -61,14 +61,19 @@ func (o options) convertAll(ctx context.Context, documents []*manifest.Document,
 	var server admission.Server
 	made := map[string]*manifest.Document{}
 	for _, document := range documents {
-		origin := fmt.Sprintf("%s: %s %s", document.Source(), document.GetKind(), document.GetName())
+		origin := document.Source()
+		if document.GetKind() != "" {
+			origin += strings.TrimRight(": "+document.GetKind()+" "+document.GetName(), " ")
+		}
+		if reason := skipReason(document); reason != "" {
+			fmt.Fprintln(notes, output.Safe(origin+" is skipped: "+reason))
+			continue
+		}
 		r, err := o.convert(document)
 		if err == nil {
 			err = r.check(ctx, &server)
 		}
 		switch {
-		case errors.Is(err, errOtherKind):
-			fmt.Fprintln(notes, output.Safe(fmt.Sprintf("%s is skipped: %v", origin, err)))
 		case err != nil:
 			faults = append(faults, fmt.Errorf("%s: %w", origin, err))
 		case made[r.id()] != nil:

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ import (
 
 // options are what the source files do not say.
 type options struct {
-	// resourcePrefix is sriov-network-operator's.
+	// resourcePrefix is sriov-network-operator's, or empty if it was not given.
 	resourcePrefix string
 	// namespace is the install's, or empty if it is not known.
 	namespace string
@@ -46,26 +47,46 @@ type result struct {
 	incomplete bool
 }
 
-var errOtherKind = errors.New("import takes NodeReadinessRule in readiness.node.x-k8s.io/v1alpha1, " +
-	"and SriovNetwork, SriovIBNetwork and OVSNetwork in sriovnetwork.openshift.io/v1")
+const sriovOperatorVersion = "sriovnetwork.openshift.io/v1"
 
+// converters has an entry for each kind that can be imported.
+var converters = map[string]struct {
+	apiVersion string
+	convert    func(options, []byte) (*result, error)
+}{
+	"NodeReadinessRule": {"readiness.node.x-k8s.io/v1alpha1", options.readinessRule},
+	"SriovNetwork":      {sriovOperatorVersion, options.sriovNetwork},
+	"SriovIBNetwork":    {sriovOperatorVersion, options.infiniBandNetwork},
+	"OVSNetwork":        {sriovOperatorVersion, options.ovsNetwork},
+	"HostDeviceNetwork": {"mellanox.com/v1alpha1", options.hostDeviceNetwork},
+}
+
+// skipReason says why a document is not one to import, or returns "" if it is.
+func skipReason(document *manifest.Document) string {
+	_, known := converters[document.GetKind()]
+	switch name := filepath.Base(document.File); {
+	case known:
+		return ""
+	case document.GetKind() == "Kustomization" || strings.TrimSuffix(name, filepath.Ext(name)) == "kustomization":
+		return "a kustomization's namespace and patches are not applied; to import what it builds, run `kubectl kustomize FOLDER | muster import -f -`"
+	case document.GetKind() == "":
+		return "it has no kind, so it is not a Kubernetes object"
+	default:
+		return "import takes only " + strings.Join(slices.Sorted(maps.Keys(converters)), ", ")
+	}
+}
+
+// convert turns a document that is not skipped into a policy.
 func (o options) convert(source *manifest.Document) (*result, error) {
+	converter := converters[source.GetKind()]
+	if source.GetAPIVersion() != converter.apiVersion {
+		return nil, fmt.Errorf("apiVersion must be %s, not %q", converter.apiVersion, source.GetAPIVersion())
+	}
 	document, err := source.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
-	switch source.GetAPIVersion() + " " + source.GetKind() {
-	case "readiness.node.x-k8s.io/v1alpha1 NodeReadinessRule":
-		return o.readinessRule(document)
-	case "sriovnetwork.openshift.io/v1 SriovNetwork":
-		return o.sriovNetwork(document)
-	case "sriovnetwork.openshift.io/v1 SriovIBNetwork":
-		return o.infiniBandNetwork(document)
-	case "sriovnetwork.openshift.io/v1 OVSNetwork":
-		return o.ovsNetwork(document)
-	default:
-		return nil, errOtherKind
-	}
+	return converter.convert(o, document)
 }
 
 // bookkeeping annotations describe the old object, and would mislead on the new one.

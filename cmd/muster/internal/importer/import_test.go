@@ -2,6 +2,7 @@ package importer
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -11,11 +12,16 @@ import (
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
 )
 
+// run imports standard input, with a resource prefix that the flags can replace.
 func run(input string, flags ...string) (stdout, stderr string, err error) {
+	return runWith(input, append([]string{"--filename=-", "--resource-prefix=openshift.io"}, flags...)...)
+}
+
+func runWith(input string, flags ...string) (stdout, stderr string, err error) {
 	var out, notes strings.Builder
 	command := Command()
 	command.SilenceErrors, command.SilenceUsage = true, true
-	command.SetArgs(append([]string{"--filename=-"}, flags...))
+	command.SetArgs(flags)
 	command.SetIn(strings.NewReader(input))
 	command.SetOut(&out)
 	command.SetErr(&notes)
@@ -58,9 +64,19 @@ func sriovNetwork(metadata, spec string) string {
 	return "---\napiVersion: sriovnetwork.openshift.io/v1\nkind: SriovNetwork\nmetadata: {name: net, " + metadata + "}\nspec: {" + spec + "}\n"
 }
 
-func rule(mode, taint string) string {
+func operatorNetwork(kind, spec string) string {
+	return strings.Replace(sriovNetwork("", "resourceName: vfs, "+spec), "SriovNetwork", kind, 1)
+}
+
+func hostDeviceNetwork(spec string) string {
+	return "apiVersion: mellanox.com/v1alpha1\nkind: HostDeviceNetwork\nmetadata: {name: net, namespace: operator}\nspec: {" + spec + "}\n"
+}
+
+const gpuNodes = "nodeSelector: {matchLabels: {pool: gpu}}, "
+
+func rule(selector, mode, taint string) string {
 	return "apiVersion: readiness.node.x-k8s.io/v1alpha1\nkind: NodeReadinessRule\nmetadata: {name: gate}\n" +
-		"spec: {conditions: [{type: A, requiredStatus: 'True'}], enforcementMode: " + mode + ", taint: {key: readiness.k8s.io/a, " + taint + "}}\n"
+		"spec: {" + selector + "conditions: [{type: A, requiredStatus: 'True'}], enforcementMode: " + mode + ", taint: {key: readiness.k8s.io/a, " + taint + "}}\n"
 }
 
 func TestImport(t *testing.T) {
@@ -88,8 +104,35 @@ func TestImport(t *testing.T) {
 		"an unknown field makes a dry run": {
 			input: sriovNetwork("", vfs+"VLAN: 7"), spec: "resourceName: openshift.io/vfs, sriov: {}, dryRun: true", note: "spec.VLAN has no counterpart",
 		},
-		"bootstrap markers are named": {input: rule("bootstrap-only", "effect: NoSchedule"), note: "bootstrap markers do not carry over"},
-		"so is the cap on NoExecute":  {input: rule("continuous", "effect: NoExecute"), note: "at most 10% of the nodes"},
+		"bootstrap markers are named": {input: rule(gpuNodes, "bootstrap-only", "effect: NoSchedule"), note: "bootstrap markers do not carry over"},
+		"so is the cap on NoExecute":  {input: rule(gpuNodes, "continuous", "effect: NoExecute"), note: "at most 10% of the nodes"},
+		"so is an empty selector":     {input: rule("nodeSelector: {matchLabels: {}}, ", "continuous", "effect: NoSchedule"), note: "gates every node"},
+
+		"an OVS vlan is kept": {input: operatorNetwork("OVSNetwork", "vlan: 7"), spec: "resourceName: openshift.io/vfs, ovs: {vlan: 7}"},
+		"an OVS vlan of 0 stays a trunk of every VLAN": {
+			input: operatorNetwork("OVSNetwork", "vlan: 0"), spec: "resourceName: openshift.io/vfs, ovs: {}", note: "a trunk of every VLAN, and it stays one",
+		},
+		"a vlan beside a trunk is dropped": {
+			input: operatorNetwork("OVSNetwork", "vlan: 7, trunk: [{id: 8}]"), spec: "resourceName: openshift.io/vfs, ovs: {trunk: [{id: 8}]}", note: "ignores it beside spec.trunk",
+		},
+		"so is a range that starts at 0": {
+			input: operatorNetwork("OVSNetwork", "trunk: [{minID: 0, maxID: 5}, {id: 8, minID: 0, maxID: 6}, {minID: 1, maxID: 2}]"),
+			spec:  "resourceName: openshift.io/vfs, ovs: {trunk: [{id: 8}, {minID: 1, maxID: 2}]}", note: "the range in spec.trunk[1] is dropped",
+		},
+		"a pkey, which the operator does not have, does not take effect": {
+			input: operatorNetwork("SriovIBNetwork", `pkey: "0x12"`), spec: "resourceName: openshift.io/vfs, infiniband: {}, dryRun: true", note: "spec.pkey has no counterpart",
+		},
+
+		"a HostDeviceNetwork always has NVIDIA's prefix": {
+			input:    hostDeviceNetwork(`resourceName: rails, networkNamespace: team-a, ipam: '{"type": "static"}', metaPlugins: '{"type": "sbr"}'`),
+			metadata: "name: net, namespace: team-a",
+			spec:     "resourceName: nvidia.com/rails, hostDevice: {}, ipam: {type: static}, metaPlugins: [{type: sbr}]", note: "from 0.3.1 to 1.0.0",
+		},
+		"it can go to the install's namespace": {
+			input: hostDeviceNetwork("resourceName: nvidia.com/rails, networkNamespace: team-a"), flags: "--namespace=nodemuster",
+			metadata: "name: net, namespace: nodemuster", spec: "resourceName: nvidia.com/rails, hostDevice: {}, networkNamespace: team-a", note: "cniVersion",
+		},
+		"its own namespace means nothing": {input: hostDeviceNetwork("resourceName: rails"), metadata: "name: net", note: "spec.networkNamespace is missing"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			stdout, stderr, err := run(test.input, strings.Fields(test.flags)...)
@@ -125,6 +168,41 @@ func TestAFaultIsNamedAndCostsOnlyItsDocument(t *testing.T) {
 		require.EqualError(t, err, "standard input, document 2: SriovNetwork net: "+want)
 		assert.Len(t, objects(t, stdout), 1)
 	}
+}
+
+func TestNothingIsGuessed(t *testing.T) {
+	for name, test := range map[string]struct{ input, want string }{
+		"a resource prefix": {sriovNetwork("", "resourceName: vfs"), "set --resource-prefix"},
+		"a rule's nodes":    {rule("", "continuous", "effect: NoSchedule"), "spec.nodeSelector is missing: add one, or write `nodeSelector: {}`"},
+		"a trunk's VLANs":   {operatorNetwork("OVSNetwork", "trunk: [{minID: 0, maxID: 5}]"), "finds no VLAN in spec.trunk"},
+		"an apiVersion":     {"kind: SriovNetwork\nmetadata: {name: net}", `apiVersion must be sriovnetwork.openshift.io/v1, not ""`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stdout, _, err := runWith(test.input, "--filename=-")
+			require.ErrorContains(t, err, test.want)
+			assert.Empty(t, stdout)
+		})
+	}
+}
+
+func TestAFolderMayHoldOtherFiles(t *testing.T) {
+	dir := t.TempDir()
+	save := func(name, text string) {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+	}
+	save("kustomization.yaml", "resources: [network.yaml]")
+	save("network.yaml", sriovNetwork("", "resourceName: example.com/vfs"))
+	save("patch.yaml", "- {op: remove, path: /spec/vlan}")
+	stdout, stderr, err := runWith("", "--filename="+dir)
+	require.NoError(t, err)
+	assert.Len(t, objects(t, stdout), 1)
+	assert.Contains(t, stderr, "kustomization.yaml, document 1 is skipped: a kustomization's namespace and patches are not applied")
+	assert.Contains(t, stderr, "patch.yaml, document 1 is skipped: it has no kind")
+
+	save("a-template.yaml", "name: {{ .Values.name }}-a")
+	again, _, err := runWith("", "--filename="+dir)
+	require.ErrorContains(t, err, "a-template.yaml, document 1: ")
+	assert.Equal(t, stdout, again)
 }
 
 func TestOtherKindsAreNamed(t *testing.T) {

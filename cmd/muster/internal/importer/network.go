@@ -10,69 +10,46 @@ import (
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
-// operatorSpec is what sriov-network-operator's kinds of network share. The last three hold JSON.
-type operatorSpec struct {
+// networkSpec is what every operator's kind of network has. IPAM and MetaPlugins hold JSON.
+type networkSpec struct {
 	NetworkNamespace string `json:"networkNamespace"`
 	ResourceName     string `json:"resourceName"`
 	IPAM             string `json:"ipam"`
-	Capabilities     string `json:"capabilities"`
 	MetaPlugins      string `json:"metaPlugins"`
 }
 
-// Their other fields have the names that ours have, one level up.
-
-func (o options) sriovNetwork(document []byte) (*result, error) {
-	var source struct {
-		operatorSpec
-		policy.SRIOV
+// network adds the shared fields to a spec that has its main plugin, and makes that the result's spec.
+func (o options) network(r *result, source networkSpec, prefix string, spec *policy.DeviceNetworkSpec) error {
+	switch {
+	case source.ResourceName == "":
+		return errors.New("spec.resourceName is missing")
+	case strings.Contains(source.ResourceName, "/"):
+		spec.ResourceName = policy.Key(source.ResourceName)
+	case prefix == "":
+		return errors.New("the file does not say which prefix the operator gives spec.resourceName: set --resource-prefix. " +
+			"It is usually openshift.io, or nvidia.com under NVIDIA's operator; the attachment's annotation " + policy.ResourceNameAnnotation + " shows yours")
+	default:
+		spec.ResourceName = policy.Key(prefix + "/" + source.ResourceName)
 	}
-	return o.network(document, &source, &source.operatorSpec, policy.DeviceNetworkSpec{SRIOV: &source.SRIOV})
-}
-
-func (o options) infiniBandNetwork(document []byte) (*result, error) {
-	var source struct {
-		operatorSpec
-		policy.InfiniBand
-	}
-	return o.network(document, &source, &source.operatorSpec, policy.DeviceNetworkSpec{InfiniBand: &source.InfiniBand})
-}
-
-func (o options) ovsNetwork(document []byte) (*result, error) {
-	var source struct {
-		operatorSpec
-		policy.OVS
-	}
-	return o.network(document, &source, &source.operatorSpec, policy.DeviceNetworkSpec{OVS: &source.OVS})
-}
-
-// network decodes into source, of which shared and the main plugin in spec are parts.
-func (o options) network(document []byte, source any, shared *operatorSpec, spec policy.DeviceNetworkSpec) (*result, error) {
-	r, err := read(document, policy.KindDeviceNetwork, source)
-	if err != nil {
-		return nil, err
-	}
-	if shared.ResourceName == "" {
-		return nil, errors.New("spec.resourceName is missing")
-	}
-	r.Spec = &spec
+	r.Spec = spec
 	spec.TakeOver, spec.DryRun = o.takeOver, o.dryRun || r.incomplete
-	if spec.ResourceName = policy.Key(shared.ResourceName); !strings.Contains(shared.ResourceName, "/") {
-		spec.ResourceName = policy.Key(o.resourcePrefix + "/" + shared.ResourceName)
-	}
-	// The operator's namespace has no standing with us, so such a network goes to ours, or else to its attachment's.
-	switch target := shared.NetworkNamespace; {
+	// Only a network in nodemuster's namespace may set networkNamespace, so it goes there, or else beside its attachment.
+	switch target := source.NetworkNamespace; {
 	case target != "" && o.namespace != "":
 		r.Metadata.Namespace, spec.NetworkNamespace = o.namespace, target
 	case target != "" && target != r.Metadata.Namespace:
 		r.Metadata.Namespace = target
 		r.note("spec.networkNamespace becomes the network's own namespace, %s; to keep it, name nodemuster's with --namespace", target)
 	}
-	return r, errors.Join(
-		parse("ipam", shared.IPAM, &spec.IPAM),
-		parse("capabilities", shared.Capabilities, &spec.Capabilities),
-		// The operator pastes this text into a list.
-		parse("metaPlugins", "["+shared.MetaPlugins+"]", &spec.MetaPlugins),
+	err := errors.Join(
+		parse("ipam", source.IPAM, &spec.IPAM),
+		// The operators paste this text into a list.
+		parse("metaPlugins", "["+source.MetaPlugins+"]", &spec.MetaPlugins),
 	)
+	if ipam := spec.IPAM; ipam != nil && ipam.Type == "" && len(ipam.Settings) == 0 {
+		spec.IPAM = nil
+	}
+	return err
 }
 
 func parse(field, text string, into any) error {

@@ -1,6 +1,8 @@
 package importer
 
 import (
+	"errors"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemuster/nodemuster/services/policy"
@@ -12,6 +14,13 @@ func (o options) readinessRule(document []byte) (*result, error) {
 	r, err := read(document, policy.KindReadinessRule, &spec)
 	if err != nil {
 		return nil, err
+	}
+	switch selector := spec.NodeSelector; {
+	case selector == nil:
+		// The old controller's CRD requires the field, so such a rule never ran. Ours would take it to mean every node.
+		return nil, errors.New("spec.nodeSelector is missing: add one, or write `nodeSelector: {}` to gate every node")
+	case len(selector.MatchLabels)+len(selector.MatchExpressions) == 0:
+		r.note("spec.nodeSelector is empty, so the rule gates every node, the control plane's too")
 	}
 	r.Metadata.Namespace, r.Spec = "", &spec
 	spec.DryRun = spec.DryRun || o.dryRun || r.incomplete

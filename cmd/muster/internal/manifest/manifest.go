@@ -63,20 +63,38 @@ func (f *Files) AddFlags(command *cobra.Command) {
 }
 
 // Read returns the objects in the files, in order. Of a folder it reads the .json, .yaml and .yml files.
+// Every document must be a Kubernetes object.
 func (f *Files) Read(stdin io.Reader) ([]*Document, error) {
+	documents, unparsed, err := f.ReadAny(stdin)
+	if err != nil {
+		return nil, err
+	}
+	if len(unparsed) > 0 {
+		return nil, unparsed[0]
+	}
+	for _, document := range documents {
+		if document.GetKind() == "" || document.GetAPIVersion() == "" {
+			return nil, fmt.Errorf("%s: not a Kubernetes object: it needs apiVersion and kind", document.Source())
+		}
+	}
+	return documents, nil
+}
+
+// ReadAny is Read for a folder that holds other files too. It also returns the documents that are not
+// Kubernetes objects. A document that cannot be parsed ends only its own file, and adds an error to unparsed.
+func (f *Files) ReadAny(stdin io.Reader) (documents []*Document, unparsed []error, err error) {
 	r := reader{left: MaxBytes, recursive: f.Recursive}
 	for _, path := range f.Paths {
-		var err error
 		if path == "-" {
 			err = r.stream("standard input", stdin)
 		} else {
 			err = r.path(path)
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return r.documents, nil
+	return r.documents, r.unparsed, nil
 }
 
 // Text turns a file's bytes into UTF-8, following its byte-order mark if it has one.
@@ -88,6 +106,7 @@ type reader struct {
 	left      int64
 	recursive bool
 	documents []*Document
+	unparsed  []error
 }
 
 func (r *reader) path(path string) error {
@@ -136,6 +155,13 @@ func (r *reader) stream(name string, file io.Reader) error {
 	if r.left -= aliasBytes(text); r.left < 0 {
 		return fmt.Errorf("%s: with their aliases written out, the files hold more than the limit of %d MiB", name, MaxBytes>>20)
 	}
+	if err := r.parse(name, text); err != nil {
+		r.unparsed = append(r.unparsed, err)
+	}
+	return nil
+}
+
+func (r *reader) parse(name, text string) error {
 	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096)
 	for place := (Document{File: name, Number: 1}); ; {
 		var raw json.RawMessage
@@ -158,12 +184,9 @@ func (r *reader) stream(name string, file io.Reader) error {
 	}
 }
 
-// add keeps an object, or the items of a List.
+// add keeps a document, or the items of a List.
 func (r *reader) add(document Document, value any) error {
 	document.Object, _ = value.(map[string]any)
-	if document.GetKind() == "" || document.GetAPIVersion() == "" {
-		return fmt.Errorf("%s: not a Kubernetes object: it needs apiVersion and kind", document.Source())
-	}
 	itemKind, isList := strings.CutSuffix(document.GetKind(), "List")
 	items, hasItems := document.Object["items"]
 	if !isList || !hasItems {

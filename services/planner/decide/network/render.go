@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/containernetworking/cni/libcni"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodemuster/nodemuster/services/policy"
 )
@@ -28,7 +29,7 @@ type common struct {
 
 	Type         string          `json:"type"`
 	Capabilities map[string]bool `json:"capabilities,omitempty"`
-	IPAM         map[string]any  `json:"ipam"`
+	IPAM         policy.IPAM     `json:"ipam"`
 }
 
 type sriovPlugin struct {
@@ -50,14 +51,17 @@ type sriovPlugin struct {
 type infiniBandPlugin struct {
 	common
 
-	LinkState policy.LinkState `json:"link_state,omitempty"`
+	LinkState           policy.LinkState `json:"link_state,omitempty"`
+	PKey                string           `json:"pkey,omitempty"`
+	IBKubernetesEnabled bool             `json:"ibKubernetesEnabled,omitempty"`
+	RDMAIsolation       bool             `json:"rdmaIsolation,omitempty"`
 }
 
 type ovsPlugin struct {
 	common
 
 	Bridge        string         `json:"bridge,omitempty"`
-	VLAN          int32          `json:"vlan,omitempty"`
+	VLAN          *int32         `json:"vlan,omitempty"`
 	MTU           int32          `json:"mtu,omitempty"`
 	Trunk         []policy.Trunk `json:"trunk,omitempty"`
 	InterfaceType string         `json:"interface_type,omitempty"`
@@ -79,10 +83,8 @@ type chain struct {
 // Render returns a network's CNI configuration, once the CNI project's parser has accepted it.
 func Render(name string, spec *policy.DeviceNetworkSpec) (string, error) {
 	top := header{CNIVersion: cniVersion, Name: name}
-	shared := common{Capabilities: spec.Capabilities, IPAM: spec.IPAM}
-	if len(spec.IPAM) == 0 {
-		shared.IPAM = map[string]any{}
-	} else if kind, _ := spec.IPAM["type"].(string); kind == "" {
+	shared := common{Capabilities: spec.Capabilities, IPAM: ptr.Deref(spec.IPAM, policy.IPAM{})}
+	if shared.IPAM.Type == "" && len(shared.IPAM.Settings) > 0 {
 		return "", errors.New("ipam has no type, so pods would get no address")
 	}
 	if len(spec.MetaPlugins) == 0 {
@@ -127,10 +129,17 @@ func mainPlugin(spec *policy.DeviceNetworkSpec, shared common) (any, error) {
 		})
 	}
 	if s := spec.InfiniBand; s != nil {
-		plugins = append(plugins, infiniBandPlugin{common: as("ib-sriov"), LinkState: s.LinkState})
+		plugins = append(plugins, infiniBandPlugin{
+			common: as("ib-sriov"), LinkState: s.LinkState, PKey: s.PKey, IBKubernetesEnabled: s.IBKubernetesEnabled, RDMAIsolation: s.RDMAIsolation,
+		})
 	}
 	if s := spec.OVS; s != nil {
-		plugins = append(plugins, ovsPlugin{common: as("ovs"), Bridge: s.Bridge, VLAN: s.VLAN, MTU: s.MTU, Trunk: s.Trunk, InterfaceType: s.InterfaceType})
+		plugin := ovsPlugin{common: as("ovs"), Bridge: s.Bridge, VLAN: s.VLAN, MTU: s.MTU, Trunk: s.Trunk, InterfaceType: s.InterfaceType}
+		// On a trunk the plugin ignores vlan when it adds a port, but its CHECK then fails for want of the tag.
+		if len(s.Trunk) > 0 && ptr.Deref(s.VLAN, 0) == 0 {
+			plugin.VLAN = nil
+		}
+		plugins = append(plugins, plugin)
 	}
 	if s := spec.HostDevice; s != nil {
 		plugins = append(plugins, hostDevicePlugin{common: as("host-device"), Device: s.Device, PCIAddress: s.PCIAddress})

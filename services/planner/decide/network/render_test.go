@@ -39,7 +39,13 @@ func TestRender(t *testing.T) {
 			`infiniband: {linkState: auto}, capabilities: {infinibandGUID: true}, ipam: {type: whereabouts, range: 192.0.2.0/24}`,
 			`"type": "ib-sriov", "link_state": "auto", "capabilities": {"infinibandGUID": true}, "ipam": {"type": "whereabouts", "range": "192.0.2.0/24"}`,
 		},
-		"ovs leaves out what is unset": {`ovs: {}`, `"type": "ovs", "ipam": {}`},
+		"ovs leaves out what is unset":                                    {`ovs: {}`, `"type": "ovs", "ipam": {}`},
+		"an ovs vlan of 0 is written, since no vlan means a trunk of all": {`ovs: {vlan: 0}`, `"type": "ovs", "vlan": 0, "ipam": {}`},
+		"but not beside a trunk":                                          {`ovs: {vlan: 0, trunk: [{id: 5}]}`, `"type": "ovs", "trunk": [{"id": 5}], "ipam": {}`},
+		"infiniband has a partition and isolation": {
+			`infiniband: {pkey: "0x12", ibKubernetesEnabled: true, rdmaIsolation: true}`,
+			`"type": "ib-sriov", "pkey": "0x12", "ibKubernetesEnabled": true, "rdmaIsolation": true, "ipam": {}`,
+		},
 		"ovs has trunks": {
 			`ovs: {bridge: br0, vlan: 4095, mtu: 9000, trunk: [{id: 0}, {minID: 10, maxID: 20}], interfaceType: dpdk}`,
 			`"type": "ovs", "bridge": "br0", "vlan": 4095, "mtu": 9000, "trunk": [{"id": 0}, {"minID": 10, "maxID": 20}], "interface_type": "dpdk", "ipam": {}`,
@@ -66,6 +72,7 @@ func TestRenderRefuses(t *testing.T) {
 		"no type":                        {``, "set exactly one of"},
 		"two types":                      {`sriov: {}, ovs: {}`, "set exactly one of"},
 		"ipam without a type":            {`sriov: {}, ipam: {subnet: 192.0.2.0/24}`, "ipam has no type"},
+		"ipam whose type is not text":    {`sriov: {}, ipam: {type: 5}`, "ipam has no type"},
 		"a meta plugin without a type":   {`sriov: {}, metaPlugins: [{mtu: 9000}]`, "missing 'type'"},
 		"what the CNI parser refuses":    {`sriov: {}, metaPlugins: [{type: tuning, capabilities: [mac]}]`, "failed to parse plugin config 1"},
 		"a configuration over the limit": {`sriov: {logFile: ` + strings.Repeat("x", maxConfig) + `}`, "the limit is 256 KiB"},
@@ -82,7 +89,7 @@ func TestAnyTextSurvivesRendering(t *testing.T) {
 		text := rapid.String().Draw(t, "text") + ` "a b", 'c' \ {{.}}`
 		config, err := Render("net", &policy.DeviceNetworkSpec{
 			SRIOV:       &policy.SRIOV{LogFile: text},
-			IPAM:        map[string]any{"type": "static", "note": text},
+			IPAM:        &policy.IPAM{Type: "static", Settings: map[string]any{"note": text}},
 			MetaPlugins: []policy.MetaPlugin{{Type: "tuning", Settings: map[string]any{"logFile": text}}},
 		})
 		require.NoError(t, err)

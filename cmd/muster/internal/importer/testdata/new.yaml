@@ -82,5 +82,4 @@ spec:
     - id: 42
     - maxID: 1010
       minID: 1000
-    vlan: 7
   resourceName: openshift.io/switchdev

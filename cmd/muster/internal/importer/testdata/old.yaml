@@ -56,7 +56,6 @@ metadata:
 spec:
   resourceName: switchdev
   bridge: br0
-  vlan: 7
   mtu: 9000
   trunk: [{id: 42}, {minID: 1000, maxID: 1010}]
   interfaceType: dpdk

@@ -1,0 +1,93 @@
+package importer
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/nodemuster/nodemuster/services/policy"
+)
+
+// sriovOperatorSpec is what sriov-network-operator's kinds of network share. Capabilities holds JSON.
+// Their other fields have the names that ours have, one level up.
+type sriovOperatorSpec struct {
+	networkSpec
+
+	Capabilities string `json:"capabilities"`
+}
+
+func (o options) sriovOperatorNetwork(r *result, source sriovOperatorSpec, spec *policy.DeviceNetworkSpec) error {
+	return errors.Join(
+		o.network(r, source.networkSpec, o.resourcePrefix, spec),
+		parse("capabilities", source.Capabilities, &spec.Capabilities),
+	)
+}
+
+func (o options) sriovNetwork(document []byte) (*result, error) {
+	var source struct {
+		sriovOperatorSpec
+		policy.SRIOV
+	}
+	r, err := read(document, policy.KindDeviceNetwork, &source)
+	if err != nil {
+		return nil, err
+	}
+	return r, o.sriovOperatorNetwork(r, source.sriovOperatorSpec, &policy.DeviceNetworkSpec{SRIOV: &source.SRIOV})
+}
+
+func (o options) infiniBandNetwork(document []byte) (*result, error) {
+	// The operator has none of our other InfiniBand fields, so one in a file never reached an attachment.
+	var source struct {
+		sriovOperatorSpec
+
+		LinkState policy.LinkState `json:"linkState"`
+	}
+	r, err := read(document, policy.KindDeviceNetwork, &source)
+	if err != nil {
+		return nil, err
+	}
+	return r, o.sriovOperatorNetwork(r, source.sriovOperatorSpec, &policy.DeviceNetworkSpec{InfiniBand: &policy.InfiniBand{LinkState: source.LinkState}})
+}
+
+func (o options) ovsNetwork(document []byte) (*result, error) {
+	var source struct {
+		sriovOperatorSpec
+		policy.OVS
+	}
+	r, err := read(document, policy.KindDeviceNetwork, &source)
+	if err == nil {
+		err = dropIgnored(r, &source.OVS)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, o.sriovOperatorNetwork(r, source.sriovOperatorSpec, &policy.DeviceNetworkSpec{OVS: &source.OVS})
+}
+
+// dropIgnored removes the settings that have no effect on the port today. In a DeviceNetwork they would take effect, or be refused.
+func dropIgnored(r *result, ovs *policy.OVS) error {
+	switch {
+	case ovs.VLAN == nil:
+	case len(ovs.Trunk) > 0:
+		ovs.VLAN = nil
+		r.note("spec.vlan is dropped: the plugin ignores it beside spec.trunk")
+	case *ovs.VLAN == 0:
+		ovs.VLAN = nil
+		r.note("spec.vlan is dropped: the operator leaves a 0 out, which makes the port a trunk of every VLAN, and it stays one; set ovs.vlan to 0 for an untagged port")
+	}
+	if len(ovs.Trunk) == 0 {
+		return nil
+	}
+	for i := range ovs.Trunk {
+		if entry := &ovs.Trunk[i]; entry.MinID == nil || *entry.MinID == 0 {
+			if entry.MaxID != nil {
+				r.note("the range in spec.trunk[%d] is dropped: the plugin ignores one that does not start at 1 or above", i)
+			}
+			entry.MinID, entry.MaxID = nil, nil
+		}
+	}
+	// Carrying on with an empty list would open the port to every VLAN.
+	if ovs.Trunk = slices.DeleteFunc(ovs.Trunk, func(entry policy.Trunk) bool { return entry == policy.Trunk{} }); len(ovs.Trunk) == 0 {
+		return errors.New("the plugin finds no VLAN in spec.trunk, and refuses every pod: start each range at 1 or above")
+	}
+	return nil
+}
