@@ -15,7 +15,7 @@ spec:
     - {name: grpc, port: 9744}
     - {name: metrics, port: 9745}
 ---
-{{ include "nodemuster.account" (list $ "executor" $builtin) }}
+{{ include "nodemuster.account" (list $ "executor" true) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -32,6 +32,9 @@ rules:
     resources: [labelrules/status, devicepools/status, readinessrules/status, cleanuppolicies/status, devicenetworks/status]
     verbs: [patch]
   - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions], verbs: [get, create, patch, delete]}
+  # An attachment stays when its network went only because one of these two was deleted.
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [{{ quote .Release.Namespace }}], verbs: [get]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [devicenetworks.nodemuster.io], verbs: [get]}
   {{- if .Values.cleanupKinds }}
   # To be sure that no node has a given hostname.
   - {apiGroups: [""], resources: [nodes], verbs: [list]}
@@ -47,12 +50,14 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   {{- end }}
   {{- end }}
-{{- if $builtin }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "nodemuster.metadata" $self }}
 rules:
+  # These show whether a DeviceNetwork was deleted with --cascade=orphan.
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, create, delete]}
+  {{- if $builtin }}
   {{- include "nodemuster.authorityRule" "executor" | nindent 2 }}
-{{- end }}
+  {{- end }}
 {{- end }}
