@@ -4,8 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodemuster/nodemuster/services/kube"
 )
@@ -74,19 +73,16 @@ func TestWhatHappenedWhileThePlannerWasDown(t *testing.T) {
 		backup := r.attachment(r.name)
 		r.delete(networks, namespace)
 		r.delete(kube.Attachments, r.name)
-		backup.SetUID("")
-		backup.SetResourceVersion("")
-		_, err := r.in(kube.Attachments, r.name).Create(t.Context(), backup, metav1.CreateOptions{})
-		require.NoError(t, err)
+		r.restore(backup)
 		r.network(namespace, spec...)
 	}
-	var version string
+	var uid types.UID
 	deleted.withPlannerDown(func() {
 		deleted.delete(networks, install)
 		moved.network(install, sriov)
 		moved.delete(kube.Attachments, moved.name)
 		restore(restored, install, sriov, "networkNamespace: "+restored.name)
-		version = restored.attachment(restored.name).GetResourceVersion()
+		uid = restored.attachment(restored.name).GetUID()
 		restore(restoredBeside, restoredBeside.name, sriov)
 	})
 
@@ -95,7 +91,7 @@ func TestWhatHappenedWhileThePlannerWasDown(t *testing.T) {
 	assert.NotNil(t, moved.attachment(install))
 	assert.Nil(t, moved.attachment(moved.name))
 	restored.await(install, ready)
-	assert.Equal(t, version, restored.attachment(restored.name).GetResourceVersion())
+	assert.Equal(t, uid, restored.attachment(restored.name).GetUID())
 	owner := restoredBeside.await(restoredBeside.name, ready)
 	assert.Equal(t, owner.UID, restoredBeside.attachment(restoredBeside.name).GetOwnerReferences()[0].UID)
 }
@@ -104,6 +100,7 @@ func TestARestartWritesNothing(t *testing.T) {
 	r := newRig(t)
 	r.network(r.name, sriov)
 	r.await(r.name, ready)
+	newRig(t).placeElsewhere()
 	attachments, statuses := r.writesDuring(func() { r.withPlannerDown(func() {}) })
 	assert.Equal(t, []int{0, 0}, []int{attachments, statuses})
 }

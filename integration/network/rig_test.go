@@ -111,9 +111,9 @@ func (r *rig) parse(text string) *unstructured.Unstructured {
 	return object
 }
 
-func (r *rig) tryNetwork(namespace, name, spec string) error {
+func (r *rig) tryNetwork(namespace, name, spec string, dryRun ...string) error {
 	object := r.parse(fmt.Sprintf("{apiVersion: nodemuster.io/v1alpha1, kind: DeviceNetwork, metadata: {name: %s}, spec: {%s}}", name, spec))
-	_, err := r.in(networks, namespace).Apply(r.t.Context(), name, object, metav1.ApplyOptions{FieldManager: "test"})
+	_, err := r.in(networks, namespace).Apply(r.t.Context(), name, object, metav1.ApplyOptions{FieldManager: "test", DryRun: dryRun})
 	return err
 }
 
@@ -130,6 +130,24 @@ func (r *rig) handMake(namespace, metadata string) *unstructured.Unstructured {
 		`{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {name: %s, %s}, spec: {config: "{}"}}`, r.name, metadata)), metav1.CreateOptions{})
 	require.NoError(r.t, err)
 	return object
+}
+
+// placeElsewhere makes a network in the install's namespace, and returns its attachment in the test's.
+func (r *rig) placeElsewhere() *unstructured.Unstructured {
+	r.t.Helper()
+	r.network(install, sriov, "networkNamespace: "+r.name)
+	r.await(install, ready)
+	return r.attachment(r.name)
+}
+
+// restore creates an attachment from a backup of it, which gives it a new UID.
+func (r *rig) restore(backup *unstructured.Unstructured) *unstructured.Unstructured {
+	r.t.Helper()
+	backup.SetUID("")
+	backup.SetResourceVersion("")
+	restored, err := r.in(kube.Attachments, backup.GetNamespace()).Create(r.t.Context(), backup, metav1.CreateOptions{})
+	require.NoError(r.t, err)
+	return restored
 }
 
 func (r *rig) patch(kind schema.GroupVersionResource, namespace, patch string) {

@@ -3,7 +3,6 @@ package executor
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,8 +18,10 @@ import (
 // attachmentWrite is an AttachmentAction under way.
 type attachmentWrite struct {
 	action      *pb.AttachmentAction
+	cluster     dynamic.Interface
 	attachments dynamic.ResourceInterface
-	networks    dynamic.NamespaceableResourceInterface
+	// before starts as the action's, and becomes the new attachment once one has been created.
+	before *pb.Attachment
 	// version is the attachment's, as last seen.
 	version string
 }
@@ -31,8 +32,9 @@ func (e *Executor) applyAttachment(ctx context.Context, action *pb.AttachmentAct
 	}
 	w := attachmentWrite{
 		action:      action,
+		cluster:     e.cluster,
 		attachments: e.cluster.Resource(kube.Attachments).Namespace(action.GetNamespace()),
-		networks:    e.cluster.Resource(policy.KindDeviceNetwork.Resource()),
+		before:      action.GetBefore(),
 		version:     action.GetBefore().GetResourceVersion(),
 	}
 	err := retryOnConflict(ctx, func() error { return w.write(ctx) }, func() error { return w.reread(ctx) })
@@ -46,12 +48,24 @@ func checkAttachmentAction(action *pb.AttachmentAction) error {
 	if action.GetAfter() != nil {
 		return nil
 	}
-	owner, ours := policy.RecordedNetwork(action.GetBefore().GetRecord(), types.NamespacedName{Namespace: action.GetNamespace(), Name: action.GetName()})
-	isOwner := func(ref *pb.ObjectRef) bool {
-		return ref.GetNamespace() == owner.Namespace && ref.GetName() == owner.Name
-	}
-	if !ours || !slices.ContainsFunc(action.GetReliesOn(), isOwner) {
+	if holderAsSeen(action) == nil {
 		return refused("deleting an attachment needs our record on it, and a live read of the network that the record names")
+	}
+	return nil
+}
+
+// recordedNetwork returns the network that a record on the action's attachment names.
+func recordedNetwork(action *pb.AttachmentAction, attachment *pb.Attachment) (types.NamespacedName, bool) {
+	return policy.RecordedNetwork(attachment.GetRecord(), types.NamespacedName{Namespace: action.GetNamespace(), Name: action.GetName()})
+}
+
+// holderAsSeen returns what an action relies on of the network that held the attachment, or nil for nothing.
+func holderAsSeen(action *pb.AttachmentAction) *pb.ObjectRef {
+	holder, recorded := recordedNetwork(action, action.GetBefore())
+	for _, ref := range action.GetReliesOn() {
+		if recorded && ref.GetNamespace() == holder.Namespace && ref.GetName() == holder.Name {
+			return ref
+		}
 	}
 	return nil
 }
@@ -62,29 +76,26 @@ func (w *attachmentWrite) write(ctx context.Context) error {
 			return err
 		}
 	}
-	if w.action.GetAfter() == nil {
-		preconditions := metav1.Preconditions{UID: new(types.UID(w.action.GetBefore().GetUid())), ResourceVersion: &w.version}
-		return w.attachments.Delete(ctx, w.action.GetName(), metav1.DeleteOptions{Preconditions: &preconditions})
-	}
-	send := w.patch
-	if w.action.GetBefore() == nil {
-		send = w.create
-	}
-	stored, err := send(ctx)
-	if err != nil {
+	if err := w.keepIfOrphaned(ctx); err != nil {
 		return err
 	}
-	w.version = stored.GetResourceVersion()
-	// Without this a mutating webhook would have us repair its work in a tight loop.
-	if !policy.SameAttachment(kube.AttachmentToProto(stored), w.action.GetAfter()) {
-		return refused("admission changed the attachment's config, annotations or owners")
+	after := w.action.GetAfter()
+	switch {
+	case after == nil:
+		return w.delete(ctx)
+	case w.before != nil:
+		return w.patch(ctx, after)
 	}
-	return nil
+	if err := w.create(ctx); err != nil || policy.SameAttachment(w.before, after) {
+		return err
+	}
+	// A remote owner names the attachment's UID, so it can only be added once the attachment exists.
+	return w.patch(ctx, after)
 }
 
 // confirm checks by a live read that a network is as the planner saw it.
 func (w *attachmentWrite) confirm(ctx context.Context, seen *pb.ObjectRef) error {
-	live, err := w.networks.Namespace(seen.GetNamespace()).Get(ctx, seen.GetName(), metav1.GetOptions{})
+	live, err := w.cluster.Resource(policy.KindDeviceNetwork.Resource()).Namespace(seen.GetNamespace()).Get(ctx, seen.GetName(), metav1.GetOptions{})
 	switch {
 	// A 404 for the whole collection says nothing about one network.
 	case apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err):
@@ -100,35 +111,71 @@ func (w *attachmentWrite) confirm(ctx context.Context, seen *pb.ObjectRef) error
 	return nil
 }
 
-func (w *attachmentWrite) create(ctx context.Context) (*unstructured.Unstructured, error) {
-	object := attachmentFields(w.action.GetAfter(), false)
+func (w *attachmentWrite) delete(ctx context.Context) error {
+	preconditions := metav1.Preconditions{UID: new(types.UID(w.before.GetUid())), ResourceVersion: &w.version}
+	if err := w.attachments.Delete(ctx, w.action.GetName(), metav1.DeleteOptions{Preconditions: &preconditions}); err != nil {
+		return err
+	}
+	w.deleteDependent(ctx)
+	return nil
+}
+
+func (w *attachmentWrite) create(ctx context.Context) error {
+	object := attachmentFields(w.action.GetAfter(), map[string]any{})
 	object.SetGroupVersionKind(kube.Attachments.GroupVersion().WithKind("NetworkAttachmentDefinition"))
 	object.SetName(w.action.GetName())
 	stored, err := w.attachments.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
+	switch {
 	// Something else has the name, or the namespace or Multus is going. The planner is about to hear of it.
-	if apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
-		return nil, stale("%v", err)
+	case apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err):
+		return stale("%v", err)
+	case err != nil:
+		return err
 	}
-	return stored, err
+	w.before, w.version = kube.AttachmentToProto(stored), stored.GetResourceVersion()
+	return nil
 }
 
-func (w *attachmentWrite) patch(ctx context.Context) (*unstructured.Unstructured, error) {
-	object := attachmentFields(w.action.GetAfter(), true)
+func (w *attachmentWrite) patch(ctx context.Context, after *pb.Attachment) error {
+	// In a merge patch a nil removes the annotation.
+	annotations := map[string]any{policy.ResourceNameAnnotation: nil}
+	ownerChanges := after.GetRemoteOwnerUid() != w.before.GetRemoteOwnerUid()
+	if after.GetRemoteOwnerUid() == "" {
+		annotations[policy.RemoteOwnerAnnotation] = nil
+	} else if ownerChanges {
+		owner, err := w.prepareRemoteOwner(ctx, after)
+		if err != nil {
+			return err
+		}
+		annotations[policy.RemoteOwnerAnnotation] = owner.String()
+	}
+	object := attachmentFields(after, annotations)
 	object.SetResourceVersion(w.version)
 	body, err := json.Marshal(object.Object)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return w.attachments.Patch(ctx, w.action.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: fieldManager})
+	stored, err := w.attachments.Patch(ctx, w.action.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: fieldManager})
+	if err != nil {
+		return err
+	}
+	w.version = stored.GetResourceVersion()
+	// Without this a mutating webhook would have us repair its work in a tight loop.
+	if !policy.SameAttachment(kube.AttachmentToProto(stored), after) {
+		return refused("admission changed the attachment's config, annotations or owners")
+	}
+	if ownerChanges {
+		w.deleteDependent(ctx)
+	}
+	return nil
 }
 
 // attachmentFields holds only what a network governs, so that as a merge patch it leaves the rest alone.
-func attachmentFields(attachment *pb.Attachment, asPatch bool) *unstructured.Unstructured {
-	annotations := map[string]any{policy.NetworkAnnotation: attachment.GetRecord()}
+// It adds the record and the resource name to the annotations that it is given.
+func attachmentFields(attachment *pb.Attachment, annotations map[string]any) *unstructured.Unstructured {
+	annotations[policy.NetworkAnnotation] = attachment.GetRecord()
 	if name := attachment.GetResourceName(); name != "" {
 		annotations[policy.ResourceNameAnnotation] = name
-	} else if asPatch {
-		annotations[policy.ResourceNameAnnotation] = nil
 	}
 	owners := []any{}
 	for _, owner := range attachment.GetOwners() {
@@ -148,14 +195,14 @@ func (w *attachmentWrite) reread(ctx context.Context) error {
 		return err
 	}
 	live := kube.AttachmentToProto(object)
-	if live.GetUid() != w.action.GetBefore().GetUid() {
+	if live.GetUid() != w.before.GetUid() {
 		return errGone
 	}
 	w.version = live.GetResourceVersion()
 	if after := w.action.GetAfter(); after != nil && policy.SameAttachment(live, after) {
 		return errUnchanged
 	}
-	if !policy.SameOwnership(live, w.action.GetBefore()) {
+	if !policy.SameOwnership(live, w.before) {
 		return stale("the attachment's record or owners have changed")
 	}
 	return nil

@@ -22,6 +22,7 @@ func AttachmentToProto(object *unstructured.Unstructured) *pb.Attachment {
 		Config:          config,
 		ResourceName:    annotations[policy.ResourceNameAnnotation],
 		Record:          annotations[policy.NetworkAnnotation],
+		RemoteOwnerUid:  string(policy.RemoteOwnerOf(object).NetworkUID),
 	}
 	for _, owner := range object.GetOwnerReferences() {
 		attachment.Owners = append(attachment.Owners, &pb.ObjectRef{ApiVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, Uid: string(owner.UID)})

@@ -139,9 +139,12 @@ type Attachment struct {
 	// The annotation nodemuster.io/network.
 	Record string `protobuf:"bytes,6,opt,name=record,proto3" json:"record,omitempty"`
 	// Its owner references.
-	Owners        []*ObjectRef `protobuf:"bytes,7,rep,name=owners,proto3" json:"owners,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Owners []*ObjectRef `protobuf:"bytes,7,rep,name=owners,proto3" json:"owners,omitempty"`
+	// The UID of the DeviceNetwork in another namespace that the attachment is deleted with, from the
+	// annotation nodemuster.io/remote-owner. Empty when that annotation was written for another object.
+	RemoteOwnerUid string `protobuf:"bytes,8,opt,name=remote_owner_uid,json=remoteOwnerUid,proto3" json:"remote_owner_uid,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Attachment) Reset() {
@@ -221,6 +224,13 @@ func (x *Attachment) GetOwners() []*ObjectRef {
 		return x.Owners
 	}
 	return nil
+}
+
+func (x *Attachment) GetRemoteOwnerUid() string {
+	if x != nil {
+		return x.RemoteOwnerUid
+	}
+	return ""
 }
 
 // NetworkPlan is what enforcing a set of DeviceNetworks would do.
@@ -363,7 +373,7 @@ const file_nodemuster_v1_attachment_proto_rawDesc = "" +
 	"\x05after\x18\x04 \x01(\v2\x19.nodemuster.v1.AttachmentR\x05after\x12?\n" +
 	"\trelies_on\x18\x05 \x03(\v2\x18.nodemuster.v1.ObjectRefB\b\xbaH\x05\x92\x01\x02\x10\x02R\breliesOn\x12\x18\n" +
 	"\anetwork\x18\x06 \x01(\tR\anetwork\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reason\"\xf2\x01\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"\x9c\x02\n" +
 	"\n" +
 	"Attachment\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12)\n" +
@@ -372,7 +382,8 @@ const file_nodemuster_v1_attachment_proto_rawDesc = "" +
 	"\x06config\x18\x04 \x01(\tR\x06config\x12#\n" +
 	"\rresource_name\x18\x05 \x01(\tR\fresourceName\x12\x16\n" +
 	"\x06record\x18\x06 \x01(\tR\x06record\x120\n" +
-	"\x06owners\x18\a \x03(\v2\x18.nodemuster.v1.ObjectRefR\x06owners\"\xac\x01\n" +
+	"\x06owners\x18\a \x03(\v2\x18.nodemuster.v1.ObjectRefR\x06owners\x12(\n" +
+	"\x10remote_owner_uid\x18\b \x01(\tR\x0eremoteOwnerUid\"\xac\x01\n" +
 	"\vNetworkPlan\x129\n" +
 	"\achanges\x18\x01 \x03(\v2\x1f.nodemuster.v1.AttachmentActionR\achanges\x127\n" +
 	"\ablocked\x18\x02 \x03(\v2\x1d.nodemuster.v1.BlockedNetworkR\ablocked\x12)\n" +

@@ -62,7 +62,7 @@ func (c *Controller) Take(key string) *pb.Action {
 	if action == nil || last != nil && last.awaitingWatch {
 		return nil
 	}
-	if action.GetAfter() != nil && !c.pace(parseKey(action.GetNetwork())).Allow() {
+	if network := parseKey(action.GetNetwork()); action.GetAfter() != nil && c.cluster.Networks[network] != nil && !c.pace(network).Allow() {
 		time.AfterFunc(repairInterval, func() { c.queue.Submit(c, key, dispatch.Background) })
 		return nil
 	}
@@ -90,6 +90,9 @@ func (c *Controller) Done(key string, result *pb.ApplyResponse) {
 	action, verb := last.action, decide.Verb(last.action)
 	var failure string
 	switch outcome := result.GetOutcome(); {
+	case outcome == pb.Outcome_OUTCOME_APPLIED && verb == "update" && result.GetResourceVersion() == action.GetBefore().GetResourceVersion():
+		// The patch changed nothing, so the watch has nothing to show for it.
+		last.awaitingWatch = false
 	case outcome == pb.Outcome_OUTCOME_APPLIED:
 		slog.Info(verb+"d an attachment", "attachment", key, "network", action.GetNetwork(), "reason", action.GetReason())
 	case outcome == pb.Outcome_OUTCOME_STALE:

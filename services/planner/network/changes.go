@@ -1,6 +1,9 @@
 package network
 
 import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -22,6 +25,7 @@ func (c *Controller) setNetwork(key decide.Key, n *decide.Network) {
 	} else {
 		c.cluster.Networks[key] = n
 	}
+	c.trackOrphaning(key)
 	switch {
 	case old == nil:
 		select {
@@ -65,8 +69,24 @@ func (c *Controller) setAttachment(at decide.Key, attachment *pb.Attachment) {
 		c.reviewNetwork(holder) // This may be the new attachment that a move was waiting for.
 	}
 	if wasOurs {
+		c.trackOrphaning(former)
 		c.touch(former)
 	}
+}
+
+// trackOrphaning remembers an orphaning deletion, which shows on the network only for a moment, until
+// no attachment names that network as its owner any more. The caller holds the lock.
+func (c *Controller) trackOrphaning(key decide.Key) {
+	if n := c.cluster.Networks[key]; n != nil && n.DeletionTimestamp != nil && slices.Contains(n.Finalizers, metav1.FinalizerOrphanDependents) {
+		c.cluster.Orphaning[key] = n.UID
+		return
+	}
+	for at := range c.recorded[key] {
+		if decide.OwnerUID(c.cluster.Attachments[at]) == c.cluster.Orphaning[key] {
+			return
+		}
+	}
+	delete(c.cluster.Orphaning, key)
 }
 
 func (c *Controller) setNamespace(name string, exists, terminating bool) {

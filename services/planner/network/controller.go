@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -68,6 +69,7 @@ func New(config Config) (*Controller, error) {
 			Networks:    map[decide.Key]*decide.Network{},
 			Attachments: map[decide.Key]*pb.Attachment{},
 			Namespaces:  map[string]bool{},
+			Orphaning:   map[decide.Key]types.UID{},
 		},
 		recorded: map[decide.Key]sets.Set[decide.Key]{},
 		attempts: map[decide.Key]*attempt{},
@@ -102,6 +104,7 @@ func (c *Controller) Plan(ctx context.Context, unsaved []*policy.DeviceNetwork, 
 	c.mu.Lock()
 	known, snapshot := c.listings, c.cluster
 	snapshot.Networks, snapshot.Attachments, snapshot.Namespaces = maps.Clone(snapshot.Networks), maps.Clone(snapshot.Attachments), maps.Clone(snapshot.Namespaces)
+	snapshot.Orphaning = maps.Clone(snapshot.Orphaning)
 	c.mu.Unlock()
 	if !known.settled() {
 		return nil, ErrNotSynced

@@ -166,6 +166,37 @@ func TestAWriteIsNotRepeatedWhileTheWatchLags(t *testing.T) {
 	})
 }
 
+func TestAPatchThatChangedNothingIsNotWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := start(t, http.StatusOK)
+		c.setNetwork(key, decide.New(sample(key), nil))
+		c.setAttachment(key, &pb.Attachment{Uid: "a", ResourceVersion: "7", Record: policy.AttachmentRecord(key.Namespace, key)})
+		require.NotNil(t, c.Take(key.String()))
+		c.Done(key.String(), &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_APPLIED, ResourceVersion: "7"})
+		assert.NotNil(t, c.Take(key.String()))
+	})
+}
+
+func TestAnOrphaningIsRememberedUntilTheAttachmentShowsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := start(t, http.StatusOK)
+		at := decide.Key{Namespace: "team", Name: key.Name}
+		c.setAttachment(at, &pb.Attachment{Uid: "a", Record: policy.AttachmentRecord(key.Namespace, at), RemoteOwnerUid: "uid"})
+		going := sample(key)
+		going.DeletionTimestamp, going.Finalizers = new(metav1.Now()), []string{metav1.FinalizerOrphanDependents}
+		c.setNetwork(key, decide.New(going, nil))
+		c.setNetwork(key, nil)
+
+		kept := c.Take(at.String()).GetAttachment().GetAfter()
+		require.NotNil(t, kept)
+		assert.Empty(t, kept.GetRemoteOwnerUid())
+		c.Done(at.String(), &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_APPLIED, ResourceVersion: "2"})
+		c.setAttachment(at, kept)
+		assert.Nil(t, c.Take(at.String()))
+		assert.Empty(t, c.cluster.Orphaning)
+	})
+}
+
 func TestAFightOverAnAttachmentIsPaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _ := start(t, http.StatusOK)

@@ -3,6 +3,8 @@ package network
 import (
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
@@ -100,6 +102,8 @@ func (c *Cluster) write(n *Network) *pb.AttachmentAction {
 	}
 	action.ReliesOn = []*pb.ObjectRef{c.asSeen(n.Key())}
 	switch holder, held := c.holder(at); {
+	case held && holder == n.Key() && live.GetConfig() == wanted.GetConfig() && OwnerUID(live) != n.UID:
+		action.Reason = "it does not name the network as its owner"
 	case held && holder == n.Key():
 		action.Reason = "it differs from the network"
 	case held && c.abandoned(at, holder):
@@ -114,13 +118,25 @@ func (c *Cluster) write(n *Network) *pb.AttachmentAction {
 func (c *Cluster) remove(at Key) *pb.AttachmentAction {
 	holder, held := c.holder(at)
 	live := c.Attachments[at]
-	if !held || live.GetTerminating() || !c.abandoned(at, holder) {
+	if !held || live.GetTerminating() {
+		return nil
+	}
+	// The garbage collector takes an owner reference off an orphan, and here we do the same with a remote owner.
+	if live.GetRemoteOwnerUid() != "" && c.orphaned(at, holder) {
+		kept := proto.CloneOf(live)
+		kept.RemoteOwnerUid = ""
+		return &pb.AttachmentAction{
+			Namespace: at.Namespace, Name: at.Name, Network: holder.String(), Reason: "its network was deleted with --cascade=orphan",
+			Before: live, After: kept,
+		}
+	}
+	if !c.abandoned(at, holder) {
 		return nil
 	}
 	reason := "its network has been deleted"
 	if n := c.Networks[holder]; n != nil {
 		// The old attachment outlasts a move that cannot be made, as to a misspelt namespace.
-		if !c.Holds(n) {
+		if !c.Holds(n) || c.obstacle(n) != nil {
 			return nil
 		}
 		reason = "its network has moved it to " + n.Target().Namespace

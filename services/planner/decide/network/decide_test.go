@@ -28,7 +28,7 @@ type world struct {
 func newWorld(t require.TestingT) *world {
 	return &world{t: t, Cluster: Cluster{
 		Install: "install", Networks: map[Key]*Network{}, Attachments: map[Key]*pb.Attachment{},
-		Namespaces: map[string]bool{"install": false, "a": false, "b": false},
+		Namespaces: map[string]bool{"install": false, "a": false, "b": false}, Orphaning: map[Key]types.UID{},
 	}}
 }
 
@@ -50,6 +50,19 @@ func (w *world) apply(namespace, fields string) *world {
 }
 
 func (w *world) remove(namespace string) { delete(w.Networks, in(namespace)) }
+
+// orphan deletes the install's network as the planner sees `kubectl delete --cascade=orphan`.
+func (w *world) orphan() *world {
+	w.Orphaning[in("install")] = w.Networks[in("install")].UID
+	w.remove("install")
+	return w
+}
+
+// restore replaces an attachment with a copy from a backup, on which the remote owner is void.
+func (w *world) restore(namespace string) *world {
+	w.Attachments[in(namespace)].Uid, w.Attachments[in(namespace)].RemoteOwnerUid = w.uid(), ""
+	return w
+}
 
 func (w *world) handMake(namespace string, owners ...*pb.ObjectRef) *world {
 	w.Attachments[in(namespace)] = &pb.Attachment{Uid: w.uid(), Config: "{}", Owners: owners}
@@ -129,11 +142,23 @@ func TestDecide(t *testing.T) {
 		"an edit is repaired":       {func(w *world) { w.enforced("a", "").Attachments[in("a")].ResourceName = "x" }, "update a", "a Ready"},
 		"so is a lost record":       {func(w *world) { w.enforced("install", toA).Attachments[in("a")].Record = "" }, "update a", "install Ready"},
 		"so is a restored owner":    {func(w *world) { w.enforced("a", "").remove("a"); w.apply("a", "") }, "update a", "a Ready"},
-		"elsewhere, UIDs are moot":  {func(w *world) { w.enforced("install", toA).remove("install"); w.apply("install", toA) }, "", "install Ready"},
+		"so is a remote one":        {func(w *world) { w.enforced("install", toA).remove("install"); w.apply("install", toA) }, "update a", "install Ready"},
 		"a move creates first":      {func(w *world) { w.enforced("install", toA).apply("install", toB) }, "create b, delete a", "install Ready"},
 		"a move home does too":      {func(w *world) { w.enforced("install", toA).apply("install", "") }, "create install, delete a", "install Ready"},
 		"a move to nowhere is safe": {func(w *world) { w.enforced("install", toA).apply("install", "networkNamespace: absent") }, "", "install NamespaceMissing"},
 		"so is one into a conflict": {func(w *world) { w.enforced("install", toA).handMake("b").apply("install", toB) }, "", "install Conflict"},
+		"so is one whose new attachment is being deleted": {func(w *world) {
+			w.enforced("install", toA).apply("install", toB).carryOut(w.Decide(in("b")))
+			w.Attachments[in("b")].Terminating = true
+		}, "", "install Conflict"},
+
+		"an orphan elsewhere loses only its owner":    {func(w *world) { w.enforced("install", toA).orphan() }, "update a", ""},
+		"and then outlasts a restart":                 {func(w *world) { w.enforced("install", toA).orphan().settle(); clear(w.Orphaning) }, "", ""},
+		"a new network of its name does not move it":  {func(w *world) { w.enforced("install", toA).orphan().apply("install", toB) }, "update a, create b", "install Ready"},
+		"but may adopt it":                            {func(w *world) { w.enforced("install", toA).orphan().apply("install", toA) }, "update a", "install Ready"},
+		"a waiting network does not inherit it":       {func(w *world) { w.enforced("install", toA).enforced("a", "").orphan() }, "update a", "a Conflict"},
+		"a restored attachment waits for its network": {func(w *world) { w.enforced("install", toA).restore("a").remove("install") }, "", ""},
+		"and then goes with it again":                 {func(w *world) { w.enforced("install", toA).restore("a").settle(); w.remove("install") }, "delete a", ""},
 
 		"a deleted network's attachment goes": {func(w *world) { w.enforced("install", toA).enforced("b", ""); clear(w.Networks) }, "delete a, delete b", ""},
 		"unless it was orphaned on purpose":   {func(w *world) { w.enforced("a", "").remove("a"); w.Attachments[in("a")].Owners = nil }, "", ""},

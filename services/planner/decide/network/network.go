@@ -21,6 +21,8 @@ type Cluster struct {
 	Attachments map[Key]*pb.Attachment
 	// Namespaces maps each namespace to whether it is being deleted.
 	Namespaces map[string]bool
+	// Orphaning has the UID of each network that was seen being deleted with --cascade=orphan.
+	Orphaning map[Key]types.UID
 	// Unusable is set while there is no working with attachments at all.
 	Unusable *Verdict
 }
@@ -59,6 +61,8 @@ func (n *Network) wanted() *pb.Attachment {
 	// The garbage collector takes an owner in another namespace for a deleted one.
 	if n.Target() == n.Key() {
 		wanted.Owners = []*pb.ObjectRef{{ApiVersion: policy.GroupVersion.String(), Kind: string(policy.KindDeviceNetwork), Name: n.Name, Uid: string(n.UID)}}
+	} else {
+		wanted.RemoteOwnerUid = string(n.UID)
 	}
 	return wanted
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
@@ -42,13 +44,25 @@ func (c *Cluster) Holds(n *Network) bool {
 	return held && holder == n.Key()
 }
 
-// abandoned reports whether an attachment's holder has been deleted, or wants it elsewhere.
-func (c *Cluster) abandoned(at, holder Key) bool {
-	if n := c.Networks[holder]; n != nil {
-		return c.enforces(n) && n.Target() != at
+// OwnerUID returns the UID of the network that one of our attachments is deleted with. It is empty for an
+// attachment that was orphaned, and for one that was restored and has not been seen with its network since.
+func OwnerUID(attachment *pb.Attachment) types.UID {
+	if owners := attachment.GetOwners(); len(owners) > 0 {
+		return types.UID(owners[0].GetUid())
 	}
-	// Beside its network, only `kubectl delete --cascade=orphan` leaves an attachment with no owner reference.
-	return holder != at || len(c.Attachments[at].GetOwners()) > 0
+	return types.UID(attachment.GetRemoteOwnerUid())
+}
+
+// orphaned reports whether an attachment must stay, whatever has become of its holder.
+func (c *Cluster) orphaned(at, holder Key) bool {
+	owner := OwnerUID(c.Attachments[at])
+	return owner == "" || owner == c.Orphaning[holder]
+}
+
+// abandoned reports whether an attachment's holder has been deleted, or wants it elsewhere, and has not orphaned it.
+func (c *Cluster) abandoned(at, holder Key) bool {
+	n := c.Networks[holder]
+	return !c.orphaned(at, holder) && (n == nil || c.enforces(n) && n.Target() != at)
 }
 
 // conflict says what keeps a network from the attachment that it asks for, if anything does.
@@ -66,6 +80,8 @@ func (c *Cluster) conflict(n *Network) string {
 			return fmt.Sprintf("the attachment %s belongs to the %s %s"+remedy, at, owner.GetKind(), owner.GetName())
 		case !held:
 			return fmt.Sprintf("the attachment %s was not made by nodemuster"+remedy, at)
+		case holder != n.Key() && c.orphaned(at, holder):
+			return fmt.Sprintf("the attachment %s was left by the DeviceNetwork %s"+remedy, at, holder)
 		case holder != n.Key() && !c.abandoned(at, holder):
 			return fmt.Sprintf("the attachment %s belongs to the DeviceNetwork %s", at, holder)
 		}
