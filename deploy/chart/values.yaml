@@ -26,7 +26,7 @@ cleanupRemovedNodes: auto
 #   - {apiGroup: "", resource: persistentvolumes}
 #   - {apiGroup: "", resource: persistentvolumeclaims}
 #   - {apiGroup: "", resource: pods}
-# Granting persistentvolumes also lets the executor get claims and list pods, to see whether a volume is in use.
+# Granting volumes or claims also lets the executor get claims and list pods, to see whether a volume is in use.
 cleanupKinds: []
 
 probe:

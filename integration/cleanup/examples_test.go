@@ -36,6 +36,7 @@ func testExamples(t *testing.T, c *clustertest.Cluster) {
 	c.Install(cleanupKinds("persistentvolumes"))
 	c.StartPlanner("--executor=" + c.StartExecutor().Address)
 	t.Run("local volumes", func(t *testing.T) { localVolumes(t, newSite(t, clustertest.Use(t, c.Cluster))) })
+	t.Run("volumes in use", func(t *testing.T) { volumesInUse(t, newSite(t, clustertest.Use(t, c.Cluster))) })
 	t.Run("custom resource", func(t *testing.T) { customResource(t, newSite(t, clustertest.Use(t, c.Cluster))) })
 }
 
@@ -63,25 +64,15 @@ func customResource(t *testing.T, s *site) {
 }
 
 func localVolumes(t *testing.T, s *site) {
-	volumes, claims := s.core("persistentvolumes", ""), s.core("persistentvolumeclaims", s.name)
-	addClaim := func(name string) string {
-		return string(s.create(claims, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %[1]s},
-			spec: {volumeName: %[1]s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, name).GetUID())
-	}
-	addVolume := func(name, source, claimUID string, hostnames ...string) {
-		s.create(volumes, `{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {%[2]s: {path: /data},
-			capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], claimRef: {namespace: %[3]s, name: %[1]s, uid: %[4]q},
-			nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%[5]s]}]}]}}}}`,
-			name, source, s.name, claimUID, strings.Join(hostnames, ","))
-	}
+	volumes, claims := s.volumes(), s.claims()
 	s.addNode("a", "machine-a", "")
 	s.addNode("b", "machine-b", "")
-	addVolume("lost", "local", addClaim("lost"), s.hostname("a"))
-	addVolume("released", "local", "an-earlier-claim", s.hostname("a"))
-	addClaim("released")
-	addVolume("kept", "local", addClaim("kept"), s.hostname("b"))
-	addVolume("shared", "local", addClaim("shared"), s.hostname("a"), s.hostname("b"))
-	addVolume("not-local", "hostPath", addClaim("not-local"), s.hostname("a"))
+	s.addVolume("lost", "local", s.addClaim("lost"), s.hostname("a"))
+	s.addVolume("released", "local", "an-earlier-claim", s.hostname("a"))
+	s.addClaim("released")
+	s.addVolume("kept", "local", s.addClaim("kept"), s.hostname("b"))
+	s.addVolume("shared", "local", s.addClaim("shared"), s.hostname("a"), s.hostname("b"))
+	s.addVolume("not-local", "hostPath", s.addClaim("not-local"), s.hostname("a"))
 
 	p := example(s, "cleanup-local-volumes.yaml", "local-volumes")
 	p.awaitCondition("Ready", "True Enforcing: targets are deleted after their node has gone; their pods are not reaped")
@@ -92,7 +83,7 @@ func localVolumes(t *testing.T, s *site) {
 	p.awaitCounts(counts{Bound: 1, Unbound: 1, Stale: 2})
 
 	p.editPolicy("mode: Immediate")
-	p.awaitCondition("Ready", `False MissingRights: grant the executor get on persistentvolumeclaims`)
+	p.awaitCondition("Ready", `False MissingRights: grant the executor delete on persistentvolumeclaims`)
 	s.assertAlive(volumes, "lost")
 	require.NoError(t, s.Helm(t.Context(), cleanupKinds("persistentvolumes", "persistentvolumeclaims")))
 	p.awaitCounts(counts{Bound: 1, Unbound: 1, Blocked: 2})

@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -47,6 +49,26 @@ func newRequest(s *site, fields string) *request {
 
 func (r *request) annotate(record string) {
 	r.Target = ref(r.patch(r.backends, "a", fmt.Sprintf("metadata: {annotations: {%s: %q}}", policy.BindingPrefix+r.name, record)))
+}
+
+// addNodesOfOneImage adds Nodes that have new systemUUIDs, and the machineID that the record has.
+func (r *request) addNodesOfOneImage(names ...string) {
+	r.record.Machine.MachineID = r.name
+	r.annotate(r.record.Encode())
+	for _, name := range names {
+		r.addNode(name, "another-"+name, "")
+		r.patch(r.core("nodes", ""), r.node(name), "status: {nodeInfo: {machineID: "+r.name+"}}", "status")
+	}
+}
+
+// bindByAnother gives the target the record of a second policy.
+func (r *request) bindByAnother() *pb.ObjectRef {
+	other := *r.site
+	other.name += "-other"
+	created := other.addPolicy("")
+	r.t.Cleanup(func() { _ = r.policies.Delete(context.Background(), other.name, metav1.DeleteOptions{}) })
+	r.Target = ref(r.patch(r.backends, "a", fmt.Sprintf("metadata: {annotations: {%s: %q}}", policy.BindingPrefix+other.name, r.record.Encode())))
+	return ref(created)
 }
 
 func (r *request) reap(node string, phase corev1.PodPhase) {
@@ -95,9 +117,19 @@ func testExecutor(t *testing.T, c *clustertest.Cluster) {
 		"a copied record":  {"", func(r *request) { r.record.TargetUID = "other"; r.annotate(r.record.Encode()) }, "REFUSED: the target's record was copied"},
 		"no mark":          {"", func(r *request) { r.record.Stale = policy.StaleMark{}; r.annotate(r.record.Encode()) }, "REFUSED: this policy has not marked"},
 
-		"another machine":               {"", func(r *request) { r.addNode("a", "another", "") }, "STALE: node"},
-		"another machine, opted in":     {"deleteIfReplaced: true", func(r *request) { r.addNode("a", "another", "") }, "APPLIED"},
-		"an unknown machine, opted in":  {"deleteIfReplaced: true", func(r *request) { r.addNode("a", "", "") }, "STALE: node"},
+		"another machine":              {"", func(r *request) { r.addNode("a", "another", "") }, "STALE: node"},
+		"another machine, opted in":    {"deleteIfReplaced: true", func(r *request) { r.addNode("a", "another", "") }, "APPLIED"},
+		"an unknown machine, opted in": {"deleteIfReplaced: true", func(r *request) { r.addNode("a", "", "") }, "STALE: node"},
+		"a new mainboard, opted in":    {"deleteIfReplaced: true", func(r *request) { r.addNodesOfOneImage("a") }, "STALE: node"},
+		"a clone, opted in":            {"deleteIfReplaced: true", func(r *request) { r.addNodesOfOneImage("a", "b") }, "APPLIED"},
+		"another policy's record":      {"", func(r *request) { r.bindByAnother() }, "STALE: CleanupPolicy"},
+		"another policy that agrees":   {"", func(r *request) { r.GetDelete().AgreedPolicies = []*pb.ObjectRef{r.bindByAnother()} }, "APPLIED"},
+		"a deleted policy's record":    {"", func(r *request) { r.remove(r.policies, r.bindByAnother().GetName()) }, "APPLIED"},
+		"another policy that was edited since": {"", func(r *request) {
+			other := r.bindByAnother()
+			r.GetDelete().AgreedPolicies = []*pb.ObjectRef{other}
+			r.patch(r.policies, other.GetName(), "spec: {gracePeriod: 720h}")
+		}, "STALE: CleanupPolicy"},
 		"a 404 that is not the API's":   {"", func(r *request) { g.faults.Store(r.node("a"), http.StatusNotFound) }, "FAILED: checking the node"},
 		"a node that may not be read":   {"", func(r *request) { g.faults.Store(r.node("a"), http.StatusForbidden) }, "REFUSED: checking the node"},
 		"hostnames that cannot be read": {byHostname, func(r *request) { g.faults.Store(r.hostname("a"), http.StatusBadGateway) }, "FAILED: checking the node"},

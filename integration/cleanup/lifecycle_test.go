@@ -36,6 +36,8 @@ func testLifecycle(t *testing.T, c *clustertest.Cluster) {
 		"pods are reaped after their target has gone":    reapingAfterwards,
 		"a target that is a pod needs no kubelet":        podTarget,
 		"an outage is held until it is released":         outage,
+		"the last nodes of an outage get time to return": recovery,
+		"a broken policy goes on protecting its targets": brokenProtector,
 		"a bad expression deletes nothing":               badExpressions,
 		"a policy waits for its kind to be installed":    unknownKind,
 	} {
@@ -194,10 +196,15 @@ func reaping(t *testing.T, s *site, _ *gate) {
 
 	s.removeNode("gone")
 	s.awaitGone(s.pods, "finished", "terminating")
-	s.AwaitEvents(s.t, s.name, "guarded", "Normal Reaped")
+	s.AwaitEvents(s.t, s.name, "finished", "Normal Reaped")
+	s.AwaitEvents(s.t, s.name, "guarded", "Warning Blocked")
+	s.awaitCounts(counts{Bound: 1, Stale: 1, Blocked: 1})
+	s.awaitCondition("Degraded", fmt.Sprintf("True Blocked: Pod %[1]s/guarded: it belongs to Backend %[1]s/gone, and node %s is gone; "+
+		"its deletion waits for finalizers that spec.podFinalizers does not list: %s", s.name, s.node("gone"), theirs))
 	assert.Equal(t, []string{theirs}, s.get(s.pods, "guarded").GetFinalizers())
 	assert.Equal(t, []string{ours}, s.get(s.pods, "dead").GetFinalizers())
 
+	s.patch(s.pods, "guarded", "metadata: {finalizers: null}")
 	s.remove(s.backends, "lives")
 	s.awaitGone(s.pods, "dead")
 	s.awaitCounts(counts{Bound: 1, Stale: 1})
@@ -246,6 +253,53 @@ func outage(_ *testing.T, s *site, _ *gate) {
 	s.awaitGone(s.backends, "a", "b", "c")
 	s.awaitGone(s.pods, "worker")
 	s.awaitCondition("Degraded", "False")
+}
+
+func recovery(t *testing.T, s *site, _ *gate) {
+	nodes := []string{"a", "b", "c", "d", "e", "f", "g", "h"}
+	s.pin(nodes...)
+	s.addPolicy("gracePeriod: 1h")
+	s.awaitBound(nodes...)
+	for _, name := range nodes {
+		s.removeNode(name)
+	}
+	s.awaitCounts(counts{Stale: 8, Held: 8})
+	s.editPolicy("mode: Immediate")
+	s.awaitCounts(counts{Stale: 8, Held: 8})
+
+	var lastReturn time.Time
+	for _, name := range nodes[:7] {
+		lastReturn = time.Now().Truncate(time.Second)
+		s.addNode(name, "machine-"+name, "")
+		s.awaitBound(name)
+	}
+	status := s.awaitCounts(counts{Bound: 7, Stale: 1})
+	assert.WithinRange(t, status.NextDeadline.Add(-10*time.Minute), lastReturn, time.Now())
+	s.assertAlive(s.backends, nodes...)
+}
+
+func brokenProtector(_ *testing.T, s *site, _ *gate) {
+	patient := *s
+	patient.name = s.name + "-patient"
+	s.pin("a")
+	s.addPolicy("mode: Immediate")
+	patient.addPolicy("gracePeriod: 720h, target: {namespaces: [" + s.name + "]}")
+	s.awaitBound("a")
+	patient.awaitBound("a")
+	s.removeNode("a")
+	patient.awaitRecord(s.backends, "a", true)
+
+	for _, typo := range []string{`nodeName: "object.("`, `nodeName: object.spec.typo`, `nodeName: object.spec.nodeName, target: {kind: Bakend}`} {
+		patient.editPolicy(typo)
+		patient.awaitCondition("Degraded", "True")
+		s.awaitStatus(func(t *assert.CollectT, status policy.CleanupPolicyStatus) {
+			require.Len(t, status.Deletions, 1)
+			assert.Contains(t, status.Deletions[0].Held, "CleanupPolicy "+patient.name+" has bound it, and now fails")
+		})
+	}
+	s.assertAlive(s.backends, "a")
+	s.remove(s.policies, patient.name)
+	s.awaitGone(s.backends, "a")
 }
 
 func badExpressions(_ *testing.T, s *site, _ *gate) {

@@ -73,7 +73,7 @@ func (w *world) serve(q *request) (*http.Response, error) {
 	live := w.objects[q.resource][q.name]
 	switch {
 	case q.resource == "":
-		return answer([]byte(`{"groupVersion": "v1", "resources": [{"name": "configmaps", "kind": "ConfigMap", "namespaced": true}]}`)), nil
+		return answer([]byte(`{"groupVersion": "v1", "resources": [{"name": "persistentvolumes", "kind": "PersistentVolume"}]}`)), nil
 	// The model has one install, so a listing or watch for other installs' Leases finds none.
 	case q.resource == "leases" && (q.name != "" || q.Method == http.MethodPost):
 		return w.serveLease(q)
@@ -174,14 +174,24 @@ func (w *world) patch(q *request, live *object) (*http.Response, error) {
 }
 
 func (w *world) deleteIfUnchanged(q *request, live *object) (*http.Response, error) {
-	if only := decode[metav1.DeleteOptions](q.body).Preconditions; only != nil {
+	options := q.deleteOptions()
+	if only := options.Preconditions; only != nil {
 		if only.UID != nil && *only.UID != live.GetUID() || only.ResourceVersion != nil && *only.ResourceVersion != live.GetResourceVersion() {
 			return nil, errConflict
 		}
 	}
-	w.judge(q, live, nil)
-	w.delete(q.resource, q.name)
+	if len(options.DryRun) == 0 {
+		w.judge(q, live, nil)
+		w.delete(q.resource, q.name)
+	}
 	return answer(live.json), nil
+}
+
+// deleteOptions come as JSON from the dynamic client, and as protobuf from a typed one.
+func (q *request) deleteOptions() *metav1.DeleteOptions {
+	options := &metav1.DeleteOptions{}
+	_, _, err := scheme.Codecs.UniversalDeserializer().Decode(q.body, nil, options)
+	return must(options, err)
 }
 
 // serveLease bypasses the store and JSON, since renewals are most of what a long history asks.

@@ -130,6 +130,7 @@ func (w *world) finish() {
 	}
 	w.sleep(max(0, time.Until(w.overriddenUntil)))
 	w.calm()
+	w.awaitRecoveries()
 	for w.sleep(time.Until(w.staleUntil)); w.violation == ""; {
 		w.calm()
 		before := w.writes
@@ -173,7 +174,9 @@ func (w *world) checkPlan() {
 	var plan *pb.PlanResponse
 	r := w.replicas[w.leader()]
 	w.unlocked(func() { plan = must(pb.NewPlannerServiceClient(r.reports).Plan(r.ctx, &pb.PlanRequest{})) })
-	unheld := func(change *pb.CleanupChange) bool { return change.GetHeld() == "" }
+	unheld := func(change *pb.CleanupChange) bool {
+		return change.GetHeld() == "" && time.Until(change.GetDue().AsTime()) < time.Hour
+	}
 	if plan.GetNodes().GetChanging() > 0 || slices.ContainsFunc(plan.GetCleanup().GetChanges(), unheld) {
 		w.failf("a second plan is not empty:\n%v", plan)
 	}

@@ -74,7 +74,7 @@ func (w *world) stall(length time.Duration) time.Time {
 
 func (r role) fallsBehind(t *rapid.T) step {
 	length := oneOf(t, "length", 5*time.Second, 20*time.Second, 15*time.Second)
-	switch on := oneOf(t, "on", "nodes", "probes", "labelrules", "readinessrules", "nodes", "everything", "devicepools", "cleanuppolicies", "configmaps"); on {
+	switch on := oneOf(t, "on", "nodes", "probes", "labelrules", "readinessrules", "nodes", "everything", "devicepools", "cleanuppolicies", volumes); on {
 	case "everything":
 		stalled := rapid.Bool().Draw(t, "stalled")
 		return r.step(func(w *world, behind *replica) {

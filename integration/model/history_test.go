@@ -14,8 +14,10 @@ func drawHistory(t *rapid.T) []step {
 		for _, name := range nodeNames {
 			w.join(w.nodes[name])
 			w.pin(name)
+			w.claim(w.nodes[name])
+			w.targets[name].used = false
 		}
-	}, "the nodes join, each with a target")}
+	}, "the nodes join, each with a volume and its claim")}
 	for _, kind := range kinds {
 		if oneOf(t, "with "+string(kind), false, true, true, true, true, true) {
 			history = append(history, applyStep("x", drawSpec(t, kind)))
@@ -33,9 +35,9 @@ func drawHistory(t *rapid.T) []step {
 var episode = rapid.Custom(func(t *rapid.T) []step {
 	var changes []step
 	for range rapid.IntRange(1, 3).Draw(t, "changes") {
-		changes = append(changes, oneOf(t, "sort", hardwareStep, policyStep, nodeStep, foreignStep, hardwareStep)(t))
+		changes = append(changes, oneOf(t, "sort", hardwareStep, policyStep, nodeStep, foreignStep, hardwareStep, storageStep)(t))
 	}
-	before, after := oneOf(t, "setting", plain, waiting, faulty, lagging, down, failover, away, decaying, flapping, orphaning, faulty, stuck, silent)(t)
+	before, after := oneOf(t, "setting", plain, waiting, faulty, lagging, down, failover, away, decaying, flapping, orphaning, faulty, stuck, silent, outage, reused, overlapping)(t)
 	return slices.Concat(before, changes, after)
 })
 
@@ -67,6 +69,40 @@ func failover(t *rapid.T) (before, after []step) {
 func away(t *rapid.T) (before, after []step) {
 	on := onNode(t)
 	return []step{on((*world).leave, "leaves"), pass(grace / 2), leader.fallsBehind(t)}, []step{on((*world).join, "joins"), pass(grace)}
+}
+
+var localVolumes = spec{kind: policy.KindCleanupPolicy, expression: ownName, mode: string(policy.CleanupAuto), ifReplaced: true}
+
+// outage has two nodes stay away for longer than the grace period, and one of them return.
+func outage(t *rapid.T) (before, after []step) {
+	holding, names := localVolumes, rapid.Permutation(nodeNames).Draw(t, "nodes")
+	holding.limit = 1
+	first, second := onNamed(names[0]), onNamed(names[1])
+	return []step{applyStep("x", holding), pass(time.Second), first((*world).leave, "leaves"), second((*world).leave, "leaves"), pass(2 * grace)},
+		[]step{first((*world).join, "joins"), oneOf(t, "restart", pass(0), leader.starts(), leader.ends(t)), pass(grace / 2)}
+}
+
+// reused has a volume come into use while its deletion is pending.
+func reused(t *rapid.T) (before, after []step) {
+	on, host := onNode(t), oneOf(t, "host", nodeNames...)
+	return []step{
+			applyStep("x", localVolumes), pass(time.Second),
+			oneOf(t, "loss", on((*world).leave, "leaves"), on(func(w *world, n *node) { w.replace(n, true) }, "is replaced by another machine")), pass(grace / 2),
+		}, []step{
+			oneOf(t, "use", on((*world).claim, "has its volume claimed"),
+				on(func(w *world, n *node) { w.runPod(n, w.nodes[host], "Running") }, "has its volume used by a pod on %s", host)),
+			pass(grace),
+		}
+}
+
+// overlapping has the more patient of two policies break while a node is away.
+func overlapping(t *rapid.T) (before, after []step) {
+	patient := localVolumes
+	patient.patient = true
+	broken := patient
+	broken.expression = uncompilable
+	return []step{applyStep("x", localVolumes), applyStep("y", patient), pass(time.Second), onNode(t)((*world).leave, "leaves")},
+		[]step{applyStep("y", broken), pass(2 * grace)}
 }
 
 // decaying has a GPU fail and then vanish.

@@ -19,8 +19,12 @@ func (w *world) judge(q *request, before, after *object) {
 	switch {
 	case q.resource == "nodes":
 		w.judgeNode(w.nodes[q.name], write{before: stateOf(before), after: stateOf(after)})
-	case q.resource == "configmaps":
-		w.judgeTarget(q, before, after)
+	case q.resource == volumes && after != nil:
+		w.judgeRecord(before, after)
+	case q.resource == volumes, q.resource == claims && after == nil:
+		w.judgeDeletion(q)
+	case q.resource == "pods" && after == nil:
+		w.judgePod(before)
 	case q.status:
 		w.judgeStatus(q, after)
 	default:

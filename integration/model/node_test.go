@@ -54,6 +54,8 @@ type node struct {
 	// boot and ready are what its kubelet says.
 	boot  int
 	ready bool
+	// mainboard and disks count how often each has been exchanged.
+	mainboard, disks int
 	// curse befalls every write to it.
 	curse fault
 	// tampered has when another party last wrote each key, and tamperings counts the writes to the pool's resource.
@@ -76,20 +78,19 @@ func (w *world) silence(n *node) {
 	w.connectProbes()
 }
 
-// register makes the Node, if there is none.
+// register makes the Node.
 func (w *world) register(n *node) {
-	if w.objects["nodes"][n.name] != nil {
-		return
-	}
-	w.awaitFreshSecond()
 	n.memory = memory{}
 	object := &corev1.Node{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
 		ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{keyName(zoneLabel): "true"}},
 	}
+	object.Status.NodeInfo.SystemUUID, object.Status.NodeInfo.MachineID = fmt.Sprint("board-", n.name, n.mainboard), n.machineID()
 	n.postStatus(object)
 	w.put("nodes", newObject(must(json.Marshal(object))))
 }
+
+func (n *node) machineID() string { return fmt.Sprint("disks-", n.name, n.disks) }
 
 func (n *node) postStatus(object *corev1.Node) {
 	status := corev1.ConditionFalse

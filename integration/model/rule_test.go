@@ -42,7 +42,7 @@ const (
 	conditionOnly = ""
 )
 
-// wait is every failAfter and recoverAfter, and grace every gracePeriod.
+// wait is every failAfter and recoverAfter, and grace the usual gracePeriod.
 const (
 	wait  = 2 * time.Second
 	grace = 8 * time.Second
@@ -63,6 +63,8 @@ type spec struct {
 	// selector is a label that must be "true", or empty.
 	selector, key, expression            string
 	dryRun, takeOver, overridable, waits bool
+	// A patient cleanup policy waits for longer than any history, and ifReplaced is its deleteIfReplaced.
+	patient, ifReplaced bool
 	// limit is a pool's count, a gate's maxUnavailable or a cleanup's maxMissingNodes. Zero is none.
 	limit int
 	mode  string
@@ -79,6 +81,13 @@ func (s spec) keys() []string {
 
 func (s spec) enforces() bool {
 	return !s.dryRun && s.expression != uncompilable && s.mode != string(policy.CleanupDisabled)
+}
+
+func (s spec) gracePeriod() time.Duration {
+	if s.patient {
+		return 720 * time.Hour
+	}
+	return grace
 }
 
 func oneOf[T any](t *rapid.T, label string, choices ...T) T {
@@ -105,6 +114,7 @@ func drawSpec(t *rapid.T, kind policy.Kind) spec {
 	default:
 		s.expression, s.limit = oneOf(t, "expression", ownName, ownName, ownName, ownName, uncompilable), oneOf(t, "maxMissingNodes", 0, 1)
 		s.mode = string(oneOf(t, "mode", policy.CleanupAuto, policy.CleanupAuto, policy.CleanupImmediate, policy.CleanupDisabled))
+		s.patient, s.ifReplaced = s.mode == string(policy.CleanupAuto) && rarely(t, "patient"), rapid.Bool().Draw(t, "deleteIfReplaced")
 	}
 	return s
 }
@@ -140,8 +150,9 @@ func (s spec) String() string {
 		add(s.limit > 0, `"maxUnavailable": %d`, s.limit)
 		add(s.waits, `"failAfter": %q, "recoverAfter": %[1]q`, wait)
 	default:
-		add(true, `"target": {"apiVersion": "v1", "kind": "ConfigMap"}, "nodeName": %q, "mode": %q`, s.expression, s.mode)
-		add(true, `"gracePeriod": %q, "maxMissingNodes": %d`, grace, cmp.Or(s.limit, len(nodeNames)))
+		add(true, `"target": {"apiVersion": "v1", "kind": "PersistentVolume"}, "deleteClaim": true, "nodeName": %q, "mode": %q`, s.expression, s.mode)
+		add(true, `"gracePeriod": %q, "maxMissingNodes": %d`, s.gracePeriod(), cmp.Or(s.limit, len(nodeNames)))
+		add(s.ifReplaced, `"deleteIfReplaced": true`)
 	}
 	return "{" + strings.Join(fields, ", ") + "}"
 }

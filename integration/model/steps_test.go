@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
-
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // step is one event in a history. One that does not apply, such as deleting what is not there, does nothing.
@@ -81,6 +79,16 @@ func nodeStep(t *rapid.T) step {
 	)
 }
 
+func storageStep(t *rapid.T) step {
+	on, host, phase := onNode(t), oneOf(t, "host", nodeNames...), oneOf(t, "phase", "Running", "Running", "Failed")
+	return oneOf(t, "event",
+		on((*world).claim, "has its volume claimed"),
+		on(func(w *world, n *node) { w.runPod(n, w.nodes[host], phase) }, "has its volume used by a %s pod on %s", phase, host),
+		on(func(w *world, n *node) { w.replace(n, true) }, "is replaced by another machine"),
+		on(func(w *world, n *node) { w.replace(n, false) }, "returns with a new mainboard"),
+	)
+}
+
 func overrideStep(t *rapid.T, on stepOn) step {
 	to, length := oneOf(t, "state", "open", "closed"), oneOf(t, "length", 6*time.Second, 24*time.Hour)
 	return on(func(w *world, n *node) {
@@ -123,9 +131,7 @@ func applyStep(name string, s spec) step {
 
 func policyStep(t *rapid.T) step {
 	kind, name, other := oneOf(t, "kind", kinds...), "x", "y"
-	if kind == policy.KindCleanupPolicy {
-		other = name
-	} else if rapid.Bool().Draw(t, "second") {
+	if rapid.Bool().Draw(t, "second") {
 		name, other = other, name
 	}
 	existing := func(do func(*world, rule), what string) step {

@@ -2,33 +2,106 @@ package model
 
 import (
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
-// target is what the oracle knows of the ConfigMap that is pinned to the node of the same name.
+// Each node has a local volume of its own name. The volume's claim, and the pod that uses that, have the same name.
+const (
+	volumes = "persistentvolumes"
+	claims  = "persistentvolumeclaims"
+)
+
+// target is what the oracle knows of one volume.
 type target struct {
 	// leftAt is when its node went. A return that the planners may have missed does not reset it.
 	leftAt, lastLeftAt time.Time
 	// sawNode is set once a planner could have seen it together with its Node.
 	sawNode bool
+	// replaced is set once another machine has taken its node's name, and used once it has had a new claim or a pod.
+	replaced, used bool
+	// claimedLate is set when it got its claim after its node had last gone, and every planner knew of that.
+	claimedLate bool
+	// outageEnded is when a return ended a hold that covered it. It is zero once anything has happened that may excuse a planner.
+	outageEnded time.Time
 }
 
 func (w *world) pin(name string) {
-	w.delete("configmaps", name)
-	w.put("configmaps", newObject(fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "default", "name": %q}}`, name)))
-	w.targets[name].sawNode = w.objects["nodes"][name] != nil || !w.targets[name].lastLeftAt.Before(w.horizon)
+	for _, resource := range []string{volumes, claims, "pods"} {
+		w.delete(resource, name)
+	}
+	w.put(volumes, newObject(fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": %q}}`, name)))
+	t := w.targets[name]
+	t.sawNode, t.claimedLate = w.objects["nodes"][name] != nil || !t.lastLeftAt.Before(w.horizon), false
+	w.forgetOutage()
+}
+
+// claim binds a node's volume to a new claim.
+func (w *world) claim(n *node) {
+	volume, t := w.objects[volumes][n.name], w.targets[n.name]
+	if volume == nil {
+		return
+	}
+	w.delete("pods", n.name)
+	w.delete(claims, n.name)
+	claim := newObject(fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "PersistentVolumeClaim",
+		"metadata": {"namespace": "default", "name": %q}, "spec": {"volumeName": %[1]q}}`, n.name))
+	w.put(claims, claim)
+	bound := newObject(volume.json)
+	must(bound, unstructured.SetNestedStringMap(bound.Object, map[string]string{"namespace": "default", "name": n.name, "uid": string(claim.GetUID())}, "spec", "claimRef"))
+	w.put(volumes, bound)
+	t.used, t.claimedLate = true, t.lastLeftAt.Before(w.horizon)
+	w.forgetOutage()
+}
+
+// runPod has a pod on one node use another's volume, or its own. The volume owns it, so a policy may reap it once it is dead.
+func (w *world) runPod(owner, on *node, phase string) {
+	volume := w.objects[volumes][owner.name]
+	if volume == nil || w.objects[claims][owner.name] == nil || w.objects["nodes"][on.name] == nil {
+		return
+	}
+	w.delete("pods", owner.name)
+	w.put("pods", newObject(fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "default", "name": %q,
+		"ownerReferences": [{"apiVersion": "v1", "kind": "PersistentVolume", "name": %[1]q, "uid": %q}]}, "status": {"phase": %q},
+		"spec": {"nodeName": %q, "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": %[1]q}}]}}`, owner.name, volume.GetUID(), phase, on.name)))
+}
+
+func text(o *object, path ...string) string {
+	value, _, _ := unstructured.NestedString(o.Object, path...)
+	return value
 }
 
 func (w *world) join(n *node) {
+	if w.objects["nodes"][n.name] != nil {
+		return
+	}
+	for name, pod := range w.objects["pods"] {
+		if text(pod, "spec", "nodeName") == n.name {
+			w.delete("pods", name) // A new kubelet does not report the old one's pods as running.
+		}
+	}
+	w.awaitFreshSecond()
+	held := w.surelyHeld()
 	w.register(n)
 	w.targets[n.name].sawNode = true
+	if len(held) == 2 && held[n.name] && !w.targets[n.name].replaced {
+		for name := range held {
+			w.targets[name].outageEnded = time.Now()
+		}
+	}
+}
+
+// replace has the node come back with a new mainboard and, if it is another machine altogether, new disks.
+func (w *world) replace(n *node, disksToo bool) {
+	w.leave(n)
+	if n.mainboard++; disksToo {
+		n.disks++
+		w.targets[n.name].replaced = true
+	}
+	w.join(n)
 }
 
 func (w *world) leave(n *node) {
@@ -36,80 +109,31 @@ func (w *world) leave(n *node) {
 	if live == nil {
 		return
 	}
-	if t.leftAt.IsZero() || stateOf(live).created.Before(w.horizon) && !isMarked(w.objects["configmaps"][n.name]) {
+	if t.leftAt.IsZero() || stateOf(live).created.Before(w.horizon) && !isMarked(w.objects[volumes][n.name]) && !t.replaced {
 		t.leftAt = time.Now()
 	}
-	t.lastLeftAt = time.Now()
+	t.lastLeftAt, t.claimedLate = time.Now(), false
+	w.forgetOutage()
 	w.delete("nodes", n.name)
 }
 
-func isMarked(o *object) bool {
-	return o != nil && o.GetLabels()[policy.StateLabel] == policy.StateStale
-}
-
-func isBound(o *object) bool { return o != nil && len(o.GetAnnotations()) > 0 }
-
-// names reports whether a target's binding has the UID of a Node or a policy.
-func names(o *object, uid string) bool {
-	return strings.Contains(o.GetAnnotations()[policy.BindingPrefix+"x"], strconv.Quote(uid))
-}
-
-// judgeTarget is guarantees 8 and 9.
-func (w *world) judgeTarget(q *request, before, after *object) {
-	policies := w.rules[policy.KindCleanupPolicy]
-	if after != nil {
-		w.logf("  target %s: %v", q.name, after.GetAnnotations())
-		// A deleted policy's marks are cleared by whoever next leads, however much later.
-		retires := isMarked(before) && !isMarked(after) && !slices.ContainsFunc(policies.now(), func(r rule) bool { return names(before, r.uid) })
-		if !retires && !slices.ContainsFunc(slices.Concat(policies.values[policies.oldest:]...), rule.enforces) {
-			w.failf("guarantee 8: target %s was written with no policy in force", q.name)
-		}
-		return
+// surelyHeld returns the targets whose marks show a hold to any planner, if there is just one policy.
+func (w *world) surelyHeld() map[string]bool {
+	policies, held := w.rules[policy.KindCleanupPolicy], map[string]bool{}
+	if !policies.certain() || len(policies.now()) != 1 || !policies.now()[0].enforces() || policies.now()[0].limit != 1 {
+		return nil
 	}
-	w.logf("  target %s is deleted", q.name)
-	t, only := w.targets[q.name], decode[metav1.DeleteOptions](q.body).Preconditions
-	switch {
-	case only == nil || only.UID == nil:
-		w.failf("guarantee 9: the delete names no UID")
-	case w.objects["nodes"][q.name] != nil:
-		w.failf("guarantee 9: node %s is alive", q.name)
-	case !t.sawNode || !isBound(w.objects["configmaps"][q.name]):
-		w.failf("guarantee 9: target %s was never bound", q.name)
-	case !slices.ContainsFunc(policies.now(), func(r rule) bool { return r.enforces() && t.isDue(r) }):
-		w.failf("guarantee 9: no policy in force has waited out its grace period")
-	case w.isHeld(policies.now()[0], func(t *target) bool { return t.lastLeftAt.Before(w.horizon) }):
-		w.failf("maxMissingNodes was passed")
-	}
-}
-
-func (t *target) isDue(r rule) bool {
-	return r.mode == string(policy.CleanupImmediate) || time.Since(t.leftAt) >= grace
-}
-
-// isHeld reports whether too many bound targets lack their nodes, among those that count.
-func (w *world) isHeld(r rule, counts func(*target) bool) bool {
-	missing := 0
-	for name, o := range w.objects["configmaps"] {
-		if isBound(o) && w.objects["nodes"][name] == nil && counts(w.targets[name]) {
-			missing++
+	r := policies.now()[0]
+	for name, o := range w.objects[volumes] {
+		if t := w.targets[name]; w.objects["nodes"][name] == nil && r.recordHas(o, r.uid) && !t.claimedLate && t.lastLeftAt.Before(w.horizon) {
+			held[name] = true
 		}
 	}
-	return r.limit > 0 && missing > r.limit
+	return held
 }
 
-// wrongTarget says which target is not yet as it should be.
-func (w *world) wrongTarget() error {
-	for _, r := range w.rules[policy.KindCleanupPolicy].now() {
-		for name, o := range w.objects["configmaps"] {
-			node := w.objects["nodes"][name]
-			switch alive := node != nil; {
-			case !r.enforces():
-			case alive && (!names(o, string(node.GetUID())) || isMarked(o)):
-				return fmt.Errorf("target %s is not bound to its live node", name)
-			case !alive && isBound(o) && (!isMarked(o) || !w.isHeld(r, func(*target) bool { return true })):
-				return fmt.Errorf("target %s outlives its node", name)
-			}
-		}
+func (w *world) forgetOutage() {
+	for _, t := range w.targets {
+		t.outageEnded = time.Time{}
 	}
-	return nil
 }

@@ -37,6 +37,9 @@ type world struct {
 	// recoveredBy is when the faults so far stop being an excuse.
 	recoveredBy time.Time
 
+	// recovered is set once the waits that follow an outage have had time to end.
+	recovered bool
+
 	// overriddenUntil is when the last brief override ends.
 	overriddenUntil time.Time
 
@@ -160,6 +163,9 @@ func (w *world) setRules(kind policy.Kind, name string, replacement ...rule) {
 	rules = append(rules, replacement...)
 	slices.SortFunc(rules, func(a, b rule) int { return a.created.Compare(b.created) })
 	w.rules[kind].add(rules)
+	if kind == policy.KindCleanupPolicy {
+		w.forgetOutage()
+	}
 	if kind == policy.KindLabelRule || kind == policy.KindReadinessRule {
 		for _, n := range w.nodes {
 			n.anchors = nil

@@ -46,7 +46,7 @@ func (e *Executor) applyCleanup(ctx context.Context, action *pb.CleanupAction) (
 	case *pb.CleanupAction_Record_:
 		return w.record(ctx, step.Record)
 	case *pb.CleanupAction_Delete_:
-		err = w.delete(ctx)
+		err = w.delete(ctx, step.Delete)
 	case *pb.CleanupAction_Reap_:
 		err = w.reap(ctx, step.Reap)
 	default:

@@ -4,20 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
 
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // delete takes nothing on the planner's word but the time. It reads the node last, as that is the likeliest to change.
-func (w *cleanupWrite) delete(ctx context.Context) error {
+func (w *cleanupWrite) delete(ctx context.Context, step *pb.CleanupAction_Delete) error {
 	target, err := w.liveTarget(ctx)
 	switch {
 	case err != nil:
@@ -38,16 +42,27 @@ func (w *cleanupWrite) delete(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := w.checkOtherPolicies(ctx, target, step.GetAgreedPolicies()); err != nil {
+		return err
+	}
+	use, err := w.readUse(ctx, target)
+	if err != nil {
+		return err
+	}
 	nodes, err := w.nodesAnswering(ctx, binding, spec)
 	if err != nil {
 		return err
 	}
 	for _, node := range nodes {
-		info := node.Status.NodeInfo
-		machine := policy.MachineID{SystemUUID: info.SystemUUID, ProviderID: node.Spec.ProviderID, MachineID: info.MachineID}
-		if !spec.DeleteIfReplaced || !binding.IsReplacedBy(string(node.UID), machine) {
+		if !spec.DeleteIfReplaced {
 			return stale("node %s exists", node.Name)
 		}
+		if err := w.checkReplaced(ctx, binding, &node); err != nil {
+			return err
+		}
+	}
+	if err := w.checkUnused(ctx, use, binding, nodes); err != nil {
+		return err
 	}
 
 	options := deletionOf(target)
@@ -55,11 +70,69 @@ func (w *cleanupWrite) delete(ctx context.Context) error {
 		options.GracePeriodSeconds = new(int64) // No kubelet is left to end a graceful one.
 	}
 	if spec.DeleteClaim {
-		if err := w.deleteClaim(ctx, target); err != nil {
+		if err := w.deleteClaim(ctx, target, use.claim); err != nil {
 			return err
 		}
 	}
 	return w.targets.Delete(ctx, target.GetName(), options)
+}
+
+// checkOtherPolicies makes sure that the planner has asked every other policy that has a record on the target, as it is now.
+func (w *cleanupWrite) checkOtherPolicies(ctx context.Context, target *unstructured.Unstructured, agreed []*pb.ObjectRef) error {
+	for key, text := range target.GetAnnotations() {
+		name, isRecord := strings.CutPrefix(key, policy.BindingPrefix)
+		if !isRecord || key == w.annotation() {
+			continue
+		}
+		if binding, err := policy.ParseBinding(text); err == nil && binding.TargetUID != string(target.GetUID()) {
+			continue
+		}
+		live, err := w.cluster.Resource(policy.KindCleanupPolicy.Resource()).Get(ctx, name, metav1.GetOptions{})
+		switch {
+		case isAbsent(err, name):
+		case err != nil:
+			return unanswered("reading CleanupPolicy "+name, err)
+		case live.GetDeletionTimestamp() == nil && !slices.ContainsFunc(agreed, func(ref *pb.ObjectRef) bool {
+			return ref.GetUid() == string(live.GetUID()) && ref.GetGeneration() == live.GetGeneration()
+		}):
+			return stale("CleanupPolicy %s has bound the target too, and has not agreed", name)
+		}
+	}
+	return nil
+}
+
+// checkReplaced makes sure that a Node is on another machine than the binding's.
+func (w *cleanupWrite) checkReplaced(ctx context.Context, binding *policy.Binding, node *corev1.Node) error {
+	info := node.Status.NodeInfo
+	machine := policy.MachineID{SystemUUID: info.SystemUUID, ProviderID: node.Spec.ProviderID, MachineID: info.MachineID}
+	if binding.IsReplacedBy(string(node.UID), machine, false) {
+		return nil
+	}
+	if binding.IsReplacedBy(string(node.UID), machine, true) {
+		// Only the machineID matches, which counts unless another Node has it too.
+		errShared := errors.New("shared")
+		err := eachItem(ctx, w.cluster.Nodes().List, func(other *corev1.Node) error {
+			if other.Name != node.Name && strings.EqualFold(other.Status.NodeInfo.MachineID, info.MachineID) {
+				return errShared
+			}
+			return nil
+		})
+		if errors.Is(err, errShared) {
+			return nil
+		} else if err != nil {
+			return unanswered("looking for other nodes with that machineID", err)
+		}
+	}
+	return stale("node %s exists", node.Name)
+}
+
+// eachItem visits a collection a page at a time, until visit returns an error.
+func eachItem[List, Item runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), visit func(Item) error) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+	pages.PageSize, pages.PageBufferSize = 100, 0
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error { return visit(item.(Item)) })
 }
 
 func (w *cleanupWrite) bindingOf(target *unstructured.Unstructured) (*policy.Binding, error) {
@@ -83,37 +156,6 @@ func deletionOf(object metav1.Object) metav1.DeleteOptions {
 		Preconditions:     &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())},
 		PropagationPolicy: new(metav1.DeletePropagationBackground),
 	}
-}
-
-// deleteClaim goes before the volume's delete, because nothing would try it again afterwards.
-func (w *cleanupWrite) deleteClaim(ctx context.Context, volume *unstructured.Unstructured) error {
-	claimRef := func(field string) string {
-		value, _, _ := unstructured.NestedString(volume.Object, "spec", "claimRef", field)
-		return value
-	}
-	if claimRef("uid") == "" {
-		return nil // Not bound, or only reserved for a claim to come.
-	}
-	claims := w.cluster.PersistentVolumeClaims(claimRef("namespace"))
-	claim, err := claims.Get(ctx, claimRef("name"), metav1.GetOptions{})
-	switch {
-	case isAbsent(err, claimRef("name")):
-		return nil
-	case err != nil:
-		return unanswered("reading the claim", err)
-	case claim.UID != types.UID(claimRef("uid")) || claim.Spec.VolumeName != volume.GetName() || claim.DeletionTimestamp != nil:
-		return nil
-	}
-	// The claim stays if the volume has changed, or if admission protects it.
-	rehearsal := deletionOf(volume)
-	rehearsal.DryRun = []string{metav1.DryRunAll}
-	if err := w.targets.Delete(ctx, volume.GetName(), rehearsal); err != nil {
-		return err
-	}
-	if err := claims.Delete(ctx, claim.Name, deletionOf(claim)); err != nil && !isAbsent(err, claim.Name) {
-		return unanswered("deleting the claim", err)
-	}
-	return nil
 }
 
 // nodesAnswering reads the Nodes that have a binding's name or, where the policy goes by that, its hostname.

@@ -14,6 +14,9 @@ import (
 
 func (e *Executor) applyEvent(ctx context.Context, action *pb.EventAction) error {
 	object, now := action.GetObject(), metav1.Now()
+	if action.GetTime() != nil {
+		now = metav1.NewTime(action.GetTime().AsTime())
+	}
 	event := &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{Name: eventutil.GenerateEventName(object.GetName(), now.UnixNano())},
 		InvolvedObject: corev1.ObjectReference{

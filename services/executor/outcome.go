@@ -28,6 +28,9 @@ func stale(format string, args ...any) error {
 	return ending{pb.Outcome_OUTCOME_STALE, fmt.Sprintf(format, args...)}
 }
 
+// errInUse is wrapped by the stale ending of a delete whose volume turned out to be alive.
+var errInUse = stale("the volume is in use")
+
 func refused(format string, args ...any) error {
 	return ending{pb.Outcome_OUTCOME_REFUSED, fmt.Sprintf(format, args...)}
 }
@@ -39,7 +42,7 @@ func resultOf(version string, err error) *pb.ApplyResponse {
 	}
 	result := &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_FAILED, ResourceVersion: version, Message: kube.Text(err.Error())}
 	if ended, ok := errors.AsType[ending](err); ok {
-		result.Outcome = ended.outcome
+		result.Outcome, result.InUse = ended.outcome, errors.Is(err, errInUse)
 		return result
 	}
 	var code int32

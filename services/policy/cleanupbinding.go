@@ -1,11 +1,14 @@
 package policy
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+	"path"
 	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Our keys on a CleanupPolicy's target.
@@ -32,7 +35,10 @@ type Binding struct {
 	Hostname    string    `json:"hostname,omitempty"`
 	Provider    string    `json:"provider,omitempty"`
 	Machine     MachineID `json:"machine,omitzero"`
-	Stale       StaleMark `json:"stale,omitzero"`
+	// Claim is what ClaimOf gave for a PersistentVolume while its node was there. It is empty for other kinds.
+	Claim    string    `json:"claim,omitempty"`
+	Stale    StaleMark `json:"stale,omitzero"`
+	Recovery *Recovery `json:"recovery,omitempty"`
 }
 
 // StaleMark says that a Binding's node is gone.
@@ -44,27 +50,33 @@ type StaleMark struct {
 	ReplacedBy string `json:"replacedBy,omitempty"`
 }
 
-// MachineID is what tells one machine from another. Any part may be unknown.
-type MachineID struct {
-	SystemUUID string `json:"systemUUID,omitempty"`
-	ProviderID string `json:"providerID,omitempty"`
-	MachineID  string `json:"machineID,omitempty"`
-}
-
-// Differs reports whether two machines are surely not the same. The first part
-// that both have decides, so a machine that was only reinstalled is the same one.
-func (m MachineID) Differs(other MachineID) bool {
-	for _, pair := range [][2]string{{m.SystemUUID, other.SystemUUID}, {m.ProviderID, other.ProviderID}, {m.MachineID, other.MachineID}} {
-		if pair[0] != "" && pair[1] != "" {
-			return !strings.EqualFold(pair[0], pair[1])
-		}
-	}
-	return false
+// Recovery is the time after an outage, in which the missing nodes are coming back. It belongs to the whole
+// policy, but is stored in the bindings, so that the write which clears a returned node's mark also records the return.
+type Recovery struct {
+	// HoldEnded is when few enough nodes were missing again. The nodes that were missing then belong to the outage.
+	HoldEnded time.Time `json:"holdEnded"`
+	// LastReturn is when one of those nodes last came back.
+	LastReturn time.Time `json:"lastReturn"`
 }
 
 // IsReplacedBy reports whether a Node is a new one, on a different machine.
-func (b *Binding) IsReplacedBy(nodeUID string, machine MachineID) bool {
-	return nodeUID != b.NodeUID && b.Machine.Differs(machine)
+// The flag sharesMachineID says whether any other Node has that Node's machineID.
+func (b *Binding) IsReplacedBy(nodeUID string, machine MachineID, sharesMachineID bool) bool {
+	return nodeUID != b.NodeUID && b.Machine.Differs(machine, b.Node, sharesMachineID)
+}
+
+// Unclaimed is the Claim of a PersistentVolume that no claim has.
+const Unclaimed = "none"
+
+// ClaimOf identifies the claim that a PersistentVolume is bound to, or is reserved for.
+func ClaimOf(volume *unstructured.Unstructured) string {
+	ref, _, _ := unstructured.NestedStringMap(volume.Object, "spec", "claimRef")
+	return cmp.Or(ref["uid"], path.Join(ref["namespace"], ref["name"]), Unclaimed)
+}
+
+// IsClaimedAnew reports whether a volume has a claim other than the one it had when its node was last seen.
+func (b *Binding) IsClaimedAnew(claim string) bool {
+	return b.Claim != "" && claim != Unclaimed && claim != b.Claim
 }
 
 // IsStale reports whether the binding carries a mark. A nil one does not.

@@ -25,6 +25,16 @@ func TestBindingFormat(t *testing.T) {
 	assert.Equal(t, binding, *parsed)
 }
 
+func TestBindingFormatWithAClaimAndARecovery(t *testing.T) {
+	const stored = `{"v":1,"targetUID":"t","node":"a","nodeUID":"n","claim":"c","recovery":{"holdEnded":"2026-03-01T12:00:00Z","lastReturn":"2026-03-01T13:00:00Z"}}`
+	ended := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	binding := policy.Binding{TargetUID: "t", Node: "a", NodeUID: "n", Claim: "c", Recovery: &policy.Recovery{HoldEnded: ended, LastReturn: ended.Add(time.Hour)}}
+	assert.JSONEq(t, stored, binding.Encode())
+	parsed, err := policy.ParseBinding(stored)
+	require.NoError(t, err)
+	assert.Equal(t, binding, *parsed)
+}
+
 func TestUnusableBindings(t *testing.T) {
 	for name, test := range map[string]struct{ text, want string }{
 		"empty":                   {``, "damaged"},
@@ -41,22 +51,5 @@ func TestUnusableBindings(t *testing.T) {
 			require.ErrorContains(t, err, test.want)
 			assert.Nil(t, binding)
 		})
-	}
-}
-
-func TestMachinesDiffer(t *testing.T) {
-	type id = policy.MachineID
-	for name, test := range map[string]struct {
-		a, b id
-		want bool
-	}{
-		"a reinstalled machine is the same":       {id{SystemUUID: "s", MachineID: "1"}, id{SystemUUID: "S", MachineID: "2"}, false},
-		"two machines from one image differ":      {id{SystemUUID: "1", MachineID: "m"}, id{SystemUUID: "2", MachineID: "m"}, true},
-		"the provider id decides without a UUID":  {id{SystemUUID: "s", ProviderID: "aws:///1"}, id{ProviderID: "aws:///2"}, true},
-		"the machine id decides when it is all":   {id{MachineID: "1"}, id{MachineID: "2"}, true},
-		"nothing to compare is not a difference":  {id{SystemUUID: "s"}, id{MachineID: "m"}, false},
-		"a provider id that is not set yet, same": {id{ProviderID: "aws:///1", MachineID: "m"}, id{MachineID: "m"}, false},
-	} {
-		t.Run(name, func(t *testing.T) { assert.Equal(t, test.want, test.a.Differs(test.b)) })
 	}
 }

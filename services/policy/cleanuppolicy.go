@@ -164,7 +164,7 @@ type TargetCounts struct {
 	Stale int32 `json:"stale"`
 	// The stale targets that maxMissingNodes holds back.
 	Held int32 `json:"held"`
-	// Targets whose deletion finalizers hold up.
+	// Targets, and dead pods of targets, whose deletion finalizers hold up.
 	Blocked int32 `json:"blocked"`
 	// Targets on which an expression fails, or whose record cannot be read. They are left as they are.
 	Failed int32 `json:"failed"`

@@ -14,6 +14,12 @@ var neverCleaned = map[schema.GroupKind]string{
 	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: "customresourcedefinitions",
 }
 
+// The kinds of target that hold data, and so are never deleted while they are in use.
+var (
+	VolumeKind = schema.GroupKind{Kind: "PersistentVolume"}
+	ClaimKind  = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+)
+
 // CheckCleanupTarget refuses what may never be a target, by its kind or by its resource, which may be empty.
 func CheckCleanupTarget(kind schema.GroupKind, resource string) error {
 	for never, plural := range neverCleaned {

@@ -44,8 +44,8 @@ rules:
   {{- fail (printf "cleanupKinds: %s are never cleaned up" .resource) }}
   {{- end }}
   - {apiGroups: [{{ quote .apiGroup }}], resources: [{{ quote .resource }}], verbs: [get, patch, delete]}
-  {{- if and (eq .apiGroup "") (eq .resource "persistentvolumes") }}
-  # Before it deletes a volume, the executor checks when the volume was claimed and whether a pod uses it.
+  {{- if and (eq .apiGroup "") (has .resource (list "persistentvolumes" "persistentvolumeclaims")) }}
+  # Before it deletes a volume or a claim, the executor checks when the volume was claimed and whether a pod uses it.
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   {{- end }}

@@ -209,11 +209,14 @@ func (x *CleanupAction_Record) GetStale() bool {
 	return false
 }
 
-// Delete deletes the target, provided that its record is marked and that its node is gone.
+// Delete deletes the target, provided that its record is marked, that its node is gone and, for a volume, that it is not in use.
 type CleanupAction_Delete struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The other policies that have a record on the target, each with its UID and the generation that agrees to
+	// the deletion. The action is stale if such a policy exists in any other version.
+	AgreedPolicies []*ObjectRef `protobuf:"bytes,1,rep,name=agreed_policies,json=agreedPolicies,proto3" json:"agreed_policies,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CleanupAction_Delete) Reset() {
@@ -244,6 +247,13 @@ func (x *CleanupAction_Delete) ProtoReflect() protoreflect.Message {
 // Deprecated: Use CleanupAction_Delete.ProtoReflect.Descriptor instead.
 func (*CleanupAction_Delete) Descriptor() ([]byte, []int) {
 	return file_nodemuster_v1_cleanup_proto_rawDescGZIP(), []int{0, 1}
+}
+
+func (x *CleanupAction_Delete) GetAgreedPolicies() []*ObjectRef {
+	if x != nil {
+		return x.AgreedPolicies
+	}
+	return nil
 }
 
 // Reap strips the policy's finalizers from one of the target's dead pods, and deletes it.
@@ -305,7 +315,7 @@ var File_nodemuster_v1_cleanup_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_cleanup_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnodemuster/v1/cleanup.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1anodemuster/v1/object.proto\"\xa7\x04\n" +
+	"\x1bnodemuster/v1/cleanup.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1anodemuster/v1/object.proto\"\xea\x04\n" +
 	"\rCleanupAction\x128\n" +
 	"\x06policy\x18\x01 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x06policy\x128\n" +
 	"\x06target\x18\x02 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x06target\x12?\n" +
@@ -315,8 +325,9 @@ const file_nodemuster_v1_cleanup_proto_rawDesc = "" +
 	"\x04reap\x18\x06 \x01(\v2!.nodemuster.v1.CleanupAction.ReapH\x00R\x04reap\x1a8\n" +
 	"\x06Record\x12\x18\n" +
 	"\abinding\x18\x01 \x01(\tR\abinding\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\x1a\b\n" +
-	"\x06Delete\x1aW\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\x1aK\n" +
+	"\x06Delete\x12A\n" +
+	"\x0fagreed_policies\x18\x01 \x03(\v2\x18.nodemuster.v1.ObjectRefR\x0eagreedPolicies\x1aW\n" +
 	"\x04Reap\x122\n" +
 	"\x03pod\x18\x01 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x03pod\x12\x1b\n" +
 	"\x04node\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x04nodeB\r\n" +
@@ -348,12 +359,13 @@ var file_nodemuster_v1_cleanup_proto_depIdxs = []int32{
 	1, // 2: nodemuster.v1.CleanupAction.record:type_name -> nodemuster.v1.CleanupAction.Record
 	2, // 3: nodemuster.v1.CleanupAction.delete:type_name -> nodemuster.v1.CleanupAction.Delete
 	3, // 4: nodemuster.v1.CleanupAction.reap:type_name -> nodemuster.v1.CleanupAction.Reap
-	4, // 5: nodemuster.v1.CleanupAction.Reap.pod:type_name -> nodemuster.v1.ObjectRef
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	4, // 5: nodemuster.v1.CleanupAction.Delete.agreed_policies:type_name -> nodemuster.v1.ObjectRef
+	4, // 6: nodemuster.v1.CleanupAction.Reap.pod:type_name -> nodemuster.v1.ObjectRef
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_cleanup_proto_init() }

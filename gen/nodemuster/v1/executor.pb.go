@@ -10,6 +10,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -340,7 +341,9 @@ type EventAction struct {
 	// What happened, in one word.
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The details.
-	Message       string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	// When it happened. Absent means now.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -403,6 +406,13 @@ func (x *EventAction) GetMessage() string {
 	return ""
 }
 
+func (x *EventAction) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
 // ApplyResponse is the result of one action.
 type ApplyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -415,7 +425,9 @@ type ApplyResponse struct {
 	// The newest version of the object that the executor wrote or read. Deciding again on an older one is futile.
 	ResourceVersion string `protobuf:"bytes,4,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
 	// Set on a failure, such as a timeout, after which the write may have landed or may yet land.
-	Uncertain     bool `protobuf:"varint,5,opt,name=uncertain,proto3" json:"uncertain,omitempty"`
+	Uncertain bool `protobuf:"varint,5,opt,name=uncertain,proto3" json:"uncertain,omitempty"`
+	// Set on a stale delete of a volume that has come into use since its node went. Its binding no longer holds.
+	InUse         bool `protobuf:"varint,6,opt,name=in_use,json=inUse,proto3" json:"in_use,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -485,11 +497,18 @@ func (x *ApplyResponse) GetUncertain() bool {
 	return false
 }
 
+func (x *ApplyResponse) GetInUse() bool {
+	if x != nil {
+		return x.InUse
+	}
+	return false
+}
+
 var File_nodemuster_v1_executor_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_executor_proto_rawDesc = "" +
 	"\n" +
-	"\x1cnodemuster/v1/executor.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1enodemuster/v1/attachment.proto\x1a\x1bnodemuster/v1/cleanup.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1anodemuster/v1/object.proto\"L\n" +
+	"\x1cnodemuster/v1/executor.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1enodemuster/v1/attachment.proto\x1a\x1bnodemuster/v1/cleanup.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1anodemuster/v1/object.proto\"L\n" +
 	"\fApplyRequest\x12<\n" +
 	"\aactions\x18\x01 \x03(\v2\x15.nodemuster.v1.ActionB\v\xbaH\b\x92\x01\x05\b\x01\x10\xe8\aR\aactions\"\xb0\x02\n" +
 	"\x06Action\x12/\n" +
@@ -504,18 +523,20 @@ const file_nodemuster_v1_executor_proto_rawDesc = "" +
 	"\fStatusAction\x128\n" +
 	"\x06policy\x18\x01 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x06policy\x12(\n" +
 	"\vstatus_json\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x02R\n" +
-	"statusJson\"\x9c\x01\n" +
+	"statusJson\"\xcc\x01\n" +
 	"\vEventAction\x128\n" +
 	"\x06object\x18\x01 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x06object\x12\x18\n" +
 	"\awarning\x18\x02 \x01(\bR\awarning\x12\x1f\n" +
 	"\x06reason\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06reason\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage\"\xba\x01\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x12.\n" +
+	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xd1\x01\n" +
 	"\rApplyResponse\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x120\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x16.nodemuster.v1.OutcomeR\aoutcome\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12)\n" +
 	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\x12\x1c\n" +
-	"\tuncertain\x18\x05 \x01(\bR\tuncertain*\x9c\x01\n" +
+	"\tuncertain\x18\x05 \x01(\bR\tuncertain\x12\x15\n" +
+	"\x06in_use\x18\x06 \x01(\bR\x05inUse*\x9c\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOUTCOME_APPLIED\x10\x01\x12\x15\n" +
@@ -542,16 +563,17 @@ func file_nodemuster_v1_executor_proto_rawDescGZIP() []byte {
 var file_nodemuster_v1_executor_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_nodemuster_v1_executor_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_nodemuster_v1_executor_proto_goTypes = []any{
-	(Outcome)(0),             // 0: nodemuster.v1.Outcome
-	(*ApplyRequest)(nil),     // 1: nodemuster.v1.ApplyRequest
-	(*Action)(nil),           // 2: nodemuster.v1.Action
-	(*StatusAction)(nil),     // 3: nodemuster.v1.StatusAction
-	(*EventAction)(nil),      // 4: nodemuster.v1.EventAction
-	(*ApplyResponse)(nil),    // 5: nodemuster.v1.ApplyResponse
-	(*NodeAction)(nil),       // 6: nodemuster.v1.NodeAction
-	(*CleanupAction)(nil),    // 7: nodemuster.v1.CleanupAction
-	(*AttachmentAction)(nil), // 8: nodemuster.v1.AttachmentAction
-	(*ObjectRef)(nil),        // 9: nodemuster.v1.ObjectRef
+	(Outcome)(0),                  // 0: nodemuster.v1.Outcome
+	(*ApplyRequest)(nil),          // 1: nodemuster.v1.ApplyRequest
+	(*Action)(nil),                // 2: nodemuster.v1.Action
+	(*StatusAction)(nil),          // 3: nodemuster.v1.StatusAction
+	(*EventAction)(nil),           // 4: nodemuster.v1.EventAction
+	(*ApplyResponse)(nil),         // 5: nodemuster.v1.ApplyResponse
+	(*NodeAction)(nil),            // 6: nodemuster.v1.NodeAction
+	(*CleanupAction)(nil),         // 7: nodemuster.v1.CleanupAction
+	(*AttachmentAction)(nil),      // 8: nodemuster.v1.AttachmentAction
+	(*ObjectRef)(nil),             // 9: nodemuster.v1.ObjectRef
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_nodemuster_v1_executor_proto_depIdxs = []int32{
 	2,  // 0: nodemuster.v1.ApplyRequest.actions:type_name -> nodemuster.v1.Action
@@ -562,14 +584,15 @@ var file_nodemuster_v1_executor_proto_depIdxs = []int32{
 	8,  // 5: nodemuster.v1.Action.attachment:type_name -> nodemuster.v1.AttachmentAction
 	9,  // 6: nodemuster.v1.StatusAction.policy:type_name -> nodemuster.v1.ObjectRef
 	9,  // 7: nodemuster.v1.EventAction.object:type_name -> nodemuster.v1.ObjectRef
-	0,  // 8: nodemuster.v1.ApplyResponse.outcome:type_name -> nodemuster.v1.Outcome
-	1,  // 9: nodemuster.v1.ExecutorService.Apply:input_type -> nodemuster.v1.ApplyRequest
-	5,  // 10: nodemuster.v1.ExecutorService.Apply:output_type -> nodemuster.v1.ApplyResponse
-	10, // [10:11] is the sub-list for method output_type
-	9,  // [9:10] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	10, // 8: nodemuster.v1.EventAction.time:type_name -> google.protobuf.Timestamp
+	0,  // 9: nodemuster.v1.ApplyResponse.outcome:type_name -> nodemuster.v1.Outcome
+	1,  // 10: nodemuster.v1.ExecutorService.Apply:input_type -> nodemuster.v1.ApplyRequest
+	5,  // 11: nodemuster.v1.ExecutorService.Apply:output_type -> nodemuster.v1.ApplyResponse
+	11, // [11:12] is the sub-list for method output_type
+	10, // [10:11] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_executor_proto_init() }

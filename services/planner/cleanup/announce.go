@@ -41,19 +41,14 @@ func (t *tracker) announceGone(e *entry) {
 	}
 }
 
-func (t *tracker) announceHold() {
+func (t *tracker) announceHold(recovering bool) {
 	note := decide.Note{Reason: "HoldEnded", Message: "few enough nodes are missing, so deletions go ahead"}
-	if t.holding {
+	if recovering {
+		note.Message = "few enough nodes are missing; the targets of the rest wait again, from the last node's return"
+	} else if t.holding {
 		note = decide.Note{Reason: decide.ReasonHeld, Message: t.policy.HoldMessage(&t.census), Warning: true}
 	}
 	if t.writes() {
 		t.announce(status.Ref(policy.KindCleanupPolicy, t.source), note)
 	}
-}
-
-func reapNote(owner *pb.ObjectRef, d decide.Decision) decide.Note {
-	if d.Removed {
-		return decide.Note{Reason: "Reaped", Message: "it belongs to " + describe(owner) + ", and node " + d.Node() + " is gone"}
-	}
-	return decide.Note{Reason: "Reaped", Message: "it has finished, and belongs to " + describe(owner) + ", which is being deleted"}
 }

@@ -16,9 +16,12 @@ import (
 
 const reasonBadSwitch = "InvalidCleanupSetting"
 
-func reportsHold(source *policy.CleanupPolicy) bool {
-	degraded := meta.FindStatusCondition(source.Status.Conditions, policy.ConditionDegraded)
-	return degraded != nil && degraded.Reason == decide.ReasonHeld
+// reportedHold returns the message with which a policy's status reports a hold, if it does.
+func reportedHold(source *policy.CleanupPolicy) string {
+	if degraded := meta.FindStatusCondition(source.Status.Conditions, policy.ConditionDegraded); degraded != nil && degraded.Reason == decide.ReasonHeld {
+		return degraded.Message
+	}
+	return ""
 }
 
 func (t *tracker) ready() (ready status.Condition, known bool) {

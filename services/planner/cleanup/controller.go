@@ -6,6 +6,7 @@ package cleanup
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -139,7 +140,7 @@ func (c *Controller) SetNode(node *pb.Node) {
 	defer c.mu.Unlock()
 	if before := c.nodes.Get(next.Name); before != next {
 		c.nodes.Set(next)
-		c.nodeChanged(next.Name, next.Hostname, before.Hostname)
+		c.nodeChanged(slices.Concat(c.nodes.Affected(next), c.nodes.Affected(before)))
 	}
 }
 
@@ -149,7 +150,7 @@ func (c *Controller) DeleteNode(name string) {
 	defer c.mu.Unlock()
 	before := c.nodes.Get(name)
 	c.nodes.Delete(name)
-	c.nodeChanged(name, before.Hostname)
+	c.nodeChanged(c.nodes.Affected(before))
 }
 
 // NodesSynced says that every Node has been given. Nothing is decided before that.
@@ -162,7 +163,7 @@ func (c *Controller) NodesSynced() {
 	})
 }
 
-func (c *Controller) nodeChanged(names ...string) {
+func (c *Controller) nodeChanged(names []string) {
 	for _, t := range c.trackers {
 		t.reviewNode(names)
 	}

@@ -147,8 +147,9 @@ func TestNodesThatVanishOneByOneCountTogether(t *testing.T) {
 		r.pass(time.Hour)
 		assert.Empty(t, r.deleted)
 		r.addNode("b", "")
-		r.pass(0)
-		assert.Equal(t, deletedAt{"c": time.Now()}, r.deleted)
+		quiet := time.Now().Add(5 * time.Second)
+		r.pass(time.Minute)
+		assert.Equal(t, deletedAt{"c": quiet}, r.deleted)
 	})
 }
 

@@ -56,6 +56,7 @@ func (c *Controller) Plan(ctx context.Context, unsaved []*policy.CleanupPolicy, 
 		plan    Plan
 		ledgers []*ledger
 		unread  []*ledger
+		idle    []*ledger
 		pods    podIndex
 		synced  bool
 		hasPods bool
@@ -64,7 +65,7 @@ func (c *Controller) Plan(ctx context.Context, unsaved []*policy.CleanupPolicy, 
 	c.locked(func() {
 		refusal = c.policiesForbidden
 		if synced, hasPods = c.nodesSynced && c.policiesSynced, c.pods.listed; synced {
-			ledgers, unread = c.overlay(&plan, unsaved, prune)
+			ledgers, unread, idle = c.overlay(&plan, unsaved, prune)
 			for key, pod := range c.pods.byKey {
 				pods.set(key, pod)
 			}
@@ -100,11 +101,15 @@ func (c *Controller) Plan(ctx context.Context, unsaved []*policy.CleanupPolicy, 
 	now := time.Now()
 	for _, l := range ledgers {
 		for _, e := range l.byUID {
+			l.census.Learn(e.target)
+		}
+		for _, e := range l.byUID {
 			c.locked(func() { l.decide(e, c.nodes, now) })
 		}
+		l.policy.ReviewOutage(&l.census, now)
 	}
 	for _, l := range ledgers {
-		plan.add(l, pods, ledgers, now)
+		plan.add(l, pods, slices.Concat(ledgers, idle), now)
 	}
 	slices.SortStableFunc(plan.Changes, func(a, b Change) int { return cmp.Or(cmp.Compare(a.Policy, b.Policy), compareRefs(a.Object, b.Object)) })
 	slices.SortStableFunc(plan.Problems, func(a, b Problem) int {
@@ -114,7 +119,8 @@ func (c *Controller) Plan(ctx context.Context, unsaved []*policy.CleanupPolicy, 
 }
 
 // overlay returns an undecided ledger for each policy that would run. Those in unread still lack their targets.
-func (c *Controller) overlay(plan *Plan, unsaved []*policy.CleanupPolicy, prune bool) (ledgers, unread []*ledger) {
+// Those in idle would not run, and matter only because their records protect targets from the rest.
+func (c *Controller) overlay(plan *Plan, unsaved []*policy.CleanupPolicy, prune bool) (ledgers, unread, idle []*ledger) {
 	sources := map[string]saved{}
 	for name, t := range c.trackers {
 		sources[name] = t.saved
@@ -142,23 +148,29 @@ func (c *Controller) overlay(plan *Plan, unsaved []*policy.CleanupPolicy, prune 
 		switch err = cmp.Or(from.invalid, err); {
 		case err != nil:
 			plan.Problems = append(plan.Problems, Problem{Policy: name, Reason: "Invalid", Message: err.Error()})
+			idle = append(idle, &ledger{name: name})
 			continue
 		case c.badSwitch != nil:
 			plan.Problems = append(plan.Problems, Problem{Policy: name, Reason: reasonBadSwitch, Message: c.badSwitch.Error()})
 			continue
 		case compiled.Mode == policy.CleanupDisabled:
+			idle = append(idle, &ledger{name: name})
 			continue
 		}
-		l := &ledger{policy: compiled, byUID: map[string]*entry{}}
+		l := &ledger{name: name, policy: compiled, byUID: map[string]*entry{}, listed: true, watchedSince: time.Now()}
+		if t != nil {
+			l.census.Outage = t.census.Outage
+		}
 		if ledgers = append(ledgers, l); t == nil || !t.listed || !observeAlike(t.policy, compiled) {
 			unread = append(unread, l)
 			continue
 		}
+		l.watchedSince = t.watchedSince
 		for uid, e := range t.byUID {
 			l.byUID[uid] = &entry{target: e.target, unwritten: e.unwritten}
 		}
 	}
-	return ledgers, unread
+	return ledgers, unread, idle
 }
 
 func (c *Controller) read(ctx context.Context, l *ledger) error {

@@ -37,15 +37,18 @@ func (c *Controller) setPolicy(next saved) {
 	if t != nil && observeAlike(t.policy, compiled) {
 		t.saved, t.policy = next, compiled
 	} else {
+		replacement := c.newTracker(next, compiled)
 		if t != nil {
 			t.close()
+			if !t.watchedSince.IsZero() || t.census.Outage != (decide.Outage{}) {
+				replacement.census.Outage = t.census.Outage
+			}
 		}
-		t = c.newTracker(next, compiled)
-		c.trackers[name] = t
+		t, c.trackers[name] = replacement, replacement
 	}
 	c.reviewPodWatch()
 	t.reviewAll()
-	t.reviewRivals()
+	t.reviewOthers()
 }
 
 func (c *Controller) deletePolicy(name string) {
@@ -58,7 +61,7 @@ func (c *Controller) deletePolicy(name string) {
 	delete(c.trackers, name)
 	c.statuses.Forget(name)
 	c.reviewPodWatch()
-	t.reviewRivals()
+	t.reviewOthers()
 }
 
 // observeAlike reports whether two versions of a policy make the same Target of every object.
@@ -68,17 +71,21 @@ func observeAlike(a, b *decide.Policy) bool {
 		reflect.DeepEqual(a.Spec.Target, b.Spec.Target)
 }
 
-// rivals are the other policies that name the same kind.
-func (t *tracker) rivals(yield func(*tracker) bool) {
+// others are all the other policies. Any of them may have a record on a target, whatever kind it names now.
+func (t *tracker) others(yield func(*tracker) bool) {
 	for _, other := range t.trackers {
-		if other != t && t.sharesKind(&other.ledger) && !yield(other) {
+		if other != t && !yield(other) {
 			return
 		}
 	}
 }
 
-func (t *tracker) reviewRivals() {
-	for rival := range t.rivals {
-		rival.reviewNotable()
+func (t *tracker) otherLedgers(yield func(*ledger) bool) {
+	t.others(func(other *tracker) bool { return yield(&other.ledger) })
+}
+
+func (t *tracker) reviewOthers() {
+	for other := range t.others {
+		other.reviewNotable()
 	}
 }

@@ -35,7 +35,7 @@ func (t *tracker) retire() {
 	defer r.mu.Unlock()
 	for e, d := range t.retired {
 		r.actions[e.target.UID] = t.action(e.target, d.Step, d)
-		t.queue.Submit(r, e.target.UID, dispatch.Bulk)
+		t.queue.Submit(r, e.target.UID, dispatch.Objects)
 	}
 }
 

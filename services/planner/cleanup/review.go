@@ -27,10 +27,11 @@ func (t *tracker) update(e *entry, target *decide.Target) {
 	if before.State != e.decision.State {
 		t.announceState(e, before.State)
 	}
-	if before.State != e.decision.State || e.decision.Step == decide.Delete {
-		for rival := range t.rivals {
-			if theirs := rival.byUID[target.UID]; theirs != nil {
-				rival.schedule(theirs, now)
+	if before.State != e.decision.State || e.decision.State == decide.Stale {
+		for other := range t.others {
+			if theirs := other.byUID[target.UID]; theirs != nil {
+				other.schedule(theirs, now)
+				t.statuses.Touch(other.name)
 			}
 		}
 	}
@@ -62,6 +63,9 @@ func (t *tracker) index(e *entry, before [2]string) {
 // wake has a Stale entry decided again when it may be deleted.
 func (t *tracker) wake(e *entry, now time.Time) {
 	at := t.policy.Admit(&t.census, e.decision, now).At
+	if rechecked := t.policy.RecheckEnds(e.decision, at, t.watchedSince); !rechecked.IsZero() {
+		at = rechecked
+	}
 	if at.Equal(e.wakeAt) || !at.IsZero() && !at.After(now) {
 		return // A timer that is about to fire has yet to do its work.
 	}
@@ -122,11 +126,30 @@ func (t *tracker) reviewNotable() {
 	t.statuses.Touch(t.source.Name)
 }
 
-// reviewHold follows each batch of updates. A hold is a state and not a queue: when it ends, what is due then goes ahead.
+func (t *tracker) decideNotable() {
+	for e := range t.notable {
+		t.update(e, e.target)
+	}
+}
+
+// reviewHold follows each batch of updates. A hold is a state and not a queue: when it ends, each deletion is judged afresh.
 func (t *tracker) reviewHold() {
-	if t.complete() && t.holding != t.policy.Holds(&t.census) {
+	if !t.complete() {
+		return
+	}
+	now, first := time.Now(), t.watchedSince.IsZero()
+	if first {
+		t.watchedSince = now
+	}
+	recovering := t.policy.ReviewOutage(&t.census, now)
+	changed := t.holding != t.policy.Holds(&t.census)
+	if changed {
 		t.holding = !t.holding
-		t.announceHold()
-		t.reviewNotable()
+		t.announceHold(recovering)
+	}
+	if first || changed || recovering {
+		t.decideNotable()
+		t.statuses.Touch(t.name)
+		t.reviewOthers()
 	}
 }

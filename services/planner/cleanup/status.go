@@ -44,6 +44,9 @@ func (t *tracker) counts() policy.TargetCounts {
 	if t.policy != nil && t.policy.Holds(&t.census) {
 		counts.Held = counts.Stale
 	}
+	for e := range t.notable {
+		counts.Blocked += int32(len(t.blockedPods(e, t.pods.podIndex))) //nolint:gosec // No cluster holds that many.
+	}
 	return counts
 }
 
@@ -51,7 +54,7 @@ func (t *tracker) listDeletions() (listed []policy.Deletion, next *metav1.Time) 
 	var first []deletion
 	now := time.Now()
 	for e := range t.notable {
-		for _, d := range t.deletions(e, t.pods.podIndex, t.rivalLedgers, now) {
+		for _, d := range t.deletions(e, t.pods.podIndex, t.otherLedgers, now) {
 			first = keepFirst(first, d, policy.MaxDeletions, compareDeletions)
 			if at := wholeSecond(d.at); at != nil && (next == nil || at.Before(next)) {
 				next = at
@@ -66,7 +69,7 @@ func (t *tracker) listDeletions() (listed []policy.Deletion, next *metav1.Time) 
 
 func compareDeletions(a, b deletion) int {
 	if a.pod != nil && b.pod != nil {
-		return cmp.Or(cmp.Compare(a.pod.Namespace, b.pod.Namespace), cmp.Compare(a.pod.Name, b.pod.Name), compareEntries(a.entry, b.entry))
+		return cmp.Or(comparePods(a.pod, b.pod), compareEntries(a.entry, b.entry))
 	}
 	return cmp.Or(a.at.Truncate(time.Second).Compare(b.at.Truncate(time.Second)), compareEntries(a.entry, b.entry))
 }
@@ -75,24 +78,43 @@ func compareEntries(a, b *entry) int {
 	return cmp.Or(cmp.Compare(a.target.Namespace, b.target.Namespace), cmp.Compare(a.target.Name, b.target.Name))
 }
 
-// listFailures puts failed writes first, then failed, blocked and unbound targets.
+// listFailures puts failed writes first, then failed targets, blocked targets and pods, and unbound targets.
 func (t *tracker) listFailures() (listed []policy.TargetFailure) {
 	for _, failed := range t.firstFailedTasks() {
 		listed = append(listed, policy.TargetFailure{Object: describe(failed.object), Reason: string(failed.step) + "Failed", Message: status.Clip(failed.failure)})
 	}
-	var first []*entry
+	type problem struct {
+		state decide.State
+		deletion
+	}
+	var first []problem
+	consider := func(next problem) {
+		first = keepFirst(first, next, policy.MaxFailures-len(listed), func(a, b problem) int {
+			return cmp.Or(cmp.Compare(b.state, a.state), compareEntries(a.entry, b.entry), comparePods(a.pod, b.pod))
+		})
+	}
 	for e := range t.notable {
 		if state := e.decision.State; state == decide.Failed || state == decide.Blocked || state == decide.Unbound {
-			first = keepFirst(first, e, policy.MaxFailures-len(listed), func(a, b *entry) int {
-				return cmp.Or(cmp.Compare(b.decision.State, a.decision.State), compareEntries(a, b))
-			})
+			consider(problem{state, deletion{entry: e}})
+		}
+		for _, pod := range t.blockedPods(e, t.pods.podIndex) {
+			consider(problem{decide.Blocked, deletion{entry: e, pod: pod}})
 		}
 	}
-	for _, e := range first {
-		note := t.policy.ExplainState(e.target, e.decision)
-		listed = append(listed, policy.TargetFailure{Object: describe(t.ref(e.target)), Reason: note.Reason, Message: status.Clip(note.Message)})
+	for _, p := range first {
+		note := t.policy.ExplainState(p.target, p.decision)
+		if p.pod != nil {
+			note = t.explainPod(p.entry, p.pod)
+		}
+		listed = append(listed, policy.TargetFailure{Object: describe(t.subject(p.deletion)), Reason: note.Reason, Message: status.Clip(note.Message)})
 	}
 	return listed
+}
+
+// comparePods puts nil first.
+func comparePods(a, b *decide.Pod) int {
+	a, b = cmp.Or(a, &decide.Pod{}), cmp.Or(b, &decide.Pod{})
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 func (t *tracker) firstFailedTasks() (first []*task) {

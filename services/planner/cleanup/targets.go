@@ -58,7 +58,7 @@ func (t *tracker) targetsListed(resource string, err error) {
 		t.reviewAll()
 	}
 	t.statuses.Touch(t.source.Name)
-	t.reviewRivals()
+	t.reviewOthers()
 }
 
 // resolve finds the collection that holds a policy's targets.

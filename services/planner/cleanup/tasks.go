@@ -42,9 +42,9 @@ func (t *tracker) scheduleKey(key string, now time.Time) {
 		if known == nil {
 			t.tasks[key] = &task{}
 		}
-		lane := dispatch.Bulk
-		if step == decide.Clear {
-			lane = dispatch.Prompt
+		lane := dispatch.Objects
+		if step == decide.Bind {
+			lane = dispatch.Idle
 		}
 		t.queue.Submit(t, key, lane)
 	case known != nil && !known.inFlight:
@@ -70,7 +70,7 @@ func (t *tracker) next(key string, now time.Time) (decide.Step, *entry, *decide.
 	case isPod:
 		// The executor wants to see the record, so a pod goes after the mark.
 		pod := t.pods.byOwner[uid][podKey]
-		if pod != nil && e.decision.Step != decide.Mark && t.policy.Reaps(e.target, e.decision, pod) && !t.policy.Holds(&t.census) {
+		if pod != nil && e.decision.Step != decide.Mark && t.policy.Reaps(e.target, e.decision, pod) && t.whyPodsWait(e, now) == "" {
 			return decide.Reap, e, pod
 		}
 	case e.decision.Step != decide.Delete || t.admits(e, now):
@@ -80,16 +80,23 @@ func (t *tracker) next(key string, now time.Time) (decide.Step, *entry, *decide.
 }
 
 func (t *tracker) admits(e *entry, now time.Time) bool {
-	for rival := range t.rivals {
-		if !rival.listed && rival.unavailable == nil && rival.policy.Enforces() {
+	for other := range t.others {
+		if t.sharesKind(&other.ledger) && !other.listed && other.unavailable == nil && other.policy.Enforces() {
 			return false // It may be about to select the target too.
 		}
 	}
-	return t.policy.Admit(&t.census, e.decision, now).Now && keeperOf(e, t.rivalLedgers, now) == ""
+	admission := t.policy.Admit(&t.census, e.decision, now)
+	return admission.Now && t.whyHeld(e, t.otherLedgers, admission.At, now) == ""
 }
 
-func (t *tracker) rivalLedgers(yield func(*ledger) bool) {
-	t.rivals(func(rival *tracker) bool { return yield(&rival.ledger) })
+// policiesOn names the other policies that have a record on a target, in the versions that were asked about its deletion.
+func (t *tracker) policiesOn(target *decide.Target) (refs []*pb.ObjectRef) {
+	for _, name := range target.OtherPolicies {
+		if other := t.trackers[name]; other != nil {
+			refs = append(refs, status.Ref(policy.KindCleanupPolicy, other.source))
+		}
+	}
+	return refs
 }
 
 // Take implements dispatch.Source.
@@ -110,11 +117,12 @@ func (t *tracker) Take(key string) *pb.Action {
 	next := task{object: action.GetTarget(), step: step, inFlight: true, failure: last.failure}
 	switch step {
 	case decide.Reap:
-		next.object, next.note = podRef(pod), reapNote(t.ref(e.target), e.decision)
+		next.object, next.note = podRef(pod), t.explainPod(e, pod)
 		action.Step = &pb.CleanupAction_Reap_{Reap: &pb.CleanupAction_Reap{Pod: next.object, Node: pod.Node}}
 	case decide.Delete:
+		action.GetDelete().AgreedPolicies = t.policiesOn(e.target)
 	default:
-		next.note = t.policy.ExplainStep(e.target, e.decision)
+		next.note = t.policy.ExplainStep(&t.census, e.target, e.decision)
 	}
 	if last.done && last.object.GetResourceVersion() == next.object.GetResourceVersion() {
 		return nil // The watch has yet to show the last write.
@@ -130,7 +138,7 @@ func (t *tracker) action(target *decide.Target, step decide.Step, d decide.Decis
 	case decide.Delete:
 		action.Step = &pb.CleanupAction_Delete_{Delete: &pb.CleanupAction_Delete{}}
 	default:
-		action.Step = &pb.CleanupAction_Record_{Record: &pb.CleanupAction_Record{Binding: d.Binding.Encode(), Stale: d.Label}}
+		action.Step = &pb.CleanupAction_Record_{Record: &pb.CleanupAction_Record{Binding: t.census.Record(d.Binding), Stale: d.Label}}
 	}
 	return action
 }
@@ -154,6 +162,13 @@ func (t *tracker) Done(key string, result *pb.ApplyResponse) {
 	// A delete is announced when the watch shows how it ended.
 	if e := t.byUID[key]; e != nil && result.GetOutcome() != pb.Outcome_OUTCOME_APPLIED {
 		e.deleteSent = e.deleteSent && result.GetUncertain()
+	}
+	if e := t.byUID[key]; e != nil && result.GetInUse() && !t.closed {
+		slog.Warn("keeping a volume that is in use", "policy", t.name, "object", describe(last.object), "detail", result.GetMessage())
+		alive := *e.target
+		alive.InUse = true
+		t.update(e, &alive)
+		t.reviewHold()
 	}
 	if result.GetOutcome() == pb.Outcome_OUTCOME_APPLIED && last.step != decide.Delete {
 		t.announce(last.object, last.note)

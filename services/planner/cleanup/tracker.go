@@ -22,9 +22,8 @@ type tracker struct {
 
 	stop   func()
 	closed bool
-	// resource is the targets' collection. listed is set while the ledger holds all of it, and unavailable says why not.
+	// resource is the targets' collection, and unavailable says why it cannot be listed.
 	resource    string
-	listed      bool
 	unavailable error
 
 	byKey map[string]*entry
@@ -41,9 +40,12 @@ type tracker struct {
 
 func (c *Controller) newTracker(from saved, compiled *decide.Policy) *tracker {
 	t := &tracker{
-		Controller: c, saved: from, ledger: ledger{policy: compiled, byUID: map[string]*entry{}}, stop: func() {},
+		Controller: c, saved: from, ledger: ledger{name: from.source.Name, policy: compiled, byUID: map[string]*entry{}}, stop: func() {},
 		byKey: map[string]*entry{}, byNode: map[string]entrySet{}, notable: entrySet{}, tasks: map[string]*task{}, failures: map[string]*task{},
-		holding: reportsHold(from.source),
+		holding: reportedHold(from.source) != "",
+	}
+	if compiled != nil {
+		t.census.Outage = compiled.ReportedOutage(reportedHold(from.source))
 	}
 	if compiled != nil && c.switched != policy.CleanupDisabled {
 		t.stop = c.watch(func(ctx context.Context) { t.watchTargets(ctx, compiled) })
@@ -92,7 +94,10 @@ func (t *tracker) setTarget(key string, target *decide.Target) {
 		t.byKey[key], t.byUID[target.UID] = e, e
 	}
 	t.nodes.Share(target)
-	t.update(e, target)
+	recovering := t.census.Learn(target)
+	if t.update(e, target); recovering {
+		t.decideNotable()
+	}
 	t.reviewHold()
 }
 
@@ -110,8 +115,21 @@ func (t *tracker) deleteTarget(key string) {
 	gone := *e.target
 	gone.Gone = true
 	t.update(e, &gone)
-	e.timer = time.AfterFunc(goneFor, func() { t.whileOpen(func() { t.drop(e) }) })
+	t.dropLater(e)
 	t.reviewHold()
+}
+
+// dropLater forgets a deleted target after goneFor, or later while its blocked pods still have to be reported.
+func (t *tracker) dropLater(e *entry) {
+	e.timer = time.AfterFunc(goneFor, func() {
+		t.whileOpen(func() {
+			if len(t.blockedPods(e, t.pods.podIndex)) > 0 {
+				t.dropLater(e)
+			} else {
+				t.drop(e)
+			}
+		})
+	})
 }
 
 func (t *tracker) drop(e *entry) {

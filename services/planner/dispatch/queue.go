@@ -33,10 +33,14 @@ const (
 	Urgent Lane = iota
 	// Prompt is for work that is small, or that somebody is waiting on.
 	Prompt
-	// Bulk is for work that comes a fleet at a time.
+	// Bulk is for changes to nodes, which come a fleet at a time.
 	Bulk
-	// Background is for Events and for retries.
+	// Objects is for changes to anything else. There may be many times more of those than there are nodes.
+	Objects
+	// Background is for retries, and for Events that are not warnings.
 	Background
+	// Idle is for bookkeeping that nobody is waiting on.
+	Idle
 	laneCount
 )
 
@@ -141,7 +145,7 @@ func (q *Queue) unlink(it *item) {
 func (q *Queue) isDue() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.lanes[Urgent].Len()+q.lanes[Prompt].Len() > 0 || q.load.worthACall(q.lanes[Bulk].Len())
+	return q.lanes[Urgent].Len()+q.lanes[Prompt].Len() > 0 || q.load.worthACall(q.lanes[Bulk].Len()+q.lanes[Objects].Len()+q.lanes[Idle].Len())
 }
 
 // pop returns the next item that there is room for, and marks it in flight.
@@ -177,7 +181,7 @@ func (q *Queue) finish(it *item, retry bool) {
 
 func (q *Queue) backOff(it *item) {
 	if it.backoff > 0 && it.lane != Urgent {
-		it.lane = Background // What keeps failing must not crowd out what has not been tried.
+		it.lane = max(it.lane, Background) // What keeps failing must not crowd out what has not been tried.
 	}
 	it.backoff = min(max(2*it.backoff, firstRetry), lastRetry)
 	var timer *time.Timer

@@ -1,12 +1,14 @@
-// Package events sends Kubernetes Events, slowly and behind everything else.
+// Package events sends Kubernetes Events at a modest rate, warnings and nodes first.
 package events
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/planner/dispatch"
@@ -16,7 +18,7 @@ import (
 const (
 	perSecond = 20
 	burst     = 100
-	// maxWaiting bounds the backlog. What an Event would say is also on its object or in a status.
+	// maxWaiting bounds the backlog of each priority. What an Event would say is also on its object or in a status.
 	maxWaiting = 2000
 )
 
@@ -28,7 +30,30 @@ type Recorder struct {
 	limit   *rate.Limiter
 
 	mu      sync.Mutex
-	waiting []*pb.EventAction
+	waiting [priorities][]*pb.EventAction
+}
+
+// Each priority has a backlog of its own, so that a flood of one sort of Event neither delays nor displaces a more important one.
+const (
+	nodeWarning = iota
+	otherWarning
+	nodeNormal
+	otherNormal
+	priorities
+)
+
+func priorityOf(event *pb.EventAction) int {
+	isNode := event.GetObject().GetKind() == "Node"
+	switch {
+	case event.GetWarning() && isNode:
+		return nodeWarning
+	case event.GetWarning():
+		return otherWarning
+	case isNode:
+		return nodeNormal
+	default:
+		return otherNormal
+	}
 }
 
 // NewRecorder returns a Recorder that sends through queue while leading says so.
@@ -49,28 +74,50 @@ func (r *Recorder) Warning(object *pb.ObjectRef, reason, message string) {
 func (r *Recorder) record(event *pb.EventAction) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.leading() && len(r.waiting) < maxWaiting {
-		r.waiting = append(r.waiting, event)
+	if backlog := &r.waiting[priorityOf(event)]; r.leading() && len(*backlog) < maxWaiting {
+		event.Time = timestamppb.Now() // It may be overtaken, and must still be listed in its place.
+		*backlog = append(*backlog, event)
 		r.submit()
 	}
 }
 
-// submit uses one key for all Events, so they go out one at a time and in order.
-func (r *Recorder) submit() { r.queue.Submit(r, "", dispatch.Background) }
+// next returns the first priority that has an Event waiting, or -1.
+func (r *Recorder) next() int {
+	return slices.IndexFunc(r.waiting[:], func(backlog []*pb.EventAction) bool { return len(backlog) > 0 })
+}
+
+// submit uses one key for all Events, so they go out one at a time. The caller holds the lock.
+func (r *Recorder) submit() {
+	switch r.next() {
+	case -1:
+	case nodeWarning, otherWarning:
+		r.queue.Submit(r, "", dispatch.Prompt)
+	default:
+		r.queue.Submit(r, "", dispatch.Background)
+	}
+}
+
+func (r *Recorder) resume() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.submit()
+}
 
 // Take implements dispatch.Source.
 func (r *Recorder) Take(string) *pb.Action {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.waiting) == 0 {
+	priority := r.next()
+	if priority < 0 {
 		return nil
 	}
 	if !r.limit.Allow() {
-		time.AfterFunc(time.Second/perSecond, r.submit)
+		time.AfterFunc(time.Second/perSecond, r.resume)
 		return nil
 	}
-	event := r.waiting[0]
-	r.waiting[0], r.waiting = nil, r.waiting[1:]
+	backlog := r.waiting[priority]
+	event := backlog[0]
+	backlog[0], r.waiting[priority] = nil, backlog[1:]
 	return &pb.Action{Kind: &pb.Action_Event{Event: event}}
 }
 
@@ -79,5 +126,5 @@ func (r *Recorder) Done(_ string, result *pb.ApplyResponse) {
 	if dispatch.Failed(result) {
 		slog.Warn("cannot create an Event", "error", result.GetMessage())
 	}
-	r.submit()
+	r.resume()
 }

@@ -78,8 +78,12 @@ func checkRow(t *testing.T, p *cleanup.Policy, provider string, grace, elapsed t
 		"gone": {bound(from, marked), nil, cleanup.Decision{
 			State: cleanup.Stale, Step: atDeadline, Binding: bound(from, marked), Label: true, Deadline: left.Add(grace), Missing: true, Removed: true,
 		}},
-		"returned": {bound(from, marked), live("second", "m1"), cleanup.Decision{State: cleanup.Bound, Step: cleanup.Clear, Binding: bound(from, on("second", "m1"))}},
-		"replaced": {bound(from, marked), live("second", "m2"), cleanup.Decision{State: cleanup.Bound, Step: cleanup.Clear, Binding: bound(from, on("second", "m2"))}},
+		"returned": {bound(from, marked), live("second", "m1"), cleanup.Decision{
+			State: cleanup.Bound, Step: cleanup.Clear, Binding: bound(from, on("second", "m1")), Returned: true, MissedSince: left,
+		}},
+		"replaced": {bound(from, marked), live("second", "m2"), cleanup.Decision{
+			State: cleanup.Bound, Step: cleanup.Clear, Binding: bound(from, on("second", "m2")), Returned: true, MissedSince: left, Replaced: true,
+		}},
 	} {
 		if p.Mode == policy.CleanupDisabled {
 			row.want.Step, row.want.Deadline = "", time.Time{}

@@ -15,6 +15,8 @@ import (
 //	back on another machine               Bind        Bind        Clear
 //	the same, with deleteIfReplaced       Bind        Mark        Delete at the deadline
 //	gone                                  Unbound     Mark        Delete at the deadline
+//
+// A volume that has come into use since its node went is treated as if it had no record.
 func (p *Policy) Decide(t *Target, unwritten *policy.Binding, nodes *Nodes, now time.Time) Decision {
 	if t.Failure != nil || errors.Is(t.Unreadable, policy.ErrNewerBinding) {
 		return Decision{State: Failed}
@@ -34,11 +36,24 @@ func (p *Policy) Decide(t *Target, unwritten *policy.Binding, nodes *Nodes, now 
 			d.State, d.Deadline = Blocked, time.Time{}
 		}
 	default:
+		if d.Binding == nil && protectsFromOthers(t, nodes) {
+			d.Binding = unmarked(t.Recorded)
+		}
 		d.Label = d.Binding.IsStale() || t.Labelled && t.OthersMarked
 		d.Step = p.step(t, d, now)
 	}
 	return d
 }
+
+// protectsFromOthers reports whether a record has to stay although the policy no longer selects the target,
+// or no longer finds its node. That may be a typo, and without the record another policy would delete the target at once.
+func protectsFromOthers(t *Target, nodes *Nodes) bool {
+	b := t.Recorded
+	return b != nil && b.TargetUID == t.UID && len(t.OtherPolicies) > 0 && nodes.lack(b) && !t.cameIntoUse(b)
+}
+
+// cameIntoUse reports whether a volume is alive although the node of its binding is not.
+func (t *Target) cameIntoUse(b *policy.Binding) bool { return t.InUse || b.IsClaimedAnew(t.Claim) }
 
 // Unwritten returns what a decision has learnt that the target does not record yet. Handing it to the
 // next Decide carries a dry run, a replica that does not lead, and a write that is still queued.
@@ -78,19 +93,26 @@ func (p *Policy) locate(t *Target, known *policy.Binding, nodes *Nodes, now time
 		if len(answering) != 1 {
 			return Decision{State: Unbound, Ambiguous: len(answering) > 1}
 		}
-		return Decision{State: Bound, Binding: p.bind(t, answering[0], nil)}
+		return p.bind(t, answering[0], nil, nodes)
 	}
 	for _, node := range answering {
-		if !known.IsReplacedBy(node.UID, node.Machine) {
-			return Decision{State: Bound, Binding: p.bind(t, node, known)}
+		if !nodes.replaces(node, known) {
+			return p.bind(t, node, known, nodes)
 		}
 	}
-	if len(answering) > 0 && !p.Spec.DeleteIfReplaced {
-		return Decision{State: Bound, Binding: p.bind(t, answering[0], nil)}
+	if len(answering) > 0 && (!p.Spec.DeleteIfReplaced || t.cameIntoUse(known)) {
+		return p.bind(t, answering[0], known, nodes)
+	}
+	if t.cameIntoUse(known) {
+		return Decision{State: Unbound}
 	}
 
 	marked := *known
-	if !known.IsStaleFor(p.UID) {
+	marked.Claim = cmp.Or(known.Claim, t.Claim)
+	if last, found := nodes.cameAndWent(known); found && known.Stale.ReplacedBy == "" {
+		marked.NodeUID, marked.NodeCreated, marked.Stale = last.uid, last.created, policy.StaleMark{}
+	}
+	if !marked.IsStaleFor(p.UID) {
 		marked.Stale = policy.StaleMark{Since: now.UTC(), PolicyUID: p.UID}
 	}
 	if len(answering) > 0 && marked.Stale.ReplacedBy == "" {
@@ -103,18 +125,26 @@ func (p *Policy) locate(t *Target, known *policy.Binding, nodes *Nodes, now time
 	return d
 }
 
-// bind describes a live node. Of the same machine it keeps what a new Node does not say yet, as a provider id comes late.
-func (p *Policy) bind(t *Target, node *Node, sameMachine *policy.Binding) *policy.Binding {
-	b := &policy.Binding{TargetUID: t.UID, Node: node.Name, NodeUID: node.UID, NodeCreated: node.Created, Provider: node.Provider, Machine: node.Machine}
+// bind binds a target to a live node. Known is the binding that it had, if any.
+func (p *Policy) bind(t *Target, node *Node, known *policy.Binding, nodes *Nodes) Decision {
+	b := &policy.Binding{
+		TargetUID: t.UID, Node: node.Name, NodeUID: node.UID, NodeCreated: node.Created, Provider: node.Provider, Machine: node.Machine, Claim: t.Claim,
+	}
 	if p.byHostname() {
 		b.Hostname = t.Pin
 	}
-	if sameMachine != nil && !sameMachine.Machine.Differs(node.Machine) {
-		b.Machine.SystemUUID = cmp.Or(b.Machine.SystemUUID, sameMachine.Machine.SystemUUID)
-		b.Machine.ProviderID = cmp.Or(b.Machine.ProviderID, sameMachine.Machine.ProviderID)
-		b.Machine.MachineID = cmp.Or(b.Machine.MachineID, sameMachine.Machine.MachineID)
+	d := Decision{State: Bound, Replaced: t.Recorded != nil && nodes.isOtherMachine(node, t.Recorded)}
+	if known != nil {
+		d.Returned, d.MissedSince = known.IsStale() || known.NodeUID != node.UID, known.Stale.Since
 	}
-	return shared(b, t.Recorded)
+	// A new Node of the same machine may not say everything yet: its provider id comes late.
+	if known != nil && !nodes.isOtherMachine(node, known) {
+		b.Machine.SystemUUID = cmp.Or(b.Machine.SystemUUID, known.Machine.SystemUUID)
+		b.Machine.ProviderID = cmp.Or(b.Machine.ProviderID, known.Machine.ProviderID)
+		b.Machine.MachineID = cmp.Or(b.Machine.MachineID, known.Machine.MachineID)
+	}
+	d.Binding = shared(b, t.Recorded)
+	return d
 }
 
 func (p *Policy) step(t *Target, d Decision, now time.Time) Step {

@@ -23,7 +23,15 @@ func TestDoubts(t *testing.T) {
 		n.Name, n.Hostname = name, hostname
 		return n
 	}
-	const optIn = "deleteIfReplaced: true"
+	installed := func(b *policy.Binding) { b.Machine.MachineID = "image" }
+	withImage := func(n cleanup.Node) cleanup.Node { n.Machine.MachineID = "image"; return n }
+	claim := func(uid string) func(*policy.Binding) { return func(b *policy.Binding) { b.Claim = uid } }
+	claimed := func(uid string) func(*unstructured.Unstructured) {
+		return func(o *unstructured.Unstructured) {
+			_ = unstructured.SetNestedField(o.Object, uid, "spec", "claimRef", "uid")
+		}
+	}
+	const optIn, volumes = "deleteIfReplaced: true", byName + "target: {apiVersion: v1, kind: PersistentVolume}\n"
 
 	for name, test := range map[string]struct {
 		spec      string
@@ -118,6 +126,43 @@ func TestDoubts(t *testing.T) {
 			spec: byName + optIn, object: backend(bound()), nodes: nodes{node("first", "m2")},
 			state: cleanup.Bound, step: cleanup.Bind, record: bound(on("first", "m2")), reason: "NodeReplaced",
 		},
+		"a new mainboard under the same disks is the same machine": {
+			spec: byName + optIn, object: backend(bound(marked, installed)), nodes: nodes{withImage(node("second", "m2"))},
+			state: cleanup.Bound, step: cleanup.Clear, record: bound(on("second", "m2"), installed), reason: "NodeReturned",
+		},
+		"unless other nodes have that machineID too": {
+			spec: byName + optIn, object: backend(bound(marked, installed, replaced)),
+			nodes: nodes{withImage(node("second", "m2")), withImage(renamed(node("other", "m3"), "b", "b"))},
+			state: cleanup.Stale, step: cleanup.Delete, record: bound(marked, installed, replaced),
+		},
+		"a record that protects the target from another policy outlasts a typo": {
+			spec: byName + "target: {namespaces: [other]}", object: backend(bound(marked), annotated("other", bound(marked).Encode())),
+			step: cleanup.Clear, record: bound(), reason: "Released",
+		},
+		"but goes once the node is back": {
+			spec: byName + "target: {namespaces: [other]}", object: backend(bound(), annotated("other", bound().Encode())), nodes: nodes{node("second", "m1")},
+			step: cleanup.Release, reason: "Released",
+		},
+		"a volume that keeps its claim is deleted": {
+			spec: volumes, object: backend(bound(marked, claim("c1")), claimed("c1")), state: cleanup.Stale, step: cleanup.Delete, record: bound(marked, claim("c1")),
+		},
+		"so is one that has lost it": {
+			spec: volumes, object: backend(bound(marked, claim("c1"))), state: cleanup.Stale, step: cleanup.Delete, record: bound(marked, claim("c1")),
+		},
+		"a claim is recorded while the node is there": {
+			spec: volumes, object: backend(bound(claim("none")), claimed("c1")), nodes: nodes{node("first", "m1")},
+			state: cleanup.Bound, step: cleanup.Bind, record: bound(claim("c1")), reason: "Bound",
+		},
+		"a volume that was claimed after its node went is let go": {
+			spec: volumes, object: backend(bound(marked, claim("none")), claimed("c1")), state: cleanup.Unbound, step: cleanup.Release, reason: "InUse",
+		},
+		"one that was claimed on the machine that took the name now belongs to that": {
+			spec: volumes + optIn, object: backend(bound(claim("c1")), claimed("c2")), nodes: nodes{node("second", "m2")},
+			state: cleanup.Bound, step: cleanup.Bind, record: bound(on("second", "m2"), claim("c2")), reason: "NodeReplaced",
+		},
+		"a mark with no claim in it gains the present one, and keeps its time": {
+			spec: volumes, object: backend(bound(marked), claimed("c1")), state: cleanup.Stale, step: cleanup.Mark, record: bound(marked, claim("c1")), reason: "Stale",
+		},
 		"a hostname finds a node of another name": {
 			spec: byHostname, object: backend(nil), nodes: nodes{renamed(node("first", "m1"), "ip-1", "a"), renamed(node("decoy", "m2"), "a", "x")},
 			state: cleanup.Bound, step: cleanup.Bind, record: bound(hosted, func(b *policy.Binding) { b.Node = "ip-1" }), reason: "Bound",
@@ -157,7 +202,7 @@ func TestDoubts(t *testing.T) {
 
 			note := p.ExplainState(target, got)
 			if got.Step != "" && got.Step != cleanup.Delete {
-				note = p.ExplainStep(target, got)
+				note = p.ExplainStep(&cleanup.Census{}, target, got)
 			}
 			assert.Equal(t, test.reason, note.Reason)
 			if note.Reason == "NodeReplaced" {
@@ -180,7 +225,9 @@ func TestTheLabelStaysForAnotherPolicy(t *testing.T) {
 	p := compile(t, byName)
 	target := p.Observe(backend(bound(marked), annotated("other", bound(marked).Encode())))
 	got := p.Decide(target, nil, cleanup.NewNodes(node("second", "m1")), left.Add(time.Second))
-	assert.Equal(t, cleanup.Decision{State: cleanup.Bound, Step: cleanup.Clear, Binding: bound(on("second", "m1")), Label: true}, got)
+	assert.Equal(t, cleanup.Clear, got.Step)
+	assert.Equal(t, bound(on("second", "m1")), got.Binding)
+	assert.True(t, got.Label)
 }
 
 func TestSelection(t *testing.T) {

@@ -62,6 +62,12 @@ type Decision struct {
 	Deadline time.Time
 	// Missing is set when the target's machine has left, and Removed when no Node has taken its place.
 	Missing, Removed bool
+	// Returned is set the first time that the target's node is seen to be back, and MissedSince
+	// is then when it was marked as gone, if it was.
+	Returned    bool
+	MissedSince time.Time
+	// Replaced is set when the target is now bound to a different machine from the recorded one.
+	Replaced bool
 	// Ambiguous is set on an Unbound target whose hostname several Nodes have.
 	Ambiguous bool
 }

@@ -23,18 +23,25 @@ type Note struct {
 }
 
 // ExplainStep says why a decision writes the target's record.
-func (p *Policy) ExplainStep(t *Target, d Decision) Note {
+func (p *Policy) ExplainStep(c *Census, t *Target, d Decision) Note {
 	before, node := t.Recorded, d.Node()
-	if d.Binding == nil {
+	switch {
+	case d.Binding == nil && t.Selected && before.TargetUID == t.UID && t.cameIntoUse(before):
+		return Note{"InUse", fmt.Sprintf("it has come into use since node %s went, so it is kept, and is no longer bound", before.Node), true}
+	case d.Binding == nil:
 		return Note{Reason: "Released", Message: "it is no longer a target on node " + before.Node}
+	case d.State != Bound && d.State != Stale:
+		return Note{Reason: "Released", Message: "it is no longer a target, but the record stays while node " + node + " is gone, so that no other policy deletes it"}
 	}
 	samePin := before != nil && before.TargetUID == t.UID && (before.Node == node || p.byHostname() && before.Hostname == t.Pin)
 	switch {
+	case d.Step == Mark && same(before, d.Binding) && c.NeedsRecording(t, d):
+		return Note{Reason: "Postponed", Message: fmt.Sprintf("other nodes are returning, so node %s may too; deletion is now due %s", node, p.due(c, d))}
 	case d.Step == Mark && !d.Removed:
-		return Note{"NodeReplaced", fmt.Sprintf("node %s is now a different machine; deletion is due %s", node, p.due(d)), true}
+		return Note{"NodeReplaced", fmt.Sprintf("node %s is now a different machine; deletion is due %s", node, p.due(c, d)), true}
 	case d.Step == Mark:
-		return Note{Reason: "Stale", Message: fmt.Sprintf("node %s is gone; deletion is due %s", node, p.due(d))}
-	case samePin && before.Machine.Differs(d.Binding.Machine):
+		return Note{Reason: "Stale", Message: fmt.Sprintf("node %s is gone; deletion is due %s", node, p.due(c, d))}
+	case samePin && d.Replaced:
 		return Note{"NodeReplaced", fmt.Sprintf("node %s is now a different machine; the target is kept, and bound to that", node), true}
 	case samePin && d.Step == Clear:
 		return Note{Reason: "NodeReturned", Message: fmt.Sprintf("node %s is back, so the target is kept", node)}
@@ -43,11 +50,23 @@ func (p *Policy) ExplainStep(t *Target, d Decision) Note {
 	}
 }
 
-func (p *Policy) due(d Decision) string {
-	if p.Mode == policy.CleanupImmediate {
+func (p *Policy) due(c *Census, d Decision) string {
+	if p.Mode == policy.CleanupImmediate && p.RecoveryEnds(c, d).IsZero() {
 		return "at once"
 	}
-	return "at " + d.Deadline.Format(time.RFC3339)
+	return "at " + p.Due(c, d).Format(time.RFC3339)
+}
+
+// ExplainPod says what reaping one of the owner's pods comes to.
+func (p *Policy) ExplainPod(owner string, d Decision, pod *Pod) Note {
+	why := "it has finished, and belongs to " + owner + ", which is being deleted"
+	if d.Removed {
+		why = "it belongs to " + owner + ", and node " + d.Node() + " is gone"
+	}
+	if foreign := p.foreignFinalizers(pod); len(foreign) > 0 {
+		return Note{ReasonBlocked, why + "; its deletion waits for finalizers that spec.podFinalizers does not list: " + strings.Join(foreign, ", "), true}
+	}
+	return Note{Reason: "Reaped", Message: why}
 }
 
 // ExplainState says what is wrong with an Unbound, Blocked or Failed target. For any other it is the zero Note.

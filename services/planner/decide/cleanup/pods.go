@@ -37,10 +37,27 @@ func ObservePod(pod *corev1.Pod) *Pod {
 
 // Reaps reports whether a pod is to be deleted now, without waiting for its owner's grace period.
 func (p *Policy) Reaps(t *Target, d Decision, pod *Pod) bool {
+	return p.isDead(t, d, pod) && !p.nothingLeftToDo(pod)
+}
+
+// IsBlocked reports whether a dead pod has been deleted, and stays only because of finalizers that the policy may not strip.
+func (p *Policy) IsBlocked(t *Target, d Decision, pod *Pod) bool {
+	return p.isDead(t, d, pod) && p.nothingLeftToDo(pod) && len(pod.Finalizers) > 0
+}
+
+func (p *Policy) nothingLeftToDo(pod *Pod) bool {
+	return pod.Forced && len(p.foreignFinalizers(pod)) == len(pod.Finalizers)
+}
+
+func (p *Policy) foreignFinalizers(pod *Pod) []string {
+	return slices.DeleteFunc(slices.Clone(pod.Finalizers), func(name string) bool { return slices.Contains(p.Spec.PodFinalizers, name) })
+}
+
+// isDead reports whether a pod of the target can never run again.
+func (p *Policy) isDead(t *Target, d Decision, pod *Pod) bool {
 	owned := slices.Contains(pod.Owners, t.UID) && (t.Namespace == "" || t.Namespace == pod.Namespace)
-	strips := slices.ContainsFunc(pod.Finalizers, func(name string) bool { return slices.Contains(p.Spec.PodFinalizers, name) })
 	switch {
-	case p.Mode == policy.CleanupDisabled, !owned, pod.Node != d.Node(), pod.Forced && !strips:
+	case p.Mode == policy.CleanupDisabled, !owned, pod.Node != d.Node():
 		return false
 	case (t.Deleting || t.Gone) && pod.Finished && pod.Terminating:
 		return true

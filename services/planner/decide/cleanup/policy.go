@@ -111,7 +111,7 @@ func (p *Policy) check() error {
 		return errors.New("spec.cloudProviders: has an empty name")
 	case badLimit != nil || ofAHundred < 0 || p.maxMissing().Type == intstr.String && ofAHundred > 100:
 		return errors.New("spec.maxMissingNodes: must be a number of nodes, or a percentage from 0% to 100%")
-	case spec.DeleteClaim && p.Kind.GroupKind() != schema.GroupKind{Kind: "PersistentVolume"}:
+	case spec.DeleteClaim && p.Kind.GroupKind() != policy.VolumeKind:
 		return errors.New("spec.deleteClaim: is only for PersistentVolumes")
 	}
 	if err := policy.CheckCleanupTarget(p.Kind.GroupKind(), ""); err != nil {

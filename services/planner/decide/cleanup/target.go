@@ -29,8 +29,16 @@ type Target struct {
 	// Recorded is the policy's record on the object, and Unreadable why there is one that cannot be used.
 	Recorded   *policy.Binding
 	Unreadable error
+	// Recovery is what that record says of the policy's last outage. It is kept apart, as it says nothing of this target.
+	Recovery *policy.Recovery
+	// OtherPolicies names the other policies that have a record on it, sorted.
+	OtherPolicies []string
 	// Labelled is set when it carries the Stale label, and OthersMarked when another policy has marked it.
 	Labelled, OthersMarked bool
+
+	// Claim identifies a PersistentVolume's claim. InUse is set when the executor has found the volume to be alive.
+	Claim string
+	InUse bool
 
 	// Deleting is set once its deletion has begun, and Finalizers then hold it up.
 	Deleting   bool
@@ -49,6 +57,9 @@ func (p *Policy) Observe(object *unstructured.Unstructured) *Target {
 	if t.Deleting {
 		t.Finalizers = object.GetFinalizers()
 	}
+	if p.Kind.GroupKind() == policy.VolumeKind {
+		t.Claim = policy.ClaimOf(object)
+	}
 	theirLabels, theirAnnotations := object.GetLabels(), object.GetAnnotations()
 	t.Labelled = theirLabels[policy.StateLabel] == policy.StateStale
 	delete(theirLabels, policy.StateLabel)
@@ -59,11 +70,16 @@ func (p *Policy) Observe(object *unstructured.Unstructured) *Target {
 		}
 		if binding, err := policy.ParseBinding(value); owner == p.Name {
 			t.Recorded, t.Unreadable = binding, err
-		} else if binding.IsStale() && binding.TargetUID == t.UID {
-			t.OthersMarked = true
+		} else if err != nil || binding.TargetUID == t.UID {
+			t.OtherPolicies = append(t.OtherPolicies, owner)
+			t.OthersMarked = t.OthersMarked || binding.IsStale()
 		}
 		return true
 	})
+	slices.Sort(t.OtherPolicies)
+	if t.Recorded != nil {
+		t.Recovery, t.Recorded.Recovery = t.Recorded.Recovery, nil
+	}
 	// An empty map, rather than none, reads the same before and after our first write.
 	object.SetLabels(orEmpty(theirLabels))
 	object.SetAnnotations(orEmpty(theirAnnotations))
