@@ -46,7 +46,8 @@ func (w *world) judgeLease(q *request) {
 
 // judgeStatus is guarantee 7.
 func (w *world) judgeStatus(q *request, after *object) {
-	w.logf("  status of %s %s: %v", q.resource, q.name, after.Object["status"].(map[string]any)["nodes"])
+	status := after.Object["status"].(map[string]any)
+	w.logf("  status of %s %s: %v", q.resource, q.name, slices.DeleteFunc([]any{status["nodes"], status["targets"], status["deletions"]}, func(part any) bool { return part == nil }))
 	if observed := statusNumber(after, "observedGeneration"); observed != after.GetGeneration() {
 		w.failf("guarantee 7: a status of generation %d landed on generation %d", observed, after.GetGeneration())
 	}

@@ -34,7 +34,7 @@ func (c *Controller) review(at decide.Key) {
 		return
 	}
 	if c.cluster.Decide(at) != nil {
-		c.queue.Submit(c, at.String(), dispatch.Bulk)
+		c.queue.Submit(c, at.String(), dispatch.Objects)
 	} else if last := c.attempts[at]; last == nil || !last.inFlight && !last.awaitingWatch {
 		c.queue.Withdraw(c, at.String())
 		delete(c.attempts, at)

@@ -134,7 +134,8 @@ func (p *Policy) bind(t *Target, node *Node, known *policy.Binding, nodes *Nodes
 		b.Hostname = t.Pin
 	}
 	d := Decision{State: Bound, Replaced: t.Recorded != nil && nodes.isOtherMachine(node, t.Recorded)}
-	if known != nil {
+	// An object on its way out keeps its old record, so each restart would count the same return again.
+	if known != nil && !t.Gone && !t.Deleting {
 		d.Returned, d.MissedSince = known.IsStale() || known.NodeUID != node.UID, known.Stale.Since
 	}
 	// A new Node of the same machine may not say everything yet: its provider id comes late.
