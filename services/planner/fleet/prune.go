@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 	"unicode/utf8"
 	"unique"
@@ -83,25 +81,4 @@ func annotationsAsText(annotations map[string]string) map[string]string {
 		return copied
 	}
 	return annotations
-}
-
-// kubeletSetCapacity reads managedFields. A kubelet sets an extended resource above zero only for a device plugin.
-func kubeletSetCapacity(node *corev1.Node, resource string) bool {
-	field := "f:" + resource
-	for _, entry := range node.ManagedFields {
-		if entry.Manager != "kubelet" || entry.FieldsV1 == nil || !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(field)) {
-			continue
-		}
-		var fields struct {
-			Status struct {
-				Capacity map[string]struct{} `json:"f:capacity"`
-			} `json:"f:status"`
-		}
-		if json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil {
-			if _, set := fields.Status.Capacity[field]; set {
-				return true
-			}
-		}
-	}
-	return false
 }
