@@ -1,5 +1,7 @@
 # After each boot, keeps pods off a p5.48xlarge until all 32 of its Elastic Fabric Adapters have their driver.
 # An EFA has no network interface and may have no port, so it is known by its ids.
+# On nodes that cluster-autoscaler manages, change the taint's key to
+# status-taint.cluster-autoscaler.kubernetes.io/efa. Otherwise one closed node can stop its group from growing.
 apiVersion: nodemuster.io/v1alpha1
 kind: ReadinessRule
 metadata:

@@ -1,5 +1,7 @@
 # Keeps pods off a GPU node unless it has 8 working GPUs with their driver and 8 InfiniBand ports up at 400 Gb/s.
 # Whatever installs the drivers must tolerate this taint, or the gate waits for a pod that it keeps out.
+# On nodes that cluster-autoscaler manages, change the taint's key to
+# status-taint.cluster-autoscaler.kubernetes.io/gpu-infiniband. Otherwise one closed node can stop its group from growing.
 apiVersion: nodemuster.io/v1alpha1
 kind: ReadinessRule
 metadata:

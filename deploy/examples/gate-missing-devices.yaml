@@ -1,5 +1,7 @@
 # Takes a node out of scheduling when it loses a GPU or an RDMA adapter that it once had, whatever its model.
 # After removing one on purpose, run `muster accept NODE`.
+# On nodes that cluster-autoscaler manages, change the taint's key to
+# status-taint.cluster-autoscaler.kubernetes.io/all-devices. Otherwise one closed node can stop its group from growing.
 apiVersion: nodemuster.io/v1alpha1
 kind: ReadinessRule
 metadata:

@@ -4,6 +4,9 @@
 #
 # Have new nodes register with the first taint: in Karpenter under a NodePool's
 # startupTaints, and elsewhere with the kubelet's --register-with-taints.
+#
+# On nodes that cluster-autoscaler manages, change the second taint's key to
+# status-taint.cluster-autoscaler.kubernetes.io/network. Otherwise one closed node can stop its group from growing.
 apiVersion: nodemuster.io/v1alpha1
 kind: ReadinessRule
 metadata:

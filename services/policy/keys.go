@@ -29,6 +29,7 @@ func DefaultAllowedDomains() AllowedDomains {
 		"readiness.k8s.io",
 		"startup-taint.cluster-autoscaler.kubernetes.io",
 		"ignore-taint.cluster-autoscaler.kubernetes.io",
+		"status-taint.cluster-autoscaler.kubernetes.io",
 	}
 }
 

@@ -33,6 +33,13 @@ func TestWhichKeysMayBeWritten(t *testing.T) {
 	}
 }
 
+func TestTheAutoscalersTaintsAreAllowedByDefault(t *testing.T) {
+	for _, kind := range []string{"startup", "ignore", "status"} {
+		require.NoError(t, DefaultAllowedDomains().CheckKey(kind+"-taint.cluster-autoscaler.kubernetes.io/gate"))
+	}
+	require.ErrorContains(t, DefaultAllowedDomains().CheckKey("cluster-autoscaler.kubernetes.io/scale-down-disabled"), "reserved for Kubernetes")
+}
+
 func TestNativeResourcesAreRefusedWhateverIsAllowed(t *testing.T) {
 	allowed := AllowedDomains{"kubernetes.io", "nodemuster.io"}
 	for _, name := range []string{"cpu", "hugepages-2Mi", "kubernetes.io/x", "requests.example.com/x", "nodemuster.io/x"} {
