@@ -1,4 +1,5 @@
 # Hands a storage client every spare NIC that has an IPv4 address, in the shape that WEKA's clients read.
+# A NIC that the client then takes, into its pod or under vfio-pci, stays in the pool with the entry that it had.
 apiVersion: nodemuster.io/v1alpha1
 kind: DevicePool
 metadata:

@@ -252,6 +252,15 @@ func TestAPoolsAnnotationCanBeReshaped(t *testing.T) {
 		return node.Annotations["example.com/storage-nics"] ==
 			`[{"mac_address":"02:00:00:00:00:01","primary_ip":"192.0.2.130","subnet_cidr_block":"192.0.2.128/25"}]`
 	}, "a")
+
+	history, taken := r.history(), &pb.Device{PciAddress: "0000:00:06.0", Driver: "vfio-pci", Kind: &pb.Device_Nic{Nic: &pb.Nic{}}}
+	require.NoError(t, r.probes.Set("a", &pb.Inventory{Complete: true, Devices: []*pb.Device{taken, nic("0000:00:07.0", false, "192.0.2.7/25")}}))
+	r.await("the entry that the NIC had before the client took it", func(node *corev1.Node) bool {
+		return node.Annotations["example.com/storage-nics"] ==
+			`[{"mac_address":"02:00:00:00:00:01","primary_ip":"192.0.2.130","subnet_cidr_block":"192.0.2.128/25"},`+
+				`{"mac_address":"02:00:00:00:00:01","primary_ip":"192.0.2.7","subnet_cidr_block":"192.0.2.0/25"}]`
+	}, "a")
+	require.Len(t, history(), 2)
 }
 
 func TestWhatASchemaCanRefuseIsRefusedAtApply(t *testing.T) {

@@ -37,6 +37,8 @@ type Memory struct {
 	// streaks is keyed by rule UID, and repairs by resource name.
 	streaks map[string]streak
 	repairs map[string]repairs
+	// unbound has the time at which each published NIC was first seen with no driver, by PCI address.
+	unbound map[string]time.Time
 }
 
 // WhyUnknown says why the report cannot be relied on, or is empty when it can.

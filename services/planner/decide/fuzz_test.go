@@ -19,6 +19,8 @@ func FuzzRecord(f *testing.F) {
 			`"ReadinessRule/g":{"keys":["taint:example.com/gate:NoSchedule"],"gate":{"uid":"u","passed":true,"boot":"b","reboot":{},` +
 			`"closed":{"since":"2030-01-01T00:00:01Z","reason":"r","tripped":true,"presence":{"listed":{"10de:2330":2}}},"basis":{"labels":{"gpus":"2"},"health":9}}}}}`,
 		`{"v":1,"node":"uid","rules":{"ReadinessRule/g":{"gate":{"closed":{"since":"2030-01-01T00:00:00+01:30","presence":{"listed":{}}},"basis":{"labels":{},"health":9}}}}}`,
+		`{"v":1,"node":"uid","rules":{"DevicePool/p":{"keys":["resource:example.com/nics"],"devices":["0000:03:00.0","0000:03:00.0"],` +
+			`"profiles":[{"model":"15b3:1021","interfaces":-1},{"kernelDriver":true}],"profileOf":[1,0],"list":"00"}}}`,
 		`{"v":1,"node":"uid","rules":{"LabelRule/r":{"keys":["label:gpus","label:gpus"]},"LabelRule/e":{},"ReadinessRule/x":{"keys":["taint:example.com/gate"]}}}`,
 	} {
 		f.Add(seed, true)

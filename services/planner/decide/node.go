@@ -16,9 +16,13 @@ type Node struct {
 	Record record.Record
 	// RecordErr is set when the record cannot be read. Nothing is then written to the node.
 	RecordErr error
+
+	// overwritten has the pools' annotations that someone else has changed, as we wrote them, by digest.
+	overwritten map[string]string
 }
 
-// NewNode reads a node's record. An earlier version of the node, if given, may spare the work.
+// NewNode reads a node's record. An earlier version of the node, if given, may spare the work,
+// and supplies the text of any pool's annotation that has since been overwritten.
 func NewNode(node *pb.Node, earlier *Node) *Node {
 	read := &Node{Node: node}
 	text, found := node.GetAnnotations()[policy.RecordAnnotation]
@@ -31,6 +35,9 @@ func NewNode(node *pb.Node, earlier *Node) *Node {
 		if read.Record, err = record.Parse(text); err != nil {
 			read.RecordErr = fmt.Errorf("nothing is written until the annotation %s is restored or removed: %w", policy.RecordAnnotation, err)
 		}
+	}
+	if earlier != nil {
+		read.keepOverwrittenLists(earlier)
 	}
 	return read
 }

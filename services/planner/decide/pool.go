@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/services/planner/expr"
@@ -52,65 +53,114 @@ func (r *pool) evaluate(p *pass, c *claim) {
 		c.freeze(Failed, ReasonConflict, fmt.Sprintf("something else, perhaps a device plugin, keeps changing %s", r.resource))
 		return
 	}
-	chosen, err := r.choose(p, p.published(c.Rule))
+	picked, err := r.choose(p, c.Rule)
 	if err != nil {
 		c.freeze(Failed, ReasonExpressionFailed, "select: "+err.Error())
 		return
 	}
-	c.whole, c.Message = true, "devices chosen: "+strconv.Itoa(len(chosen))
-	if len(chosen) > 0 && r.resource.Name != "" {
-		c.wants = append(c.wants, want{key: r.resource, value: strconv.Itoa(len(chosen))})
+	count, list := len(picked.chosen), ""
+	c.whole, c.Message = true, "devices chosen: "+strconv.Itoa(count)
+	if len(picked.handedOver) > 0 {
+		c.Message += "; handed over: " + p.nameFirst(picked.handedOver)
 	}
-	if len(chosen) > 0 && r.annotation.Name != "" {
-		list, err := r.describe(p, chosen)
+	if count > 0 && r.resource.Name != "" {
+		c.wants = append(c.wants, want{key: r.resource, value: strconv.Itoa(count)})
+	}
+	if count > 0 && r.annotation.Name != "" {
+		text, err := r.list(p, picked)
 		if err != nil {
 			c.freeze(Failed, ReasonExpressionFailed, "annotationExpression: "+err.Error())
 			return
 		}
-		c.wants = append(c.wants, want{key: r.annotation, value: string(list)})
+		list = string(text)
+		c.wants = append(c.wants, want{key: r.annotation, value: list})
 	}
-	for _, i := range chosen {
-		c.entry.Devices = append(c.entry.Devices, p.Machine.Devices[i].GetPciAddress())
-	}
-	if len(chosen) < r.count {
-		c.raise(Failed, ReasonShortfall, fmt.Sprintf("found %d of %d devices", len(chosen), r.count))
+	c.entry.Pool = p.nextPublished(picked, list)
+	if count < r.count {
+		c.raise(Failed, ReasonShortfall, fmt.Sprintf("found %d of %d devices", count, r.count))
 	}
 }
 
-// published returns the devices that a pool's keys now stand for, even under another pool's name.
-func (p *pass) published(rule *Rule) []string {
+// published returns what a pool's keys now stand for, even under another pool's name.
+func (p *pass) published(rule *Rule) record.Pool {
 	for _, key := range rule.keys {
-		if devices := p.before.Rules[p.owners[key]].Devices; devices != nil {
-			return devices
+		if published := p.before.Rules[p.owners[key]].Pool; published.Devices != nil {
+			return published
 		}
 	}
-	return p.before.Rules[rule.ID].Devices
+	return p.before.Rules[rule.ID].Pool
 }
 
-// choose returns indexes into the machine's devices. Those already published come before any other.
-func (r *pool) choose(p *pass, published []string) ([]int, error) {
-	matching, err := r.candidate.Select(&p.input)
+// choice is the devices that a pool picks on one node. Each is given by its index in the machine.
+type choice struct {
+	// chosen is sorted. handedOver is those of them that a pod or a userspace driver holds.
+	chosen, handedOver []int
+	// published is the pool's last choice, and present is what remains of it on the bus.
+	published record.Pool
+	present   map[int]publishedDevice
+}
+
+// choose prefers the NICs that were handed over, since they are in use, and then the other published devices.
+func (r *pool) choose(p *pass, rule *Rule) (choice, error) {
+	published := p.published(rule)
+	present := p.stillPresent(published)
+	if len(present) > 0 && len(published.Profiles) == 0 {
+		published.List = record.Digest(p.Node.GetAnnotations()[r.annotation.Name])
+		r.inferInterfaces(p, published, present)
+	}
+	handedOver := p.handedOver(rule, present)
+	matching, err := r.candidate.Select(&p.input, handedOver...)
 	if err != nil {
-		return nil, err
+		return choice{}, err
 	}
-	isPublished := make(map[string]bool, len(published))
-	for _, address := range published {
-		isPublished[address] = true
-	}
-	var chosen, spare []int
+	var inUse, kept, spare []int
 	for _, i := range matching {
-		switch device := p.Machine.Devices[i]; {
-		case device.GetNic().GetPrimary() && !r.includePrimary:
-		case isPublished[device.GetPciAddress()]:
-			chosen = append(chosen, i)
+		switch _, isPublished := present[i]; {
+		case p.Machine.Devices[i].GetNic().GetPrimary() && !r.includePrimary:
+		case slices.Contains(handedOver, i):
+			inUse = append(inUse, i)
+		case isPublished:
+			kept = append(kept, i)
 		default:
 			spare = append(spare, i)
 		}
 	}
-	chosen = append(chosen, spare...)
+	chosen := slices.Concat(inUse, kept, spare)
 	if r.count > 0 {
 		chosen = chosen[:min(len(chosen), r.count)]
 	}
 	slices.Sort(chosen)
-	return chosen, nil
+	return choice{chosen, inUse[:min(len(inUse), len(chosen))], published, present}, nil
+}
+
+// nextPublished returns the record of a choice, whose annotation is list.
+func (p *pass) nextPublished(from choice, list string) (next record.Pool) {
+	for _, i := range from.chosen {
+		next.Devices = append(next.Devices, p.Machine.Devices[i].GetPciAddress())
+	}
+	if !slices.ContainsFunc(from.chosen, func(i int) bool { return p.Machine.Devices[i].GetNic() != nil }) {
+		return next // Only a NIC can be handed over, so there is no more to remember.
+	}
+	profiles := make([]record.Profile, len(from.chosen))
+	for n, i := range from.chosen {
+		profiles[n] = p.profile(i, from.present[i].profile)
+	}
+	next.SetProfiles(profiles)
+	if list != "" {
+		next.List = record.Digest(list)
+	}
+	return next
+}
+
+// nameFirst gives the PCI addresses of the first few devices, for a message.
+func (p *pass) nameFirst(devices []int) string {
+	const most = 8
+	var names []string
+	for _, i := range devices[:min(len(devices), most)] {
+		names = append(names, p.Machine.Devices[i].GetPciAddress())
+	}
+	if len(devices) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(devices)-most))
+	}
+	return strings.Join(names, ", ")
 }

@@ -190,7 +190,7 @@ func (s settlement) grant(c *claim, w want) {
 // keep carries a rule's entry over, and leaves its keys as they are. Only an older rule can take one.
 func (s settlement) keep(c *claim) {
 	before := s.before.Rules[c.Rule.ID]
-	c.entry.Devices, c.entry.Gate = before.Devices, before.Gate
+	c.entry.Pool, c.entry.Gate = before.Pool, before.Gate
 	for _, key := range before.Keys {
 		if _, taken := s.holders[key]; s.covers(key) && (!taken || key.Field == pb.Field_FIELD_TAINT) {
 			s.hold(c, key, before)
@@ -221,7 +221,7 @@ func (s settlement) dispose(key record.Key, owner string) {
 		if c.undecided && !c.Rule.DryRun && slices.Contains(c.Rule.keys, key) {
 			s.hold(c, key, s.before.Rules[owner])
 			if c.entry.Devices == nil && c.Rule.Kind == record.KindOf(owner) {
-				c.entry.Devices = s.before.Rules[owner].Devices
+				c.entry.Pool = s.before.Rules[owner].Pool
 			}
 			if key.Field == pb.Field_FIELD_TAINT {
 				c.entry.Gate = s.inherited(c.Rule)

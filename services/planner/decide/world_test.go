@@ -122,7 +122,7 @@ func (w *world) wait(length time.Duration) {
 func (w *world) restart() { w.facts = Facts{} }
 
 func (w *world) decide() *Decision {
-	w.facts.Node = NewNode(proto.CloneOf(w.node), nil)
+	w.facts.Node = NewNode(proto.CloneOf(w.node), w.facts.Node)
 	rules := NewRules(slices.Collect(maps.Values(w.rules)), w.options)
 	w.last = Admit(w.facts, rules, w.now, func(*Rule) bool { return !w.noSlots })
 	w.facts.Memory = w.last.Memory

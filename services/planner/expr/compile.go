@@ -67,12 +67,14 @@ func Compile(source string, scope Scope, result Result) (*Program, error) {
 	if err := checkResult(checked.OutputType(), result); err != nil {
 		return nil, err
 	}
+	found := readsOf(checked.NativeRep())
+	redirectVisibleReads(checked.NativeRep())
 	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxCost), cel.CostTrackerOptions(functionCosts...),
 		cel.CustomDecoratorV2(paymentsOf(checked.NativeRep(), result).decorate))
 	if err != nil {
 		return nil, err
 	}
-	compiled := &Program{program: program, reads: readsOf(checked.NativeRep())}
+	compiled := &Program{program: program, reads: found}
 	compiled.reads.identity = compiled.reads.identity || result == JSON
 	return compiled, nil
 }

@@ -3,28 +3,37 @@ package expr
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
+	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
 // Bool runs an expression that was compiled for Bool.
 func (p *Program) Bool(in *Input) (bool, error) {
-	return remember(p, in, func() (bool, error) { return as[bool](p.newRun(in).eval(0)) })
+	return remember(p, in, nil, func() (bool, error) { return as[bool](p.newRun(in).eval(0)) })
 }
 
 // String runs an expression that was compiled for String.
 func (p *Program) String(in *Input) (string, error) {
-	return remember(p, in, func() (string, error) { return as[string](p.newRun(in).eval(0)) })
+	return remember(p, in, nil, func() (string, error) { return as[string](p.newRun(in).eval(0)) })
 }
 
 // Select runs a Bool expression with each of the machine's devices as `device`,
 // and returns the indexes of those that meet it. They must not be changed.
-func (p *Program) Select(in *Input) ([]int, error) {
-	return remember(p, in, func() (selected []int, _ error) {
+//
+// A NIC whose index is in handedOver is selected unless what the host can still see of it makes the expression false.
+func (p *Program) Select(in *Input, handedOver ...int) ([]int, error) {
+	return remember(p, in, handedOver, func() (selected []int, _ error) {
 		run := p.newRun(in)
 		for i, device := range in.Machine.Devices {
-			meets, err := as[bool](run.eval(i))
+			run.variables.handedOver = slices.Contains(handedOver, i)
+			value, err := run.eval(i)
+			if types.IsUnknown(value) {
+				value = types.True
+			}
+			meets, err := as[bool](value, err)
 			if err != nil {
 				return nil, fmt.Errorf("device %s: %w", device.GetPciAddress(), err)
 			}

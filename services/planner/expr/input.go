@@ -3,6 +3,7 @@ package expr
 import (
 	"slices"
 
+	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -55,12 +56,17 @@ type activation struct {
 	withIdentity bool
 	// device indexes the machine's devices.
 	device int
-	meter  meter
+	// handedOver is set when that device is a NIC that a pod or a userspace driver holds.
+	handedOver bool
+	meter      meter
 }
 
 func (a *activation) Parent() interpreter.Activation { return nil }
 
 func (a *activation) ResolveName(name string) (any, bool) {
+	if a.handedOver && (name == "device" || name == "nics" || name == "devices") {
+		return types.NewUnknown(0, nil), true
+	}
 	switch name {
 	case "devices":
 		return a.lists(a.withIdentity).devices, true
@@ -68,7 +74,7 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		return a.lists(a.withIdentity).gpus, true
 	case "nics":
 		return a.lists(a.withIdentity).nics, true
-	case "device":
+	case "device", visibleDevice:
 		return a.lists(a.withIdentity).devices[a.device], true
 	case "missing":
 		return a.Missing, true

@@ -89,6 +89,30 @@ func (m *Machine) Identity(device, link int) (mac string, addresses []string) {
 	return found.mac, found.addresses
 }
 
+// Index finds the device at a PCI address.
+func (m *Machine) Index(address string) (int, bool) {
+	return slices.BinarySearchFunc(m.Devices, &pb.Device{PciAddress: address}, topology.ByAddress)
+}
+
+// CountInterfaces counts the interfaces of one device. It leaves out IPoIB child interfaces, which
+// come and go with pods. A child's 20-byte address differs from its parent's only in the first four bytes.
+func (m *Machine) CountInterfaces(device int) int {
+	const ipoibLength, ipoibPrefix = 20*len("00:") - 1, 4 * len("00:")
+	interfaces := m.Devices[device].GetNic().GetInterfaces()
+	if len(interfaces) <= 1 {
+		return len(interfaces)
+	}
+	count, ipoibPorts := 0, []string{}
+	for link := range interfaces {
+		if mac, _ := m.Identity(device, link); len(mac) != ipoibLength {
+			count++
+		} else if !slices.Contains(ipoibPorts, mac[ipoibPrefix:]) {
+			ipoibPorts = append(ipoibPorts, mac[ipoibPrefix:])
+		}
+	}
+	return count + len(ipoibPorts)
+}
+
 // Inventory returns what was reported. It must not be changed.
 func (m *Machine) Inventory() *pb.Inventory {
 	inventory := &pb.Inventory{Complete: m.Complete, Devices: m.Identified(), BootId: m.BootID, Unreadable: m.Unreadable}

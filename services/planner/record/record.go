@@ -50,9 +50,8 @@ type Entry struct {
 	Keys []Key `json:"keys,omitempty"`
 	// Wrote has a Digest of our value for each overridable key. Any other value is a person's.
 	Wrote map[Key]string `json:"wrote,omitempty"`
-	// Devices are the PCI addresses that a pool chose.
-	Devices []string `json:"devices,omitempty"`
-	Gate    Gate     `json:"gate,omitzero"`
+	Pool
+	Gate Gate `json:"gate,omitzero"`
 }
 
 // Gate is where a ReadinessRule stands on a Node.
@@ -129,6 +128,9 @@ func (r Record) check() error {
 		if slices.Contains(entry.Keys, Key{}) {
 			return fmt.Errorf("%q has an empty key", id)
 		}
+		if !entry.profilesFit() {
+			return fmt.Errorf("%q has profiles that do not fit its devices", id)
+		}
 		// Some times can be read and not written, such as one with the offset +24:00.
 		if entry.Gate.Closed != nil || entry.Gate.Reboot != nil {
 			if _, err := json.Marshal(entry.Gate); err != nil {
@@ -168,6 +170,6 @@ func (e Entry) IsEmpty() bool { return len(e.Keys) == 0 && e.Gate == Gate{} }
 
 // Equal reports whether two entries say the same.
 func (e Entry) Equal(other Entry) bool {
-	return slices.Equal(e.Keys, other.Keys) && maps.Equal(e.Wrote, other.Wrote) && slices.Equal(e.Devices, other.Devices) &&
+	return slices.Equal(e.Keys, other.Keys) && maps.Equal(e.Wrote, other.Wrote) && e.equal(other.Pool) &&
 		(e.Gate == other.Gate || reflect.DeepEqual(e.Gate, other.Gate))
 }

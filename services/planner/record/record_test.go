@@ -22,6 +22,22 @@ func TestVersion1OpensWhole(t *testing.T) {
 	require.Equal(t, "4c94485e0c21", Digest("v"))
 }
 
+func TestAPoolsProfilesOpenWhole(t *testing.T) {
+	const stored = `{"v":1,"node":"uid","rules":{"DevicePool/p":{"keys":["annotation:example.com/a"],"devices":["a","b","c"],` +
+		`"profiles":[{"model":"1d0f:ec20","interfaces":1},{"model":"1d0f:efa1","kernelDriver":true}],"profileOf":[0,1,0],"list":"4c94485e0c21"}}}`
+	record, err := Parse(stored)
+	require.NoError(t, err)
+	require.JSONEq(t, stored, *record.Text())
+
+	read, ena, efa := record.Rules["DevicePool/p"].Pool, Profile{Model: "1d0f:ec20", Interfaces: 1}, Profile{Model: "1d0f:efa1", KernelDriver: true}
+	require.Equal(t, []Profile{ena, efa, ena}, []Profile{read.Profile(0), read.Profile(1), read.Profile(2)})
+	written := read
+	written.SetProfiles([]Profile{ena, efa, ena})
+	require.Equal(t, read, written)
+	written.SetProfiles([]Profile{ena, ena, ena})
+	require.Equal(t, Pool{Devices: read.Devices, Profiles: []Profile{ena}, List: read.List}, written)
+}
+
 func TestClosingsOpenWhole(t *testing.T) {
 	const stored = `[{"rule":"ReadinessRule/g","node":"n"}]`
 	require.Equal(t, []Closing{{Rule: "ReadinessRule/g", Node: "n"}}, ParseClosings(stored))
@@ -39,6 +55,8 @@ func TestDamagedRecordsAreRefused(t *testing.T) {
 		`{"v":1,"node":"u","rules":{"z":{},"x":{},"y":{}}}`:                                                             `"x" is not a rule`,
 		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":["cpu"]}}}`:                                                   `"cpu" is not a key`,
 		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":[":name"]}}}`:                                                 `":name" is not a key`,
+		`{"v":1,"node":"u","rules":{"DevicePool/x":{"devices":["a","b"],"profiles":[{},{}],"profileOf":[0]}}}`:          "do not fit its devices",
+		`{"v":1,"node":"u","rules":{"DevicePool/x":{"devices":["a","b"],"profiles":[{},{}],"profileOf":[0,2]}}}`:        "do not fit its devices",
 		`{"v":1,"node":"u","rules":{"LabelRule/x":{"keys":[null]}}}`:                                                    "has an empty key",
 		`{"v":1,"node":"u","rules":{"ReadinessRule/x":{"gate":{"closed":{"since":"2030-01-01T00:00:00+24:00"}}}}}`:      "a time that is out of range",
 		`{"v":1,"node":"u","rules":{"ReadinessRule/x":{"gate":{"reboot":{"staleUntil":"2030-01-01T00:00:00-24:00"}}}}}`: "a time that is out of range",

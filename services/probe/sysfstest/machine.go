@@ -109,9 +109,6 @@ func (d Device) files() attributes {
 func (d Device) links() map[string]string {
 	dir := d.dir()
 	links := map[string]string{busEntry(d.Address): dir}
-	if d.Driver != "" {
-		links[dir+"/driver"] = "bus/pci/drivers/" + d.Driver
-	}
 	if d.IOMMUGroup != "" {
 		links[dir+"/iommu_group"] = "kernel/iommu_groups/" + d.IOMMUGroup
 	}

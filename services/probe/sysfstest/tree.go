@@ -24,10 +24,13 @@ func (t *Tree) Add(device Device) error {
 	return t.Restore(device.Address)
 }
 
-// Restore undoes whatever was done to a device: it is on the bus and awake, with its ports up.
+// Restore undoes whatever was done to a device: it is on the bus and awake, with its own driver and its ports up.
 func (t *Tree) Restore(address string) error {
 	device := t.devices[address]
 	if err := t.write(address, device.files()); err != nil {
+		return err
+	}
+	if err := t.setDriver(address, device.Driver); err != nil {
 		return err
 	}
 	links := device.links()
@@ -78,6 +81,42 @@ func (t *Tree) PortDown(address string) error {
 		files[port.dir()+"/state"] = "1: DOWN"
 	}
 	return t.write(address, files)
+}
+
+// MoveToPod moves a NIC's interfaces into another network namespace, where the host cannot see them.
+func (t *Tree) MoveToPod(address string) error {
+	device := t.devices[address]
+	for _, iface := range device.Interfaces {
+		if err := t.hide(address, device.interfaceDir(iface.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Bind gives a NIC to a driver that makes no interfaces or RDMA devices, such as vfio-pci. The empty name leaves it with no driver.
+func (t *Tree) Bind(address, driver string) error {
+	return errors.Join(t.setDriver(address, driver), t.hide(address, t.devices[address].interfaceDir("")), t.hide(address, "infiniband"))
+}
+
+// hide takes one of a device's folders away in a single step, as the kernel does.
+func (t *Tree) hide(address, dir string) error {
+	hidden := filepath.Join(t.Root, ".hidden")
+	if err := os.Rename(t.Path(address, dir), hidden); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(hidden)
+}
+
+func (t *Tree) setDriver(address, driver string) error {
+	name := filepath.Join(t.devices[address].dir(), "driver")
+	if current, _ := os.Readlink(t.inSys(name)); filepath.Base(current) == driver {
+		return nil
+	}
+	if err := os.RemoveAll(t.inSys(name)); err != nil || driver == "" {
+		return err
+	}
+	return t.link(name, "bus/pci/drivers/"+driver)
 }
 
 // Set writes one of a device's attributes.
