@@ -2,6 +2,7 @@
 # An EFA has no network interface and may have no port, so it is known by its ids.
 # On nodes that cluster-autoscaler manages, change the taint's key to
 # status-taint.cluster-autoscaler.kubernetes.io/efa. Otherwise one closed node can stop its group from growing.
+# Add the new key to the chart's planner.tolerations and executor.tolerations too.
 apiVersion: nodemuster.io/v1alpha1
 kind: ReadinessRule
 metadata:

@@ -2,6 +2,7 @@
 # Whatever installs the drivers must tolerate this taint, or the gate waits for a pod that it keeps out.
 # On nodes that cluster-autoscaler manages, change the taint's key to
 # status-taint.cluster-autoscaler.kubernetes.io/gpu-infiniband. Otherwise one closed node can stop its group from growing.
+# Add the new key to the chart's planner.tolerations and executor.tolerations too.
 apiVersion: nodemuster.io/v1alpha1
 kind: ReadinessRule
 metadata:

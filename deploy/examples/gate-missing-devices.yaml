@@ -2,6 +2,7 @@
 # After removing one on purpose, run `muster accept NODE`.
 # On nodes that cluster-autoscaler manages, change the taint's key to
 # status-taint.cluster-autoscaler.kubernetes.io/all-devices. Otherwise one closed node can stop its group from growing.
+# Add the new key to the chart's planner.tolerations and executor.tolerations too.
 apiVersion: nodemuster.io/v1alpha1
 kind: ReadinessRule
 metadata:

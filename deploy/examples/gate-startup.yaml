@@ -7,6 +7,7 @@
 #
 # On nodes that cluster-autoscaler manages, change the second taint's key to
 # status-taint.cluster-autoscaler.kubernetes.io/network. Otherwise one closed node can stop its group from growing.
+# Add the new key to the chart's planner.tolerations and executor.tolerations too.
 apiVersion: nodemuster.io/v1alpha1
 kind: ReadinessRule
 metadata:
