@@ -116,11 +116,11 @@ func (e *expectation) wish(r rule, key string) (value string, decided bool) {
 		return absent, true
 	case r.expression != always && !e.known(), r.expression == secondGPU && h.gpus < 2:
 		return "", false
-	case !slices.Contains(r.keys(), key), r.expression == hasGPU && h.gpus == 0, r.expression == isNIC && h.nics == 0:
+	case !slices.Contains(r.keys(), key), r.expression == hasGPU && h.gpus == 0, r.expression == isNIC && len(e.poolDevices(r)) == 0:
 		return absent, true
 	case r.kind == policy.KindDevicePool:
 		// A pool publishes all of its keys or none.
-		return poolValue(r, key, h.nics), r.takeOver || !slices.ContainsFunc(r.keys(), e.isForeign)
+		return poolValue(key, e.poolDevices(r)), r.takeOver || !slices.ContainsFunc(r.keys(), e.isForeign)
 	case r.expression == gpuCount:
 		return strconv.Itoa(h.gpus), true
 	case r.expression == secondGPU:
@@ -130,16 +130,37 @@ func (e *expectation) wish(r rule, key string) (value string, decided bool) {
 	}
 }
 
-func poolValue(pool rule, key string, nics int) string {
+// poolDevices returns the NICs that a pool must publish. Those that it has published come first, and one that a pod holds counts only then.
+func (e *expectation) poolDevices(pool rule) []string {
+	published := e.state.record.Rules[pool.id()].Devices
+	for id, entry := range e.state.record.Rules {
+		if e.state.owns(id, poolResource) && entry.Devices != nil {
+			published = entry.Devices
+		}
+	}
+	var kept, spare []string
+	for i := range e.hardware.nics {
+		if address := nicAddress(i); slices.Contains(published, address) {
+			kept = append(kept, address)
+		} else if i > 0 || !e.hardware.handedOver {
+			spare = append(spare, address)
+		}
+	}
+	chosen := slices.Concat(kept, spare)
 	if pool.limit > 0 {
-		nics = min(nics, pool.limit)
+		chosen = chosen[:min(len(chosen), pool.limit)]
 	}
+	slices.Sort(chosen)
+	return chosen
+}
+
+func poolValue(key string, addresses []string) string {
 	if key == poolResource {
-		return strconv.Itoa(nics)
+		return strconv.Itoa(len(addresses))
 	}
-	entries := make([]string, nics)
-	for i := range entries {
-		entries[i] = fmt.Sprintf(`{"pciAddress":%q}`, nicAddress(i))
+	entries := make([]string, len(addresses))
+	for i, address := range addresses {
+		entries[i] = fmt.Sprintf(`{"pciAddress":%q}`, address)
 	}
 	return "[" + strings.Join(entries, ",") + "]"
 }

@@ -23,6 +23,8 @@ type hardware struct {
 	complete bool
 	// dead of the GPUs do not respond.
 	gpus, dead, nics, boot int
+	// handedOver is set while a pod holds the first NIC's interface.
+	handedOver bool
 }
 
 func nicAddress(index int) string { return fmt.Sprintf("0000:02:00.%d", index) }
@@ -36,8 +38,12 @@ func (h hardware) inventory() *pb.Inventory {
 		})
 	}
 	for i := range h.nics {
+		nic := &pb.Nic{}
+		if i > 0 || !h.handedOver {
+			nic.Interfaces = []*pb.Interface{{Name: fmt.Sprint("eth", i)}}
+		}
 		inventory.Devices = append(inventory.Devices, &pb.Device{
-			PciAddress: nicAddress(i), VendorId: "8086", DeviceId: "1592", Kind: &pb.Device_Nic{Nic: &pb.Nic{}},
+			PciAddress: nicAddress(i), VendorId: "8086", DeviceId: "1592", Driver: "ice", Kind: &pb.Device_Nic{Nic: nic},
 		})
 	}
 	return inventory

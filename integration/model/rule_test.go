@@ -34,7 +34,7 @@ const (
 	hasGPU        = "size(gpus) > 0"
 	gpuCount      = "string(size(gpus))"
 	secondGPU     = "gpus[1].vendorId" // Fails on a node with fewer.
-	isNIC         = "has(device.nic)"
+	isNIC         = "has(device.nic) && size(device.nic.interfaces) > 0"
 	allRespond    = "gpus.all(g, g.responding)"
 	noneMissing   = "size(missing) == 0"
 	ownName       = "object.metadata.name"
@@ -142,6 +142,7 @@ func (s spec) String() string {
 		add(!isValue, `"labels": [{"key": %q, "value": "true", "overridable": %t}], "when": %q`, keyName(s.key), s.overridable, s.expression)
 	case policy.KindDevicePool:
 		add(true, `"select": %q, "resourceName": %q, "annotation": %q`, s.expression, keyName(poolResource), keyName(poolList))
+		add(true, `"annotationExpression": "{'pciAddress': device.pciAddress}"`)
 		add(s.limit > 0, `"count": %d`, s.limit)
 	case policy.KindReadinessRule:
 		add(true, `"taint": {"key": %q, "effect": "NoSchedule"}, "enforcementMode": %q`, keyName(s.key), s.mode)

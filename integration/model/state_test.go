@@ -41,9 +41,10 @@ type record struct {
 }
 
 type entry struct {
-	Keys  []string
-	Wrote map[string]string
-	Gate  gateEntry
+	Keys    []string
+	Wrote   map[string]string
+	Devices []string
+	Gate    gateEntry
 }
 
 type gateEntry struct {

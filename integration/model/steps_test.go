@@ -40,18 +40,20 @@ func onNamed(name string) stepOn {
 
 func hardwareStep(t *rapid.T) step {
 	on := onNode(t)
-	switch count := rapid.IntRange(0, 2).Draw(t, "count"); oneOf(t, "change", "dead", "gpus", "nics", "condition", "all", "scan") {
+	switch count := rapid.IntRange(0, 2).Draw(t, "count"); oneOf(t, "change", "dead", "gpus", "nics", "condition", "all", "scan", "handover") {
 	case "dead":
 		return on.reports(func(h *hardware) { h.dead = count }, "%d dead GPUs", count)
 	case "gpus":
 		return on.reports(func(h *hardware) { h.gpus, h.dead = count, max(0, h.dead-max(0, h.gpus-count)) }, "%d GPUs, the dead going first", count)
 	case "nics":
 		return on.reports(func(h *hardware) { h.nics = count }, "%d NICs", count)
+	case "handover":
+		return on.reports(func(h *hardware) { h.handedOver = count > 0 }, "that a pod holds its first NIC: %t", count > 0)
 	case "condition":
 		return on(func(w *world, n *node) { n.ready = count > 1; w.heartbeat(n) }, "posts ready=%t", count > 1)
 	case "all":
 		dead, nics := rapid.IntRange(0, 1).Draw(t, "dead"), rapid.IntRange(0, 3).Draw(t, "nics")
-		return on.reports(func(h *hardware) { *h = hardware{true, 2 - count, dead, nics, h.boot} }, "%d GPUs, %d dead, and %d NICs", 2-count, dead, nics)
+		return on.reports(func(h *hardware) { *h = hardware{true, 2 - count, dead, nics, h.boot, h.handedOver} }, "%d GPUs, %d dead, and %d NICs", 2-count, dead, nics)
 	default:
 		return on.reports(func(h *hardware) { *h = hardware{boot: h.boot, gpus: count} }, "an incomplete scan with %d GPUs", count)
 	}

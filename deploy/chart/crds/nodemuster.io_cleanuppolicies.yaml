@@ -378,7 +378,8 @@ spec:
                 description: The targets, by state.
                 properties:
                   blocked:
-                    description: Targets whose deletion finalizers hold up.
+                    description: Targets, and dead pods of targets, whose deletion
+                      finalizers hold up.
                     format: int32
                     type: integer
                   bound:
