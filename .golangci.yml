@@ -47,24 +47,22 @@ linters:
             - {pkg: github.com/nodemuster/nodemuster/services/probe, desc: *apart}
             - {pkg: github.com/nodemuster/nodemuster/services/planner, desc: *apart}
         shared:
-          files: ["**/services/{rpc,policy,kube,topology}/**"]
+          files: ["**/api/**", "**/internal/**", "**/cmd/muster/**"]
           deny:
-            - {pkg: github.com/nodemuster/nodemuster/services/probe, desc: &shared "a shared package depends on no service"}
-            - {pkg: github.com/nodemuster/nodemuster/services/planner, desc: *shared}
-            - {pkg: github.com/nodemuster/nodemuster/services/executor, desc: *shared}
+            - {pkg: github.com/nodemuster/nodemuster/services, desc: the shared packages and the command depend on no service}
         decide:
-          files: ["**/services/planner/{decide,expr,machine,record}/**"]
+          files: ["**/internal/{decide,expr,ownership,hardware/machine}/**"]
           deny:
             - {pkg: k8s.io/client-go, desc: &pure "a decision is a pure function"}
             - {pkg: k8s.io/klog, desc: *pure}
             - {pkg: google.golang.org/grpc, desc: *pure}
             - {pkg: github.com/prometheus, desc: *pure}
-            - {pkg: github.com/nodemuster/nodemuster/services/rpc, desc: *pure}
-            - {pkg: github.com/nodemuster/nodemuster/services/kube, desc: *pure}
+            - {pkg: github.com/nodemuster/nodemuster/internal/rpc, desc: *pure}
+            - {pkg: github.com/nodemuster/nodemuster/internal/kube, desc: *pure}
             - {pkg: log, desc: *pure}
             - {pkg: net/http, desc: *pure}
         product:
-          files: ["**/services/**", "**/cmd/**"]
+          files: ["**/api/**", "**/internal/**", "**/services/**", "**/cmd/**"]
           deny:
             - {pkg: sigs.k8s.io/controller-runtime, desc: the services use client-go alone}
   exclusions:

@@ -4,7 +4,7 @@ KUBERNETES    := 1.34.3
 HELM          := v4.0.4
 GRPCURL       := v1.9.3
 VERSION       ?= $(shell sed -n 's/^version: //p' deploy/chart/Chart.yaml)
-STAMP          = -X github.com/nodemuster/nodemuster/services/rpc.version=$(VERSION)
+STAMP          = -X github.com/nodemuster/nodemuster/internal/rpc.version=$(VERSION)
 
 export PATH := $(TOOLS):$(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(CONTROL_PLANE)/bin:$(PATH)
 # One setting for every target, so that they share compiled packages.
@@ -24,7 +24,7 @@ test: build control-plane
 
 # On several CPUs the race runtime has crashed in synctest's timers. It finds races by ordering, so one is enough.
 race:
-	CGO_ENABLED=1 go test -race -cpu 1 -vet=off ./services/... ./cmd/...
+	CGO_ENABLED=1 go test -race -cpu 1 -vet=off ./api/... ./internal/... ./services/... ./cmd/...
 
 generate: api
 	$(MAKE) reference
@@ -33,7 +33,7 @@ generators: $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc controlle
 
 api: generators
 	buf generate
-	controller-gen object crd paths=./services/policy/... output:crd:dir=deploy/chart/crds
+	controller-gen object crd paths=./api/... output:crd:dir=deploy/chart/crds
 
 reference: build $(TOOLS)/buf .cache/protodeps
 	go run ./internal/reference

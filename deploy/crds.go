@@ -4,15 +4,19 @@ package deploy
 import (
 	"embed"
 	"fmt"
+	"io/fs"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 //go:embed chart/crds/*.yaml
-var crds embed.FS
+var embedded embed.FS
+
+// Files holds the CRDs, under chart/crds.
+var Files fs.FS = embedded
 
 // CRD returns the definition of a kind, as YAML.
-func CRD(kind policy.Kind) ([]byte, error) {
+func CRD(kind v1alpha1.Kind) ([]byte, error) {
 	resource := kind.Resource()
-	return crds.ReadFile(fmt.Sprintf("chart/crds/%s_%s.yaml", resource.Group, resource.Resource))
+	return fs.ReadFile(Files, fmt.Sprintf("chart/crds/%s_%s.yaml", resource.Group, resource.Resource))
 }

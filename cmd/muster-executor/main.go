@@ -9,11 +9,11 @@ import (
 	"k8s.io/klog/v2"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/trust"
+	"github.com/nodemuster/nodemuster/internal/rpc/validation"
 	"github.com/nodemuster/nodemuster/services/executor"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/rpc"
-	"github.com/nodemuster/nodemuster/services/rpc/trust"
-	"github.com/nodemuster/nodemuster/services/rpc/validation"
 )
 
 type options struct {

@@ -15,12 +15,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/klog/v2"
 
-	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/trust"
+	"github.com/nodemuster/nodemuster/internal/rpc/validation"
 	"github.com/nodemuster/nodemuster/services/planner"
-	"github.com/nodemuster/nodemuster/services/planner/dispatch"
-	"github.com/nodemuster/nodemuster/services/rpc"
-	"github.com/nodemuster/nodemuster/services/rpc/trust"
-	"github.com/nodemuster/nodemuster/services/rpc/validation"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
 type options struct {
@@ -50,7 +50,7 @@ func main() {
 	flags.StringVar(&o.executor, "executor", "", "the executor's `address`; without one the planner only plans")
 	flags.StringVar(&o.planner.CleanupMode, "cleanup-removed-nodes", os.Getenv("CLEANUP_REMOVED_NODES"),
 		"`mode` of cleanup: auto (after a grace period; the default), true (at once) or false; also $CLEANUP_REMOVED_NODES")
-	flags.IntVar(&o.planner.Concurrency, "concurrency", dispatch.DefaultWindow, "how many actions to keep in flight; slow and urgent ones come on top")
+	flags.IntVar(&o.planner.Concurrency, "concurrency", reconcile.DefaultWindow, "how many actions to keep in flight; slow and urgent ones come on top")
 	flags.DurationVar(&o.planner.WarmUp, "warm-up", 5*time.Second, "the longest that a new replica waits for every probe before it is ready")
 	rpc.Main(command)
 }

@@ -16,9 +16,10 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
+	"github.com/nodemuster/nodemuster/internal/hardware/scan"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/report"
 	"github.com/nodemuster/nodemuster/services/probe"
-	"github.com/nodemuster/nodemuster/services/probe/scan"
-	"github.com/nodemuster/nodemuster/services/rpc"
 )
 
 type options struct {
@@ -88,7 +89,7 @@ func (o *options) run(ctx context.Context) error {
 	}
 	// Not waited for: a scan that is stuck in the kernel must not hold up the exit.
 	go monitor.Run(ctx, o.scanInterval, events)
-	go probe.Reporter{
+	go report.Reporter{
 		NodeName:   o.nodeName,
 		Feed:       monitor.Feed(),
 		Planners:   o.planners,

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
 func TestBadFlagsStopTheProbe(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/plan"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/simulate"
-	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
 func main() {

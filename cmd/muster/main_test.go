@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
 func run(t *testing.T, args ...string) (string, error) {

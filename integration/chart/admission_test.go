@@ -14,7 +14,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // refused waits until a request fails with the complaint, because an admission policy takes a moment to apply.
@@ -42,11 +42,11 @@ func testAnnotations(t *testing.T, c *clustertest.Cluster) {
 			return err
 		}
 		for annotations, key := range map[string]string{
-			`{"nodemuster.io/record": "2"}`:         policy.RecordAnnotation,
-			`{"nodemuster.io/record": null}`:        policy.RecordAnnotation,
-			`null`:                                  policy.RecordAnnotation,
-			`{"nodemuster.io/accepted": "now"}`:     policy.AcceptedAnnotation,
-			`{"override.nodemuster.io/gpus": "{}"}`: policy.OverridePrefix + "gpus",
+			`{"nodemuster.io/record": "2"}`:         ownership.RecordAnnotation,
+			`{"nodemuster.io/record": null}`:        ownership.RecordAnnotation,
+			`null`:                                  ownership.RecordAnnotation,
+			`{"nodemuster.io/accepted": "now"}`:     ownership.AcceptedAnnotation,
+			`{"override.nodemuster.io/gpus": "{}"}`: ownership.OverridePrefix + "gpus",
 		} {
 			refused(t, "a kubelet may not set, change or remove the annotation "+key, func() error { return patch(annotations) })
 		}
@@ -57,7 +57,7 @@ func testAnnotations(t *testing.T, c *clustertest.Cluster) {
 		_, err := nodes.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "new", Annotations: annotations}}, metav1.CreateOptions{DryRun: dryRun})
 		return err
 	}
-	require.ErrorContains(t, register(map[string]string{policy.RecordAnnotation: "1"}), policy.RecordAnnotation)
+	require.ErrorContains(t, register(map[string]string{ownership.RecordAnnotation: "1"}), ownership.RecordAnnotation)
 	require.NoError(t, register(nil))
 }
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/rpc"
-	"github.com/nodemuster/nodemuster/services/rpc/trust"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/trust"
 )
 
 // awaitTrusted returns the published bundle once the Secret is filled and the bundle vouches for every replica.

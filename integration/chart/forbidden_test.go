@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
 // onePolicyOfEachKind takes a number that changes every spec, and nothing that the policies write.
@@ -31,7 +31,7 @@ const onePolicyOfEachKind = `
 `
 
 func TestAKindThatMayNotBeListedBlocksOnlyItself(t *testing.T) {
-	kinds := []policy.Kind{policy.KindLabelRule, policy.KindDevicePool, policy.KindReadinessRule, policy.KindCleanupPolicy, policy.KindDeviceNetwork}
+	kinds := []v1alpha1.Kind{v1alpha1.KindLabelRule, v1alpha1.KindDevicePool, v1alpha1.KindReadinessRule, v1alpha1.KindCleanupPolicy, v1alpha1.KindDeviceNetwork}
 	c := clustertest.Start(t)
 	c.InstallCRDs(cluster.Root() + "/integration/network/testdata/multus-crd.yaml")
 	c.Install("--set-json", `cleanupKinds=[{"apiGroup": "", "resource": "persistentvolumes"}]`)
@@ -46,10 +46,10 @@ func TestAKindThatMayNotBeListedBlocksOnlyItself(t *testing.T) {
 		edits++
 		c.Apply(fmt.Sprintf(onePolicyOfEachKind, edits))
 	}
-	awaitStatuses := func(t *testing.T, except policy.Kind) {
+	awaitStatuses := func(t *testing.T, except v1alpha1.Kind) {
 		t.Helper()
 		for _, kind := range kinds {
-			if namespace := map[policy.Kind]string{policy.KindDeviceNetwork: "default"}[kind]; kind != except {
+			if namespace := map[v1alpha1.Kind]string{v1alpha1.KindDeviceNetwork: "default"}[kind]; kind != except {
 				clustertest.AwaitPolicy(t, c.Dynamic.Resource(kind.Resource()).Namespace(namespace), "p", func(*assert.CollectT, *metav1.PartialObjectMetadata) {})
 			}
 		}

@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // object holds the fields that these tests read, of whatever kind.
@@ -98,7 +98,7 @@ func TestDefaultsAreLockedDown(t *testing.T) {
 			assert.NotContains(t, slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs), "*", name)
 		}
 	}
-	assert.Contains(t, objects.args("executor"), "--allowed-domains="+strings.Join(policy.DefaultAllowedDomains(), ","))
+	assert.Contains(t, objects.args("executor"), "--allowed-domains="+strings.Join(ownership.DefaultAllowedDomains(), ","))
 }
 
 func TestCleanupRemovedNodes(t *testing.T) {

@@ -12,16 +12,16 @@ import (
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/policy/policytest"
+	"github.com/nodemuster/nodemuster/internal/examples"
 )
 
 func exampleTaints(t *testing.T) (taints []corev1.Taint) {
-	for _, example := range policytest.Examples(t, filepath.Join(cluster.Root(), "deploy", "examples")) {
-		if example.GetFields()["kind"].GetStringValue() == string(policy.KindReadinessRule) {
-			var gate policy.ReadinessRule
+	for _, example := range examples.Policies(t, filepath.Join(cluster.Root(), "deploy", "examples")) {
+		if example.GetFields()["kind"].GetStringValue() == string(v1alpha1.KindReadinessRule) {
+			var gate v1alpha1.ReadinessRule
 			require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(example.AsMap(), &gate))
 			taints = append(taints, corev1.Taint{Key: string(gate.Spec.Taint.Key), Value: gate.Spec.Taint.Value, Effect: gate.Spec.Taint.Effect})
 		}
@@ -65,8 +65,8 @@ func TestAGateReportsThatItWouldShutThePodsOut(t *testing.T) {
 	c.StartPlanner("--executor="+c.StartExecutor().Address, "--warm-up=0")
 	awaitDegraded := func(reason, message string) {
 		t.Helper()
-		clustertest.AwaitPolicy(t, c.Dynamic.Resource(policy.KindReadinessRule.Resource()), "own", func(t *assert.CollectT, gate *policy.ReadinessRule) {
-			degraded := meta.FindStatusCondition(gate.Status.Conditions, policy.ConditionDegraded)
+		clustertest.AwaitPolicy(t, c.Dynamic.Resource(v1alpha1.KindReadinessRule.Resource()), "own", func(t *assert.CollectT, gate *v1alpha1.ReadinessRule) {
+			degraded := meta.FindStatusCondition(gate.Status.Conditions, v1alpha1.ConditionDegraded)
 			require.NotNil(t, degraded)
 			assert.Equal(t, reason, degraded.Reason)
 			assert.Contains(t, degraded.Message, message)

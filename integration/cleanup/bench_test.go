@@ -44,7 +44,7 @@ func BenchmarkWatchedTargets(b *testing.B) {
 		for i := range nodes {
 			controller.SetNode(&pb.Node{Name: fmt.Sprint("node-", i), Uid: fmt.Sprintf("%036d", i), System: &pb.NodeSystem{SystemUuid: fmt.Sprintf("%036d", i)}})
 		}
-		controller.NodesSynced()
+		controller.NodesListed()
 		require.Eventually(b, func() bool { return queue.Len() >= targets }, 5*time.Minute, 25*time.Millisecond)
 		runtime.GC()
 		runtime.GC() // The second empties the pools of buffers.

@@ -16,8 +16,8 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 )
 
 func ref(object *unstructured.Unstructured) *pb.ObjectRef {
@@ -32,23 +32,23 @@ type request struct {
 	*site
 	*pb.CleanupAction
 
-	record policy.Binding
+	record ownership.Binding
 }
 
 func newRequest(s *site, fields string) *request {
 	r := &request{site: s, CleanupAction: &pb.CleanupAction{
 		Policy: ref(s.addPolicy(fields)), Target: ref(s.addBackend("a")), Resource: "backends", Step: &pb.CleanupAction_Delete_{Delete: &pb.CleanupAction_Delete{}},
 	}}
-	r.record = policy.Binding{
-		TargetUID: r.Target.GetUid(), Node: s.node("a"), NodeUID: "old", Hostname: s.hostname("a"), Machine: policy.MachineID{SystemUUID: "machine-a"},
-		Stale: policy.StaleMark{Since: time.Now(), PolicyUID: r.Policy.GetUid()},
+	r.record = ownership.Binding{
+		TargetUID: r.Target.GetUid(), Node: s.node("a"), NodeUID: "old", Hostname: s.hostname("a"), Machine: ownership.MachineID{SystemUUID: "machine-a"},
+		Stale: ownership.StaleMark{Since: time.Now(), PolicyUID: r.Policy.GetUid()},
 	}
 	r.annotate(r.record.Encode())
 	return r
 }
 
 func (r *request) annotate(record string) {
-	r.Target = ref(r.patch(r.backends, "a", fmt.Sprintf("metadata: {annotations: {%s: %q}}", policy.BindingPrefix+r.name, record)))
+	r.Target = ref(r.patch(r.backends, "a", fmt.Sprintf("metadata: {annotations: {%s: %q}}", ownership.BindingPrefix+r.name, record)))
 }
 
 // addNodesOfOneImage adds Nodes that have new systemUUIDs, and the machineID that the record has.
@@ -67,7 +67,7 @@ func (r *request) bindByAnother() *pb.ObjectRef {
 	other.name += "-other"
 	created := other.addPolicy("")
 	r.t.Cleanup(func() { _ = r.policies.Delete(context.Background(), other.name, metav1.DeleteOptions{}) })
-	r.Target = ref(r.patch(r.backends, "a", fmt.Sprintf("metadata: {annotations: {%s: %q}}", policy.BindingPrefix+other.name, r.record.Encode())))
+	r.Target = ref(r.patch(r.backends, "a", fmt.Sprintf("metadata: {annotations: {%s: %q}}", ownership.BindingPrefix+other.name, r.record.Encode())))
 	return ref(created)
 }
 
@@ -115,7 +115,7 @@ func testExecutor(t *testing.T, c *clustertest.Cluster) {
 		"a damaged record": {"", func(r *request) { r.annotate("{") }, "REFUSED: cannot use the target's record: it is damaged"},
 		"a newer record":   {"", func(r *request) { r.annotate(`{"v":2}`) }, "REFUSED: cannot use the target's record: a newer release"},
 		"a copied record":  {"", func(r *request) { r.record.TargetUID = "other"; r.annotate(r.record.Encode()) }, "REFUSED: the target's record was copied"},
-		"no mark":          {"", func(r *request) { r.record.Stale = policy.StaleMark{}; r.annotate(r.record.Encode()) }, "REFUSED: this policy has not marked"},
+		"no mark":          {"", func(r *request) { r.record.Stale = ownership.StaleMark{}; r.annotate(r.record.Encode()) }, "REFUSED: this policy has not marked"},
 
 		"another machine":              {"", func(r *request) { r.addNode("a", "another", "") }, "STALE: node"},
 		"another machine, opted in":    {"deleteIfReplaced: true", func(r *request) { r.addNode("a", "another", "") }, "APPLIED"},

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 func testLifecycle(t *testing.T, c *clustertest.Cluster) {
@@ -64,7 +64,7 @@ func mixedFleet(t *testing.T, s *site, _ *gate) {
 	status := s.awaitCounts(counts{Bound: 1, Unbound: 1, Stale: 2})
 	s.assertAlive(s.backends, "gce", "metal", "stays", "typo")
 	assert.WithinDuration(t, s.awaitRecord(s.backends, "gce", true).Stale.Since.Add(24*time.Hour), status.NextDeadline.Time, time.Second)
-	assert.Equal(t, []policy.TargetFailure{{
+	assert.Equal(t, []v1alpha1.TargetFailure{{
 		Object: "Backend " + s.name + "/typo", Reason: "Unbound", Message: fmt.Sprintf("nodeName gave %q, and no such node has been seen", s.node("typo")),
 	}}, status.Failures)
 	s.AwaitEvents(s.t, s.name, "aws", "Normal Bound", "Normal Stale", "Normal Deleted")
@@ -139,7 +139,7 @@ func lateRecreation(t *testing.T, s *site, g *gate) {
 func lateDryRun(t *testing.T, s *site, g *gate) {
 	assert.Equal(t, "STALE: the policy is now at generation 2", race(s, g, "", func() { s.editPolicy("dryRun: true") }))
 	status := s.awaitCounts(counts{Stale: 1})
-	assert.Equal(t, []policy.Deletion{{Object: "Backend " + s.name + "/a", Node: s.node("a"), At: status.NextDeadline}}, status.Deletions)
+	assert.Equal(t, []v1alpha1.Deletion{{Object: "Backend " + s.name + "/a", Node: s.node("a"), At: status.NextDeadline}}, status.Deletions)
 	s.assertAlive(s.backends, "a")
 }
 
@@ -292,7 +292,7 @@ func brokenProtector(_ *testing.T, s *site, _ *gate) {
 	for _, typo := range []string{`nodeName: "object.("`, `nodeName: object.spec.typo`, `nodeName: object.spec.nodeName, target: {kind: Bakend}`} {
 		patient.editPolicy(typo)
 		patient.awaitCondition("Degraded", "True")
-		s.awaitStatus(func(t *assert.CollectT, status policy.CleanupPolicyStatus) {
+		s.awaitStatus(func(t *assert.CollectT, status v1alpha1.CleanupPolicyStatus) {
 			require.Len(t, status.Deletions, 1)
 			assert.Contains(t, status.Deletions[0].Held, "CleanupPolicy "+patient.name+" has bound it, and now fails")
 		})

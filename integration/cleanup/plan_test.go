@@ -13,12 +13,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/planner/cleanup"
-	"github.com/nodemuster/nodemuster/services/planner/dispatch"
-	"github.com/nodemuster/nodemuster/services/planner/events"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/decide/preview"
+	"github.com/nodemuster/nodemuster/services/planner/controllers/cleanup"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile/reconciletest"
 )
 
 // spy counts the requests that are not for policies.
@@ -35,15 +36,14 @@ func (s spy) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // follow runs a Controller whose queue nobody drains, until the test ends.
-func follow(tb testing.TB, config *rest.Config) (*cleanup.Controller, *dispatch.Queue) {
-	queue := dispatch.NewQueue(dispatch.DefaultWindow)
-	controller, err := cleanup.New(cleanup.Config{Cluster: config, Queue: queue, Events: events.NewRecorder(queue, func() bool { return false })})
-	require.NoError(tb, err)
+func follow(tb testing.TB, config *rest.Config) (*cleanup.Controller, *reconcile.Queue) {
+	env := reconciletest.Env(tb, config)
+	controller := cleanup.New(env, "")
 	var running sync.WaitGroup
 	running.Go(func() { controller.Run(tb.Context()) })
 	tb.Cleanup(running.Wait)
 	clustertest.Eventually(tb, func(t *assert.CollectT) { assert.True(t, controller.Synced()) })
-	return controller, queue
+	return controller, env.Queue
 }
 
 func testPlan(t *testing.T, c *clustertest.Cluster) {
@@ -52,26 +52,24 @@ func testPlan(t *testing.T, c *clustertest.Cluster) {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return spy{next, &requests} })
 	controller, _ := follow(t, config)
 	ctx := t.Context()
-	_, err := controller.Plan(ctx, nil, false)
-	require.ErrorIs(t, err, cleanup.ErrNotSynced)
 	s := newSite(t, c)
 	s.addBackend("lives")
 	s.addBackend("typo")
 	controller.SetNode(&pb.Node{Name: s.node("lives"), Uid: "uid"})
-	controller.NodesSynced()
+	controller.NodesListed()
 	assert.Zero(t, requests.Load(), "with no policy, nothing else is watched")
 
-	plan := func(prune bool, unsaved ...*policy.CleanupPolicy) (lines []string) {
-		got, err := controller.Plan(ctx, unsaved, prune)
-		require.NoError(t, err)
-		for _, change := range got.Changes {
+	plan := func(prune bool, unsaved ...v1alpha1.Policy) (lines []string) {
+		var got pb.PlanResponse
+		require.NoError(t, controller.Preview(ctx, &preview.Unsaved{Others: unsaved, Prune: prune}, &got))
+		for _, change := range got.GetCleanup().GetChanges() {
 			line := fmt.Sprint(change.Step, " ", change.Object.GetName())
-			if !change.At.IsZero() {
-				line += fmt.Sprint(" in ", time.Until(change.At).Round(time.Hour).Hours(), "h")
+			if change.GetDue() != nil {
+				line += fmt.Sprint(" in ", time.Until(change.GetDue().AsTime()).Round(time.Hour).Hours(), "h")
 			}
 			lines = append(lines, line)
 		}
-		for _, problem := range got.Problems {
+		for _, problem := range got.GetCleanup().GetProblems() {
 			lines = append(lines, problem.Reason+" "+problem.Object.GetName())
 		}
 		return lines

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 func testRestarts(t *testing.T, c *clustertest.Cluster) {
@@ -25,7 +25,7 @@ func testRestarts(t *testing.T, c *clustertest.Cluster) {
 	s.pin("early", "late", "stays")
 	s.addPolicy("maxMissingNodes: 2")
 
-	var mark *policy.Binding
+	var mark *ownership.Binding
 	with("", func(*cluster.Service) {
 		s.awaitBound("early", "late", "stays")
 		s.removeNode("early")

@@ -10,9 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/planner/mirror"
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 func testSchema(t *testing.T, c *clustertest.Cluster) {
@@ -44,7 +43,7 @@ func testSchema(t *testing.T, c *clustertest.Cluster) {
 
 	stored, err := try("cloudProviders: []")
 	require.NoError(t, err)
-	decoded, err := mirror.Decode[policy.CleanupPolicy](stored)
+	decoded, err := v1alpha1.Decode[v1alpha1.CleanupPolicy](stored)
 	require.NoError(t, err)
 	assert.Equal(t, []string{}, decoded.Spec.CloudProviders, "no cloud must not turn into the default clouds")
 }

@@ -19,8 +19,9 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 var (
@@ -43,7 +44,7 @@ func newSite(t *testing.T, c *clustertest.Cluster) *site {
 		Cluster: c, t: t, name: name,
 		backends: c.Dynamic.Resource(backends).Namespace(name),
 		pods:     c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(name),
-		policies: c.Dynamic.Resource(policy.KindCleanupPolicy.Resource()),
+		policies: c.Dynamic.Resource(v1alpha1.KindCleanupPolicy.Resource()),
 	}
 	s.create(s.core("namespaces", ""), `{apiVersion: v1, kind: Namespace, metadata: {name: %s}}`, name)
 	s.create(s.core("serviceaccounts", name), `{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}`)
@@ -125,13 +126,13 @@ func (s *site) addPod(name, owner, node string, phase corev1.PodPhase, finalizer
 }
 
 // policyWith is the site's policy, with the given fields of a spec over the usual ones.
-func (s *site) policyWith(fields string) *policy.CleanupPolicy {
+func (s *site) policyWith(fields string) *v1alpha1.CleanupPolicy {
 	s.t.Helper()
-	p := &policy.CleanupPolicy{
-		TypeMeta:   metav1.TypeMeta{APIVersion: policy.GroupVersion.String(), Kind: string(policy.KindCleanupPolicy)},
+	p := &v1alpha1.CleanupPolicy{
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: string(v1alpha1.KindCleanupPolicy)},
 		ObjectMeta: metav1.ObjectMeta{Name: s.name},
-		Spec: policy.CleanupPolicySpec{
-			Target: policy.CleanupTarget{APIVersion: "example.com/v1", Kind: "Backend", Namespaces: []string{s.name}}, NodeName: "object.spec.nodeName",
+		Spec: v1alpha1.CleanupPolicySpec{
+			Target: v1alpha1.CleanupTarget{APIVersion: "example.com/v1", Kind: "Backend", Namespaces: []string{s.name}}, NodeName: "object.spec.nodeName",
 		},
 	}
 	require.NoError(s.t, yaml.Unmarshal([]byte("{"+fields+"}"), &p.Spec))
@@ -152,22 +153,22 @@ func (s *site) editPolicy(fields string) {
 	s.patch(s.policies, s.name, "spec: {"+fields+"}")
 }
 
-func (s *site) awaitStatus(check func(*assert.CollectT, policy.CleanupPolicyStatus)) policy.CleanupPolicyStatus {
+func (s *site) awaitStatus(check func(*assert.CollectT, v1alpha1.CleanupPolicyStatus)) v1alpha1.CleanupPolicyStatus {
 	s.t.Helper()
-	return clustertest.AwaitPolicy(s.t, s.policies, s.name, func(t *assert.CollectT, live *policy.CleanupPolicy) { check(t, live.Status) }).Status
+	return clustertest.AwaitPolicy(s.t, s.policies, s.name, func(t *assert.CollectT, live *v1alpha1.CleanupPolicy) { check(t, live.Status) }).Status
 }
 
-type counts = policy.TargetCounts
+type counts = v1alpha1.TargetCounts
 
-func (s *site) awaitCounts(want counts) policy.CleanupPolicyStatus {
+func (s *site) awaitCounts(want counts) v1alpha1.CleanupPolicyStatus {
 	s.t.Helper()
-	return s.awaitStatus(func(t *assert.CollectT, status policy.CleanupPolicyStatus) { assert.Equal(t, want, status.Targets) })
+	return s.awaitStatus(func(t *assert.CollectT, status v1alpha1.CleanupPolicyStatus) { assert.Equal(t, want, status.Targets) })
 }
 
 // awaitCondition waits for a condition that, written as "True Reason: message", contains want.
 func (s *site) awaitCondition(name, want string) {
 	s.t.Helper()
-	s.awaitStatus(func(t *assert.CollectT, status policy.CleanupPolicyStatus) {
+	s.awaitStatus(func(t *assert.CollectT, status v1alpha1.CleanupPolicyStatus) {
 		condition := meta.FindStatusCondition(status.Conditions, name)
 		require.NotNil(t, condition)
 		assert.Contains(t, fmt.Sprintf("%s %s: %s", condition.Status, condition.Reason, condition.Message), want)
@@ -175,12 +176,12 @@ func (s *site) awaitCondition(name, want string) {
 }
 
 // awaitRecord waits until a target records its node, and is marked Stale or not.
-func (s *site) awaitRecord(in dynamic.ResourceInterface, name string, stale bool) (binding *policy.Binding) {
+func (s *site) awaitRecord(in dynamic.ResourceInterface, name string, stale bool) (binding *ownership.Binding) {
 	s.t.Helper()
 	clustertest.Eventually(s.t, func(t *assert.CollectT) {
 		object, err := in.Get(s.t.Context(), name, metav1.GetOptions{})
 		require.NoError(t, err)
-		binding, err = policy.ParseBinding(object.GetAnnotations()[policy.BindingPrefix+s.name])
+		binding, err = ownership.ParseBinding(object.GetAnnotations()[ownership.BindingPrefix+s.name])
 		require.NoError(t, err)
 		assert.Equal(t, stale, binding.IsStale())
 		assert.Equal(t, stale, object.GetLabels()["nodemuster.io/state"] == "Stale")

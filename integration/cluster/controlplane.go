@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
 // ServiceRange holds the cluster's Service addresses. The API server has the first.

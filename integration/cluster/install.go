@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/nodemuster/nodemuster/services/rpc"
-	"github.com/nodemuster/nodemuster/services/rpc/trust"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/trust"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"k8s.io/client-go/rest"
 
-	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
 // Service is one of the three real services, from bin/, on addresses that it keeps across restarts.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
 const showNodes = `get nodes -o custom-columns=NAME:.metadata.name,GPUS:.metadata.labels.example\.com/gpu\.count,` +

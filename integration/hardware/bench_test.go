@@ -10,7 +10,7 @@ import (
 	"github.com/jaypipes/ghw"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/services/probe/scan"
+	"github.com/nodemuster/nodemuster/internal/hardware/scan"
 )
 
 // BenchmarkCapture scans the 517 devices of an 8-GPU server. ghw needs a pci.ids on this machine.

@@ -19,9 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/probe/scan"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
-	"github.com/nodemuster/nodemuster/services/topology"
+	"github.com/nodemuster/nodemuster/internal/hardware/scan"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/topology"
 )
 
 // expected is a capture's NAME.expected.json, in which null means that the capture does not say.

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodemuster/nodemuster/internal/hardware/scan"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/services/probe"
-	"github.com/nodemuster/nodemuster/services/probe/scan"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
 )
 
 const isolatedVariable = "NODEMUSTER_TEST_ISOLATED"

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // promptly covers a deleted rule's lingering, a gate's wait and a status's rest. It is less than an
@@ -63,7 +63,7 @@ func (w *world) wrongNode() error {
 		if !n.silentSince.IsZero() {
 			believed = append(slices.Clone(n.reports.values[n.reports.oldest:]), hardware{})
 		}
-		v := view{labelRules: w.rules[policy.KindLabelRule].now(), pools: w.rules[policy.KindDevicePool].now(), gates: w.rules[policy.KindReadinessRule].now()}
+		v := view{labelRules: w.rules[v1alpha1.KindLabelRule].now(), pools: w.rules[v1alpha1.KindDevicePool].now(), gates: w.rules[v1alpha1.KindReadinessRule].now()}
 		v.horizon = time.Now()
 		var err error
 		for _, v.hardware = range believed {
@@ -110,7 +110,7 @@ func (w *world) wrongStatus() error {
 			switch {
 			case statusNumber(live, "observedGeneration") != live.GetGeneration():
 				return fmt.Errorf("the status of %s is of an earlier generation", r.id())
-			case kind == policy.KindCleanupPolicy:
+			case kind == v1alpha1.KindCleanupPolicy:
 			case r.selector != gpuLabel && statusNumber(live, "nodes", "selected") != int64(selected):
 				return fmt.Errorf("the status of %s does not say that it selects %d nodes", r.id(), selected)
 			case !r.dryRun && statusNumber(live, "nodes", "pending") > int64(cursed):

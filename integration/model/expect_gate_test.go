@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 // stance is a set of things that a gate may do about a taint. It has several where the guarantees leave room.
@@ -111,7 +111,7 @@ func (e *expectation) stanceIfSelected(r rule) (s stance) {
 	switch awaited := !gate.Passed && (e.state.created.After(r.created) || gate.Reboot != nil); {
 	case mayPass && !mayFail:
 		return s
-	case r.mode != string(policy.Continuous) && gate.Passed && gate.Closed == nil:
+	case r.mode != string(v1alpha1.Continuous) && gate.Passed && gate.Closed == nil:
 		return s | holds
 	case !mayFail && !awaited:
 		return holds

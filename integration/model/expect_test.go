@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 // expectation is what the guarantees make of one Node, under one view.
@@ -66,7 +66,7 @@ func (e *expectation) settle(key string, rules []rule) string {
 	for _, r := range rules {
 		value, decided := e.wish(r, key)
 		outranked := value != absent && slices.ContainsFunc(r.keys(), func(key string) bool { return e.isOutranked(r, key, rules) })
-		decided = decided && (!outranked || r.kind != policy.KindDevicePool)
+		decided = decided && (!outranked || r.kind != v1alpha1.KindDevicePool)
 		if !decided && !r.dryRun && slices.Contains(r.keys(), key) {
 			mayBeWanted = true
 		}
@@ -118,7 +118,7 @@ func (e *expectation) wish(r rule, key string) (value string, decided bool) {
 		return "", false
 	case !slices.Contains(r.keys(), key), r.expression == hasGPU && h.gpus == 0, r.expression == isNIC && len(e.poolDevices(r)) == 0:
 		return absent, true
-	case r.kind == policy.KindDevicePool:
+	case r.kind == v1alpha1.KindDevicePool:
 		// A pool publishes all of its keys or none.
 		return poolValue(key, e.poolDevices(r)), r.takeOver || !slices.ContainsFunc(r.keys(), e.isForeign)
 	case r.expression == gpuCount:

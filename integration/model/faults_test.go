@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 // fault is what befalls one request.
@@ -139,8 +139,8 @@ func (w *world) hang(q *request, atMost time.Duration) {
 // reportsMemory picks out the statuses that a restart rightly changes. A policy that may record
 // nothing forgets the bindings, baselines and boots that it saw.
 func (w *world) reportsMemory(q *request) bool {
-	cleanup, _ := w.find(policy.KindCleanupPolicy, q.name)
-	gate, _ := w.find(policy.KindReadinessRule, q.name)
+	cleanup, _ := w.find(v1alpha1.KindCleanupPolicy, q.name)
+	gate, _ := w.find(v1alpha1.KindReadinessRule, q.name)
 	return q.resource == "cleanuppolicies" && !cleanup.enforces() || q.resource == "readinessrules" && gate.dryRun
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 func drawHistory(t *rapid.T) []step {
@@ -71,7 +71,7 @@ func away(t *rapid.T) (before, after []step) {
 	return []step{on((*world).leave, "leaves"), pass(grace / 2), leader.fallsBehind(t)}, []step{on((*world).join, "joins"), pass(grace)}
 }
 
-var localVolumes = spec{kind: policy.KindCleanupPolicy, expression: ownName, mode: string(policy.CleanupAuto), ifReplaced: true}
+var localVolumes = spec{kind: v1alpha1.KindCleanupPolicy, expression: ownName, mode: string(v1alpha1.CleanupAuto), ifReplaced: true}
 
 // outage has two nodes stay away for longer than the grace period, and one of them return.
 func outage(t *rapid.T) (before, after []step) {
@@ -111,7 +111,7 @@ func decaying(t *rapid.T) (before, after []step) {
 	return []step{pass(4 * time.Second), on.reportsGPUs(2, 1), on.reportsGPUs(rapid.IntRange(0, 1).Draw(t, "left"), 0)}, nil
 }
 
-var oneSlot = spec{kind: policy.KindReadinessRule, key: firstTaint, expression: allRespond, mode: string(policy.Continuous), limit: 1}
+var oneSlot = spec{kind: v1alpha1.KindReadinessRule, key: firstTaint, expression: allRespond, mode: string(v1alpha1.Continuous), limit: 1}
 
 // flapping has two nodes compete for a slot while the first one's write goes wrong.
 func flapping(t *rapid.T) (before, after []step) {
@@ -137,7 +137,7 @@ func stuck(t *rapid.T) (before, after []step) {
 	return []step{
 		stepf(func(w *world) { w.calm(); w.sleep(time.Until(w.recoveredBy)) }, "all recovers"),
 		onNode(t)(func(w *world, n *node) { w.curse(n, timesOut) }, "is cursed: each write %s", timesOut),
-		applyStep("x", drawSpec(t, policy.KindLabelRule)),
+		applyStep("x", drawSpec(t, v1alpha1.KindLabelRule)),
 	}, []step{calm}
 }
 
@@ -146,7 +146,7 @@ func silent(t *rapid.T) (before, after []step) {
 	if !rarely(t, "long") {
 		return nil, nil
 	}
-	return []step{onNode(t)((*world).silence, "falls silent"), pass(silence + 10*time.Second), applyStep("x", drawSpec(t, policy.KindLabelRule))}, nil
+	return []step{onNode(t)((*world).silence, "falls silent"), pass(silence + 10*time.Second), applyStep("x", drawSpec(t, v1alpha1.KindLabelRule))}, nil
 }
 
 func pass(length time.Duration) step {

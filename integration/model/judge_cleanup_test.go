@@ -7,17 +7,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // returnTime is how long the targets of an outage wait under Immediate.
 const returnTime = 10 * time.Minute
 
 func isMarked(o *object) bool {
-	return o != nil && o.GetLabels()[policy.StateLabel] == policy.StateStale
+	return o != nil && o.GetLabels()[ownership.StateLabel] == ownership.StateStale
 }
 
-func (r rule) recordOn(o *object) string { return o.GetAnnotations()[policy.BindingPrefix+r.name] }
+func (r rule) recordOn(o *object) string { return o.GetAnnotations()[ownership.BindingPrefix+r.name] }
 
 // recordHas reports whether the policy's record on a target has a string, such as the UID of a Node or a policy.
 func (r rule) recordHas(o *object, value string) bool {
@@ -27,7 +28,7 @@ func (r rule) recordHas(o *object, value string) bool {
 // judgeRecord is guarantee 8.
 func (w *world) judgeRecord(before, after *object) {
 	w.logf("  target %s: %v", after.GetName(), after.GetAnnotations())
-	policies := w.rules[policy.KindCleanupPolicy]
+	policies := w.rules[v1alpha1.KindCleanupPolicy]
 	for _, name := range []string{"x", "y"} {
 		writer := rule{name: name}
 		if writer.recordOn(before) == writer.recordOn(after) {
@@ -46,7 +47,7 @@ func (w *world) judgeRecord(before, after *object) {
 func (w *world) judgeDeletion(q *request) {
 	w.logf("  %s %s is deleted", q.resource, q.name)
 	t, volume, pod := w.targets[q.name], w.objects[volumes][q.name], w.objects["pods"][q.name]
-	only, policies := q.deleteOptions().Preconditions, w.rules[policy.KindCleanupPolicy].now()
+	only, policies := q.deleteOptions().Preconditions, w.rules[v1alpha1.KindCleanupPolicy].now()
 	switch {
 	case only == nil || only.UID == nil:
 		w.failf("guarantee 9: the delete names no UID")
@@ -69,15 +70,15 @@ func (w *world) judgeDeletion(q *request) {
 // objection says why a policy that has bound a target does not allow its deletion now, if it does not.
 func (w *world) objection(r rule, volume *object) string {
 	t, wait := w.targets[volume.GetName()], r.gracePeriod()
-	if r.mode == string(policy.CleanupImmediate) {
+	if r.mode == string(v1alpha1.CleanupImmediate) {
 		wait = returnTime
 	}
 	switch {
-	case r.expression == uncompilable || r.mode == string(policy.CleanupDisabled):
+	case r.expression == uncompilable || r.mode == string(v1alpha1.CleanupDisabled):
 		return "is not working"
 	case !w.isLost(r, volume) && (!r.dryRun || w.objects["nodes"][volume.GetName()] != nil && !t.replaced):
 		return "its node is alive"
-	case r.mode != string(policy.CleanupImmediate) && time.Since(t.leftAt) < wait:
+	case r.mode != string(v1alpha1.CleanupImmediate) && time.Since(t.leftAt) < wait:
 		return "has not waited out its grace period"
 	case time.Since(t.outageEnded) < wait:
 		return "has not waited for the rest of an outage's nodes"
@@ -94,7 +95,7 @@ func (w *world) judgePod(pod *object) {
 	if text(pod, "status", "phase") == "Running" || w.objects["nodes"][text(pod, "spec", "nodeName")] != nil {
 		w.failf("guarantee 9: pod %s is running, or its node is alive", pod.GetName())
 	}
-	if !slices.ContainsFunc(w.rules[policy.KindCleanupPolicy].now(), rule.enforces) {
+	if !slices.ContainsFunc(w.rules[v1alpha1.KindCleanupPolicy].now(), rule.enforces) {
 		w.failf("guarantee 8: pod %s was reaped with no policy in force", pod.GetName())
 	}
 }
@@ -121,13 +122,13 @@ func (w *world) mayKeep(r rule, volume *object) bool {
 	if r.recordOn(volume) == "" {
 		return false
 	}
-	recovering := r.mode == string(policy.CleanupImmediate) && r.recordHas(volume, "recovery") && !w.recovered
+	recovering := r.mode == string(v1alpha1.CleanupImmediate) && r.recordHas(volume, "recovery") && !w.recovered
 	return !r.enforces() || r.patient || recovering || !w.isLost(r, volume) || w.isHeld(r, func(*target) bool { return true })
 }
 
 // wrongTarget says which target is not yet as it should be.
 func (w *world) wrongTarget() error {
-	policies := w.rules[policy.KindCleanupPolicy].now()
+	policies := w.rules[v1alpha1.KindCleanupPolicy].now()
 	for _, r := range policies {
 		for name, volume := range w.objects[volumes] {
 			node, marked := w.objects["nodes"][name], r.recordHas(volume, r.uid)
@@ -146,10 +147,10 @@ func (w *world) wrongTarget() error {
 // awaitRecoveries waits out what is left of an outage, which under Immediate takes minutes.
 func (w *world) awaitRecoveries() {
 	wait := time.Duration(0)
-	for _, r := range w.rules[policy.KindCleanupPolicy].now() {
+	for _, r := range w.rules[v1alpha1.KindCleanupPolicy].now() {
 		for _, volume := range w.objects[volumes] {
 			if r.recordHas(volume, "recovery") && r.recordHas(volume, r.uid) {
-				if wait = max(wait, grace); r.mode == string(policy.CleanupImmediate) {
+				if wait = max(wait, grace); r.mode == string(v1alpha1.CleanupImmediate) {
 					wait = returnTime
 				}
 			}

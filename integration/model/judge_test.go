@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 // judge sees each of our writes as it lands. After is nil for a deletion.
@@ -172,7 +172,7 @@ func (p write) trips(e *expectation, r rule) bool {
 func (w *world) checkBudgets(p write, e *expectation) error {
 	for _, r := range e.gates {
 		// A write may land after its cap has been lifted, and other nodes closed.
-		editions := slices.Concat(w.rules[policy.KindReadinessRule].values[e.moment[2]:]...)
+		editions := slices.Concat(w.rules[v1alpha1.KindReadinessRule].values[e.moment[2]:]...)
 		lifted := slices.ContainsFunc(editions, func(later rule) bool { return later.uid == r.uid && later.limit == 0 })
 		if !lifted && p.trips(e, r) && w.countNodes(func(n *node, s *state) bool {
 			return n != e.node && n.tripped[r.uid] && s.gate(r).Closed != nil
@@ -206,8 +206,8 @@ func (w *world) learn(n *node, p write, fitting []*expectation) {
 	}
 	n.reached = reached
 
-	rulesCertain := w.rules[policy.KindLabelRule].certain() && w.rules[policy.KindReadinessRule].certain()
-	for _, r := range w.rules[policy.KindReadinessRule].now() {
+	rulesCertain := w.rules[v1alpha1.KindLabelRule].certain() && w.rules[v1alpha1.KindReadinessRule].certain()
+	for _, r := range w.rules[v1alpha1.KindReadinessRule].now() {
 		closed, kept := p.after.gate(r).Closed != nil, n.anchors[r.uid]
 		trips := always(func(e *expectation) bool {
 			return slices.ContainsFunc(e.gates, func(edition rule) bool { return edition.uid == r.uid && p.trips(e, edition) })

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/probe"
+	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
 
 var nodeNames = []string{"a", "b", "c"}
@@ -55,7 +55,7 @@ type node struct {
 	reports timeline[hardware]
 	// most is the most of each device that it has ever reported.
 	most        hardware
-	feed        *probe.Feed
+	feed        *report.Feed
 	silentSince time.Time
 	// boot and ready are what its kubelet says.
 	boot  int

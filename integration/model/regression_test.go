@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 func TestALostWriteGivesUpItsSlotThoughItsNodeNeverChanges(t *testing.T) {
@@ -42,21 +42,21 @@ func TestARestartDoesNotReportAHeldNodeAsWaiting(t *testing.T) {
 func TestAKeyPutBackUnseenGoesWithItsRule(t *testing.T) {
 	a := onNamed("a")
 	require.Empty(t, play(t, []step{
-		a((*world).join, "joins"), applyStep("x", spec{kind: policy.KindLabelRule, key: gpuLabel, expression: hasGPU}), leader.starts(), pass(time.Second),
+		a((*world).join, "joins"), applyStep("x", spec{kind: v1alpha1.KindLabelRule, key: gpuLabel, expression: hasGPU}), leader.starts(), pass(time.Second),
 		a.reports(func(h *hardware) { h.complete = false }, "an incomplete scan"),
 		a(func(w *world, n *node) { w.meddle(n, gpuLabel, absent) }, "loses its label"),
 		leader.step(func(w *world, behind *replica) { behind.lagsUntil["nodes"] = w.stall(5 * time.Second) }, "sees no change to nodes"),
 		a(func(w *world, n *node) { w.meddle(n, gpuLabel, "true") }, "has it put back"),
-		stepf(func(w *world) { w.remove(policy.KindLabelRule, "x") }, "the rule is deleted"),
+		stepf(func(w *world) { w.remove(v1alpha1.KindLabelRule, "x") }, "the rule is deleted"),
 	}))
 }
 
 func TestANewLeaderDoesNotUndoTheOldOne(t *testing.T) {
-	labels := spec{kind: policy.KindLabelRule, key: gpuLabel, expression: gpuCount}
+	labels := spec{kind: v1alpha1.KindLabelRule, key: gpuLabel, expression: gpuCount}
 	for name, missed := range map[string]func(*world, *replica){
 		"when it has yet to see a rule": func(w *world, behind *replica) {
 			behind.lagsUntil["labelrules"] = w.stall(10 * time.Second)
-			w.apply("y", spec{kind: policy.KindLabelRule, key: tierLabel, expression: always})
+			w.apply("y", spec{kind: v1alpha1.KindLabelRule, key: tierLabel, expression: always})
 		},
 		"when it has lost a probe": func(w *world, behind *replica) {
 			behind.deaf = true

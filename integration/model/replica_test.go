@@ -13,11 +13,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/report"
+	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 	"github.com/nodemuster/nodemuster/services/executor"
 	"github.com/nodemuster/nodemuster/services/planner"
-	"github.com/nodemuster/nodemuster/services/probe"
-	"github.com/nodemuster/nodemuster/services/rpc"
-	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
 )
 
 // takeover covers a Lease running out, and a new planner's wait for probes before it writes a status.
@@ -137,7 +137,7 @@ func (w *world) connectProbes() {
 			case wanted && !connected:
 				var ctx context.Context
 				ctx, r.probes[name] = context.WithCancel(r.ctx)
-				stream := probe.Stream{Conn: r.reports, NodeName: name, Feed: n.feed, Failed: func(error) {}}
+				stream := report.Stream{Conn: r.reports, NodeName: name, Feed: n.feed, Failed: func(error) {}}
 				r.running.Go(func() { stream.Run(ctx) })
 			}
 		}

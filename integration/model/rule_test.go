@@ -8,7 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // Keys are spelt as in the ownership record. There are few, so that rules and other writers collide.
@@ -21,9 +22,9 @@ const (
 	secondTaint  = "taint:example.com/second:NoSchedule"
 	zoneLabel    = "label:example.org/zone"
 	foreignTaint = "taint:example.org/theirs:NoSchedule"
-	recordKey    = "annotation:" + policy.RecordAnnotation
-	overrideKey  = "annotation:" + policy.OverridePrefix + "x"
-	acceptedKey  = "annotation:" + policy.AcceptedAnnotation
+	recordKey    = "annotation:" + ownership.RecordAnnotation
+	overrideKey  = "annotation:" + ownership.OverridePrefix + "x"
+	acceptedKey  = "annotation:" + ownership.AcceptedAnnotation
 
 	readyCondition = "example.com/Ready"
 )
@@ -48,7 +49,7 @@ const (
 	grace = 8 * time.Second
 )
 
-var kinds = []policy.Kind{policy.KindLabelRule, policy.KindDevicePool, policy.KindReadinessRule, policy.KindCleanupPolicy}
+var kinds = []v1alpha1.Kind{v1alpha1.KindLabelRule, v1alpha1.KindDevicePool, v1alpha1.KindReadinessRule, v1alpha1.KindCleanupPolicy}
 
 // rule is a policy of any kind.
 type rule struct {
@@ -59,7 +60,7 @@ type rule struct {
 }
 
 type spec struct {
-	kind policy.Kind
+	kind v1alpha1.Kind
 	// selector is a label that must be "true", or empty.
 	selector, key, expression            string
 	dryRun, takeOver, overridable, waits bool
@@ -73,14 +74,14 @@ type spec struct {
 func (r rule) id() string { return string(r.kind) + "/" + r.name }
 
 func (s spec) keys() []string {
-	if s.kind == policy.KindDevicePool {
+	if s.kind == v1alpha1.KindDevicePool {
 		return []string{poolResource, poolList}
 	}
 	return []string{s.key}
 }
 
 func (s spec) enforces() bool {
-	return !s.dryRun && s.expression != uncompilable && s.mode != string(policy.CleanupDisabled)
+	return !s.dryRun && s.expression != uncompilable && s.mode != string(v1alpha1.CleanupDisabled)
 }
 
 func (s spec) gracePeriod() time.Duration {
@@ -96,25 +97,25 @@ func oneOf[T any](t *rapid.T, label string, choices ...T) T {
 
 func rarely(t *rapid.T, label string) bool { return oneOf(t, label, false, false, false, false, true) }
 
-func drawSpec(t *rapid.T, kind policy.Kind) spec {
+func drawSpec(t *rapid.T, kind v1alpha1.Kind) spec {
 	s := spec{kind: kind, dryRun: rarely(t, "dryRun")}
 	switch kind {
-	case policy.KindLabelRule:
+	case v1alpha1.KindLabelRule:
 		s.selector, s.key, s.takeOver = oneOf(t, "selector", "", "", zoneLabel), oneOf(t, "key", gpuLabel, gpuLabel, tierLabel), rarely(t, "takeOver")
 		s.overridable = rarely(t, "overridable")
 		s.expression = oneOf(t, "expression", hasGPU, hasGPU, hasGPU, always, gpuCount, secondGPU, uncompilable)
-	case policy.KindDevicePool:
+	case v1alpha1.KindDevicePool:
 		s.selector, s.takeOver, s.limit = oneOf(t, "selector", "", zoneLabel, gpuLabel), rarely(t, "takeOver"), oneOf(t, "count", 0, 2)
 		s.expression = oneOf(t, "expression", isNIC, isNIC, isNIC, isNIC, uncompilable)
-	case policy.KindReadinessRule:
+	case v1alpha1.KindReadinessRule:
 		s.selector, s.key = oneOf(t, "selector", "", gpuLabel, zoneLabel), oneOf(t, "key", firstTaint, firstTaint, secondTaint)
 		s.expression = oneOf(t, "expression", allRespond, noneMissing, conditionOnly, allRespond, noneMissing, conditionOnly, uncompilable)
-		s.mode = string(oneOf(t, "mode", policy.Continuous, policy.Continuous, policy.Continuous, policy.BootstrapOnly, policy.PerBoot))
+		s.mode = string(oneOf(t, "mode", v1alpha1.Continuous, v1alpha1.Continuous, v1alpha1.Continuous, v1alpha1.BootstrapOnly, v1alpha1.PerBoot))
 		s.limit, s.waits = oneOf(t, "maxUnavailable", 0, 1), rarely(t, "waits")
 	default:
 		s.expression, s.limit = oneOf(t, "expression", ownName, ownName, ownName, ownName, uncompilable), oneOf(t, "maxMissingNodes", 0, 1)
-		s.mode = string(oneOf(t, "mode", policy.CleanupAuto, policy.CleanupAuto, policy.CleanupImmediate, policy.CleanupDisabled))
-		s.patient, s.ifReplaced = s.mode == string(policy.CleanupAuto) && rarely(t, "patient"), rapid.Bool().Draw(t, "deleteIfReplaced")
+		s.mode = string(oneOf(t, "mode", v1alpha1.CleanupAuto, v1alpha1.CleanupAuto, v1alpha1.CleanupImmediate, v1alpha1.CleanupDisabled))
+		s.patient, s.ifReplaced = s.mode == string(v1alpha1.CleanupAuto) && rarely(t, "patient"), rapid.Bool().Draw(t, "deleteIfReplaced")
 	}
 	return s
 }
@@ -136,15 +137,15 @@ func (s spec) String() string {
 		add(true, `"nodeSelector": {"matchLabels": {%q: "true"}}`, keyName(s.selector))
 	}
 	switch s.kind {
-	case policy.KindLabelRule:
+	case v1alpha1.KindLabelRule:
 		isValue := s.expression == gpuCount || s.expression == secondGPU
 		add(isValue, `"labels": [{"key": %q, "valueExpression": %q, "overridable": %t}]`, keyName(s.key), s.expression, s.overridable)
 		add(!isValue, `"labels": [{"key": %q, "value": "true", "overridable": %t}], "when": %q`, keyName(s.key), s.overridable, s.expression)
-	case policy.KindDevicePool:
+	case v1alpha1.KindDevicePool:
 		add(true, `"select": %q, "resourceName": %q, "annotation": %q`, s.expression, keyName(poolResource), keyName(poolList))
 		add(true, `"annotationExpression": "{'pciAddress': device.pciAddress}"`)
 		add(s.limit > 0, `"count": %d`, s.limit)
-	case policy.KindReadinessRule:
+	case v1alpha1.KindReadinessRule:
 		add(true, `"taint": {"key": %q, "effect": "NoSchedule"}, "enforcementMode": %q`, keyName(s.key), s.mode)
 		add(s.expression == conditionOnly, `"conditions": [{"type": %q, "requiredStatus": "True"}]`, readyCondition)
 		add(s.expression != conditionOnly, `"checks": [{"name": "check", "expression": %q}]`, s.expression)

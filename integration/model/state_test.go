@@ -10,7 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // absent is the value of a key that a node does not have.
@@ -75,7 +76,7 @@ func stateOf(o *object) *state {
 	for _, taint := range object.Spec.Taints {
 		s.values["taint:"+taint.Key+":"+string(taint.Effect)] = taint.Value
 	}
-	if text, found := object.Annotations[policy.RecordAnnotation]; found {
+	if text, found := object.Annotations[ownership.RecordAnnotation]; found {
 		s.damaged = json.Unmarshal([]byte(text), &s.record) != nil
 	}
 	if s.has(overrideKey) {
@@ -125,7 +126,7 @@ func (s *state) gate(r rule) gateEntry {
 	switch {
 	case g.UID != r.uid:
 		return gateEntry{}
-	case r.mode != string(policy.PerBoot):
+	case r.mode != string(v1alpha1.PerBoot):
 		g.Reboot = nil
 	case g.Boot != "" && g.Boot != strconv.Itoa(s.boot):
 		g.Passed, g.Reboot = false, &struct{}{}

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 // Each node has a local volume of its own name. The volume's claim, and the pod that uses that, have the same name.
@@ -119,7 +119,7 @@ func (w *world) leave(n *node) {
 
 // surelyHeld returns the targets whose marks show a hold to any planner, if there is just one policy.
 func (w *world) surelyHeld() map[string]bool {
-	policies, held := w.rules[policy.KindCleanupPolicy], map[string]bool{}
+	policies, held := w.rules[v1alpha1.KindCleanupPolicy], map[string]bool{}
 	if !policies.certain() || len(policies.now()) != 1 || !policies.now()[0].enforces() || policies.now()[0].limit != 1 {
 		return nil
 	}

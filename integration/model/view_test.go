@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 // silence is how long a probe's last report stands.
@@ -64,7 +64,7 @@ type anchor struct{ selected, closed int }
 
 // views lists what a planner could believe. A planner that has just started believes no report.
 func (w *world) views(n *node, s *state) (views []view) {
-	labelRules, pools, gates := w.rules[policy.KindLabelRule], w.rules[policy.KindDevicePool], w.rules[policy.KindReadinessRule]
+	labelRules, pools, gates := w.rules[v1alpha1.KindLabelRule], w.rules[v1alpha1.KindDevicePool], w.rules[v1alpha1.KindReadinessRule]
 	expired := !n.silentSince.IsZero() && w.horizon.Sub(n.silentSince) > silence
 	for l := max(labelRules.oldest, n.reached[0]); l < len(labelRules.values); l++ {
 		for p := max(pools.oldest, n.reached[1]); p < len(pools.values); p++ {
@@ -89,7 +89,7 @@ func (v view) rules() []rule { return slices.Concat(v.labelRules, v.pools, v.gat
 func (w *world) mayLinger(v view, s *state) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.record.Rules)), func(id string) bool {
 		kind, _, _ := strings.Cut(id, "/")
-		return w.rules[policy.Kind(kind)].certain() || slices.ContainsFunc(v.rules(), func(r rule) bool { return r.id() == id })
+		return w.rules[v1alpha1.Kind(kind)].certain() || slices.ContainsFunc(v.rules(), func(r rule) bool { return r.id() == id })
 	})
 }
 

@@ -11,8 +11,8 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/probe"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
 
 // world is one history under way: the cluster, the truth about it, and the programs under test.
@@ -30,7 +30,7 @@ type world struct {
 	nodes   map[string]*node
 	targets map[string]*target
 	// rules has each kind's, oldest first.
-	rules map[policy.Kind]*timeline[[]rule]
+	rules map[v1alpha1.Kind]*timeline[[]rule]
 
 	// Until staleUntil a cache may lag or a write be under way. Nothing replaced before horizon is still believed.
 	staleUntil, horizon time.Time
@@ -49,7 +49,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, began: time.Now(), horizon: time.Now(), nodes: map[string]*node{}, targets: map[string]*target{}, rules: map[policy.Kind]*timeline[[]rule]{}}
+	w := &world{t: t, began: time.Now(), horizon: time.Now(), nodes: map[string]*node{}, targets: map[string]*target{}, rules: map[v1alpha1.Kind]*timeline[[]rule]{}}
 	w.store = store{objects: map[string]map[string]*object{}, changed: sync.NewCond(&w.mu)}
 	for _, kind := range kinds {
 		w.rules[kind] = &timeline[[]rule]{}
@@ -57,7 +57,7 @@ func newWorld(t *testing.T) *world {
 	}
 	for _, name := range nodeNames {
 		h := hardware{complete: true, gpus: 2, nics: 3}
-		w.nodes[name] = &node{name: name, ready: true, most: h, feed: probe.NewFeed(h.inventory()), tampered: map[string]time.Time{}}
+		w.nodes[name] = &node{name: name, ready: true, most: h, feed: report.NewFeed(h.inventory()), tampered: map[string]time.Time{}}
 		w.nodes[name].reports.add(h)
 		w.targets[name] = &target{}
 	}
@@ -123,7 +123,7 @@ func (w *world) awaitFreshSecond() {
 	w.lastCreation = time.Now().Truncate(time.Second)
 }
 
-func (w *world) find(kind policy.Kind, name string) (rule, bool) {
+func (w *world) find(kind v1alpha1.Kind, name string) (rule, bool) {
 	for _, r := range w.rules[kind].now() {
 		if r.name == name {
 			return r, true
@@ -142,7 +142,7 @@ func (w *world) apply(name string, s spec) {
 		w.awaitFreshSecond()
 	}
 	resource := s.kind.Resource().Resource
-	next := newObject(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": %q, "generation": 1}, "spec": %s}`, policy.GroupVersion, s.kind, name, s))
+	next := newObject(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": %q, "generation": 1}, "spec": %s}`, v1alpha1.GroupVersion, s.kind, name, s))
 	if live := w.objects[resource][name]; exists {
 		next.SetGeneration(live.GetGeneration() + 1)
 		assign(&next.Object, "status", live.Object["status"], live.Object["status"] != nil)
@@ -151,22 +151,22 @@ func (w *world) apply(name string, s spec) {
 	w.setRules(s.kind, name, rule{s, name, string(next.GetUID()), next.GetCreationTimestamp().Time})
 }
 
-func (w *world) remove(kind policy.Kind, name string) {
+func (w *world) remove(kind v1alpha1.Kind, name string) {
 	if _, exists := w.find(kind, name); exists {
 		w.delete(kind.Resource().Resource, name)
 		w.setRules(kind, name)
 	}
 }
 
-func (w *world) setRules(kind policy.Kind, name string, replacement ...rule) {
+func (w *world) setRules(kind v1alpha1.Kind, name string, replacement ...rule) {
 	rules := slices.DeleteFunc(slices.Clone(w.rules[kind].now()), func(r rule) bool { return r.name == name })
 	rules = append(rules, replacement...)
 	slices.SortFunc(rules, func(a, b rule) int { return a.created.Compare(b.created) })
 	w.rules[kind].add(rules)
-	if kind == policy.KindCleanupPolicy {
+	if kind == v1alpha1.KindCleanupPolicy {
 		w.forgetOutage()
 	}
-	if kind == policy.KindLabelRule || kind == policy.KindReadinessRule {
+	if kind == v1alpha1.KindLabelRule || kind == v1alpha1.KindReadinessRule {
 		for _, n := range w.nodes {
 			n.anchors = nil
 		}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 var networkCRD = filepath.Join(cluster.Chart(), "crds", "nodemuster.io_devicenetworks.yaml")
@@ -23,7 +23,7 @@ func (r *rig) awaitKept(was *unstructured.Unstructured) {
 	clustertest.Eventually(r.t, func(t *assert.CollectT) {
 		live := r.attachment(r.name)
 		require.NotNil(t, live)
-		assert.Zero(t, policy.RemoteOwnerOf(live))
+		assert.Zero(t, ownership.RemoteOwnerOf(live))
 		assert.Equal(t, was.GetUID(), live.GetUID())
 		assert.Equal(t, config(was), config(live))
 	})
@@ -106,10 +106,10 @@ func TestDeletingTheInstallsNamespaceKeepsAttachmentsElsewhere(t *testing.T) {
 
 func TestAnAttachmentThatLostItsRemoteOwnerGetsItBack(t *testing.T) {
 	r := newRig(t)
-	owner := policy.RemoteOwnerOf(r.placeElsewhere())
+	owner := ownership.RemoteOwnerOf(r.placeElsewhere())
 	require.NotZero(t, owner)
-	r.patch(kube.Attachments, r.name, "metadata: {annotations: {"+policy.RemoteOwnerAnnotation+": null}}")
-	clustertest.Eventually(t, func(t *assert.CollectT) { assert.Equal(t, owner, policy.RemoteOwnerOf(r.attachment(r.name))) })
+	r.patch(kube.Attachments, r.name, "metadata: {annotations: {"+ownership.RemoteOwnerAnnotation+": null}}")
+	clustertest.Eventually(t, func(t *assert.CollectT) { assert.Equal(t, owner, ownership.RemoteOwnerOf(r.attachment(r.name))) })
 	assert.Len(t, r.dependents(), 1)
 
 	r.network(install, sriov)

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // These are the races that a planner can lose: each action was right when it was made.
@@ -25,7 +25,7 @@ func TestTheExecutorChecksWhatAnActionReliedOn(t *testing.T) {
 	}
 	networkGone := func(r *rig, action *pb.AttachmentAction) {
 		// The planner leaves an attachment beside a deleted network to the test, as it has no owner reference.
-		record := policy.AttachmentRecord(r.name, types.NamespacedName{Namespace: r.name, Name: r.name})
+		record := ownership.AttachmentRecord(r.name, types.NamespacedName{Namespace: r.name, Name: r.name})
 		r.patch(kube.Attachments, r.name, `metadata: {annotations: {nodemuster.io/network: '`+record+`'}}`)
 		action.Before = kube.AttachmentToProto(r.attachment(r.name))
 		action.ReliesOn = []*pb.ObjectRef{{Kind: "DeviceNetwork", Namespace: r.name, Name: r.name}}

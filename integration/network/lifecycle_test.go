@@ -8,10 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 func TestMultusIsWaitedFor(t *testing.T) {
@@ -27,7 +28,7 @@ func TestMultusIsWaitedFor(t *testing.T) {
 
 func TestANewNetworkTakesOneCreateAndOneStatus(t *testing.T) {
 	r := newRig(t)
-	var network *policy.DeviceNetwork
+	var network *v1alpha1.DeviceNetwork
 	attachments, statuses := r.writesDuring(func() {
 		r.network(r.name, `resourceName: example.com/vfs, sriov: {vlan: 100, logFile: 'a "b" c'}, ipam: {type: static, note: "it's {{.}}"}, metaPlugins: [{type: tuning, mtu: 9000}]`)
 		network = r.await(r.name, ready)
@@ -38,7 +39,7 @@ func TestANewNetworkTakesOneCreateAndOneStatus(t *testing.T) {
 	assert.JSONEq(t, `{"cniVersion": "1.0.0", "name": "`+r.name+`", "plugins": [
 		{"type": "sriov", "vlan": 100, "vlanQoS": 0, "logFile": "a \"b\" c", "ipam": {"type": "static", "note": "it's {{.}}"}},
 		{"type": "tuning", "mtu": 9000}]}`, config(attachment))
-	assert.Equal(t, "example.com/vfs", attachment.GetAnnotations()[policy.ResourceNameAnnotation])
+	assert.Equal(t, "example.com/vfs", attachment.GetAnnotations()[ownership.ResourceNameAnnotation])
 	assert.Equal(t, []metav1.OwnerReference{{
 		APIVersion: "nodemuster.io/v1alpha1", Kind: "DeviceNetwork", Name: r.name, UID: network.UID, Controller: new(true),
 	}}, attachment.GetOwnerReferences())
@@ -67,7 +68,7 @@ func TestAnAttachmentIsRepaired(t *testing.T) {
 		clustertest.Eventually(r.t, func(t *assert.CollectT) {
 			attachment := r.attachment(r.name)
 			require.NotNil(t, attachment)
-			assert.True(t, policy.SameAttachment(good, kube.AttachmentToProto(attachment)))
+			assert.True(t, ownership.SameAttachment(good, kube.AttachmentToProto(attachment)))
 		})
 	}
 
@@ -91,7 +92,7 @@ func TestAnEditCanDropTheResourceName(t *testing.T) {
 	r.network(r.name, "hostDevice: {device: eth1}")
 	r.await(r.name, ready)
 	assert.Contains(t, config(r.attachment(r.name)), `"device":"eth1"`)
-	assert.NotContains(t, r.attachment(r.name).GetAnnotations(), policy.ResourceNameAnnotation)
+	assert.NotContains(t, r.attachment(r.name).GetAnnotations(), ownership.ResourceNameAnnotation)
 }
 
 func TestAnOVSVLANOfZeroIsNotTheSameAsNone(t *testing.T) {

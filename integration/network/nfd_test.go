@@ -13,8 +13,8 @@ import (
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 const nfd = "feature.node.kubernetes.io/"
@@ -69,7 +69,7 @@ func TestTheShippedRulesGiveNFDsLabels(t *testing.T) {
 	clustertest.Eventually(r.t, func(t *assert.CollectT) {
 		gpu, err = r.Client.CoreV1().Nodes().Get(r.t.Context(), "gpu", metav1.GetOptions{})
 		require.NoError(t, err)
-		assert.Contains(t, gpu.Annotations[policy.RecordAnnotation], "pci-0302_10de.present", "the label was not adopted")
+		assert.Contains(t, gpu.Annotations[ownership.RecordAnnotation], "pci-0302_10de.present", "the label was not adopted")
 	})
 	for version := ""; version != gpu.ResourceVersion; {
 		node, ok := (<-changes.ResultChan()).Object.(*corev1.Node)

@@ -19,10 +19,10 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 	sriov = "resourceName: example.com/vfs, sriov: {}"
 )
 
-var networks = policy.KindDeviceNetwork.Resource()
+var networks = v1alpha1.KindDeviceNetwork.Resource()
 
 // The tests share one cluster, and a planner and executor that run under the chart's rights.
 var (
@@ -187,9 +187,9 @@ func (r *rig) awaitNoAttachment(namespace string) {
 }
 
 // await waits until the network's status is current and reads as wanted, as in "Ready=False/Conflict Degraded=True/Conflict".
-func (r *rig) await(namespace, want string) *policy.DeviceNetwork {
+func (r *rig) await(namespace, want string) *v1alpha1.DeviceNetwork {
 	r.t.Helper()
-	return clustertest.AwaitPolicy(r.t, r.in(networks, namespace), r.name, func(t *assert.CollectT, network *policy.DeviceNetwork) {
+	return clustertest.AwaitPolicy(r.t, r.in(networks, namespace), r.name, func(t *assert.CollectT, network *v1alpha1.DeviceNetwork) {
 		var got []string
 		for _, condition := range network.Status.Conditions {
 			got = append(got, fmt.Sprintf("%s=%s/%s", condition.Type, condition.Status, condition.Reason))
@@ -203,8 +203,8 @@ const ready = "Ready=True/Ready Degraded=False/Ready"
 func waiting(reason string) string  { return "Ready=False/" + reason + " Degraded=False/" + reason }
 func degraded(reason string) string { return "Ready=False/" + reason + " Degraded=True/" + reason }
 
-func message(network *policy.DeviceNetwork) string {
-	return meta.FindStatusCondition(network.Status.Conditions, policy.ConditionReady).Message
+func message(network *v1alpha1.DeviceNetwork) string {
+	return meta.FindStatusCondition(network.Status.Conditions, v1alpha1.ConditionReady).Message
 }
 
 // catchUp returns once the planner has seen all that came before. It makes one attachment and one status.

@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
 func TestAMissingRightBlocksOnlyNetworks(t *testing.T) {
@@ -26,7 +26,7 @@ func TestAMissingRightBlocksOnlyNetworks(t *testing.T) {
 
 			r.Apply("{apiVersion: nodemuster.io/v1alpha1, kind: LabelRule, metadata: {name: " + r.name + "}, spec: {labels: [{key: example.com/a, value: b}], dryRun: true}}")
 			r.Kubectl("wait", "--for=condition=Ready", "--timeout=2m", "labelrule/"+r.name)
-			require.NoError(t, r.Dynamic.Resource(policy.KindLabelRule.Resource()).Delete(t.Context(), r.name, metav1.DeleteOptions{}))
+			require.NoError(t, r.Dynamic.Resource(v1alpha1.KindLabelRule.Resource()).Delete(t.Context(), r.name, metav1.DeleteOptions{}))
 			if resource != networks.GroupResource().String() {
 				assert.Contains(t, message(r.await(install, degraded("ReadFailed"))), resource+" is forbidden")
 			}

@@ -12,16 +12,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 	"github.com/nodemuster/nodemuster/services/executor"
-	"github.com/nodemuster/nodemuster/services/kube"
-	policystatus "github.com/nodemuster/nodemuster/services/planner/status"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
 func inMemoryExecutor(t *testing.T) pb.ExecutorServiceClient {
-	service, err := executor.New(executor.Config{Cluster: shared.Config, Concurrency: 4, Allowed: policy.DefaultAllowedDomains()})
+	service, err := executor.New(executor.Config{Cluster: shared.Config, Concurrency: 4, Allowed: ownership.DefaultAllowedDomains()})
 	require.NoError(t, err)
 	return pb.NewExecutorServiceClient(rpctest.Serve(t, func(server grpc.ServiceRegistrar) { pb.RegisterExecutorServiceServer(server, service) }))
 }
@@ -90,17 +91,17 @@ func TestTheExecutorAnswersForEachAction(t *testing.T) {
 func TestAStatusNeverLandsOnANewerGeneration(t *testing.T) {
 	r, client := newRig(t), inMemoryExecutor(t)
 	r.planner.Kill()
-	r.policy(policy.KindReadinessRule, "network", netGate+", dryRun: true")
-	rule, err := r.Dynamic.Resource(policy.KindReadinessRule.Resource()).Get(t.Context(), "network", metav1.GetOptions{})
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate+", dryRun: true")
+	rule, err := r.Dynamic.Resource(v1alpha1.KindReadinessRule.Resource()).Get(t.Context(), "network", metav1.GetOptions{})
 	require.NoError(t, err)
 	write := func(closed int) *pb.ApplyResponse {
 		return applyAll(t, client, &pb.Action{Kind: &pb.Action_Status{Status: &pb.StatusAction{
-			Policy: policystatus.Ref(policy.KindReadinessRule, rule), StatusJson: fmt.Sprintf(`{"observedGeneration":1,"closedNodes":%d}`, closed),
+			Policy: reconcile.PolicyRef(v1alpha1.KindReadinessRule, rule), StatusJson: fmt.Sprintf(`{"observedGeneration":1,"closedNodes":%d}`, closed),
 		}}})[0]
 	}
 	r.Kubectl("label", "readinessrule", "network", "same=generation")
 	require.Equal(t, pb.Outcome_OUTCOME_APPLIED, write(1).GetOutcome())
-	r.policy(policy.KindReadinessRule, "network", netGate)
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate)
 	require.Equal(t, "the policy is now at generation 2", write(2).GetMessage())
 	require.Equal(t, "1", r.Kubectl("get", "readinessrule", "network", "-o", "jsonpath={.status.closedNodes}"))
 }

@@ -15,10 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 const (
@@ -73,12 +74,12 @@ func TestStartUpAndRunTimeGates(t *testing.T) {
 	r.examples("gate-startup")
 	r.catchUp()
 	r.create(withNetwork("", startUp), "a")
-	r.awaitCounts(policy.KindReadinessRule, "network-startup", policy.NodeCounts{Selected: 1, Converged: 1})
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network-startup", v1alpha1.NodeCounts{Selected: 1, Converged: 1})
 	history := r.history()
 	r.setNetwork("True", "a")
 	r.awaitTaint(startUp, false, "a")
 	for _, version := range history() {
-		marked := strings.Count(version.Annotations[policy.RecordAnnotation], `"passed":true`) == 2
+		marked := strings.Count(version.Annotations[ownership.RecordAnnotation], `"passed":true`) == 2
 		require.Equal(t, marked, !hasTaint(version, startUp), "the marker and the taint must move together")
 	}
 
@@ -86,7 +87,7 @@ func TestStartUpAndRunTimeGates(t *testing.T) {
 	r.awaitTaint(startUp, false, "a")
 
 	r.setNetwork("False", "a")
-	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 1, Pending: 1})
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 1, Pending: 1})
 	r.Kubectl("patch", "readinessrule", "network", "--type=merge", "-p", `{"spec":{"failAfter":"1s","recoverAfter":"1s"}}`)
 	r.awaitTaint(gateKey, true, "a")
 	require.False(t, hasTaint(r.node("a"), startUp))
@@ -112,7 +113,7 @@ func TestHardwareGates(t *testing.T) {
 	r.report(server(t, func(tree *sysfstest.Tree) error { return tree.PortDown(sysfstest.InfiniBandAddress(5)) }), "a")
 	r.awaitTaint(fabric, true, "a")
 	why := "check eight-ports failed (" + sysfstest.InfiniBandAddress(5) + " (mlx5_5 port 1) is not active)"
-	require.Contains(t, r.node("a").Annotations[policy.RecordAnnotation], why)
+	require.Contains(t, r.node("a").Annotations[ownership.RecordAnnotation], why)
 	r.awaitEvents("a", "Warning GateClosed: ReadinessRule/gpu-infiniband closed the node: "+why)
 	r.report(server(t), "a")
 	r.awaitTaint(fabric, false, "a")
@@ -160,11 +161,11 @@ func TestPerBootGateOnEFA(t *testing.T) {
 func TestMaxUnavailableHoldsWhenAHundredNodesFailAtOnce(t *testing.T) {
 	r, names := newRig(t), numbered(100)
 	r.create(withNetwork("True"), names...)
-	r.policy(policy.KindReadinessRule, "network", netReady+`, taint: {key: readiness.k8s.io/network, effect: NoExecute}`)
-	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 100, Converged: 100})
+	r.policy(v1alpha1.KindReadinessRule, "network", netReady+`, taint: {key: readiness.k8s.io/network, effect: NoExecute}`)
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 100, Converged: 100})
 
 	r.setNetwork("False", names...)
-	status := r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 100, Converged: 10, Held: 90})
+	status := r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 100, Converged: 10, Held: 90})
 	requireCondition(t, status, "Degraded", "True", "MaxUnavailable", "90 held of 100 nodes")
 	text, err := json.Marshal(status)
 	require.NoError(t, err)
@@ -181,33 +182,33 @@ func TestMaxUnavailableHoldsWhenAHundredNodesFailAtOnce(t *testing.T) {
 	r.setNetwork("True", closed[1])
 	r.awaitTaint(gateKey, false, closed[1])
 	r.create(withNetwork("False"), "newcomer")
-	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 100, Converged: 12, Held: 88})
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 100, Converged: 12, Held: 88})
 	require.Len(t, r.tainted(), 11)
 	require.Contains(t, r.tainted(), "newcomer")
 }
 
 func TestDryRunFollowsTheFleetAndEnforcingDoesWhatItSaid(t *testing.T) {
 	r := newRig(t)
-	awaitPreview := func(want policy.DryRunResults) {
+	awaitPreview := func(want v1alpha1.DryRunResults) {
 		t.Helper()
-		r.awaitStatus(policy.KindReadinessRule, "network", func(t *assert.CollectT, status policy.ReadinessRuleStatus) {
+		r.awaitStatus(v1alpha1.KindReadinessRule, "network", func(t *assert.CollectT, status v1alpha1.ReadinessRuleStatus) {
 			assert.Equal(t, &want, status.DryRunResults)
 		})
 	}
 	r.create(withNetwork("True"), "a", "b", "c")
 	r.create(withNetwork("True", gateKey), "booting")
 	r.create(withNetwork(""), "mute")
-	r.policy(policy.KindReadinessRule, "network", netGate+", maxUnavailable: 2, dryRun: true, nodeSelector: {matchLabels: {selects: none}}")
-	awaitPreview(policy.DryRunResults{Summary: "No changes needed"})
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate+", maxUnavailable: 2, dryRun: true, nodeSelector: {matchLabels: {selects: none}}")
+	awaitPreview(v1alpha1.DryRunResults{Summary: "No changes needed"})
 	require.JSONEq(t, `{"affectedNodes":0,"taintsToAdd":0,"taintsToRemove":0,"riskyOperations":0,"summary":"No changes needed"}`,
 		r.Kubectl("get", "readinessrule", "network", "-o", "jsonpath={.status.dryRunResults}"))
 
 	before := r.Requests()
-	r.policy(policy.KindReadinessRule, "network", netGate+", maxUnavailable: 2, dryRun: true")
-	awaitPreview(policy.DryRunResults{AffectedNodes: 5, TaintsToAdd: 1, TaintsToRemove: 1, RiskyOperations: 1,
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate+", maxUnavailable: 2, dryRun: true")
+	awaitPreview(v1alpha1.DryRunResults{AffectedNodes: 5, TaintsToAdd: 1, TaintsToRemove: 1, RiskyOperations: 1,
 		Summary: "would add the taint to 1 node(s); would remove the taint from 1 node(s); 1 node(s) lack a condition"})
 	r.setNetwork("False", "a", "b", "mute")
-	awaitPreview(policy.DryRunResults{AffectedNodes: 5, TaintsToAdd: 2, TaintsToRemove: 1,
+	awaitPreview(v1alpha1.DryRunResults{AffectedNodes: 5, TaintsToAdd: 2, TaintsToRemove: 1,
 		Summary: "would add the taint to 2 node(s); would remove the taint from 1 node(s); maxUnavailable would hold 1 node(s) open"})
 	require.Equal(t, 3, r.Requests().Since(before).Writes("nodes", "nodes/status"), "only the test's own")
 
@@ -216,8 +217,8 @@ func TestDryRunFollowsTheFleetAndEnforcingDoesWhatItSaid(t *testing.T) {
 	r.catchUp()
 	require.Zero(t, r.Requests().Since(before).Writes("readinessrules/status"))
 
-	r.policy(policy.KindReadinessRule, "network", netGate+", maxUnavailable: 2")
-	status := r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 5, Converged: 4, Held: 1})
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate+", maxUnavailable: 2")
+	status := r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 5, Converged: 4, Held: 1})
 	require.Nil(t, status.DryRunResults)
 	require.Len(t, r.tainted(), 2)
 	require.Subset(t, []string{"a", "b", "mute"}, r.tainted())
@@ -226,13 +227,13 @@ func TestDryRunFollowsTheFleetAndEnforcingDoesWhatItSaid(t *testing.T) {
 func TestTwoGatesShareATaintAndLeavingTheSelectorLosesIt(t *testing.T) {
 	r := newRig(t)
 	r.create(withNetwork("False"), "a")
-	r.policy(policy.KindReadinessRule, "network", netGate)
-	r.policy(policy.KindReadinessRule, "burn-in", `nodeSelector: {matchExpressions: [{key: tested, operator: DoesNotExist}]},
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate)
+	r.policy(v1alpha1.KindReadinessRule, "burn-in", `nodeSelector: {matchExpressions: [{key: tested, operator: DoesNotExist}]},
   checks: [{name: never, expression: "false"}], taint: {key: readiness.k8s.io/network, effect: NoSchedule}`)
-	r.awaitCounts(policy.KindReadinessRule, "burn-in", policy.NodeCounts{Selected: 1, Converged: 1})
+	r.awaitCounts(v1alpha1.KindReadinessRule, "burn-in", v1alpha1.NodeCounts{Selected: 1, Converged: 1})
 	history := r.history()
 	r.setNetwork("True", "a")
-	r.awaitStatus(policy.KindReadinessRule, "network", func(t *assert.CollectT, status policy.ReadinessRuleStatus) {
+	r.awaitStatus(v1alpha1.KindReadinessRule, "network", func(t *assert.CollectT, status v1alpha1.ReadinessRuleStatus) {
 		assert.Equal(t, new(int32(0)), status.ClosedNodes)
 	})
 	for _, version := range history() {
@@ -245,7 +246,7 @@ func TestTwoGatesShareATaintAndLeavingTheSelectorLosesIt(t *testing.T) {
 func TestAnOverrideHoldsUntilItsTime(t *testing.T) {
 	r := newRig(t)
 	r.create(withNetwork("False"), "a")
-	r.policy(policy.KindReadinessRule, "network", netGate)
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate)
 	r.awaitTaint(gateKey, true, "a")
 	override := func(length time.Duration) {
 		until := time.Now().Add(length).Format(time.RFC3339)
@@ -261,8 +262,8 @@ func TestAReservedTaintKeyTouchesNothing(t *testing.T) {
 	r := newRig(t)
 	r.create(withNetwork("True"), "a")
 	history := r.history()
-	r.policy(policy.KindReadinessRule, "network", netReady+`, taint: {key: node.kubernetes.io/not-ready, effect: NoSchedule}`)
-	status := r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 1, Failed: 1})
+	r.policy(v1alpha1.KindReadinessRule, "network", netReady+`, taint: {key: node.kubernetes.io/not-ready, effect: NoSchedule}`)
+	status := r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 1, Failed: 1})
 	requireCondition(t, status, "Ready", "False", "InvalidRule", `spec.taint.key: "node.kubernetes.io/not-ready" is reserved`)
 	r.catchUp()
 	require.Len(t, history(), 1)
@@ -272,7 +273,7 @@ func TestARacingWriterLosesNoTaint(t *testing.T) {
 	const rounds = 40
 	r := newRig(t)
 	r.create(withNetwork("True"), "a")
-	r.policy(policy.KindReadinessRule, "network", netGate)
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate)
 	r.catchUp()
 	nodes := r.Client.CoreV1().Nodes()
 	for round := range rounds {

@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
 // awaitVerdicts waits until a planner has reached the same verdict for each of the three pools on the Node "a".
@@ -42,9 +42,9 @@ func TestAHandedOverNICStaysPublished(t *testing.T) {
 	r.awaitMetric(r.planner, "nodemuster_leader 1")
 	standby := r.StartPlanner("--executor="+r.executor.Address, "--warm-up=0")
 	r.create(corev1.Node{}, "a")
-	r.policy(policy.KindDevicePool, "plain", plain)
-	r.policy(policy.KindDevicePool, "reshaped", onName+`annotation: example.com/macs, annotationExpression: '{"mac": device.nic.interfaces[0].mac}'`)
-	r.policy(policy.KindDevicePool, "counted", onName+`resourceName: example.com/counted`)
+	r.policy(v1alpha1.KindDevicePool, "plain", plain)
+	r.policy(v1alpha1.KindDevicePool, "reshaped", onName+`annotation: example.com/macs, annotationExpression: '{"mac": device.nic.interfaces[0].mac}'`)
+	r.policy(v1alpha1.KindDevicePool, "counted", onName+`resourceName: example.com/counted`)
 	tree, err := sysfstest.GPUServer().Write(t.TempDir())
 	require.NoError(t, err)
 	probe := r.StartProbe("a", "--planner="+r.planner.Address+","+standby.Address, "--sysroot="+tree.Root, "--scan-interval=100ms")
@@ -73,14 +73,14 @@ func TestAHandedOverNICStaysPublished(t *testing.T) {
 	}
 	require.Contains(t, muster("explain", "a"), handedOver)
 	saved, snapshot := filepath.Join(t.TempDir(), "pool.yaml"), filepath.Join(t.TempDir(), "fleet.json")
-	require.NoError(t, os.WriteFile(saved, []byte(manifest(policy.KindDevicePool, "plain", plain+", count: 8")), 0o600))
+	require.NoError(t, os.WriteFile(saved, []byte(manifest(v1alpha1.KindDevicePool, "plain", plain+", count: 8")), 0o600))
 	require.NoError(t, os.WriteFile(snapshot, []byte(muster("nodes", "-o", "json")), 0o600))
 	require.Contains(t, muster("plan", "-f", saved), "No changes")
 	require.Contains(t, r.Muster("plan", "-f", saved, "--snapshot", snapshot), "No changes")
-	r.policy(policy.KindDevicePool, "plain", plain+", dryRun: true")
-	r.awaitCounts(policy.KindDevicePool, "plain", policy.NodeCounts{Selected: 1, Converged: 1})
-	r.policy(policy.KindDevicePool, "plain", plain)
-	r.awaitCounts(policy.KindDevicePool, "plain", policy.NodeCounts{Selected: 1, Converged: 1})
+	r.policy(v1alpha1.KindDevicePool, "plain", plain+", dryRun: true")
+	r.awaitCounts(v1alpha1.KindDevicePool, "plain", v1alpha1.NodeCounts{Selected: 1, Converged: 1})
+	r.policy(v1alpha1.KindDevicePool, "plain", plain)
+	r.awaitCounts(v1alpha1.KindDevicePool, "plain", v1alpha1.NodeCounts{Selected: 1, Converged: 1})
 	require.Len(t, history(), 1, "a handover must write nothing")
 
 	r.patch(`{"metadata":{"annotations":{"example.com/infiniband":null,"example.com/macs":"[]"}}}`, "a")

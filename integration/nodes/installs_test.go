@@ -3,21 +3,21 @@ package nodes
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/planner/lease"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/services/planner/leader"
 )
 
 func waitingFor(namespace string) string {
@@ -40,10 +40,10 @@ func TestASecondInstallWaitsAndSaysWhy(t *testing.T) {
 
 	nodes := numbered(20)
 	r.create(withNetwork("True"), nodes...)
-	r.policy(policy.KindReadinessRule, "network", netGate+", maxUnavailable: 5")
-	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 20, Converged: 20})
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate+", maxUnavailable: 5")
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 20, Converged: 20})
 	r.setNetwork("False", nodes...)
-	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 20, Converged: 5, Held: 15})
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 20, Converged: 5, Held: 15})
 	require.Len(t, r.tainted(), 5)
 	require.NotContains(t, second.Log(), "took the Lease")
 	require.Empty(t, r.Kubectl("get", "leases", "--namespace=waits", "--output=name"))
@@ -56,19 +56,19 @@ func TestASecondInstallTakesOverWithTheFirstOnesClosings(t *testing.T) {
 	r := newRig(t)
 	second := r.startSecondInstall("inherits")
 	r.create(withNetwork("True"), "a", "b")
-	r.policy(policy.KindReadinessRule, "network", netGate+", maxUnavailable: 1")
-	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 2, Converged: 2})
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate+", maxUnavailable: 1")
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 2, Converged: 2})
 	r.catchUp()
 
 	require.NoError(t, r.executor.Pause())
 	r.setNetwork("False", "a")
-	r.Kubectl("wait", "lease/"+lease.Name, `--for=jsonpath={.metadata.annotations.nodemuster\.io/closings}`)
+	r.Kubectl("wait", "lease/"+kube.LeaseName, `--for=jsonpath={.metadata.annotations.nodemuster\.io/closings}`)
 	require.NoError(t, r.planner.Stop())
-	r.Kubectl("delete", "lease", lease.Name) // As deleting the first install's namespace would.
+	r.Kubectl("delete", "lease", kube.LeaseName) // As deleting the first install's namespace would.
 	r.setNetwork("True", "a")
 	r.setNetwork("False", "b")
 
-	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 2, Converged: 1, Held: 1})
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 2, Converged: 1, Held: 1})
 	require.Empty(t, r.tainted())
 	metrics, err := second.Metrics(t.Context())
 	require.NoError(t, err)
@@ -79,8 +79,8 @@ func TestALeaderThatWasPausedYieldsToTheInstallThatTookOver(t *testing.T) {
 	r := newRig(t)
 	second := r.startSecondInstall("takes-over")
 	r.create(withNetwork("True"), "a")
-	r.policy(policy.KindReadinessRule, "network", netGate)
-	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 1, Converged: 1})
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate)
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 1, Converged: 1})
 	r.catchUp()
 	before := len(r.planner.Log())
 
@@ -101,24 +101,24 @@ type racingLeases struct {
 	creates *sync.WaitGroup
 }
 
-type racingClient struct {
-	coordinationclient.LeasesGetter
-
+// racing holds each request that creates a Lease until all the installs have made theirs.
+// It shows nothing on a watch, so that only the live check can find the other install.
+type racing struct {
+	next    http.RoundTripper
 	creates *sync.WaitGroup
 }
 
-func (c racingClient) Leases(namespace string) coordinationclient.LeaseInterface {
-	return racingLeases{c.LeasesGetter.Leases(namespace), c.creates}
-}
-
-func (racingLeases) Watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
-	return watch.NewFake(), nil
-}
-
-func (l racingLeases) Create(ctx context.Context, lease *coordinationv1.Lease, options metav1.CreateOptions) (*coordinationv1.Lease, error) {
-	l.creates.Done()
-	l.creates.Wait()
-	return l.LeaseInterface.Create(context.WithoutCancel(ctx), lease, options)
+func (r racing) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Query().Has("watch") {
+		<-request.Context().Done()
+		return nil, request.Context().Err()
+	}
+	if request.Method == http.MethodPost {
+		r.creates.Done()
+		r.creates.Wait()
+		request = request.WithContext(context.WithoutCancel(request.Context()))
+	}
+	return r.next.RoundTrip(request)
 }
 
 func TestOfTwoInstallsThatTakeTheirLeasesTogetherOneGivesItUpWithoutLeading(t *testing.T) {
@@ -127,12 +127,14 @@ func TestOfTwoInstallsThatTakeTheirLeasesTogetherOneGivesItUpWithoutLeading(t *t
 	elections := []election{newElection(t, "left"), newElection(t, "right")}
 	creates.Add(len(elections))
 	t.Cleanup(standing.Wait)
+	config := rest.CopyConfig(shared.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return racing{next, &creates} })
+	client, err := kube.NewClient(config)
+	require.NoError(t, err)
 	for _, e := range elections {
-		candidate := lease.Candidate{
-			Leases: racingClient{e.Client.CoordinationV1(), &creates}, Namespace: e.namespace, Identity: "planner", WaitingFor: func([]string) {},
-		}
+		candidate := leader.Candidate{Cluster: client, Namespace: e.namespace, Identity: "planner", WaitingFor: func([]string) {}}
 		standing.Go(func() {
-			assert.NoError(t, candidate.Run(t.Context(), func(*lease.Term) { leaders.Add(1); <-t.Context().Done() }))
+			assert.NoError(t, candidate.Run(t.Context(), func(*leader.Term) { leaders.Add(1); <-t.Context().Done() }))
 		})
 	}
 	clustertest.Eventually(t, func(t *assert.CollectT) {

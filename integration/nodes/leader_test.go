@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 func (r *rig) awaitMetric(service *cluster.Service, line string) {
@@ -26,7 +26,7 @@ func TestOnlyTheLeaseHolderDispatches(t *testing.T) {
 	r.awaitMetric(r.planner, "nodemuster_leader 1")
 	standby := r.StartPlanner("--executor=" + r.executor.Address)
 	r.create(withNetwork("False"), "a")
-	r.policy(policy.KindReadinessRule, "network", netGate)
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate)
 	r.awaitTaint(gateKey, true, "a")
 	r.awaitMetric(standby, `nodemuster_rule_nodes{kind="ReadinessRule",rule="network",state="converged"} 1`)
 	require.NotContains(t, standby.Log(), "changed a node")
@@ -53,7 +53,7 @@ func TestAPlannerWithNoExecutorTakesNoLease(t *testing.T) {
 	require.NoError(t, r.planner.Stop())
 	r.Kubectl("delete", "lease", "nodemuster-planner", "--ignore-not-found")
 	r.create(withNetwork("False"), "a")
-	r.policy(policy.KindReadinessRule, "network", netGate)
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate)
 	r.awaitMetric(r.StartPlanner(), `nodemuster_rule_nodes{kind="ReadinessRule",rule="network",state="pending"} 1`)
 	require.Empty(t, r.Kubectl("get", "leases", "-o", "name"))
 	require.Empty(t, r.tainted())
@@ -62,8 +62,8 @@ func TestAPlannerWithNoExecutorTakesNoLease(t *testing.T) {
 func TestASuccessorKeepsTheSlotOfAClosingWithNoAnswer(t *testing.T) {
 	r := newRig(t)
 	r.create(withNetwork("True"), "a", "b")
-	r.policy(policy.KindReadinessRule, "network", netGate+", maxUnavailable: 1")
-	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 2, Converged: 2})
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate+", maxUnavailable: 1")
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 2, Converged: 2})
 	r.catchUp()
 
 	require.NoError(t, r.executor.Pause())
@@ -78,6 +78,6 @@ func TestASuccessorKeepsTheSlotOfAClosingWithNoAnswer(t *testing.T) {
 	r.setNetwork("False", "b")
 
 	r.StartPlanner("--executor="+r.StartExecutor().Address, "--warm-up=0")
-	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 2, Converged: 1, Held: 1})
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 2, Converged: 1, Held: 1})
 	require.Empty(t, r.tainted())
 }

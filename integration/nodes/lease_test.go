@@ -3,7 +3,6 @@ package nodes
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/planner/lease"
-	"github.com/nodemuster/nodemuster/services/planner/record"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/services/planner/leader"
 )
 
 // election is the Lease of a namespace that has no planner.
@@ -35,57 +34,51 @@ func newElection(t *testing.T, namespace string) election {
 }
 
 // win returns a candidate's term, and a function that stops it gracefully.
-func (e election) win(identity string) (term *lease.Term, stop func()) {
+func (e election) win(identity string) (term *leader.Term, stop func()) {
 	ctx, cancel := context.WithCancel(e.t.Context())
-	won := make(chan *lease.Term, 1)
+	won := make(chan *leader.Term, 1)
+	client, err := kube.NewClient(e.Config)
+	require.NoError(e.t, err)
 	var standing sync.WaitGroup
 	e.t.Cleanup(standing.Wait)
 	standing.Go(func() {
-		candidate := lease.Candidate{Leases: e.Client.CoordinationV1(), Namespace: e.namespace, Identity: identity, WaitingFor: func([]string) {}}
-		assert.NoError(e.t, candidate.Run(ctx, func(term *lease.Term) { won <- term; <-ctx.Done() }))
+		candidate := leader.Candidate{Cluster: client, Namespace: e.namespace, Identity: identity, WaitingFor: func([]string) {}}
+		assert.NoError(e.t, candidate.Run(ctx, func(term *leader.Term) { won <- term; <-ctx.Done() }))
 	})
 	return <-won, func() { cancel(); standing.Wait() }
 }
 
 func (e election) lease(t require.TestingT) *coordinationv1.Lease {
-	live, err := e.Client.CoordinationV1().Leases(e.namespace).Get(e.t.Context(), lease.Name, metav1.GetOptions{})
+	live, err := e.Client.CoordinationV1().Leases(e.namespace).Get(e.t.Context(), kube.LeaseName, metav1.GetOptions{})
 	require.NoError(t, err)
 	return live
 }
 
-func TestClosingsPassFromLeaderToLeaderUntilTheyAreSettled(t *testing.T) {
-	e, closings := newElection(t, "closings"), []record.Closing{{Rule: "ReadinessRule/gate", Node: "a"}}
-	var settled atomic.Bool
-	pending := func() []record.Closing {
-		if settled.Load() {
-			return nil
-		}
-		return closings
-	}
+func TestAnAnnotationPassesFromLeaderToLeaderUntilItIsRemoved(t *testing.T) {
+	const key = "example.com/note"
+	e := newElection(t, "annotations")
 	first, stop := e.win("first")
-	require.Empty(t, first.Inherited())
-	first.Track(pending)
-	require.NoError(t, first.Prepare(t.Context()))
-	require.Equal(t, closings, record.ParseClosings(e.lease(t).Annotations[record.ClosingsAnnotation]))
+	require.Empty(t, first.Inherited(key))
+	require.NoError(t, first.Annotate(t.Context(), key, "value"))
+	annotated := e.lease(t)
+	clustertest.Eventually(t, func(t *assert.CollectT) { assert.NotEqual(t, annotated.Spec.RenewTime, e.lease(t).Spec.RenewTime) })
 	stop()
 
-	_, stop = e.win("one that goes before it has taken them over")
+	_, stop = e.win("one that goes before it has looked")
 	stop()
 
 	third, _ := e.win("third")
-	require.Equal(t, closings, third.Inherited())
-	third.Track(pending)
-	settled.Store(true)
-	clustertest.Eventually(t, func(t *assert.CollectT) { require.Empty(t, e.lease(t).Annotations) })
+	require.Equal(t, []string{"value"}, third.Inherited(key))
+	require.NoError(t, third.Annotate(t.Context(), key, ""))
+	require.Empty(t, e.lease(t).Annotations)
 }
 
 func TestALeaderThatWasReplacedUnawaresLeavesItsSuccessorsLeaseAlone(t *testing.T) {
 	e := newElection(t, "replaced")
 	term, stop := e.win("first")
-	term.Track(func() []record.Closing { return []record.Closing{{Rule: "ReadinessRule/gate", Node: "a"}} })
-	e.Kubectl("patch", "lease", lease.Name, "-n", e.namespace, "--type=merge", "-p", `{"spec":{"holderIdentity":"second","leaseDurationSeconds":3600}}`)
+	e.Kubectl("patch", "lease", kube.LeaseName, "-n", e.namespace, "--type=merge", "-p", `{"spec":{"holderIdentity":"second","leaseDurationSeconds":3600}}`)
 	taken := e.lease(t)
-	require.ErrorContains(t, term.Prepare(t.Context()), "Lease")
+	require.Regexp(t, "the object has been modified|the Lease is lost", term.Annotate(t.Context(), "example.com/note", "value"))
 	stop()
 	require.Equal(t, taken, e.lease(t))
 }

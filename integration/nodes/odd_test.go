@@ -8,9 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // Over protobuf, which a kubelet speaks, the API server stores what JSON could not say.
@@ -20,15 +21,15 @@ func TestANodeWithBytesAndTimesThatCannotBeSpeltHoldsBackNoOther(t *testing.T) {
 	require.NoError(t, err)
 	const latin1 = "caf\xe9"
 	odd := withNetwork("True")
-	odd.Name, odd.Annotations, odd.Spec.ProviderID = "odd", map[string]string{policy.AcceptedAnnotation: latin1}, latin1
+	odd.Name, odd.Annotations, odd.Spec.ProviderID = "odd", map[string]string{ownership.AcceptedAnnotation: latin1}, latin1
 	odd.Status.NodeInfo = corev1.NodeSystemInfo{BootID: latin1, OSImage: latin1, SystemUUID: latin1}
 	odd.Status.Conditions[0].Reason = latin1
 	_, err = client.Nodes().Create(t.Context(), &odd, metav1.CreateOptions{})
 	require.NoError(t, err)
 	r.create(withNetwork("False"), numbered(3)...)
 
-	r.policy(policy.KindReadinessRule, "network", netGate+", enforcementMode: per-boot")
-	r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 4, Converged: 4})
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate+", enforcementMode: per-boot")
+	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 4, Converged: 4})
 	listed, err := pb.NewPlannerServiceClient(r.Dial(r.planner)).ListNodes(t.Context(), &pb.ListNodesRequest{View: pb.View_VIEW_FULL})
 	require.NoError(t, err)
 	require.Len(t, listed.GetNodes(), 4)
@@ -42,7 +43,7 @@ func TestANodeWithBytesAndTimesThatCannotBeSpeltHoldsBackNoOther(t *testing.T) {
 	_, err = client.Nodes().UpdateStatus(t.Context(), live, metav1.UpdateOptions{})
 	require.NoError(t, err)
 	// The API server can patch no such Node, and quotes all of it in its refusal.
-	status := r.awaitCounts(policy.KindReadinessRule, "network", policy.NodeCounts{Selected: 4, Converged: 3, Failed: 1})
+	status := r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 4, Converged: 3, Failed: 1})
 	requireCondition(t, status, "Degraded", "True", "WriteRefused", "odd: ")
 	r.setNetwork("True", numbered(3)...)
 	r.awaitTaint(gateKey, false, numbered(3)...)

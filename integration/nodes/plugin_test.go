@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 func TestADevicePluginKeepsItsResourceWhateverTheKubeletIsCalled(t *testing.T) {
@@ -52,11 +52,11 @@ func TestADevicePluginKeepsItsResourceWhateverTheKubeletIsCalled(t *testing.T) {
 	register("other-agent", "k3s", nil)
 	update("other-agent", "health-agent", capacity+","+fmt.Sprintf(heartbeat, "example.com/Healthy"))
 
-	r.policy(policy.KindDevicePool, "nics", `select: device.pciClass == "0207", resourceName: example.com/infiniband, takeOver: true`)
+	r.policy(v1alpha1.KindDevicePool, "nics", `select: device.pciClass == "0207", resourceName: example.com/infiniband, takeOver: true`)
 	r.awaitResource(8, "restored", "edited", "other-agent", "plugin-comes-later")
 	update("plugin-comes-later", "acme-agent", capacity+","+fmt.Sprintf(heartbeat, "Ready"))
 
-	status := r.awaitCounts(policy.KindDevicePool, "nics", policy.NodeCounts{Selected: 8, Converged: 3, Failed: 5})
+	status := r.awaitCounts(v1alpha1.KindDevicePool, "nics", v1alpha1.NodeCounts{Selected: 8, Converged: 3, Failed: 5})
 	require.Len(t, status.Failures, 5)
 	for _, failure := range status.Failures {
 		require.Equal(t, "resource example.com/infiniband belongs to a device plugin", failure.Message, failure.Node)

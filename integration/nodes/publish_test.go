@@ -12,10 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 const (
@@ -35,7 +36,7 @@ func TestFromSysfsToNode(t *testing.T) {
 	r := newRig(t)
 	r.examples("gpu-labels", "pool-infiniband")
 	r.create(corev1.Node{}, "a")
-	r.awaitCounts(policy.KindLabelRule, "gpus", policy.NodeCounts{Selected: 1, Unknown: 1})
+	r.awaitCounts(v1alpha1.KindLabelRule, "gpus", v1alpha1.NodeCounts{Selected: 1, Unknown: 1})
 	history := r.history()
 
 	tree, err := sysfstest.GPUServer().Write(t.TempDir())
@@ -49,12 +50,12 @@ func TestFromSysfsToNode(t *testing.T) {
 	require.Len(t, listed, 8)
 	require.Equal(t, []string{sysfstest.InfiniBandAddress(0), "ib0"}, []string{listed[0].PCIAddress, listed[0].Interface})
 	require.NotEmpty(t, listed[0].MAC)
-	requireCondition(t, r.awaitCounts(policy.KindDevicePool, "infiniband", policy.NodeCounts{Selected: 1, Converged: 1}), "Ready", "True", "Enforcing", "")
+	requireCondition(t, r.awaitCounts(v1alpha1.KindDevicePool, "infiniband", v1alpha1.NodeCounts{Selected: 1, Converged: 1}), "Ready", "True", "Enforcing", "")
 	require.Regexp(t, `infiniband +example.com/infiniband +True +1 +1 +0 +0 +0`, r.Kubectl("get", "devicepools"))
 
 	require.NoError(t, tree.Remove(sysfstest.InfiniBandAddress(2)))
 	r.awaitResource(7, "a")
-	status := r.awaitCounts(policy.KindDevicePool, "infiniband", policy.NodeCounts{Selected: 1, Failed: 1})
+	status := r.awaitCounts(v1alpha1.KindDevicePool, "infiniband", v1alpha1.NodeCounts{Selected: 1, Failed: 1})
 	requireCondition(t, status, "Degraded", "True", "Shortfall", "a: found 7 of 8 devices")
 
 	r.Kubectl("delete", "devicepool", "infiniband")
@@ -76,8 +77,8 @@ func TestOneWriteToPublishAndNoneAtRestOrOnRestart(t *testing.T) {
 
 	before := r.Requests()
 	r.report(server(t), names...)
-	for kind, name := range map[policy.Kind]string{policy.KindLabelRule: "gpus", policy.KindDevicePool: "infiniband", policy.KindReadinessRule: "all-devices"} {
-		r.awaitCounts(kind, name, policy.NodeCounts{Selected: 20, Converged: 20})
+	for kind, name := range map[v1alpha1.Kind]string{v1alpha1.KindLabelRule: "gpus", v1alpha1.KindDevicePool: "infiniband", v1alpha1.KindReadinessRule: "all-devices"} {
+		r.awaitCounts(kind, name, v1alpha1.NodeCounts{Selected: 20, Converged: 20})
 	}
 	made := r.Requests().Since(before)
 	require.Equal(t, []int{20, 0}, []int{made.Writes("nodes", "nodes/status"), made.Count("GET", "nodes")})
@@ -115,7 +116,7 @@ func TestOneNodeNeverHoldsBackAnother(t *testing.T) {
 		_, err := r.Client.CoreV1().Nodes().Patch(t.Context(), "refused", types.MergePatchType, []byte(`{}`), metav1.PatchOptions{})
 		assert.ErrorContains(collect, err, "off limits")
 	})
-	r.policy(policy.KindLabelRule, "gpus", countGPUs)
+	r.policy(v1alpha1.KindLabelRule, "gpus", countGPUs)
 	r.catchUp()
 
 	// With the executor paused, the deleted node's action is in flight when it goes.
@@ -130,13 +131,13 @@ func TestOneNodeNeverHoldsBackAnother(t *testing.T) {
 	require.NoError(t, r.executor.Resume())
 
 	r.awaitLabel(gpuCount, "8", healthy...)
-	status := r.awaitCounts(policy.KindLabelRule, "gpus", policy.NodeCounts{Selected: 32, Converged: 30, Unknown: 1, Failed: 1})
+	status := r.awaitCounts(v1alpha1.KindLabelRule, "gpus", v1alpha1.NodeCounts{Selected: 32, Converged: 30, Unknown: 1, Failed: 1})
 	requireCondition(t, status, "Degraded", "True", "WriteRefused", "this node is off limits")
 	require.Equal(t, "refused", status.Failures[0].Node)
 
 	r.Kubectl("delete", "validatingadmissionpolicybinding", "refuse")
 	r.awaitLabel(gpuCount, "8", "refused")
-	status = r.awaitCounts(policy.KindLabelRule, "gpus", policy.NodeCounts{Selected: 32, Converged: 31, Unknown: 1})
+	status = r.awaitCounts(v1alpha1.KindLabelRule, "gpus", v1alpha1.NodeCounts{Selected: 32, Converged: 31, Unknown: 1})
 	requireCondition(t, status, "Degraded", "False", "AsExpected", "")
 	require.Empty(t, status.Failures)
 }
@@ -161,7 +162,7 @@ func TestAResourceIsRepairedButNeverFoughtOver(t *testing.T) {
 	r.awaitResource(8, "a")
 
 	asKubelet("1000")
-	status := r.awaitCounts(policy.KindDevicePool, "infiniband", policy.NodeCounts{Selected: 1, Failed: 1})
+	status := r.awaitCounts(v1alpha1.KindDevicePool, "infiniband", v1alpha1.NodeCounts{Selected: 1, Failed: 1})
 	requireCondition(t, status, "Degraded", "True", "Conflict", "belongs to a device plugin")
 	r.await("no annotation", func(node *corev1.Node) bool { return node.Annotations[infiniband] == "" }, "a")
 	r.awaitResource(1000, "a")
@@ -172,16 +173,16 @@ func TestOnlyOurs(t *testing.T) {
 	r.create(corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"mine": "too"}}}, "a")
 	r.create(corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{gpuCount: "theirs"}}}, "foreign")
 	r.report(server(t), "a", "foreign")
-	r.policy(policy.KindLabelRule, "first", countGPUs)
-	r.policy(policy.KindLabelRule, "other", `labels: [{key: stays, value: v}]`)
-	status := r.awaitCounts(policy.KindLabelRule, "first", policy.NodeCounts{Selected: 2, Converged: 1, Failed: 1})
+	r.policy(v1alpha1.KindLabelRule, "first", countGPUs)
+	r.policy(v1alpha1.KindLabelRule, "other", `labels: [{key: stays, value: v}]`)
+	status := r.awaitCounts(v1alpha1.KindLabelRule, "first", v1alpha1.NodeCounts{Selected: 2, Converged: 1, Failed: 1})
 	requireCondition(t, status, "Degraded", "True", "Conflict", "foreign: label example.com/gpu.count was set by someone else")
 
 	history := r.history()
-	r.policy(policy.KindLabelRule, "second", countGPUs)
+	r.policy(v1alpha1.KindLabelRule, "second", countGPUs)
 	r.Kubectl("delete", "labelrule", "first")
 	r.await("the new owner", func(node *corev1.Node) bool {
-		return strings.Contains(node.Annotations[policy.RecordAnnotation], "second")
+		return strings.Contains(node.Annotations[ownership.RecordAnnotation], "second")
 	}, "a")
 	for _, version := range history() {
 		require.Equal(t, "8", version.Labels[gpuCount], "a rename must leave no gap")
@@ -202,16 +203,16 @@ func TestABrokenOrPreviewingRuleIsFrozen(t *testing.T) {
 	r := newRig(t)
 	r.create(corev1.Node{}, "a")
 	r.report(server(t), "a")
-	r.policy(policy.KindLabelRule, "gpus", countGPUs)
+	r.policy(v1alpha1.KindLabelRule, "gpus", countGPUs)
 	r.awaitLabel(gpuCount, "8", "a")
 	history := r.history()
 
-	r.policy(policy.KindLabelRule, "gpus", `when: "gpus.exists(g, g.vendor == 1)", labels: [{key: other, value: v}]`)
-	status := r.awaitCounts(policy.KindLabelRule, "gpus", policy.NodeCounts{Selected: 1, Failed: 1})
+	r.policy(v1alpha1.KindLabelRule, "gpus", `when: "gpus.exists(g, g.vendor == 1)", labels: [{key: other, value: v}]`)
+	status := r.awaitCounts(v1alpha1.KindLabelRule, "gpus", v1alpha1.NodeCounts{Selected: 1, Failed: 1})
 	requireCondition(t, status, "Ready", "False", "InvalidRule", "spec.when: 1:17: undefined field 'vendor'")
 
-	r.policy(policy.KindLabelRule, "gpus", `dryRun: true, labels: [{key: other, value: v}]`)
-	requireCondition(t, r.awaitCounts(policy.KindLabelRule, "gpus", policy.NodeCounts{Selected: 1, Pending: 1}), "Ready", "True", "DryRun", "")
+	r.policy(v1alpha1.KindLabelRule, "gpus", `dryRun: true, labels: [{key: other, value: v}]`)
+	requireCondition(t, r.awaitCounts(v1alpha1.KindLabelRule, "gpus", v1alpha1.NodeCounts{Selected: 1, Pending: 1}), "Ready", "True", "DryRun", "")
 	r.catchUp()
 	require.Len(t, history(), 1)
 }
@@ -227,7 +228,7 @@ func TestAMissingCRDBlocksOnlyItsOwnPolicies(t *testing.T) {
 	const serve = `[{"op":"replace","path":"/spec/versions/0/served","value":%t}]`
 	r.Kubectl("patch", "crd", "devicepools.nodemuster.io", "--type=json", "-p", fmt.Sprintf(serve, false))
 	require.NoError(t, r.planner.Start())
-	r.policy(policy.KindLabelRule, "other", `labels: [{key: works, value: v}]`)
+	r.policy(v1alpha1.KindLabelRule, "other", `labels: [{key: works, value: v}]`)
 	r.awaitLabel("works", "v", "a")
 	r.catchUp()
 	r.awaitResource(8, "a")
@@ -267,22 +268,22 @@ func TestWhatASchemaCanRefuseIsRefusedAtApply(t *testing.T) {
 	const check = `checks: [{name: c, expression: "true"}], `
 	const taint = `taint: {key: k, effect: NoSchedule}`
 	for want, text := range map[string]string{
-		"set at least one label":            manifest(policy.KindLabelRule, "r", `when: "true"`),
-		"exactly one of value and":          manifest(policy.KindLabelRule, "r", `labels: [{key: k}]`),
-		"a label's value is at most":        manifest(policy.KindLabelRule, "r", `labels: [{key: k, value: "a b"}]`),
-		"Duplicate value":                   manifest(policy.KindLabelRule, "r", `labels: [{key: k, value: a}, {key: k, value: b}]`),
-		"nodemuster's own":                  manifest(policy.KindLabelRule, "r", `annotations: [{key: nodemuster.io/record, value: v}]`),
-		"operator must be":                  manifest(policy.KindLabelRule, "r", `labels: [{key: k, value: v}], nodeSelector: {matchExpressions: [{key: k, operator: Is}]}`),
-		"may not be more than 4096":         manifest(policy.KindLabelRule, "r", `labels: [{key: k, value: v}], when: `+strings.Repeat("x", 4097)),
-		"must be an extended resource":      manifest(policy.KindDevicePool, "r", `select: "true", resourceName: cpu`),
-		"set resourceName, annotation":      manifest(policy.KindDevicePool, "r", `select: "true"`),
-		"spec.count: Invalid value: 0":      manifest(policy.KindDevicePool, "r", `select: "true", annotation: a, count: 0`),
-		"nothing to check":                  manifest(policy.KindReadinessRule, "r", taint),
-		`spec.taint.key: Invalid value`:     manifest(policy.KindReadinessRule, "r", check+`taint: {key: "a b", effect: NoSchedule}`),
-		"a percentage from 0% to 100%":      manifest(policy.KindReadinessRule, "r", check+taint+`, maxUnavailable: 101%`),
-		"must be a number of nodes":         manifest(policy.KindReadinessRule, "r", check+taint+`, maxUnavailable: -1`),
-		"a duration such as 30s":            manifest(policy.KindReadinessRule, "r", check+taint+`, failAfter: 1d`),
-		"spec.enforcementMode: Unsupported": manifest(policy.KindReadinessRule, "r", check+taint+`, enforcementMode: once`),
+		"set at least one label":            manifest(v1alpha1.KindLabelRule, "r", `when: "true"`),
+		"exactly one of value and":          manifest(v1alpha1.KindLabelRule, "r", `labels: [{key: k}]`),
+		"a label's value is at most":        manifest(v1alpha1.KindLabelRule, "r", `labels: [{key: k, value: "a b"}]`),
+		"Duplicate value":                   manifest(v1alpha1.KindLabelRule, "r", `labels: [{key: k, value: a}, {key: k, value: b}]`),
+		"nodemuster's own":                  manifest(v1alpha1.KindLabelRule, "r", `annotations: [{key: nodemuster.io/record, value: v}]`),
+		"operator must be":                  manifest(v1alpha1.KindLabelRule, "r", `labels: [{key: k, value: v}], nodeSelector: {matchExpressions: [{key: k, operator: Is}]}`),
+		"may not be more than 4096":         manifest(v1alpha1.KindLabelRule, "r", `labels: [{key: k, value: v}], when: `+strings.Repeat("x", 4097)),
+		"must be an extended resource":      manifest(v1alpha1.KindDevicePool, "r", `select: "true", resourceName: cpu`),
+		"set resourceName, annotation":      manifest(v1alpha1.KindDevicePool, "r", `select: "true"`),
+		"spec.count: Invalid value: 0":      manifest(v1alpha1.KindDevicePool, "r", `select: "true", annotation: a, count: 0`),
+		"nothing to check":                  manifest(v1alpha1.KindReadinessRule, "r", taint),
+		`spec.taint.key: Invalid value`:     manifest(v1alpha1.KindReadinessRule, "r", check+`taint: {key: "a b", effect: NoSchedule}`),
+		"a percentage from 0% to 100%":      manifest(v1alpha1.KindReadinessRule, "r", check+taint+`, maxUnavailable: 101%`),
+		"must be a number of nodes":         manifest(v1alpha1.KindReadinessRule, "r", check+taint+`, maxUnavailable: -1`),
+		"a duration such as 30s":            manifest(v1alpha1.KindReadinessRule, "r", check+taint+`, failAfter: 1d`),
+		"spec.enforcementMode: Unsupported": manifest(v1alpha1.KindReadinessRule, "r", check+taint+`, enforcementMode: once`),
 	} {
 		assert.ErrorContains(t, shared.Apply(t.Context(), text), want)
 	}

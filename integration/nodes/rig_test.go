@@ -19,14 +19,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/probe/scan"
-	"github.com/nodemuster/nodemuster/services/probe/simulate"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
-	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/internal/hardware/scan"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
 )
 
 var shared *cluster.Cluster
@@ -55,7 +55,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Cleanup(func() {
 		ctx, all := context.Background(), metav1.ListOptions{}
-		for _, kind := range []policy.Kind{policy.KindLabelRule, policy.KindDevicePool, policy.KindReadinessRule} {
+		for _, kind := range []v1alpha1.Kind{v1alpha1.KindLabelRule, v1alpha1.KindDevicePool, v1alpha1.KindReadinessRule} {
 			assert.NoError(t, shared.Dynamic.Resource(kind.Resource()).DeleteCollection(ctx, metav1.DeleteOptions{}, all))
 		}
 		assert.NoError(t, shared.Client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, all))
@@ -134,12 +134,12 @@ func (r *rig) patch(body string, names ...string) {
 	})
 }
 
-func (r *rig) policy(kind policy.Kind, name, spec string) {
+func (r *rig) policy(kind v1alpha1.Kind, name, spec string) {
 	r.t.Helper()
 	r.Apply(manifest(kind, name, spec))
 }
 
-func manifest(kind policy.Kind, name, spec string) string {
+func manifest(kind v1alpha1.Kind, name, spec string) string {
 	return fmt.Sprintf("apiVersion: nodemuster.io/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: {%s}\n", kind, name, spec)
 }
 
@@ -186,17 +186,17 @@ func (r *rig) awaitTaint(key string, present bool, names ...string) {
 }
 
 // awaitStatus waits for a status of the rule's present generation that passes a check, and returns it.
-func (r *rig) awaitStatus(kind policy.Kind, name string, check func(*assert.CollectT, policy.ReadinessRuleStatus)) policy.ReadinessRuleStatus {
+func (r *rig) awaitStatus(kind v1alpha1.Kind, name string, check func(*assert.CollectT, v1alpha1.ReadinessRuleStatus)) v1alpha1.ReadinessRuleStatus {
 	r.t.Helper()
-	return clustertest.AwaitPolicy(r.t, r.Dynamic.Resource(kind.Resource()), name, func(t *assert.CollectT, rule *policy.ReadinessRule) { check(t, rule.Status) }).Status
+	return clustertest.AwaitPolicy(r.t, r.Dynamic.Resource(kind.Resource()), name, func(t *assert.CollectT, rule *v1alpha1.ReadinessRule) { check(t, rule.Status) }).Status
 }
 
-func (r *rig) awaitCounts(kind policy.Kind, name string, want policy.NodeCounts) policy.ReadinessRuleStatus {
+func (r *rig) awaitCounts(kind v1alpha1.Kind, name string, want v1alpha1.NodeCounts) v1alpha1.ReadinessRuleStatus {
 	r.t.Helper()
-	return r.awaitStatus(kind, name, func(t *assert.CollectT, status policy.ReadinessRuleStatus) { assert.Equal(t, want, status.Nodes) })
+	return r.awaitStatus(kind, name, func(t *assert.CollectT, status v1alpha1.ReadinessRuleStatus) { assert.Equal(t, want, status.Nodes) })
 }
 
-func requireCondition(t *testing.T, status policy.ReadinessRuleStatus, name string, truth metav1.ConditionStatus, reason, message string) {
+func requireCondition(t *testing.T, status v1alpha1.ReadinessRuleStatus, name string, truth metav1.ConditionStatus, reason, message string) {
 	t.Helper()
 	condition := meta.FindStatusCondition(status.Conditions, name)
 	require.NotNil(t, condition)
@@ -209,8 +209,8 @@ func requireCondition(t *testing.T, status policy.ReadinessRuleStatus, name stri
 func (r *rig) catchUp() {
 	r.t.Helper()
 	name := fmt.Sprint("probe-", time.Now().UnixNano())
-	r.policy(policy.KindLabelRule, name, `dryRun: true, nodeSelector: {matchLabels: {selects: none}}, labels: [{key: k, value: v}]`)
-	r.awaitCounts(policy.KindLabelRule, name, policy.NodeCounts{})
+	r.policy(v1alpha1.KindLabelRule, name, `dryRun: true, nodeSelector: {matchLabels: {selects: none}}, labels: [{key: k, value: v}]`)
+	r.awaitCounts(v1alpha1.KindLabelRule, name, v1alpha1.NodeCounts{})
 	r.awaitMetric(r.planner, "nodemuster_queued_actions 0")
 }
 

@@ -10,14 +10,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 func TestAPodIsPendingUntilTheGateOpens(t *testing.T) {
 	r := newRig(t)
 	r.StartScheduler()
-	r.policy(policy.KindReadinessRule, "network", netGate)
+	r.policy(v1alpha1.KindReadinessRule, "network", netGate)
 	r.create(withNetwork("False", gateKey), "a")
 	r.patch(`{"status":{"allocatable":{"pods":"10"}}}`, "a")
 	r.Kubectl("taint", "node", "a", "node.kubernetes.io/not-ready-")

@@ -16,7 +16,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
 func TestARealSchedulerPlacesPodsByHardware(t *testing.T) {

@@ -14,8 +14,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/planner/record"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // owned makes a node that has one of everything, ours and not.
@@ -23,12 +22,12 @@ func (r *rig) owned(name string) {
 	text := fmt.Sprintf(`{"v": 1, "node": "any", "rules": {
 		"LabelRule/a": {"keys": ["label:example.com/ours", "label:example.com/edited"], "wrote": {"label:example.com/edited": %q}},
 		"DevicePool/b": {"keys": ["annotation:example.com/nics", "resource:example.com/nics"]},
-		"ReadinessRule/c": {"keys": ["taint:example.com/gate:NoSchedule"]}}}`, record.Digest("ours"))
+		"ReadinessRule/c": {"keys": ["taint:example.com/gate:NoSchedule"]}}}`, ownership.Digest("ours"))
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{
 		Name:   name,
 		Labels: map[string]string{"example.com/ours": "1", "example.com/edited": "theirs", "example.com/theirs": "1", "kubernetes.io/os": "linux"},
 		Annotations: map[string]string{
-			policy.RecordAnnotation: text, policy.AcceptedAnnotation: "once", policy.OverridePrefix + "c": "{}", "example.com/nics": "[]", "example.com/theirs": "1",
+			ownership.RecordAnnotation: text, ownership.AcceptedAnnotation: "once", ownership.OverridePrefix + "c": "{}", "example.com/nics": "[]", "example.com/theirs": "1",
 		},
 	}}
 	node.Spec.Taints = []corev1.Taint{{Key: "example.com/gate", Effect: "NoSchedule"}, {Key: "example.com/gate", Effect: "PreferNoSchedule"}}
@@ -77,7 +76,7 @@ func TestRelease(t *testing.T) {
 		"a reserved key keeps its record until its domain is allowed": func(t *testing.T, r *rig, name string) {
 			r.Kubectl("label", "node", name, "node-role.kubernetes.io/gpu=")
 			r.Kubectl("annotate", "node", name, "--overwrite",
-				policy.RecordAnnotation+`={"v": 1, "node": "any", "rules": {"LabelRule/a": {"keys": ["label:node-role.kubernetes.io/gpu"]}}}`)
+				ownership.RecordAnnotation+`={"v": 1, "node": "any", "rules": {"LabelRule/a": {"keys": ["label:node-role.kubernetes.io/gpu"]}}}`)
 			before := r.node(name)
 			printed, code := r.muster("release", name)
 			assert.Equal(t, 1, code)
@@ -124,7 +123,7 @@ func TestRelease(t *testing.T) {
 			stop()
 			writer.Wait()
 			assert.Len(t, r.node(name).Spec.Taints, theirTaints+added)
-			assert.NotContains(t, r.node(name).Annotations, policy.RecordAnnotation)
+			assert.NotContains(t, r.node(name).Annotations, ownership.RecordAnnotation)
 		},
 	}
 	made := 0

@@ -20,10 +20,10 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/probe/scan"
-	"github.com/nodemuster/nodemuster/services/probe/simulate"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
-	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/internal/hardware/scan"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
 )
 
 // rig is a small fleet under a real planner and executor:

@@ -15,7 +15,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/transcript.txt")

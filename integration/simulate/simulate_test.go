@@ -13,7 +13,7 @@ import (
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
 // planner tells of each node's arrival and departure.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/planner/lease"
+	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
 // services are two planners with an executor each. Every connection between programs goes through a relay.
@@ -129,7 +129,7 @@ func (s *services) cut() {
 // awaitLeader waits until the Lease names a replica other than the given one.
 func (s *services) awaitLeader(ctx context.Context, except replica) (leader replica, err error) {
 	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, convergence, true, func(ctx context.Context) (bool, error) {
-		held, err := s.cluster.Client.CoordinationV1().Leases(metav1.NamespaceDefault).Get(ctx, lease.Name, metav1.GetOptions{})
+		held, err := s.cluster.Client.CoordinationV1().Leases(metav1.NamespaceDefault).Get(ctx, kube.LeaseName, metav1.GetOptions{})
 		for _, leader = range s.replicas {
 			if err == nil && leader != except && strings.HasSuffix(*held.Spec.HolderIdentity, leader.planner.Address) {
 				return true, nil

@@ -20,11 +20,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/probe/simulate"
-	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
 )
 
 const (
@@ -158,7 +159,7 @@ func (f *fleet) registerAgain(name string) error {
 func (f *fleet) replace(place int) error {
 	name := f.names[place]
 	pinned, err := f.cluster.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault).Get(f.t.Context(), name, metav1.GetOptions{})
-	if err != nil || pinned.Annotations[policy.BindingPrefix+"pinned"] == "" || pinned.Labels[policy.StateLabel] != "" {
+	if err != nil || pinned.Annotations[ownership.BindingPrefix+"pinned"] == "" || pinned.Labels[ownership.StateLabel] != "" {
 		return err
 	}
 	f.mu.Lock()
@@ -176,7 +177,7 @@ func (f *fleet) renameRule() error {
 	if err := f.cluster.Cluster.Apply(f.t.Context(), labelRule(f.renames)); err != nil {
 		return err
 	}
-	rules := f.cluster.Dynamic.Resource(policy.KindLabelRule.Resource())
+	rules := f.cluster.Dynamic.Resource(v1alpha1.KindLabelRule.Resource())
 	return rules.Delete(f.t.Context(), fmt.Sprint("gpus-", f.renames-1), metav1.DeleteOptions{})
 }
 

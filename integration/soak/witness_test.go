@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/planner/mirror"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/services/planner/cache"
 )
 
 var foreignQuantity = resource.MustParse("7")
@@ -39,7 +39,7 @@ type witness struct {
 
 // listedNodes tells the witness when a listing starts.
 type listedNodes struct {
-	mirror.Collection[*corev1.NodeList]
+	cache.Collection[*corev1.NodeList]
 
 	witness *witness
 }
@@ -54,19 +54,18 @@ func startWitness(t *testing.T, c *clustertest.Cluster, fleet *fleet) *witness {
 	var watching sync.WaitGroup
 	t.Cleanup(watching.Wait)
 	watching.Go(func() {
-		mirror.Run(t.Context(), listedNodes{c.Client.CoreV1().Nodes(), w}, mirror.Handler[*corev1.Node]{
+		cache.Watch(t.Context(), listedNodes{c.Client.CoreV1().Nodes(), w}, cache.Handler[*corev1.Node]{
 			Prune:  func(object runtime.Object) *corev1.Node { return object.(*corev1.Node) },
 			Set:    func(_ string, node *corev1.Node) { w.locked(func() { w.seeNode(node) }) },
 			Delete: func(name string) { w.locked(func() { delete(w.nodes, name) }) },
-			Synced: func(err error) { w.locked(func() { w.listing = err != nil }) },
+			Listed: func(state cache.State) { w.locked(func() { w.listing = state.Err != nil }) },
 		})
 	})
 	watching.Go(func() {
-		mirror.Run(t.Context(), c.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault), mirror.Handler[*corev1.ConfigMap]{
+		cache.Watch(t.Context(), c.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault), cache.Handler[*corev1.ConfigMap]{
 			Prune:  func(object runtime.Object) *corev1.ConfigMap { return object.(*corev1.ConfigMap) },
 			Set:    func(_ string, pinned *corev1.ConfigMap) { w.locked(func() { w.pinned[pinned.Name] = pinned }) },
 			Delete: func(key string) { w.locked(func() { w.seeDeletion(strings.TrimPrefix(key, "default/")) }) },
-			Synced: func(error) {},
 		})
 	})
 	return w
@@ -134,8 +133,8 @@ func (w *witness) converged() error {
 		case capacity(node, poolKey) != int64(m.nics):
 			return fmt.Errorf("%s is %+v, and publishes %d NICs", name, m, capacity(node, poolKey))
 		case isClosed(node) && !m.broken:
-			return fmt.Errorf("%s is healthy and closed: %s", name, node.Annotations[policy.RecordAnnotation])
-		case !strings.Contains(pinned.Annotations[policy.BindingPrefix+"pinned"], string(node.UID)) || pinned.Labels[policy.StateLabel] != "":
+			return fmt.Errorf("%s is healthy and closed: %s", name, node.Annotations[ownership.RecordAnnotation])
+		case !strings.Contains(pinned.Annotations[ownership.BindingPrefix+"pinned"], string(node.UID)) || pinned.Labels[ownership.StateLabel] != "":
 			return fmt.Errorf("the ConfigMap of %s is not bound to it: %v", name, pinned.Annotations)
 		case m.broken:
 			broken++

@@ -10,9 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // attachmentWrite is an AttachmentAction under way.
@@ -56,7 +57,7 @@ func checkAttachmentAction(action *pb.AttachmentAction) error {
 
 // recordedNetwork returns the network that a record on the action's attachment names.
 func recordedNetwork(action *pb.AttachmentAction, attachment *pb.Attachment) (types.NamespacedName, bool) {
-	return policy.RecordedNetwork(attachment.GetRecord(), types.NamespacedName{Namespace: action.GetNamespace(), Name: action.GetName()})
+	return ownership.RecordedNetwork(attachment.GetRecord(), types.NamespacedName{Namespace: action.GetNamespace(), Name: action.GetName()})
 }
 
 // holderAsSeen returns what an action relies on of the network that held the attachment, or nil for nothing.
@@ -86,7 +87,7 @@ func (w *attachmentWrite) write(ctx context.Context) error {
 	case w.before != nil:
 		return w.patch(ctx, after)
 	}
-	if err := w.create(ctx); err != nil || policy.SameAttachment(w.before, after) {
+	if err := w.create(ctx); err != nil || ownership.SameAttachment(w.before, after) {
 		return err
 	}
 	// A remote owner names the attachment's UID, so it can only be added once the attachment exists.
@@ -95,7 +96,7 @@ func (w *attachmentWrite) write(ctx context.Context) error {
 
 // confirm checks by a live read that a network is as the planner saw it.
 func (w *attachmentWrite) confirm(ctx context.Context, seen *pb.ObjectRef) error {
-	live, err := w.cluster.Resource(policy.KindDeviceNetwork.Resource()).Namespace(seen.GetNamespace()).Get(ctx, seen.GetName(), metav1.GetOptions{})
+	live, err := w.cluster.Resource(v1alpha1.KindDeviceNetwork.Resource()).Namespace(seen.GetNamespace()).Get(ctx, seen.GetName(), metav1.GetOptions{})
 	switch {
 	// A 404 for the whole collection says nothing about one network.
 	case apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err):
@@ -116,6 +117,7 @@ func (w *attachmentWrite) delete(ctx context.Context) error {
 	if err := w.attachments.Delete(ctx, w.action.GetName(), metav1.DeleteOptions{Preconditions: &preconditions}); err != nil {
 		return err
 	}
+	w.version = "" // The attachment has no version any more, so the planner waits for any change to it.
 	w.deleteDependent(ctx)
 	return nil
 }
@@ -138,16 +140,16 @@ func (w *attachmentWrite) create(ctx context.Context) error {
 
 func (w *attachmentWrite) patch(ctx context.Context, after *pb.Attachment) error {
 	// In a merge patch a nil removes the annotation.
-	annotations := map[string]any{policy.ResourceNameAnnotation: nil}
+	annotations := map[string]any{ownership.ResourceNameAnnotation: nil}
 	ownerChanges := after.GetRemoteOwnerUid() != w.before.GetRemoteOwnerUid()
 	if after.GetRemoteOwnerUid() == "" {
-		annotations[policy.RemoteOwnerAnnotation] = nil
+		annotations[ownership.RemoteOwnerAnnotation] = nil
 	} else if ownerChanges {
 		owner, err := w.prepareRemoteOwner(ctx, after)
 		if err != nil {
 			return err
 		}
-		annotations[policy.RemoteOwnerAnnotation] = owner.String()
+		annotations[ownership.RemoteOwnerAnnotation] = owner.String()
 	}
 	object := attachmentFields(after, annotations)
 	object.SetResourceVersion(w.version)
@@ -161,7 +163,7 @@ func (w *attachmentWrite) patch(ctx context.Context, after *pb.Attachment) error
 	}
 	w.version = stored.GetResourceVersion()
 	// Without this a mutating webhook would have us repair its work in a tight loop.
-	if !policy.SameAttachment(kube.AttachmentToProto(stored), after) {
+	if !ownership.SameAttachment(kube.AttachmentToProto(stored), after) {
 		return refused("admission changed the attachment's config, annotations or owners")
 	}
 	if ownerChanges {
@@ -173,9 +175,9 @@ func (w *attachmentWrite) patch(ctx context.Context, after *pb.Attachment) error
 // attachmentFields holds only what a network governs, so that as a merge patch it leaves the rest alone.
 // It adds the record and the resource name to the annotations that it is given.
 func attachmentFields(attachment *pb.Attachment, annotations map[string]any) *unstructured.Unstructured {
-	annotations[policy.NetworkAnnotation] = attachment.GetRecord()
+	annotations[ownership.NetworkAnnotation] = attachment.GetRecord()
 	if name := attachment.GetResourceName(); name != "" {
-		annotations[policy.ResourceNameAnnotation] = name
+		annotations[ownership.ResourceNameAnnotation] = name
 	}
 	owners := []any{}
 	for _, owner := range attachment.GetOwners() {
@@ -199,10 +201,10 @@ func (w *attachmentWrite) reread(ctx context.Context) error {
 		return errGone
 	}
 	w.version = live.GetResourceVersion()
-	if after := w.action.GetAfter(); after != nil && policy.SameAttachment(live, after) {
+	if after := w.action.GetAfter(); after != nil && ownership.SameAttachment(live, after) {
 		return errUnchanged
 	}
-	if !policy.SameOwnership(live, w.before) {
+	if !ownership.SameOwnership(live, w.before) {
 		return stale("the attachment's record or owners have changed")
 	}
 	return nil

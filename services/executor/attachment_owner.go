@@ -19,8 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 var (
@@ -34,10 +35,10 @@ func dependentName(networkUID, attachmentUID string) string {
 }
 
 // prepareRemoteOwner creates the dependent, and returns the annotation that may then go on the attachment.
-func (w *attachmentWrite) prepareRemoteOwner(ctx context.Context, after *pb.Attachment) (policy.RemoteOwner, error) {
+func (w *attachmentWrite) prepareRemoteOwner(ctx context.Context, after *pb.Attachment) (ownership.RemoteOwner, error) {
 	network, recorded := recordedNetwork(w.action, after)
 	if !recorded {
-		return policy.RemoteOwner{}, refused("a remote owner needs our record on the attachment")
+		return ownership.RemoteOwner{}, refused("a remote owner needs our record on the attachment")
 	}
 	owner, err := w.readRemoteOwner(ctx, network.Namespace, after.GetRemoteOwnerUid())
 	if err != nil {
@@ -50,7 +51,7 @@ func (w *attachmentWrite) prepareRemoteOwner(ctx context.Context, after *pb.Atta
 	dependent.SetGroupVersionKind(dependentResource.GroupVersion().WithKind("ControllerRevision"))
 	dependent.SetName(dependentName(after.GetRemoteOwnerUid(), w.before.GetUid()))
 	dependent.SetOwnerReferences([]metav1.OwnerReference{{
-		APIVersion: policy.GroupVersion.String(), Kind: string(policy.KindDeviceNetwork), Name: network.Name, UID: owner.NetworkUID, Controller: new(true),
+		APIVersion: v1alpha1.GroupVersion.String(), Kind: string(v1alpha1.KindDeviceNetwork), Name: network.Name, UID: owner.NetworkUID, Controller: new(true),
 	}})
 	_, err = w.cluster.Resource(dependentResource).Namespace(network.Namespace).Create(ctx, dependent, metav1.CreateOptions{FieldManager: fieldManager})
 	if apierrors.IsAlreadyExists(err) {
@@ -60,10 +61,10 @@ func (w *attachmentWrite) prepareRemoteOwner(ctx context.Context, after *pb.Atta
 }
 
 // readRemoteOwner returns the annotation as it would be written now.
-func (w *attachmentWrite) readRemoteOwner(ctx context.Context, namespace, networkUID string) (owner policy.RemoteOwner, err error) {
+func (w *attachmentWrite) readRemoteOwner(ctx context.Context, namespace, networkUID string) (owner ownership.RemoteOwner, err error) {
 	owner.NetworkUID, owner.AttachmentUID = types.UID(networkUID), types.UID(w.before.GetUid())
 	if owner.NamespaceUID, err = w.liveUID(ctx, namespaceResource, namespace); err == nil {
-		owner.CRDUID, err = w.liveUID(ctx, crdResource, policy.KindDeviceNetwork.Resource().GroupResource().String())
+		owner.CRDUID, err = w.liveUID(ctx, crdResource, v1alpha1.KindDeviceNetwork.Resource().GroupResource().String())
 	}
 	return owner, err
 }
@@ -106,7 +107,7 @@ func (w *attachmentWrite) whyOrphaned(ctx context.Context, namespace string) (st
 	if err != nil {
 		return "", err
 	}
-	then := policy.RemoteOwnerOf(attachment)
+	then := ownership.RemoteOwnerOf(attachment)
 	now, err := w.readRemoteOwner(ctx, namespace, w.before.GetRemoteOwnerUid())
 	switch {
 	case err != nil:

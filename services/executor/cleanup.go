@@ -11,8 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // cleanupWrite is a CleanupAction under way. A conflict is never retried here:
@@ -36,7 +37,7 @@ func (e *Executor) applyCleanup(ctx context.Context, action *pb.CleanupAction) (
 		kind:    version.WithKind(target.GetKind()).GroupKind(),
 		targets: e.cluster.Resource(version.WithResource(action.GetResource())).Namespace(target.GetNamespace()),
 	}
-	if err := policy.CheckCleanupTarget(w.kind, action.GetResource()); err != nil {
+	if err := ownership.CheckCleanupTarget(w.kind, action.GetResource()); err != nil {
 		return "", refused("%v", err)
 	}
 	if target.GetUid() == "" || target.GetResourceVersion() == "" {
@@ -61,15 +62,15 @@ func (e *Executor) applyCleanup(ctx context.Context, action *pb.CleanupAction) (
 var errPolicyGone = stale("the policy no longer exists")
 
 // livePolicy returns the policy's spec, provided that it is the one planned with, and that it enforces.
-func (w *cleanupWrite) livePolicy(ctx context.Context) (*policy.CleanupPolicySpec, error) {
-	fields, err := w.cluster.Resource(policy.KindCleanupPolicy.Resource()).Get(ctx, w.policyRef.GetName(), metav1.GetOptions{})
+func (w *cleanupWrite) livePolicy(ctx context.Context) (*v1alpha1.CleanupPolicySpec, error) {
+	fields, err := w.cluster.Resource(v1alpha1.KindCleanupPolicy.Resource()).Get(ctx, w.policyRef.GetName(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, errPolicyGone
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the policy: %w", err)
 	}
-	var live policy.CleanupPolicy
+	var live v1alpha1.CleanupPolicy
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields.Object, &live); err != nil {
 		return nil, refused("reading the policy: %v", err)
 	}
@@ -80,7 +81,7 @@ func (w *cleanupWrite) livePolicy(ctx context.Context) (*policy.CleanupPolicySpe
 		return nil, stale("the policy is now at generation %d", live.Generation)
 	case live.Spec.DryRun:
 		return nil, refused("the policy is a dry run")
-	case live.Spec.Mode == policy.CleanupDisabled:
+	case live.Spec.Mode == v1alpha1.CleanupDisabled:
 		return nil, refused("the policy is disabled")
 	case live.Spec.Target.GroupVersionKind().GroupKind() != w.kind:
 		return nil, refused("the policy does not name the kind %s", w.kind)

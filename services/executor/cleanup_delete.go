@@ -16,8 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // delete takes nothing on the planner's word but the time. It reads the node last, as that is the likeliest to change.
@@ -80,14 +81,14 @@ func (w *cleanupWrite) delete(ctx context.Context, step *pb.CleanupAction_Delete
 // checkOtherPolicies makes sure that the planner has asked every other policy that has a record on the target, as it is now.
 func (w *cleanupWrite) checkOtherPolicies(ctx context.Context, target *unstructured.Unstructured, agreed []*pb.ObjectRef) error {
 	for key, text := range target.GetAnnotations() {
-		name, isRecord := strings.CutPrefix(key, policy.BindingPrefix)
+		name, isRecord := strings.CutPrefix(key, ownership.BindingPrefix)
 		if !isRecord || key == w.annotation() {
 			continue
 		}
-		if binding, err := policy.ParseBinding(text); err == nil && binding.TargetUID != string(target.GetUID()) {
+		if binding, err := ownership.ParseBinding(text); err == nil && binding.TargetUID != string(target.GetUID()) {
 			continue
 		}
-		live, err := w.cluster.Resource(policy.KindCleanupPolicy.Resource()).Get(ctx, name, metav1.GetOptions{})
+		live, err := w.cluster.Resource(v1alpha1.KindCleanupPolicy.Resource()).Get(ctx, name, metav1.GetOptions{})
 		switch {
 		case isAbsent(err, name):
 		case err != nil:
@@ -102,9 +103,9 @@ func (w *cleanupWrite) checkOtherPolicies(ctx context.Context, target *unstructu
 }
 
 // checkReplaced makes sure that a Node is on another machine than the binding's.
-func (w *cleanupWrite) checkReplaced(ctx context.Context, binding *policy.Binding, node *corev1.Node) error {
+func (w *cleanupWrite) checkReplaced(ctx context.Context, binding *ownership.Binding, node *corev1.Node) error {
 	info := node.Status.NodeInfo
-	machine := policy.MachineID{SystemUUID: info.SystemUUID, ProviderID: node.Spec.ProviderID, MachineID: info.MachineID}
+	machine := ownership.MachineID{SystemUUID: info.SystemUUID, ProviderID: node.Spec.ProviderID, MachineID: info.MachineID}
 	if binding.IsReplacedBy(string(node.UID), machine, false) {
 		return nil
 	}
@@ -135,12 +136,12 @@ func eachItem[List, Item runtime.Object](ctx context.Context, list func(context.
 	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error { return visit(item.(Item)) })
 }
 
-func (w *cleanupWrite) bindingOf(target *unstructured.Unstructured) (*policy.Binding, error) {
+func (w *cleanupWrite) bindingOf(target *unstructured.Unstructured) (*ownership.Binding, error) {
 	text, found := target.GetAnnotations()[w.annotation()]
 	if !found {
 		return nil, refused("the target was never bound to a node")
 	}
-	binding, err := policy.ParseBinding(text)
+	binding, err := ownership.ParseBinding(text)
 	if err != nil {
 		return nil, refused("cannot use the target's record: %v", err)
 	}
@@ -159,7 +160,7 @@ func deletionOf(object metav1.Object) metav1.DeleteOptions {
 }
 
 // nodesAnswering reads the Nodes that have a binding's name or, where the policy goes by that, its hostname.
-func (w *cleanupWrite) nodesAnswering(ctx context.Context, binding *policy.Binding, spec *policy.CleanupPolicySpec) ([]corev1.Node, error) {
+func (w *cleanupWrite) nodesAnswering(ctx context.Context, binding *ownership.Binding, spec *v1alpha1.CleanupPolicySpec) ([]corev1.Node, error) {
 	var nodes []corev1.Node
 	if spec.Hostname != "" {
 		selector, err := labels.ValidatedSelectorFromSet(labels.Set{corev1.LabelHostname: binding.Hostname})

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
 // reap removes a pod that can never run again, and that nothing else will remove.

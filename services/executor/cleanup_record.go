@@ -10,17 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-func (w *cleanupWrite) annotation() string { return policy.BindingPrefix + w.policyRef.GetName() }
+func (w *cleanupWrite) annotation() string { return ownership.BindingPrefix + w.policyRef.GetName() }
 
 func (w *cleanupWrite) record(ctx context.Context, step *pb.CleanupAction_Record) (string, error) {
-	var binding *policy.Binding
+	var binding *ownership.Binding
 	if step.GetBinding() != "" {
 		var err error
-		if binding, err = policy.ParseBinding(step.GetBinding()); err != nil {
+		if binding, err = ownership.ParseBinding(step.GetBinding()); err != nil {
 			return "", refused("the record is not valid: %v", err)
 		}
 	}
@@ -30,11 +30,11 @@ func (w *cleanupWrite) record(ctx context.Context, step *pb.CleanupAction_Record
 	}
 	label := ""
 	if step.GetStale() {
-		label = policy.StateStale
+		label = ownership.StateStale
 	}
 	patch, err := json.Marshal(kube.MetadataPatch{Metadata: kube.PatchedMetadata{
 		UID: w.target.GetUid(), ResourceVersion: w.target.GetResourceVersion(),
-		Labels:      map[string]*string{policy.StateLabel: nilIfEmpty(label)},
+		Labels:      map[string]*string{ownership.StateLabel: nilIfEmpty(label)},
 		Annotations: map[string]*string{w.annotation(): nilIfEmpty(step.GetBinding())},
 	}})
 	if err != nil {
@@ -48,7 +48,7 @@ func (w *cleanupWrite) record(ctx context.Context, step *pb.CleanupAction_Record
 		return "", errGone
 	case err != nil:
 		return "", err
-	case live.GetAnnotations()[w.annotation()] != step.GetBinding() || live.GetLabels()[policy.StateLabel] != label:
+	case live.GetAnnotations()[w.annotation()] != step.GetBinding() || live.GetLabels()[ownership.StateLabel] != label:
 		return live.GetResourceVersion(), refused("admission undid the change to the record")
 	}
 	return live.GetResourceVersion(), nil

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // volumeUse is who uses a target that is a PersistentVolume or a claim. For any other kind it is empty.
 type volumeUse struct {
-	// claimID is what policy.ClaimOf gave, and claimedAt the earliest that the volume can have been bound to that claim.
+	// claimID is what ownership.ClaimOf gave, and claimedAt the earliest that the volume can have been bound to that claim.
 	claimID   string
 	claimedAt time.Time
 	// claim is set if the volume and the claim each name the other.
@@ -26,10 +26,10 @@ type volumeUse struct {
 }
 
 func (w *cleanupWrite) readUse(ctx context.Context, target *unstructured.Unstructured) (use volumeUse, err error) {
-	if w.kind == policy.ClaimKind {
+	if w.kind == ownership.ClaimKind {
 		use.pods, err = w.podsUsing(ctx, target.GetNamespace(), target.GetName())
 	}
-	if w.kind != policy.VolumeKind {
+	if w.kind != ownership.VolumeKind {
 		return use, err
 	}
 	var volume corev1.PersistentVolume
@@ -37,7 +37,7 @@ func (w *cleanupWrite) readUse(ctx context.Context, target *unstructured.Unstruc
 		return use, refused("reading the volume: %v", err)
 	}
 	ref := volume.Spec.ClaimRef
-	if use.claimID = policy.ClaimOf(target); ref == nil || ref.Name == "" || ref.Namespace == "" {
+	if use.claimID = ownership.ClaimOf(target); ref == nil || ref.Name == "" || ref.Namespace == "" {
 		return use, nil
 	}
 	claim, err := w.cluster.PersistentVolumeClaims(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
@@ -90,7 +90,7 @@ func isRunning(pod *corev1.Pod) bool {
 
 // checkUnused makes sure that a volume was not claimed after its node went, and that no pod on a live node uses it.
 // Replacements are the Nodes that have taken the lost one's name or hostname.
-func (w *cleanupWrite) checkUnused(ctx context.Context, use volumeUse, binding *policy.Binding, replacements []corev1.Node) error {
+func (w *cleanupWrite) checkUnused(ctx context.Context, use volumeUse, binding *ownership.Binding, replacements []corev1.Node) error {
 	afterReplacement := slices.ContainsFunc(replacements, func(node corev1.Node) bool { return use.claimedAt.After(node.CreationTimestamp.Time) })
 	if binding.IsClaimedAnew(use.claimID) || use.claimedAt.After(binding.Stale.Since) || afterReplacement {
 		return fmt.Errorf("%w: it was claimed after node %s went", errInUse, binding.Node)

@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // DefaultConcurrency is above what a planner asks for, so that an urgent action finds room.
@@ -30,7 +30,7 @@ type Config struct {
 	Cluster *rest.Config
 	// Concurrency is the most actions under way at once, over all callers.
 	Concurrency int
-	Allowed     policy.AllowedDomains
+	Allowed     ownership.AllowedDomains
 	Metrics     prometheus.Registerer
 }
 
@@ -39,7 +39,7 @@ type Executor struct {
 	pb.UnimplementedExecutorServiceServer
 
 	cluster *kube.Client
-	allowed policy.AllowedDomains
+	allowed ownership.AllowedDomains
 	slots   chan struct{}
 	metrics metrics
 }

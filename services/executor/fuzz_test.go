@@ -19,9 +19,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 )
 
 // wary is an API server on which everything is the same Node. It fails the test on a write that no caller may cause.
@@ -35,7 +35,7 @@ func (w wary) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		assert.NotEmpty(w.t, patch.Metadata.ResourceVersion)
-		delete(patch.Metadata.Annotations, policy.RecordAnnotation)
+		delete(patch.Metadata.Annotations, ownership.RecordAnnotation)
 		for _, values := range []map[string]*string{patch.Metadata.Labels, patch.Metadata.Annotations, patch.Status.Capacity} {
 			for key := range values {
 				assert.NotRegexp(w.t, `^([^/]*\.)?(kubernetes|k8s|nodemuster)\.io/`, key)

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
 // nodeWrite is a NodeAction under way.

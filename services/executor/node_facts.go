@@ -8,8 +8,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // place is where a value is on a Node.
@@ -80,7 +80,7 @@ func valueAt(node *corev1.Node, at place) *string {
 		}
 	case pb.Field_FIELD_TAINT:
 		for _, taint := range node.Spec.Taints {
-			if policy.TaintID(taint.Key, string(taint.Effect)) == at.key {
+			if ownership.TaintID(taint.Key, string(taint.Effect)) == at.key {
 				return &taint.Value
 			}
 		}

@@ -2,7 +2,7 @@ package executor
 
 import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // checkNodeAction refuses, before anything is written, an action that names a reserved key.
@@ -26,14 +26,14 @@ func (e *Executor) checkChange(change *pb.Change) error {
 	case pb.Field_FIELD_LABEL:
 		return e.allowed.CheckKey(key)
 	case pb.Field_FIELD_ANNOTATION:
-		if key == policy.RecordAnnotation {
+		if key == ownership.RecordAnnotation {
 			return nil
 		}
 		return e.allowed.CheckKey(key)
 	case pb.Field_FIELD_RESOURCE:
 		return e.allowed.CheckResource(key)
 	case pb.Field_FIELD_TAINT:
-		key, _ = policy.SplitTaintID(key)
+		key, _ = ownership.SplitTaintID(key)
 		return e.allowed.CheckKey(key)
 	default:
 		return refused("%s cannot be written", place{change.GetField(), key})

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // fieldManager is our name in an object's managedFields.
@@ -45,7 +45,7 @@ func put(values *map[string]*string, change *pb.Change) {
 
 // withTaintChange returns a copy, and never nil, which would leave the taints out of the patch.
 func withTaintChange(taints []corev1.Taint, change *pb.Change) []corev1.Taint {
-	key, effect := policy.SplitTaintID(change.GetKey())
+	key, effect := ownership.SplitTaintID(change.GetKey())
 	wanted := corev1.Taint{Key: key, Effect: corev1.TaintEffect(effect), Value: change.GetTo()}
 	taints = slices.DeleteFunc(append([]corev1.Taint{}, taints...), func(taint corev1.Taint) bool { return taint.MatchTaint(&wanted) })
 	if change.To == nil {

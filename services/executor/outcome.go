@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
+	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
 // ending is an error that names its own outcome. Nothing is left in doubt by one.

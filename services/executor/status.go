@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // patchOperation is one operation of a JSON patch.
@@ -21,7 +21,7 @@ type patchOperation struct {
 // applyStatus replaces a policy's status, provided that its spec is still the one described.
 func (e *Executor) applyStatus(ctx context.Context, action *pb.StatusAction) (string, error) {
 	ref := action.GetPolicy()
-	kind, version := policy.Kind(ref.GetKind()), ref.GetResourceVersion()
+	kind, version := v1alpha1.Kind(ref.GetKind()), ref.GetResourceVersion()
 	switch {
 	case !kind.Known():
 		return "", refused("%q is not a kind of policy", kind)

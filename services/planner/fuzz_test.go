@@ -11,10 +11,10 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/decide"
-	"github.com/nodemuster/nodemuster/services/planner/record"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 func gpuAndNIC() *pb.Inventory {
@@ -34,11 +34,11 @@ func FuzzReportInventory(f *testing.F) {
 		require.NoError(f, err)
 		f.Add(encoded)
 	}
-	pool := &policy.DevicePool{Spec: policy.DevicePoolSpec{Select: "true", Annotation: "example.com/devices"}}
-	gate := &policy.ReadinessRule{Spec: policy.ReadinessRuleSpec{
-		Checks: []policy.Check{{Name: "whole", Expression: "size(missing) == 0"}}, Taint: policy.Taint{Key: "example.com/gate", Effect: "NoSchedule"},
+	pool := &v1alpha1.DevicePool{Spec: v1alpha1.DevicePoolSpec{Select: "true", Annotation: "example.com/devices"}}
+	gate := &v1alpha1.ReadinessRule{Spec: v1alpha1.ReadinessRuleSpec{
+		Checks: []v1alpha1.Check{{Name: "whole", Expression: "size(missing) == 0"}}, Taint: v1alpha1.Taint{Key: "example.com/gate", Effect: "NoSchedule"},
 	}}
-	rules := decide.NewRules([]*decide.Rule{decide.CompileDevicePool(pool, nil), decide.CompileReadinessRule(gate, nil)}, decide.Options{})
+	rules := node.NewRules([]*node.Rule{node.CompileDevicePool(pool, nil), node.CompileReadinessRule(gate, nil)}, node.Options{})
 
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		// Bytes that are no message at all end the call before any code of ours runs.
@@ -68,8 +68,8 @@ func FuzzReportInventory(f *testing.F) {
 			_, err := proto.Marshal(step)
 			require.NoError(t, err)
 			for _, change := range step.GetChanges() {
-				if change.GetKey() == policy.RecordAnnotation {
-					_, err := record.Parse(change.GetTo())
+				if change.GetKey() == ownership.RecordAnnotation {
+					_, err := ownership.ParseRecord(change.GetTo())
 					require.NoError(t, err)
 				}
 			}

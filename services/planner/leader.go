@@ -3,26 +3,20 @@ package planner
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/nodemuster/nodemuster/services/planner/lease"
-	"github.com/nodemuster/nodemuster/services/planner/mirror"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/services/planner/leader"
 )
 
 // lead dispatches for one term.
-func (p *Planner) lead(ctx context.Context, term *lease.Term) {
+func (p *Planner) lead(ctx context.Context, term *leader.Term) {
 	p.leading.Store(true)
 	defer p.leading.Store(false)
 
-	var budgeting sync.WaitGroup
-	defer budgeting.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(term.Context(), cancel)()
@@ -31,33 +25,10 @@ func (p *Planner) lead(ctx context.Context, term *lease.Term) {
 	if !await(ctx, 250*time.Millisecond, func() bool { return p.rules.Current(ctx) }) {
 		return
 	}
-	p.fleet.ForgetDisconnected()
-	suspended := p.fleet.SuspendBudgets(term.Inherited())
-	term.Track(p.fleet.Closings)
-	budgeting.Go(func() { p.keepBudgets(ctx, suspended) })
-	p.queue.Run(ctx, term, p.config.Executor)
-}
-
-// keepBudgets reads the Nodes live where the watch cannot be trusted with a budget. At first it may not
-// have shown the last nodes that the earlier leader closed, and later it cannot show that a patch was lost.
-func (p *Planner) keepBudgets(ctx context.Context, suspended bool) {
-	if suspended {
-		if !await(ctx, time.Second, func() bool { return p.refreshNodes(ctx, p.nodes) }) {
-			return
-		}
-		p.fleet.ResumeBudgets()
-	}
-	refresh := func(name string) bool { return p.refreshNodes(ctx, mirror.Named(p.nodes, name)) }
-	wait.Until(func() { p.fleet.ResolveDoubts(refresh) }, 2*time.Second, ctx.Done())
-}
-
-func (p *Planner) refreshNodes(ctx context.Context, nodes mirror.Lister[*corev1.NodeList]) (ok bool) {
-	counted := true
-	_, err := mirror.Each(ctx, nodes, func(object runtime.Object) { counted = p.fleet.Refresh(pruneNode(object)) && counted })
-	if err != nil && ctx.Err() == nil {
-		slog.WarnContext(ctx, "cannot list nodes, so capped gates may close fewer", "error", err)
-	}
-	return err == nil && counted
+	p.nodes.Inventory.DropDisconnected()
+	p.nodes.Budget.Lead(ctx, term, p.nodes, func(ctx context.Context, save func(context.Context) error) {
+		p.env.Queue.Run(ctx, term, p.config.Executor, save)
+	})
 }
 
 // reportOtherInstalls says why this planner does not dispatch, when the reason is another install.
@@ -66,7 +37,7 @@ func (p *Planner) reportOtherInstalls(namespaces []string) {
 	for _, namespace := range namespaces {
 		p.otherInstalls.WithLabelValues(namespace).Set(1)
 		slog.Warn("not dispatching, because another install holds its Lease and only one may dispatch in a cluster; uninstall one of them",
-			"otherNamespace", namespace, "lease", namespace+"/"+lease.Name)
+			"otherNamespace", namespace, "lease", namespace+"/"+kube.LeaseName)
 	}
 }
 
@@ -88,5 +59,5 @@ func (p *Planner) registerMetrics() {
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "nodemuster_queued_actions",
 		Help: "Objects with an action waiting, in flight or backing off.",
-	}, func() float64 { return float64(p.queue.Len()) })
+	}, func() float64 { return float64(p.env.Queue.Len()) })
 }

@@ -23,9 +23,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/policy/policytest"
-	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+	"github.com/nodemuster/nodemuster/internal/examples"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 )
 
 // stillCluster is an API server in which nothing ever changes. Collections that it does not list are empty.
@@ -63,7 +63,7 @@ func (c stillCluster) RoundTrip(request *http.Request) (*http.Response, error) {
 func startPlanner(tb testing.TB) pb.PlannerServiceClient {
 	p, err := New(Config{
 		Cluster: &rest.Config{Host: "http://fake.invalid", Transport: smallCluster, QPS: -1}, Namespace: "default",
-		Allowed: policy.DefaultAllowedDomains(), Concurrency: 1, Metrics: prometheus.NewRegistry(),
+		Allowed: ownership.DefaultAllowedDomains(), Concurrency: 1, Metrics: prometheus.NewRegistry(),
 	})
 	require.NoError(tb, err)
 	warm := make(chan struct{})
@@ -105,7 +105,7 @@ func valuesIn(value *structpb.Value) []*structpb.Value {
 // refused by name, or else the same plan each time, which leaves no trace in the next.
 func FuzzPlan(f *testing.F) {
 	var policies []*structpb.Value
-	for _, example := range policytest.Examples(f, "../../deploy/examples") {
+	for _, example := range examples.Policies(f, "../../deploy/examples") {
 		policies = append(policies, structpb.NewStructValue(example))
 	}
 	for i, example := range policies {

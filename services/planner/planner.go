@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,21 +16,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/planner/cleanup"
-	"github.com/nodemuster/nodemuster/services/planner/dispatch"
-	"github.com/nodemuster/nodemuster/services/planner/events"
-	"github.com/nodemuster/nodemuster/services/planner/fleet"
-	"github.com/nodemuster/nodemuster/services/planner/lease"
-	"github.com/nodemuster/nodemuster/services/planner/mirror"
-	"github.com/nodemuster/nodemuster/services/planner/network"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/services/planner/cache"
+	"github.com/nodemuster/nodemuster/services/planner/controllers/cleanup"
+	"github.com/nodemuster/nodemuster/services/planner/controllers/network"
+	"github.com/nodemuster/nodemuster/services/planner/controllers/node"
+	"github.com/nodemuster/nodemuster/services/planner/leader"
 	"github.com/nodemuster/nodemuster/services/planner/query"
-	"github.com/nodemuster/nodemuster/services/planner/rules"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
 // Config sets up a Planner.
@@ -39,7 +37,7 @@ type Config struct {
 	Executor *grpc.ClientConn
 	// Namespace is the install's. Identity is this replica's name in the Lease.
 	Namespace, Identity string
-	Allowed             policy.AllowedDomains
+	Allowed             ownership.AllowedDomains
 	// CleanupMode is --cleanup-removed-nodes as it was given.
 	CleanupMode string
 	// Concurrency is how many actions to keep in flight.
@@ -49,22 +47,27 @@ type Config struct {
 	Metrics prometheus.Registerer
 }
 
+// controller is the part of a planner that looks after some kinds of policy.
+type controller interface {
+	// Run works until its context ends.
+	Run(context.Context)
+	// Synced reports whether the API server has answered about all that the controller watches.
+	Synced() bool
+}
+
 // Planner is one replica.
 type Planner struct {
 	config  Config
-	nodes   mirror.Collection[*corev1.NodeList]
-	leases  coordinationv1.LeasesGetter
+	env     reconcile.Env
 	leading atomic.Bool
-	// otherInstalls has a series for each install that this one is waiting for.
+	// otherInstalls has a series for each install that keeps this planner from dispatching.
 	otherInstalls *prometheus.GaugeVec
 
-	queue    *dispatch.Queue
-	events   *events.Recorder
-	fleet    *fleet.Fleet
-	rules    *rules.Watcher
-	cleanup  *cleanup.Controller
-	networks *network.Controller
-	queries  *query.Server
+	controllers []controller
+	nodes       *node.Controller
+	rules       *node.RuleWatcher
+	cleanup     *cleanup.Controller
+	queries     *query.Server
 }
 
 // reconnecting is how long, on top of the warm-up, probes get to find a new planner.
@@ -79,51 +82,40 @@ func New(config Config) (*Planner, error) {
 	if err != nil {
 		return nil, err
 	}
-	leases, err := coordinationv1.NewForConfig(config.Cluster)
-	if err != nil {
-		return nil, err
+	p, queue := &Planner{config: config}, reconcile.NewQueue(config.Concurrency)
+	p.env = reconcile.Env{
+		Cluster: cluster, Namespace: config.Namespace, Queue: queue, Events: reconcile.NewEventRecorder(queue, p.leading.Load), Metrics: config.Metrics,
 	}
+	p.nodes = node.New(p.env, node.Hooks{Counted: func(id string) { p.rules.Counted(id) }, Changed: func(name string) { p.queries.Changed(name) }})
+	p.rules = node.NewRuleWatcher(p.nodes, config.Allowed, config.WarmUp+reconnecting)
+	p.cleanup = cleanup.New(p.env, config.CleanupMode)
+	p.controllers = []controller{p.nodes, p.cleanup, network.New(p.env)}
 
-	p := &Planner{config: config, nodes: cluster.Nodes(), leases: leases, queue: dispatch.NewQueue(config.Concurrency)}
-	p.events = events.NewRecorder(p.queue, p.leading.Load)
-	p.fleet = fleet.New(fleet.Config{
-		Queue: p.queue, Events: p.events, Metrics: config.Metrics,
-		Counted: func(id string) { p.rules.Counted(id) },
-		Changed: func(name string) { p.queries.Changed(name) },
-	})
-	p.rules = rules.NewWatcher(rules.Config{
-		Client: cluster, Namespace: config.Namespace, Allowed: config.Allowed, Fleet: p.fleet, Queue: p.queue,
-		Reconnecting: config.WarmUp + reconnecting,
-	})
-	p.cleanup, err = cleanup.New(cleanup.Config{
-		Switch: config.CleanupMode, Cluster: config.Cluster, Queue: p.queue, Events: p.events, Metrics: config.Metrics,
-	})
-	if err != nil {
-		return nil, err
+	queries := query.Config{Nodes: p.nodes, Objects: cluster, Synced: p.Synced}
+	for _, c := range p.controllers {
+		if previewer, previews := c.(query.Previewer); previews {
+			queries.Previewers = append(queries.Previewers, previewer)
+		}
 	}
-	p.networks, err = network.New(network.Config{
-		Namespace: config.Namespace, Cluster: config.Cluster, Queue: p.queue, Events: p.events, Metrics: config.Metrics,
-	})
-	if err != nil {
-		return nil, err
-	}
-	p.queries = query.NewServer(query.Config{
-		Fleet: p.fleet, Objects: cluster, PlanCleanup: p.cleanup.Plan, PlanNetwork: p.networks.Plan, Synced: p.Synced,
-	})
+	p.queries = query.NewServer(queries)
 	p.registerMetrics()
 	return p, nil
 }
 
 // Register adds the planner's services to a server.
 func (p *Planner) Register(server grpc.ServiceRegistrar) {
-	pb.RegisterInventoryServiceServer(server, inventoryServer{fleet: p.fleet})
+	pb.RegisterInventoryServiceServer(server, inventoryServer{reports: p.nodes.Inventory})
 	pb.RegisterPlannerServiceServer(server, p.queries)
 }
 
 // Run works until ctx ends. It calls warm once this replica is fit to answer queries.
 func (p *Planner) Run(ctx context.Context, warm func()) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context){p.fleet.Run, p.rules.Run, p.cleanup.Run, p.networks.Run, p.queries.Run, p.watchNodes} {
+	loops := []func(context.Context){p.rules.Run, p.queries.Run, p.watchNodes}
+	for _, c := range p.controllers {
+		loops = append(loops, c.Run)
+	}
+	for _, run := range loops {
 		group.Go(func() error { run(ctx); return nil })
 	}
 	group.Go(func() error {
@@ -134,41 +126,42 @@ func (p *Planner) Run(ctx context.Context, warm func()) error {
 	})
 	group.Go(func() error {
 		// A replica that cannot see the cluster must not keep the Lease from one that can.
-		if p.config.Executor == nil || !await(ctx, 5*time.Millisecond, p.fleet.Synced) {
+		if p.config.Executor == nil || !await(ctx, 5*time.Millisecond, p.nodes.Synced) {
 			return nil
 		}
-		candidate := lease.Candidate{Leases: p.leases, Namespace: p.config.Namespace, Identity: p.config.Identity, WaitingFor: p.reportOtherInstalls}
-		return candidate.Run(ctx, func(term *lease.Term) { p.lead(ctx, term) })
+		candidate := leader.Candidate{Cluster: p.env.Cluster, Namespace: p.config.Namespace, Identity: p.config.Identity, WaitingFor: p.reportOtherInstalls}
+		return candidate.Run(ctx, func(term *leader.Term) { p.lead(ctx, term) })
 	})
 	return group.Wait()
 }
 
+// watchNodes is the one watch on Nodes, which the controllers share.
 func (p *Planner) watchNodes(ctx context.Context) {
-	mirror.Run(ctx, p.nodes, mirror.Handler[*pb.Node]{
-		Prune: pruneNode,
-		Set: func(_ string, node *pb.Node) {
-			p.fleet.SetNode(node)
-			p.cleanup.SetNode(node)
+	cache.Watch(ctx, p.env.Cluster.Nodes(), cache.Handler[*pb.Node]{
+		Prune: func(object runtime.Object) *pb.Node { return kube.PruneNode(object.(*corev1.Node)) },
+		Set: func(_ string, object *pb.Node) {
+			p.nodes.SetNode(object)
+			p.cleanup.SetNode(object)
 		},
 		Delete: func(name string) {
-			p.fleet.DeleteNode(name)
+			p.nodes.DeleteNode(name)
 			p.cleanup.DeleteNode(name)
 		},
-		Synced: func(err error) {
-			if err != nil {
-				slog.WarnContext(ctx, "cannot list nodes", "error", err)
+		Listed: func(state cache.State) {
+			if state.Err != nil {
+				slog.WarnContext(ctx, "cannot list nodes", "error", state.Err)
 				return
 			}
-			p.fleet.NodesListed()
-			p.cleanup.NodesSynced()
+			p.cleanup.NodesListed()
+			p.nodes.NodesListed()
 		},
 	})
 }
 
-func pruneNode(object runtime.Object) *pb.Node { return fleet.Prune(object.(*corev1.Node)) }
-
-// Synced reports whether every cache is filled.
-func (p *Planner) Synced() bool { return p.fleet.Synced() && p.cleanup.Synced() && p.networks.Synced() }
+// Synced reports whether every controller is.
+func (p *Planner) Synced() bool {
+	return !slices.ContainsFunc(p.controllers, func(c controller) bool { return !c.Synced() })
+}
 
 // awaitWarm waits for the caches, and then for every probe or the end of the warm-up.
 func (p *Planner) awaitWarm(ctx context.Context) bool {
@@ -177,7 +170,7 @@ func (p *Planner) awaitWarm(ctx context.Context) bool {
 	}
 	slog.InfoContext(ctx, "in sync with the cluster")
 	limit := time.Now().Add(p.config.WarmUp)
-	return await(ctx, 100*time.Millisecond, func() bool { return p.fleet.Unreported() == 0 || !time.Now().Before(limit) })
+	return await(ctx, 100*time.Millisecond, func() bool { return p.nodes.Inventory.Unreported() == 0 || !time.Now().Before(limit) })
 }
 
 func await(ctx context.Context, interval time.Duration, holds func() bool) bool {

@@ -12,10 +12,10 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/fleet"
-	"github.com/nodemuster/nodemuster/services/planner/machine"
-	"github.com/nodemuster/nodemuster/services/rpc"
-	"github.com/nodemuster/nodemuster/services/rpc/validation"
+	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/validation"
+	"github.com/nodemuster/nodemuster/services/planner/inventory"
 )
 
 const maxReportBytes = 4 << 20
@@ -23,13 +23,14 @@ const maxReportBytes = 4 << 20
 type inventoryServer struct {
 	pb.UnimplementedInventoryServiceServer
 
-	fleet *fleet.Fleet
+	reports *inventory.Store
 }
 
 // ReportInventory takes each report as bytes first, since decoded it can be a hundred times as large.
 func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.ReportInventoryRequest, pb.ReportInventoryResponse]) error {
 	own, authenticated := rpc.CallerNode(stream.Context())
 	connection := rpc.ConnectionOf(stream.Context())
+	session := inventory.Session{Order: connection.Number, Ended: connection.Closed}
 	for {
 		var encoded emptypb.Empty
 		if err := stream.RecvMsg(&encoded); errors.Is(err, io.EOF) {
@@ -44,8 +45,8 @@ func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.Re
 		if authenticated && node != own {
 			return status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, node)
 		}
-		if err := rpc.InOrder(stream.Context(), func() { s.fleet.Report(node, reported, connection) }); err != nil {
-			return err
+		if err := s.reports.Report(stream.Context(), node, reported, session); err != nil {
+			return status.FromContextError(err).Err()
 		}
 	}
 }

@@ -15,23 +15,25 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"k8s.io/client-go/rest"
+
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/decide"
-	"github.com/nodemuster/nodemuster/services/planner/dispatch"
-	"github.com/nodemuster/nodemuster/services/planner/fleet"
-	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
+	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile/reconciletest"
 )
 
 // oneNode serves a fleet that has the node "a" and no rules.
-func oneNode(t *testing.T) (*fleet.Fleet, *grpc.ClientConn) {
+func oneNode(t *testing.T) (*nodecontroller.Controller, *grpc.ClientConn) {
 	f := fleetOfOne(t)
-	return f, serveReports(t, inventoryServer{fleet: f})
+	return f, serveReports(t, inventoryServer{reports: f.Inventory})
 }
 
-func fleetOfOne(t *testing.T) *fleet.Fleet {
-	f := fleet.New(fleet.Config{Queue: dispatch.NewQueue(1), Counted: func(string) {}, Changed: func(string) {}})
+func fleetOfOne(t *testing.T) *nodecontroller.Controller {
+	f := nodecontroller.New(reconciletest.Env(t, &rest.Config{}), nodecontroller.Hooks{Counted: func(string) {}, Changed: func(string) {}})
 	go f.Run(t.Context())
-	f.SetRules(decide.NewRules(nil, decide.Options{}))
+	f.SetRules(node.NewRules(nil, node.Options{}))
 	f.SetNode(&pb.Node{Name: "a", Uid: "1"})
 	f.NodesListed()
 	return f
@@ -117,7 +119,7 @@ func TestACallThatTimedOutDoesNotLandOnANewerOne(t *testing.T) {
 		f, delays := fleetOfOne(t), make(chan time.Duration, 1)
 		delays <- time.Minute
 		close(delays)
-		conn := serveReports(t, stalling{inventoryServer{fleet: f}, delays})
+		conn := serveReports(t, stalling{inventoryServer{reports: f.Inventory}, delays})
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		defer cancel()
 		err := send(ctx, conn, &pb.ReportInventoryRequest{NodeName: "a", Inventory: inventoryOf(8)})
@@ -140,7 +142,7 @@ func TestAReportStandsUntilTheProbeHasBeenSilentForFiveMinutes(t *testing.T) {
 		}
 		for range 3 {
 			require.NoError(t, report(t, conn, inventoryOf(1)))
-			require.Empty(t, unknownAfter(decide.Silence-time.Second))
+			require.Empty(t, unknownAfter(node.Silence-time.Second))
 		}
 		require.Equal(t, "the probe has been silent for 5 minutes", unknownAfter(time.Second))
 	})
@@ -152,12 +154,12 @@ func TestAReportOutlivesItsNodeOnlyWhileTheProbeIsConnected(t *testing.T) {
 		require.NoError(t, report(t, conn, inventoryOf(1)))
 		f.DeleteNode("a")
 		f.SetNode(&pb.Node{Name: "a", Uid: "2"})
-		require.Zero(t, f.Unreported())
+		require.Zero(t, f.Inventory.Unreported())
 
 		f.DeleteNode("a")
 		require.NoError(t, conn.Close())
 		time.Sleep(time.Second)
 		f.SetNode(&pb.Node{Name: "a", Uid: "3"})
-		require.Equal(t, 1, f.Unreported())
+		require.Equal(t, 1, f.Inventory.Unreported())
 	})
 }

@@ -60,7 +60,10 @@ func (s eventSource) forward(socket *os.File, events chan<- struct{}) {
 		switch {
 		// ENOBUFS means that events were dropped.
 		case errors.Is(err, unix.ENOBUFS), err == nil && s.matters(buffer[:n]):
-			signal(events)
+			select {
+			case events <- struct{}{}:
+			default: // A scan is due already.
+			}
 		case errors.Is(err, os.ErrClosed):
 			return
 		case err != nil:

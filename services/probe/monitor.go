@@ -1,3 +1,4 @@
+// Package probe keeps one machine's inventory current, and serves it.
 package probe
 
 import (
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 // Monitor keeps a Feed in step with the machine.
 type Monitor struct {
 	scan func() (*nodemusterv1.Inventory, error)
-	feed *Feed
+	feed *report.Feed
 
 	logged map[readError]bool // the errors of the last scan
 }
@@ -37,13 +39,13 @@ func NewMonitor(scan func() (*nodemusterv1.Inventory, error)) (*Monitor, error) 
 	if err != nil {
 		return nil, err
 	}
-	m := &Monitor{scan: scan, feed: NewFeed(nil)}
+	m := &Monitor{scan: scan, feed: report.NewFeed(nil)}
 	m.publish(inventory)
 	return m, nil
 }
 
 // Feed returns where the scans go.
-func (m *Monitor) Feed() *Feed { return m.feed }
+func (m *Monitor) Feed() *report.Feed { return m.feed }
 
 // Run scans after each burst of events, and at least every interval, until ctx ends.
 func (m *Monitor) Run(ctx context.Context, interval time.Duration, events <-chan struct{}) {

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/rpc/report"
 	"github.com/nodemuster/nodemuster/services/probe"
 )
 
@@ -46,7 +47,7 @@ func boot(id string) *nodemusterv1.Inventory {
 // machine is a running Monitor over a scan that the test controls.
 type machine struct {
 	events chan struct{}
-	feed   *probe.Feed
+	feed   *report.Feed
 
 	mutex sync.Mutex
 	scans atomic.Int32

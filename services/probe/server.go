@@ -7,17 +7,18 @@ import (
 	"google.golang.org/grpc/status"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
 
 // Register serves a feed as the ProbeService.
-func Register(registrar grpc.ServiceRegistrar, feed *Feed) {
+func Register(registrar grpc.ServiceRegistrar, feed *report.Feed) {
 	nodemusterv1.RegisterProbeServiceServer(registrar, &server{feed: feed})
 }
 
 type server struct {
 	nodemusterv1.UnimplementedProbeServiceServer
 
-	feed *Feed
+	feed *report.Feed
 }
 
 func (s *server) GetInventory(context.Context, *nodemusterv1.GetInventoryRequest) (*nodemusterv1.GetInventoryResponse, error) {

@@ -8,12 +8,13 @@ import (
 	"google.golang.org/grpc"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/rpc/report"
+	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 	"github.com/nodemuster/nodemuster/services/probe"
-	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
 )
 
 func TestServer(t *testing.T) {
-	feed := probe.NewFeed(boot("first"))
+	feed := report.NewFeed(boot("first"))
 	client := nodemusterv1.NewProbeServiceClient(rpctest.Serve(t, func(r grpc.ServiceRegistrar) { probe.Register(r, feed) }))
 	watch, err := client.WatchInventory(t.Context(), &nodemusterv1.WatchInventoryRequest{})
 	require.NoError(t, err)

@@ -13,11 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
+	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 	"github.com/nodemuster/nodemuster/services/planner"
-	"github.com/nodemuster/nodemuster/services/planner/dispatch"
-	"github.com/nodemuster/nodemuster/services/probe/simulate"
-	"github.com/nodemuster/nodemuster/services/rpc"
-	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
 // BenchmarkChurn has 10,000 nodes join and leave, 500 at a time. The planner runs in this
@@ -33,7 +33,7 @@ func BenchmarkChurn(b *testing.B) {
 		var err error
 		service, err = planner.New(planner.Config{
 			Cluster: s.Config, Executor: s.Dial(s.StartExecutor()), Namespace: "default", Identity: "churn",
-			Concurrency: dispatch.DefaultWindow, Metrics: registrar.(*rpc.Server).Registry(),
+			Concurrency: reconcile.DefaultWindow, Metrics: registrar.(*rpc.Server).Registry(),
 		})
 		require.NoError(b, err)
 		service.Register(registrar)

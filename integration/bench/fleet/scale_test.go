@@ -13,15 +13,17 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"k8s.io/client-go/rest"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
-	"github.com/nodemuster/nodemuster/services/planner/decide"
-	"github.com/nodemuster/nodemuster/services/planner/dispatch"
-	"github.com/nodemuster/nodemuster/services/planner/fleet"
-	"github.com/nodemuster/nodemuster/services/planner/machine"
-	noderules "github.com/nodemuster/nodemuster/services/planner/rules"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
+	"github.com/nodemuster/nodemuster/services/planner/inventory"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile/reconciletest"
 )
 
 // BenchmarkPlannerAlone does the planner's part of the job with no API server and no connections.
@@ -30,17 +32,17 @@ func BenchmarkPlannerAlone(b *testing.B) {
 	for _, count := range []int{3, 200} {
 		for _, size := range []int{500, 5000, 20000} {
 			b.Run(fmt.Sprintf("rules=%d/nodes=%d", count, size), func(b *testing.B) {
-				f := fleet.New(fleet.Config{Queue: dispatch.NewQueue(1), Counted: func(string) {}, Changed: func(string) {}})
+				f := nodecontroller.New(reconciletest.Env(b, &rest.Config{}), nodecontroller.Hooks{Counted: func(string) {}, Changed: func(string) {}})
 				f.SetRules(compile(b, rules(count)))
 				heap, began := liveHeap(), time.Now()
 				nodes := make([]*pb.Node, size)
 				for i := range size {
-					node := fleet.Prune(mixed.Node(i))
+					node := kube.PruneNode(mixed.Node(i))
 					nodes[i], node.Uid, node.ResourceVersion = node, node.GetName(), "1"
 					m, err := machine.New(proto.CloneOf(hardware(i)))
 					require.NoError(b, err)
 					f.SetNode(node)
-					f.Report(node.GetName(), m, rpc.Connection{Lifetime: b.Context()})
+					require.NoError(b, f.Inventory.Report(b.Context(), node.GetName(), m, inventory.Session{Ended: b.Context().Done()}))
 				}
 				f.NodesListed()
 				go f.Run(b.Context())
@@ -61,17 +63,17 @@ func BenchmarkPlannerAlone(b *testing.B) {
 	}
 }
 
-func compile(b *testing.B, manifests []string) *decide.Rules {
-	var compiled []*decide.Rule
+func compile(b *testing.B, manifests []string) *node.Rules {
+	var compiled []*node.Rule
 	for i, text := range manifests {
 		var object unstructured.Unstructured
 		require.NoError(b, yaml.Unmarshal([]byte(text), &object))
-		rule := noderules.Compile(policy.Kind(object.GetKind()), &object, nil)
+		rule := node.Compile(v1alpha1.Kind(object.GetKind()), &object, nil)
 		require.NoError(b, rule.Err)
 		rule.UID = strconv.Itoa(i)
 		compiled = append(compiled, rule)
 	}
-	return decide.NewRules(compiled, decide.Options{})
+	return node.NewRules(compiled, node.Options{})
 }
 
 // published returns the node after an action that only adds keys.

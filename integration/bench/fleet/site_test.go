@@ -26,9 +26,9 @@ import (
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/planner/mirror"
-	"github.com/nodemuster/nodemuster/services/probe/simulate"
-	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
+	"github.com/nodemuster/nodemuster/services/planner/cache"
 )
 
 const (
@@ -102,14 +102,13 @@ func newSite(b *testing.B, size, ruleCount int) *site {
 	}
 	binary := rest.CopyConfig(s.Config)
 	binary.ContentType = runtime.ContentTypeProtobuf
-	go mirror.Run(b.Context(), kubernetes.NewForConfigOrDie(binary).CoreV1().Nodes(), mirror.Handler[nodeState]{
+	go cache.Watch(b.Context(), kubernetes.NewForConfigOrDie(binary).CoreV1().Nodes(), cache.Handler[nodeState]{
 		Prune: func(object runtime.Object) nodeState {
 			node := object.(*corev1.Node)
 			return nodeState{node.Labels[roundKey], slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == gateKey })}
 		},
 		Set:    func(name string, state nodeState) { s.see(name, &state) },
 		Delete: func(name string) { s.see(name, nil) },
-		Synced: func(error) {},
 	})
 	s.await(func() bool { return len(s.nodes) == size })
 	return s

@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/probe/scan"
-	"github.com/nodemuster/nodemuster/services/probe/simulate"
-	"github.com/nodemuster/nodemuster/services/probe/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/hardware/scan"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
 )
 
 // Healthy is a condition that every node starts out meeting.

@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
 // BenchmarkNetworks times saved networks from the planner's start until all are ready. It then
@@ -37,13 +37,13 @@ func converge(b *testing.B, count int) {
 	defer b.StartTimer()
 	c := clustertest.Start(b)
 	c.InstallCRDs(filepath.Join(cluster.Root(), "integration", "network", "testdata", "multus-crd.yaml"))
-	networks := c.Dynamic.Resource(policy.KindDeviceNetwork.Resource()).Namespace("default")
+	networks := c.Dynamic.Resource(v1alpha1.KindDeviceNetwork.Resource()).Namespace("default")
 	var creating errgroup.Group
 	creating.SetLimit(16)
 	for i := range count {
 		creating.Go(func() error {
 			_, err := networks.Create(b.Context(), &unstructured.Unstructured{Object: map[string]any{
-				"apiVersion": policy.GroupVersion.String(), "kind": "DeviceNetwork", "metadata": map[string]any{"name": fmt.Sprint("vlan-", i)},
+				"apiVersion": v1alpha1.GroupVersion.String(), "kind": "DeviceNetwork", "metadata": map[string]any{"name": fmt.Sprint("vlan-", i)},
 				"spec": map[string]any{"resourceName": "example.com/vfs", "sriov": map[string]any{"vlan": int64(i)}},
 			}}, metav1.CreateOptions{})
 			return err

@@ -15,7 +15,7 @@ import (
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
 	"github.com/nodemuster/nodemuster/integration/cluster"
 	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
-	"github.com/nodemuster/nodemuster/services/probe"
+	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
 
 // site is the mixed fleet under a planner.
@@ -41,8 +41,10 @@ func newSite(b *testing.B, size int) *site {
 	b.Cleanup(func() { stop(); probes.Wait() })
 	conn, hardware := s.Dial(s.planner), mixed.Hardware(b)
 	for i := range size {
-		feed := probe.NewFeed(hardware(i))
-		probes.Go(func() { probe.Stream{Conn: conn, NodeName: mixed.Name(i), Feed: feed, Failed: func(error) {}}.Run(ctx) })
+		feed := report.NewFeed(hardware(i))
+		probes.Go(func() {
+			report.Stream{Conn: conn, NodeName: mixed.Name(i), Feed: feed, Failed: func(error) {}}.Run(ctx)
+		})
 	}
 	require.NoError(b, s.planner.WaitReady(b.Context()))
 	time.Sleep(2 * time.Second)

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 // Patience is only ever used up by a test that fails.
@@ -29,7 +29,7 @@ func AwaitPolicy[Policy any](tb testing.TB, in dynamic.ResourceInterface, name s
 		object, err := in.Get(tb.Context(), name, metav1.GetOptions{})
 		require.NoError(t, err)
 		var common struct {
-			Status policy.Status `json:"status"`
+			Status v1alpha1.Status `json:"status"`
 		}
 		require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &common))
 		require.Equal(t, object.GetGeneration(), common.Status.ObservedGeneration)

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/expr"
-	"github.com/nodemuster/nodemuster/services/planner/fleet"
+	"github.com/nodemuster/nodemuster/internal/expr"
+	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
 // filter is a caller's selector and expression, and a count of the nodes that they have left out.
@@ -29,7 +29,7 @@ type filter struct {
 }
 
 func (s *Server) newFilter(selector, field, source string) (*filter, error) {
-	if !s.config.Fleet.Synced() {
+	if !s.config.Nodes.Synced() {
 		return nil, errNotSynced
 	}
 	if len(selector) > expr.MaxSourceBytes {
@@ -55,14 +55,14 @@ func (s *Server) newFilter(selector, field, source string) (*filter, error) {
 }
 
 // admits is selects and then meets.
-func (f *filter) admits(ctx context.Context, view *fleet.View, now time.Time) (bool, error) {
+func (f *filter) admits(ctx context.Context, view *nodecontroller.View, now time.Time) (bool, error) {
 	if !f.selects(view) {
 		return false, nil
 	}
 	return f.meets(ctx, view, now)
 }
 
-func (f *filter) selects(view *fleet.View) bool {
+func (f *filter) selects(view *nodecontroller.View) bool {
 	selected := f.selector.Matches(labels.Set(view.Node.GetLabels()))
 	if !selected {
 		f.leftOut.NotSelected++
@@ -72,7 +72,7 @@ func (f *filter) selects(view *fleet.View) bool {
 
 // meets leaves out a node on which the expression fails, so that one odd node cannot spoil the
 // answer. Only an expression that costs too much, in one run or in all, is an error.
-func (f *filter) meets(ctx context.Context, view *fleet.View, now time.Time) (bool, error) {
+func (f *filter) meets(ctx context.Context, view *nodecontroller.View, now time.Time) (bool, error) {
 	if f.program == nil {
 		return true, nil
 	}

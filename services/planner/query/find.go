@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/fleet"
+	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
 // FindNodes implements PlannerService.
@@ -55,7 +55,7 @@ func (s *Server) FindNodes(ctx context.Context, request *pb.FindNodesRequest) (*
 	}, nil
 }
 
-func usable(view *fleet.View, now time.Time, leftOut *pb.LeftOut) bool {
+func usable(view *nodecontroller.View, now time.Time, leftOut *pb.LeftOut) bool {
 	switch {
 	case view.Node.GetUnschedulable():
 		leftOut.Cordoned++

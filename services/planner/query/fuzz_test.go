@@ -25,8 +25,8 @@ func FuzzQueries(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		run(t, func(t *testing.T, r *rig) {
-			r.add(node("a", "block", "x"), server(2, true))
-			r.add(node("b"), nil)
+			r.add(newNode("a", "block", "x"), server(2, true))
+			r.add(newNode("b"), nil)
 			r.start()
 			ask := func(request proto.Message, call func() error) {
 				if proto.Unmarshal(encoded, request) == nil {

@@ -9,23 +9,23 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/decide"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
 )
 
 var states = [...]pb.Verdict_State{
-	decide.Converged: pb.Verdict_STATE_CONVERGED,
-	decide.Unknown:   pb.Verdict_STATE_UNKNOWN,
-	decide.Pending:   pb.Verdict_STATE_PENDING,
-	decide.Held:      pb.Verdict_STATE_HELD,
-	decide.Failed:    pb.Verdict_STATE_FAILED,
+	node.Converged: pb.Verdict_STATE_CONVERGED,
+	node.Unknown:   pb.Verdict_STATE_UNKNOWN,
+	node.Pending:   pb.Verdict_STATE_PENDING,
+	node.Held:      pb.Verdict_STATE_HELD,
+	node.Failed:    pb.Verdict_STATE_FAILED,
 }
 
 // GetNode implements PlannerService.
 func (s *Server) GetNode(_ context.Context, request *pb.GetNodeRequest) (*pb.GetNodeResponse, error) {
-	if !s.config.Fleet.Synced() {
+	if !s.config.Nodes.Synced() {
 		return nil, errNotSynced
 	}
-	view, decision := s.config.Fleet.Explain(request.GetName())
+	view, decision := s.config.Nodes.Explain(request.GetName())
 	if decision == nil {
 		return nil, status.Errorf(codes.NotFound, "there is no node %.253q", request.GetName())
 	}
@@ -39,22 +39,22 @@ func (s *Server) GetNode(_ context.Context, request *pb.GetNodeRequest) (*pb.Get
 		}
 	}
 	if len(heldRules) > 0 {
-		unlimited := decide.Decide(view.Facts, s.config.Fleet.Rules(), now)
+		unlimited := node.Decide(view.Facts, s.config.Nodes.Rules(), now)
 		response.Held = slices.DeleteFunc(unlimited.Changes, func(change *pb.Change) bool { return !slices.Contains(heldRules, change.GetRule()) })
 	}
 	return response, nil
 }
 
-func explain(verdict decide.Verdict, node *decide.Node) *pb.Verdict {
+func explain(verdict node.Verdict, object *node.Node) *pb.Verdict {
 	explained := &pb.Verdict{
 		Rule: verdict.Rule.ID, State: states[verdict.State], Reason: verdict.Reason, Message: verdict.Message, DryRun: verdict.Rule.DryRun,
 	}
 	if verdict.Rule.Err != nil {
 		explained.Message += ": " + verdict.Rule.Err.Error()
 	}
-	entry := node.Record.Rules[verdict.Rule.ID]
+	entry := object.Record.Rules[verdict.Rule.ID]
 	for _, key := range entry.Keys {
-		if value, present := key.On(node.Node); present && entry.StillOurs(key, node.Node) {
+		if value, present := key.On(object.Node); present && entry.StillOurs(key, object.Node) {
 			explained.Owns = append(explained.Owns, &pb.Fact{Field: key.Field, Key: key.Name, Value: &value})
 		}
 	}

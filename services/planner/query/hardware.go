@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/machine"
-	"github.com/nodemuster/nodemuster/services/topology"
+	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/topology"
 )
 
 // summary is what all machines of one shape have in common. It must not be changed.

@@ -7,15 +7,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodemuster/nodemuster/services/planner/fleet"
+	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
-
-// viewsPerLock is how many nodes are read in one hold of the fleet's lock.
-const viewsPerLock = 128
 
 // index keeps the nodes' names sorted, so that paging through a fleet is linear in its size.
 type index struct {
-	fleet *fleet.Fleet
+	nodes *nodecontroller.Controller
 
 	// sorting guards sorted. It is taken before the fleet's lock, and mu after.
 	sorting sync.Mutex
@@ -47,7 +44,7 @@ func (x *index) names() []string {
 	if fresh {
 		return x.sorted
 	}
-	x.sorted = x.fleet.Names()
+	x.sorted = x.nodes.Names()
 	known := sets.New(x.sorted...)
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -56,31 +53,16 @@ func (x *index) names() []string {
 }
 
 // after yields the nodes whose names sort after the given one. A view is good until the next is yielded.
-func (x *index) after(name string) iter.Seq[*fleet.View] {
-	return func(yield func(*fleet.View) bool) {
+func (x *index) after(name string) iter.Seq[*nodecontroller.View] {
+	return func(yield func(*nodecontroller.View) bool) {
 		names := x.names()
 		start, found := slices.BinarySearch(names, name)
 		if found {
 			start++
 		}
-		for _, view := range x.read(names[start:]) {
+		for _, view := range x.nodes.Views(names[start:]) {
 			if view.Node != nil && !yield(view) {
 				return
-			}
-		}
-	}
-}
-
-// read yields each name with its view, which has no Node if that has been deleted.
-func (x *index) read(names []string) iter.Seq2[string, *fleet.View] {
-	return func(yield func(string, *fleet.View) bool) {
-		var views []fleet.View
-		for some := range slices.Chunk(names, viewsPerLock) {
-			views = x.fleet.AppendViews(views[:0], some)
-			for i, name := range some {
-				if !yield(name, &views[i]) {
-					return
-				}
 			}
 		}
 	}

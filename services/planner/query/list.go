@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/record"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // pageBytes keeps a page under the 4 MiB that gRPC clients take by default, and the planner's memory
@@ -74,13 +74,11 @@ func continued(page *pb.ListNodesResponse, last string) *pb.ListNodesResponse {
 	return page
 }
 
-var nodeKinds = []policy.Kind{policy.KindDevicePool, policy.KindLabelRule, policy.KindReadinessRule}
-
 // ruleSet reads the rules from the API server.
 func (s *Server) ruleSet(ctx context.Context) (*pb.RuleSet, error) {
-	inForce := s.config.Fleet.Rules()
+	inForce := s.config.Nodes.Rules()
 	set := &pb.RuleSet{AllowedDomains: inForce.Allowed}
-	for _, kind := range nodeKinds {
+	for _, kind := range node.Kinds() {
 		if slices.Contains(inForce.Unlisted, kind) {
 			set.UnlistedKinds = append(set.UnlistedKinds, string(kind))
 			continue
@@ -100,7 +98,7 @@ func (s *Server) ruleSet(ctx context.Context) (*pb.RuleSet, error) {
 			if err != nil {
 				return nil, err
 			}
-			if compiled := inForce.Get(record.RuleID(kind, object.GetName())); compiled != nil {
+			if compiled := inForce.Get(ownership.RuleID(kind, object.GetName())); compiled != nil {
 				rule.Seen = stamp(compiled.Seen)
 			}
 			set.Rules = append(set.Rules, rule)

@@ -9,10 +9,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/cleanup"
-	"github.com/nodemuster/nodemuster/services/planner/decide"
-	"github.com/nodemuster/nodemuster/services/planner/preview"
-	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/decide/preview"
+	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
 // Plan implements PlannerService.
@@ -28,16 +27,16 @@ func (s *Server) Plan(ctx context.Context, request *pb.PlanRequest) (*pb.PlanRes
 	case <-ctx.Done():
 		return nil, asStatus(ctx, ctx.Err(), codes.Canceled)
 	}
-	unsaved, err := preview.Compile(ctx, request, s.config.Fleet.Rules().Allowed)
+	unsaved, err := preview.Compile(ctx, request, s.config.Nodes.Rules().Allowed)
 	if err != nil {
 		return nil, asStatus(ctx, err, codes.InvalidArgument)
 	}
-	if len(unsaved.Cleanups)+len(unsaved.Networks) > 0 {
+	if len(unsaved.Others) > 0 {
 		if err := rpc.Require(ctx, rpc.ReadObjects); err != nil {
 			return nil, status.Errorf(status.Code(err), "planning a CleanupPolicy or a DeviceNetwork is for the chart's auditors: %s", status.Convert(err).Message())
 		}
 	}
-	response, err := s.plan(ctx, unsaved, request.GetPrune())
+	response, err := s.plan(ctx, unsaved)
 	if err != nil {
 		return nil, asStatus(ctx, err, codes.Unavailable)
 	}
@@ -61,8 +60,8 @@ func withoutConfigs(plan *pb.NetworkPlan) *pb.NetworkPlan {
 	return plan
 }
 
-func (s *Server) plan(ctx context.Context, unsaved *preview.Unsaved, prune bool) (*pb.PlanResponse, error) {
-	fleet := func(yield func(decide.Facts) bool) {
+func (s *Server) plan(ctx context.Context, unsaved *preview.Unsaved) (*pb.PlanResponse, error) {
+	fleet := func(yield func(node.Facts) bool) {
 		for view := range s.index.after("") {
 			if !yield(view.Facts) {
 				return
@@ -70,30 +69,15 @@ func (s *Server) plan(ctx context.Context, unsaved *preview.Unsaved, prune bool)
 		}
 	}
 	now := time.Now()
-	nodes, err := preview.Nodes(ctx, fleet, unsaved.Over(s.config.Fleet.Rules(), now), now)
+	nodes, err := preview.Nodes(ctx, fleet, unsaved.Over(s.config.Nodes.Rules(), now), now)
 	if err != nil {
 		return nil, err
 	}
-	targets, err := s.config.PlanCleanup(ctx, unsaved.Cleanups, prune)
-	if err != nil {
-		return nil, err
+	response := &pb.PlanResponse{Nodes: nodes}
+	for _, previewer := range s.config.Previewers {
+		if err := previewer.Preview(ctx, unsaved, response); err != nil {
+			return nil, err
+		}
 	}
-	networks, err := s.config.PlanNetwork(ctx, unsaved.Networks, prune)
-	if err != nil {
-		return nil, err
-	}
-	return &pb.PlanResponse{Nodes: nodes, Cleanup: cleanupPlan(targets), Networks: networks}, nil
-}
-
-func cleanupPlan(plan *cleanup.Plan) *pb.CleanupPlan {
-	converted := &pb.CleanupPlan{}
-	for _, c := range plan.Changes {
-		converted.Changes = append(converted.Changes, &pb.CleanupChange{
-			Policy: c.Policy, Object: c.Object, Node: c.Node, Step: string(c.Step), Reason: c.Reason, Due: stamp(c.At), Held: c.Held,
-		})
-	}
-	for _, p := range plan.Problems {
-		converted.Problems = append(converted.Problems, &pb.CleanupProblem{Policy: p.Policy, Object: p.Object, Reason: p.Reason, Message: p.Message})
-	}
-	return converted
+	return response, nil
 }

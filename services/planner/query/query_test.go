@@ -30,7 +30,7 @@ func TestEveryCallIsUnavailableUntilInSync(t *testing.T) {
 func TestBadRequests(t *testing.T) {
 	const costly = "lists.range(999).all(a, lists.range(999).all(b, a + b >= 0))"
 	run(t, func(t *testing.T, r *rig) {
-		r.add(node("a"), server(1, true))
+		r.add(newNode("a"), server(1, true))
 		r.start()
 		for message, request := range map[string]*pb.ListNodesRequest{
 			"label selector: ":                      {LabelSelector: "a in"},
@@ -54,15 +54,15 @@ func TestBadRequests(t *testing.T) {
 func TestPagingIsStableWhileNodesComeAndGo(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		for _, name := range []string{"b", "d", "f", "h", "j"} {
-			r.add(node(name), nil)
+			r.add(newNode(name), nil)
 		}
 		r.start()
 		page, err := r.ListNodes(t.Context(), &pb.ListNodesRequest{PageSize: 2})
 		require.NoError(t, err)
 		assert.Equal(t, []string{"b", "d"}, names(page.GetNodes()))
 
-		r.add(node("a"), nil)
-		r.add(node("e"), nil)
+		r.add(newNode("a"), nil)
+		r.add(newNode("e"), nil)
 		r.fleet.DeleteNode("d")
 		r.fleet.DeleteNode("h")
 		settle()
@@ -76,7 +76,7 @@ func TestPagingIsStableWhileNodesComeAndGo(t *testing.T) {
 func TestAPageFitsAClientsDefaultLimit(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		for i := range 30 {
-			big := node(fmt.Sprint(i))
+			big := newNode(fmt.Sprint(i))
 			big.Annotations = map[string]string{"big": strings.Repeat("x", 250<<10)}
 			r.add(big, server(1, true))
 		}
@@ -99,9 +99,9 @@ func TestALargeNodeStartsAPage(t *testing.T) {
 		for name, bytes := range map[string]int{"a": 3 << 19, "c": 7 << 19} {
 			inventory := server(1, true)
 			inventory.Devices[0].ProductName = strings.Repeat("x", bytes)
-			r.add(node(name), inventory)
+			r.add(newNode(name), inventory)
 		}
-		r.add(node("b", "skip", ""), nil)
+		r.add(newNode("b", "skip", ""), nil)
 		r.start()
 		page, err := r.ListNodes(t.Context(), &pb.ListNodesRequest{LabelSelector: "!skip"})
 		require.NoError(t, err)
@@ -122,15 +122,15 @@ func TestTheBasicViewLacksOnlyAnnotations(t *testing.T) {
 
 func TestFindSaysWhyEachNodeIsLeftOut(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
-		cordoned, registered := node("cordoned"), node("registered", "start", "")
+		cordoned, registered := newNode("cordoned"), newNode("registered", "start", "")
 		cordoned.Unschedulable = true
 		registered.Taints = []*pb.Taint{{Key: "a.com/start", Effect: "NoSchedule"}}
-		r.add(node("silent"), server(8, true))
+		r.add(newNode("silent"), server(8, true))
 		time.Sleep(5 * time.Minute)
 		for _, n := range []*pb.Node{
-			cordoned, registered, node("closing", "fail", "now"), node("held", "fail", "held"), node("previewed", "fail", "dry", "size", "1", "block", "a"),
-			node("skipped", "skip", ""), node("no-size"), node("small", "size", "0"), node("no-block", "size", "1"),
-			node("a", "size", "1", "block", "a"), node("b", "size", "1", "block", "b"),
+			cordoned, registered, newNode("closing", "fail", "now"), newNode("held", "fail", "held"), newNode("previewed", "fail", "dry", "size", "1", "block", "a"),
+			newNode("skipped", "skip", ""), newNode("no-size"), newNode("small", "size", "0"), newNode("no-block", "size", "1"),
+			newNode("a", "size", "1", "block", "a"), newNode("b", "size", "1", "block", "b"),
 		} {
 			r.add(n, server(8, true))
 		}
@@ -163,7 +163,7 @@ func TestFindRanksByClosenessThenFit(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		for block, nodes := range map[string][]bool{"far": {false, false}, "large": {false, true, true, true}, "snug": {true, true}} {
 			for i, near := range nodes {
-				r.add(node(fmt.Sprint(block, i), "block", block), server(2, near))
+				r.add(newNode(fmt.Sprint(block, i), "block", block), server(2, near))
 			}
 		}
 		r.start()

@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
@@ -21,15 +20,16 @@ import (
 	"k8s.io/client-go/dynamic/fake"
 	"sigs.k8s.io/yaml"
 
+	"k8s.io/client-go/rest"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/decide"
-	"github.com/nodemuster/nodemuster/services/planner/dispatch"
-	"github.com/nodemuster/nodemuster/services/planner/events"
-	"github.com/nodemuster/nodemuster/services/planner/fleet"
-	"github.com/nodemuster/nodemuster/services/planner/machine"
-	"github.com/nodemuster/nodemuster/services/policy"
-	"github.com/nodemuster/nodemuster/services/rpc"
-	"github.com/nodemuster/nodemuster/services/rpc/rpctest"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
+	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
+	"github.com/nodemuster/nodemuster/services/planner/inventory"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile/reconciletest"
 )
 
 // rig is a fleet that writes nothing, behind in-memory gRPC, on a fake clock.
@@ -37,19 +37,16 @@ type rig struct {
 	pb.PlannerServiceClient
 
 	t      *testing.T
-	fleet  *fleet.Fleet
+	fleet  *nodecontroller.Controller
 	server *Server
 }
 
 func run(t *testing.T, test func(*testing.T, *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r, queue := &rig{t: t}, dispatch.NewQueue(1)
-		r.fleet = fleet.New(fleet.Config{
-			Queue: queue, Events: events.NewRecorder(queue, func() bool { return false }), Metrics: prometheus.NewRegistry(),
-			Counted: func(string) {}, Changed: func(name string) { r.server.Changed(name) },
-		})
-		r.server = NewServer(Config{Fleet: r.fleet, Objects: noPolicies(), Synced: r.fleet.Synced})
+		r := &rig{t: t}
+		r.fleet = nodecontroller.New(reconciletest.Env(t, &rest.Config{}), nodecontroller.Hooks{Counted: func(string) {}, Changed: func(name string) { r.server.Changed(name) }})
+		r.server = NewServer(Config{Nodes: r.fleet, Objects: noPolicies(), Synced: r.fleet.Synced})
 		var running sync.WaitGroup
 		for _, loop := range []func(context.Context){r.fleet.Run, r.server.Run} {
 			running.Go(func() { loop(t.Context()) })
@@ -62,7 +59,7 @@ func run(t *testing.T, test func(*testing.T, *rig)) {
 
 func noPolicies() dynamic.Interface {
 	lists := map[schema.GroupVersionResource]string{}
-	for _, kind := range nodeKinds {
+	for _, kind := range node.Kinds() {
 		lists[kind.Resource()] = string(kind) + "List"
 	}
 	return fake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists)
@@ -70,15 +67,15 @@ func noPolicies() dynamic.Interface {
 
 // start puts the fleet in sync, under gates given as specs.
 func (r *rig) start(gates ...string) {
-	var rules []*decide.Rule
+	var rules []*node.Rule
 	for i, spec := range gates {
-		gate := &policy.ReadinessRule{}
+		gate := &v1alpha1.ReadinessRule{}
 		require.NoError(r.t, yaml.UnmarshalStrict([]byte(spec), &gate.Spec))
 		gate.Name, gate.CreationTimestamp.Time = fmt.Sprint("gate-", i), time.Now()
-		rules = append(rules, decide.CompileReadinessRule(gate, nil))
+		rules = append(rules, node.CompileReadinessRule(gate, nil))
 		require.NoError(r.t, rules[i].Err)
 	}
-	r.fleet.SetRules(decide.NewRules(rules, decide.Options{}))
+	r.fleet.SetRules(node.NewRules(rules, node.Options{}))
 	r.fleet.NodesListed()
 	settle()
 }
@@ -88,8 +85,8 @@ func settle() {
 	synctest.Wait()
 }
 
-// node makes a Node with labels, given as key, value, key, value.
-func node(name string, labels ...string) *pb.Node {
+// newNode makes a Node with labels, given as key, value, key, value.
+func newNode(name string, labels ...string) *pb.Node {
 	made := &pb.Node{Name: name, Uid: name, ResourceVersion: "1", Created: timestamppb.New(time.Unix(0, 0)), Labels: map[string]string{}}
 	for i := 0; i < len(labels); i += 2 {
 		made.Labels[labels[i]] = labels[i+1]
@@ -98,12 +95,12 @@ func node(name string, labels ...string) *pb.Node {
 }
 
 // add gives the fleet a Node and, unless that is nil, its report.
-func (r *rig) add(node *pb.Node, inventory *pb.Inventory) {
-	r.fleet.SetNode(node)
-	if inventory != nil {
-		m, err := machine.New(inventory)
+func (r *rig) add(object *pb.Node, report *pb.Inventory) {
+	r.fleet.SetNode(object)
+	if report != nil {
+		m, err := machine.New(report)
 		require.NoError(r.t, err)
-		r.fleet.Report(node.GetName(), m, rpc.Connection{Lifetime: r.t.Context()})
+		require.NoError(r.t, r.fleet.Inventory.Report(r.t.Context(), object.GetName(), m, inventory.Session{Ended: r.t.Context().Done()}))
 	}
 }
 

@@ -13,9 +13,8 @@ import (
 	"k8s.io/utils/lru"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/cleanup"
-	"github.com/nodemuster/nodemuster/services/planner/fleet"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/decide/preview"
+	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
 // The time that a call may take, whatever the caller's own deadline.
@@ -24,13 +23,18 @@ const (
 	planLimit  = 45 * time.Second
 )
 
+// Previewer is a controller whose policies do not select nodes.
+type Previewer interface {
+	// Preview adds to a plan what its policies would do if the unsaved ones were applied. It writes nothing.
+	Preview(ctx context.Context, unsaved *preview.Unsaved, plan *pb.PlanResponse) error
+}
+
 // Config connects a Server.
 type Config struct {
-	Fleet *fleet.Fleet
-	// Objects lists the rules for a snapshot, as the fleet keeps them only compiled.
-	Objects     dynamic.Interface
-	PlanCleanup func(ctx context.Context, unsaved []*policy.CleanupPolicy, prune bool) (*cleanup.Plan, error)
-	PlanNetwork func(ctx context.Context, unsaved []*policy.DeviceNetwork, prune bool) (*pb.NetworkPlan, error)
+	Nodes *nodecontroller.Controller
+	// Objects lists the rules for a snapshot, as the node controller keeps them only compiled.
+	Objects    dynamic.Interface
+	Previewers []Previewer
 	// Synced reports whether all that a plan reads is in memory.
 	Synced func() bool
 }
@@ -39,9 +43,9 @@ type Config struct {
 type Server struct {
 	pb.UnimplementedPlannerServiceServer
 
-	config Config
-	index  index
-	hub    hub
+	config      Config
+	index       index
+	broadcaster broadcaster
 	// programs has callers' recent expressions, which remember their answer for each shape of machine.
 	programs *lru.Cache
 	// summaries is keyed by machine.ShapeID.
@@ -53,19 +57,19 @@ type Server struct {
 // NewServer returns a Server. The fleet must call Changed, and Run must be called.
 func NewServer(config Config) *Server {
 	s := &Server{config: config, programs: lru.New(32), summaries: lru.New(2048), planning: make(chan struct{}, 1)}
-	s.index.fleet = config.Fleet
-	s.hub.init(&s.index)
+	s.index.nodes = config.Nodes
+	s.broadcaster.init(&s.index)
 	return s
 }
 
 // Changed is the fleet's hook. It runs under the fleet's lock, and costs the same however many watch.
 func (s *Server) Changed(name string) {
 	s.index.note(name)
-	s.hub.note(name)
+	s.broadcaster.note(name)
 }
 
 // Run feeds watchers until ctx ends, and then ends their calls.
-func (s *Server) Run(ctx context.Context) { s.hub.run(ctx) }
+func (s *Server) Run(ctx context.Context) { s.broadcaster.run(ctx) }
 
 var errNotSynced = status.Error(codes.Unavailable, "the planner is not in sync with the cluster yet; try again in a moment")
 

@@ -7,11 +7,11 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/fleet"
+	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
 // state returns a node as the API shows it. It shares much with the fleet, and must not be changed.
-func (s *Server) state(view *fleet.View, detail pb.View, now time.Time) *pb.NodeState {
+func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time) *pb.NodeState {
 	state := &pb.NodeState{
 		Name: view.Node.GetName(), Gated: view.Gated, Held: view.Held, Unknown: view.WhyUnknown(now),
 		LastError: view.Failure.GetMessage(), Kubernetes: view.Node.Node,
@@ -39,7 +39,7 @@ func (s *Server) state(view *fleet.View, detail pb.View, now time.Time) *pb.Node
 }
 
 // missing is empty while the hardware is not known: unknown is not absent.
-func missing(view *fleet.View, now time.Time) []*pb.Device {
+func missing(view *nodecontroller.View, now time.Time) []*pb.Device {
 	if view.WhyUnknown(now) != "" {
 		return nil
 	}

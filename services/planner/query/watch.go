@@ -57,8 +57,8 @@ func (s *Server) WatchNodes(request *pb.WatchNodesRequest, stream grpc.ServerStr
 	if err != nil {
 		return err
 	}
-	w, names := s.hub.join()
-	defer s.hub.leave(w)
+	w, names := s.broadcaster.join()
+	defer s.broadcaster.leave(w)
 	call := &watch{Server: s, stream: stream, wanted: wanted, detail: request.GetView(), sent: sets.New[string]()}
 	if err := call.send(names); err != nil {
 		return err
@@ -69,7 +69,7 @@ func (s *Server) WatchNodes(request *pb.WatchNodesRequest, stream grpc.ServerStr
 	for {
 		select {
 		case <-w.wake:
-		case <-s.hub.stopped:
+		case <-s.broadcaster.stopped:
 			return status.Error(codes.Unavailable, "the planner is stopping; watch again")
 		case <-stream.Context().Done():
 			return status.FromContextError(stream.Context().Err()).Err()
@@ -100,7 +100,7 @@ func (w *watch) send(names []string) error {
 	slices.Sort(names)
 	var filtering time.Duration
 	for _, name := range names {
-		node, admitted := w.hub.latest(name), false
+		node, admitted := w.broadcaster.latest(name), false
 		began := time.Now()
 		if node != nil {
 			var err error

@@ -50,14 +50,14 @@ func spell(events []*pb.WatchNodesResponse) string {
 
 func TestWatchSendsChangesAndNotHeartbeats(t *testing.T) {
 	beating := func(version string) *pb.Node {
-		n := node("a")
+		n := newNode("a")
 		n.ResourceVersion, n.Conditions = version, []*pb.NodeCondition{{Type: "Ready", Status: "True", Reported: timestamppb.Now()}}
 		return n
 	}
 	run(t, func(t *testing.T, r *rig) {
 		r.add(beating("1"), server(8, true))
-		r.add(node("b"), server(8, true))
-		r.add(node("c"), server(0, true))
+		r.add(newNode("b"), server(8, true))
+		r.add(newNode("c"), server(0, true))
 		r.start()
 		next := heard(r.watch(&pb.WatchNodesRequest{Filter: "size(gpus) > 0"}))
 		assert.Equal(t, "SET a, SET b, IN_SYNC", spell(next()))
@@ -67,8 +67,8 @@ func TestWatchSendsChangesAndNotHeartbeats(t *testing.T) {
 		assert.Empty(t, spell(next()), "neither a heartbeat nor a node that was never sent")
 
 		r.add(beating("3"), server(7, true))
-		r.add(node("b"), server(0, true))
-		r.add(node("d"), server(1, true))
+		r.add(newNode("b"), server(0, true))
+		r.add(newNode("d"), server(1, true))
 		assert.Equal(t, "SET a, REMOVED b, SET d", spell(next()))
 
 		r.fleet.DeleteNode("d")
@@ -93,7 +93,7 @@ func TestWatchersThatJoinAtAnyTimeEndUpWithTheFleet(t *testing.T) {
 				r.fleet.DeleteNode(name)
 				delete(truth, name)
 			default:
-				r.add(node(name, "value", value), nil)
+				r.add(newNode(name, "value", value), nil)
 				truth[name] = value
 			}
 		}
@@ -112,7 +112,7 @@ func TestWatchersThatJoinAtAnyTimeEndUpWithTheFleet(t *testing.T) {
 // stall changes a large node until the buffers of a reader that does not read are long full.
 func (r *rig) stall(changes int) {
 	for i := range changes {
-		big := node("big", "value", fmt.Sprint(i))
+		big := newNode("big", "value", fmt.Sprint(i))
 		big.Annotations = map[string]string{"big": strings.Repeat("x", 200<<10)}
 		r.add(big, nil)
 		settle()
@@ -138,7 +138,7 @@ func TestAStalledReaderIsCutOffBeforeItsBacklogGrows(t *testing.T) {
 		slow := r.watch(&pb.WatchNodesRequest{})
 		r.stall(100)
 		for i := range 2 * departedSlack {
-			r.add(node(fmt.Sprint(i)), nil)
+			r.add(newNode(fmt.Sprint(i)), nil)
 			time.Sleep(gather)
 			r.fleet.DeleteNode(fmt.Sprint(i - 2))
 		}
@@ -148,6 +148,6 @@ func TestAStalledReaderIsCutOffBeforeItsBacklogGrows(t *testing.T) {
 		}
 		assertStatus(t, err, codes.ResourceExhausted, "too far behind")
 		settle()
-		assert.Nil(t, r.server.hub.latest("big"), "with no watcher the hub holds nothing")
+		assert.Nil(t, r.server.broadcaster.latest("big"), "with no watcher the broadcaster holds nothing")
 	})
 }

@@ -25,9 +25,9 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/deploy"
-	"github.com/nodemuster/nodemuster/services/planner/preview"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/decide/preview"
 )
 
 // faultsShown bounds the message about one policy.
@@ -35,7 +35,7 @@ const faultsShown = 5
 
 // Server stands in for the API server. Its zero value is ready, and it is for one goroutine.
 type Server struct {
-	kinds map[policy.Kind]*kind
+	kinds map[v1alpha1.Kind]*kind
 }
 
 type kind struct {
@@ -50,7 +50,7 @@ func (s *Server) Admit(ctx context.Context, object *unstructured.Unstructured) e
 	if err := preview.CheckType(object); err != nil {
 		return err
 	}
-	k, err := s.kind(policy.Kind(object.GetKind()))
+	k, err := s.kind(v1alpha1.Kind(object.GetKind()))
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (s *Server) Admit(ctx context.Context, object *unstructured.Unstructured) e
 	return nil
 }
 
-func (s *Server) kind(name policy.Kind) (*kind, error) {
+func (s *Server) kind(name v1alpha1.Kind) (*kind, error) {
 	if known := s.kinds[name]; known != nil {
 		return known, nil
 	}
@@ -91,7 +91,7 @@ func (s *Server) kind(name policy.Kind) (*kind, error) {
 	}
 	k.rules = cel.NewValidator(k.structural, true, celconfig.PerCallLimit)
 	if s.kinds == nil {
-		s.kinds = map[policy.Kind]*kind{}
+		s.kinds = map[v1alpha1.Kind]*kind{}
 	}
 	s.kinds[name] = k
 	return k, nil

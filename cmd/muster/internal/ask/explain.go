@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/machine"
-	"github.com/nodemuster/nodemuster/services/planner/record"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // ExplainCommand returns `muster explain`.
@@ -58,7 +58,7 @@ func (e explanation) draw() {
 }
 
 func isGate(verdict *pb.Verdict) bool {
-	return record.KindOf(verdict.GetRule()) == policy.KindReadinessRule
+	return ownership.KindOf(verdict.GetRule()) == v1alpha1.KindReadinessRule
 }
 
 // closedGates are those that have their taint on the node, or are about to.
@@ -202,7 +202,7 @@ func (e explanation) drawOtherTaints() {
 	}
 	titled := false
 	for _, taint := range e.GetNode().GetKubernetes().GetTaints() {
-		id := policy.TaintID(taint.GetKey(), taint.GetEffect())
+		id := ownership.TaintID(taint.GetKey(), taint.GetEffect())
 		if ours[output.Key(pb.Field_FIELD_TAINT, id)] {
 			continue
 		}

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 	"k8s.io/client-go/rest"
 
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
 // Options say which planner to call, and as whom. What is left out comes from the cluster.

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // AcceptCommand returns `muster accept`.
@@ -25,7 +25,7 @@ on the bus and does not respond stays missing.`,
 	c := newCluster(command, caller)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		now := time.Now().UTC().Format(time.RFC3339Nano)
-		return c.annotate(command, nodeNames(args), policy.AcceptedAnnotation, &now, "accepted; its baseline starts again from the hardware that it has now")
+		return c.annotate(command, nodeNames(args), ownership.AcceptedAnnotation, &now, "accepted; its baseline starts again from the hardware that it has now")
 	}
 	return command
 }

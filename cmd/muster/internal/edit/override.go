@@ -10,8 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 type overrideOptions struct {
@@ -45,7 +46,7 @@ func OverrideCommand(caller *connect.Options) *cobra.Command {
 	command.MarkFlagsMutuallyExclusive("open", "closed", "clear")
 	command.MarkFlagsMutuallyExclusive("clear", "for")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		nodes, rule := nodeNames(args[:1]), strings.TrimPrefix(args[1], string(policy.KindReadinessRule)+"/")
+		nodes, rule := nodeNames(args[:1]), strings.TrimPrefix(args[1], string(v1alpha1.KindReadinessRule)+"/")
 		if o.clear {
 			return c.clearOverride(command, nodes[0], rule)
 		}
@@ -64,18 +65,18 @@ func OverrideCommand(caller *connect.Options) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.annotate(command, nodes, policy.OverridePrefix+rule, new(string(text)),
+		return c.annotate(command, nodes, ownership.OverridePrefix+rule, new(string(text)),
 			fmt.Sprintf("%s is held %s until %s", rule, override.State, override.Until.Format(time.RFC3339)))
 	}
 	return command
 }
 
-func (o overrideOptions) override(now time.Time) (policy.Override, error) {
+func (o overrideOptions) override(now time.Time) (ownership.Override, error) {
 	// The time is in whole seconds, rounded up so that an override is never shorter than asked.
 	until := now.Add(o.length + time.Second - 1).UTC().Truncate(time.Second)
-	override := policy.Override{State: policy.GateOpen, Until: until, Reason: o.reason}
+	override := ownership.Override{State: ownership.GateOpen, Until: until, Reason: o.reason}
 	if o.closed {
-		override.State = policy.GateClosed
+		override.State = ownership.GateClosed
 	}
 	if o.length <= 0 {
 		return override, errors.New("an override must end: pass --for, such as --for 2h")
@@ -92,7 +93,7 @@ func (c *cluster) clearOverride(command *cobra.Command, name, rule string) error
 	if err != nil {
 		return err
 	}
-	key := policy.OverridePrefix + rule
+	key := ownership.OverridePrefix + rule
 	if !metav1.HasAnnotation(node.ObjectMeta, key) {
 		if _, err := c.findGate(command.Context(), rule); err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/nodemuster/nodemuster/services/planner/lease"
+	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
 // renewalWait is several of a leader's renewals.
@@ -30,7 +30,7 @@ func (c *cluster) checkNoPlanner(ctx context.Context) error {
 	renewed := map[string]*metav1.MicroTime{}
 	var live *coordinationv1.Lease
 	err = wait.PollUntilContextTimeout(ctx, renewalWait/15, renewalWait, true, func(context.Context) (bool, error) {
-		leases, err := client.Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + lease.Name})
+		leases, err := client.Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + kube.LeaseName})
 		if err != nil {
 			return false, err
 		}

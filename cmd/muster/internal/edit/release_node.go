@@ -13,11 +13,9 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/planner/decide"
-	"github.com/nodemuster/nodemuster/services/planner/fleet"
-	"github.com/nodemuster/nodemuster/services/planner/record"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 var conflictBackoff = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.2, Jitter: 1, Steps: 30}
@@ -25,22 +23,22 @@ var conflictBackoff = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.2, 
 type releaser struct {
 	*cluster
 
-	allowed      policy.AllowedDomains
+	allowed      ownership.AllowedDomains
 	keep, dryRun bool
 }
 
 // release clears one node, which it reads if it is given none. Every patch names the version that
 // it was made from, and a conflict starts over from a fresh read.
 func (r *releaser) release(ctx context.Context, listed *corev1.Node, outcome *released) error {
-	node := listed
+	current := listed
 	err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
-		defer func() { node = nil }()
-		if node == nil {
-			if node, err = r.client.Nodes().Get(ctx, outcome.Name, metav1.GetOptions{}); err != nil {
+		defer func() { current = nil }()
+		if current == nil {
+			if current, err = r.client.Nodes().Get(ctx, outcome.Name, metav1.GetOptions{}); err != nil {
 				return err
 			}
 		}
-		going, staying, err := r.sort(decide.NewNode(fleet.Prune(node), nil))
+		going, staying, err := r.sort(node.NewNode(kube.PruneNode(current), nil))
 		if err != nil {
 			return err
 		}
@@ -48,7 +46,7 @@ func (r *releaser) release(ctx context.Context, listed *corev1.Node, outcome *re
 		if r.dryRun || len(going) == 0 {
 			return nil
 		}
-		return r.remove(ctx, node, going)
+		return r.remove(ctx, current, going)
 	})
 	if listed != nil && apierrors.IsNotFound(err) {
 		return nil
@@ -56,7 +54,7 @@ func (r *releaser) release(ctx context.Context, listed *corev1.Node, outcome *re
 	return err
 }
 
-func merge(texts []string, keys []record.Key) []string {
+func merge(texts []string, keys []ownership.Key) []string {
 	for _, key := range keys {
 		texts = append(texts, key.String())
 	}
@@ -65,24 +63,24 @@ func merge(texts []string, keys []record.Key) []string {
 }
 
 // sort divides what we have on a node into what goes and what stays.
-func (r *releaser) sort(node *decide.Node) (going, staying []record.Key, err error) {
-	if node.RecordErr != nil && !r.keep {
-		return nil, nil, fmt.Errorf("its record cannot be read, so what is ours is not known (--keep-labels removes the record alone): %w", node.RecordErr)
+func (r *releaser) sort(current *node.Node) (going, staying []ownership.Key, err error) {
+	if current.RecordErr != nil && !r.keep {
+		return nil, nil, fmt.Errorf("its record cannot be read, so what is ours is not known (--keep-labels removes the record alone): %w", current.RecordErr)
 	}
-	for name := range node.GetAnnotations() {
-		if policy.IsBookkeeping(name) {
-			going = append(going, record.Key{Field: pb.Field_FIELD_ANNOTATION, Name: name})
+	for name := range current.GetAnnotations() {
+		if ownership.IsBookkeeping(name) {
+			going = append(going, ownership.Key{Field: pb.Field_FIELD_ANNOTATION, Name: name})
 		}
 	}
-	for _, entry := range node.Record.Rules {
+	for _, entry := range current.Record.Rules {
 		for _, key := range entry.Keys {
-			switch _, present := key.On(node.Node); {
+			switch _, present := key.On(current.Node); {
 			case !present:
-			case r.keep || !entry.StillOurs(key, node.Node):
+			case r.keep || !entry.StillOurs(key, current.Node):
 				staying = append(staying, key)
 			// A kubelet can write its own node's record, so a record alone never removes a reserved key.
 			// Nor may the record go without the key, or a run with the right domains would find nothing.
-			case decide.CheckKey(key, r.allowed) != nil:
+			case node.CheckKey(key, r.allowed) != nil:
 				return nil, nil, fmt.Errorf("its record names the reserved %s; pass the install's --allowed-domains, or --keep-labels to remove the record alone", key)
 			default:
 				going = append(going, key)
@@ -94,9 +92,9 @@ func (r *releaser) sort(node *decide.Node) (going, staying []record.Key, err err
 
 // remove takes one patch, or two where resources and taints both go, as no patch holds both.
 // The record goes in the last, so that a release that is cut short can be run again.
-func (r *releaser) remove(ctx context.Context, node *corev1.Node, keys []record.Key) error {
+func (r *releaser) remove(ctx context.Context, current *corev1.Node, keys []ownership.Key) error {
 	var p kube.NodePatch
-	p.Metadata.ResourceVersion = node.ResourceVersion
+	p.Metadata.ResourceVersion = current.ResourceVersion
 	removals := func(field pb.Field) (removed map[string]*string) {
 		for _, key := range keys {
 			if key.Field == field {
@@ -114,20 +112,20 @@ func (r *releaser) remove(ctx context.Context, node *corev1.Node, keys []record.
 		status := p
 		status.Status.Capacity, status.Status.Allocatable = resources, resources
 		if taints != nil {
-			delete(status.Metadata.Annotations, policy.RecordAnnotation)
+			delete(status.Metadata.Annotations, ownership.RecordAnnotation)
 		}
-		patched, err := r.patch(ctx, node.Name, &status, "status")
+		patched, err := r.patch(ctx, current.Name, &status, "status")
 		if err != nil || taints == nil {
 			return err
 		}
-		p.Metadata.ResourceVersion, p.Metadata.Annotations[policy.RecordAnnotation] = patched.ResourceVersion, nil
+		p.Metadata.ResourceVersion, p.Metadata.Annotations[ownership.RecordAnnotation] = patched.ResourceVersion, nil
 	}
 	if taints != nil {
-		p.Spec.Taints = slices.DeleteFunc(append([]corev1.Taint{}, node.Spec.Taints...), func(taint corev1.Taint) bool {
-			_, ours := taints[policy.TaintID(taint.Key, string(taint.Effect))]
+		p.Spec.Taints = slices.DeleteFunc(append([]corev1.Taint{}, current.Spec.Taints...), func(taint corev1.Taint) bool {
+			_, ours := taints[ownership.TaintID(taint.Key, string(taint.Effect))]
 			return ours
 		})
 	}
-	_, err := r.patch(ctx, node.Name, &p)
+	_, err := r.patch(ctx, current.Name, &p)
 	return err
 }

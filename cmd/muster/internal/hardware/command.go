@@ -11,7 +11,7 @@ import (
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/probe/scan"
+	"github.com/nodemuster/nodemuster/internal/hardware/scan"
 )
 
 // InventoryCommand returns `muster inventory`.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/topology"
+	"github.com/nodemuster/nodemuster/internal/hardware/topology"
 )
 
 const (

@@ -19,10 +19,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/admission"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
-	"github.com/nodemuster/nodemuster/services/planner/decide/network"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/decide/network"
 )
 
 // options are what the source files do not say.
@@ -93,7 +93,7 @@ func (o options) convert(source *manifest.Document) (*result, error) {
 var bookkeeping = []string{corev1.LastAppliedConfigAnnotation, "operator.sriovnetwork.openshift.io/last-network-namespace"}
 
 // read decodes a document's spec, and starts the policy that it will become.
-func read(document []byte, kind policy.Kind, spec any) (*result, error) {
+func read(document []byte, kind v1alpha1.Kind, spec any) (*result, error) {
 	source := struct {
 		metav1.TypeMeta `json:",inline"`
 
@@ -106,7 +106,7 @@ func read(document []byte, kind policy.Kind, spec any) (*result, error) {
 		return nil, explain(err)
 	}
 	r := &result{
-		TypeMeta: metav1.TypeMeta{APIVersion: policy.GroupVersion.String(), Kind: string(kind)},
+		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: string(kind)},
 		Metadata: metav1.ObjectMeta{
 			Name: source.Metadata.Name, Namespace: source.Metadata.Namespace, Labels: source.Metadata.Labels, Annotations: source.Metadata.Annotations,
 		},
@@ -151,7 +151,7 @@ func (r *result) check(ctx context.Context, server *admission.Server) error {
 	if err == nil {
 		err = server.Admit(ctx, &object)
 	}
-	if spec, isNetwork := r.Spec.(*policy.DeviceNetworkSpec); isNetwork && err == nil {
+	if spec, isNetwork := r.Spec.(*v1alpha1.DeviceNetworkSpec); isNetwork && err == nil {
 		_, err = network.Render(r.Metadata.Name, spec)
 	}
 	if err != nil {

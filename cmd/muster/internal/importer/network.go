@@ -7,7 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // networkSpec is what every operator's kind of network has. IPAM and MetaPlugins hold JSON.
@@ -19,17 +20,17 @@ type networkSpec struct {
 }
 
 // network adds the shared fields to a spec that has its main plugin, and makes that the result's spec.
-func (o options) network(r *result, source networkSpec, prefix string, spec *policy.DeviceNetworkSpec) error {
+func (o options) network(r *result, source networkSpec, prefix string, spec *v1alpha1.DeviceNetworkSpec) error {
 	switch {
 	case source.ResourceName == "":
 		return errors.New("spec.resourceName is missing")
 	case strings.Contains(source.ResourceName, "/"):
-		spec.ResourceName = policy.Key(source.ResourceName)
+		spec.ResourceName = v1alpha1.Key(source.ResourceName)
 	case prefix == "":
 		return errors.New("the file does not say which prefix the operator gives spec.resourceName: set --resource-prefix. " +
-			"It is usually openshift.io, or nvidia.com under NVIDIA's operator; the attachment's annotation " + policy.ResourceNameAnnotation + " shows yours")
+			"It is usually openshift.io, or nvidia.com under NVIDIA's operator; the attachment's annotation " + ownership.ResourceNameAnnotation + " shows yours")
 	default:
-		spec.ResourceName = policy.Key(prefix + "/" + source.ResourceName)
+		spec.ResourceName = v1alpha1.Key(prefix + "/" + source.ResourceName)
 	}
 	r.Spec = spec
 	spec.TakeOver, spec.DryRun = o.takeOver, o.dryRun || r.incomplete

@@ -5,13 +5,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 // readinessRule copies the spec, which is valid as it stands, and notes where the two controllers differ.
 func (o options) readinessRule(document []byte) (*result, error) {
-	var spec policy.ReadinessRuleSpec
-	r, err := read(document, policy.KindReadinessRule, &spec)
+	var spec v1alpha1.ReadinessRuleSpec
+	r, err := read(document, v1alpha1.KindReadinessRule, &spec)
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +24,7 @@ func (o options) readinessRule(document []byte) (*result, error) {
 	}
 	r.Metadata.Namespace, r.Spec = "", &spec
 	spec.DryRun = spec.DryRun || o.dryRun || r.incomplete
-	if spec.EnforcementMode == policy.BootstrapOnly {
+	if spec.EnforcementMode == v1alpha1.BootstrapOnly {
 		r.note("bootstrap markers do not carry over: a node that passed once but fails now will be tainted until it passes; `muster plan` lists any")
 	}
 	if spec.Taint.Effect == corev1.TaintEffectNoExecute && spec.MaxUnavailable == nil {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
 // sriovOperatorSpec is what sriov-network-operator's kinds of network share. Capabilities holds JSON.
@@ -15,7 +15,7 @@ type sriovOperatorSpec struct {
 	Capabilities string `json:"capabilities"`
 }
 
-func (o options) sriovOperatorNetwork(r *result, source sriovOperatorSpec, spec *policy.DeviceNetworkSpec) error {
+func (o options) sriovOperatorNetwork(r *result, source sriovOperatorSpec, spec *v1alpha1.DeviceNetworkSpec) error {
 	return errors.Join(
 		o.network(r, source.networkSpec, o.resourcePrefix, spec),
 		parse("capabilities", source.Capabilities, &spec.Capabilities),
@@ -25,13 +25,13 @@ func (o options) sriovOperatorNetwork(r *result, source sriovOperatorSpec, spec 
 func (o options) sriovNetwork(document []byte) (*result, error) {
 	var source struct {
 		sriovOperatorSpec
-		policy.SRIOV
+		v1alpha1.SRIOV
 	}
-	r, err := read(document, policy.KindDeviceNetwork, &source)
+	r, err := read(document, v1alpha1.KindDeviceNetwork, &source)
 	if err != nil {
 		return nil, err
 	}
-	return r, o.sriovOperatorNetwork(r, source.sriovOperatorSpec, &policy.DeviceNetworkSpec{SRIOV: &source.SRIOV})
+	return r, o.sriovOperatorNetwork(r, source.sriovOperatorSpec, &v1alpha1.DeviceNetworkSpec{SRIOV: &source.SRIOV})
 }
 
 func (o options) infiniBandNetwork(document []byte) (*result, error) {
@@ -39,32 +39,32 @@ func (o options) infiniBandNetwork(document []byte) (*result, error) {
 	var source struct {
 		sriovOperatorSpec
 
-		LinkState policy.LinkState `json:"linkState"`
+		LinkState v1alpha1.LinkState `json:"linkState"`
 	}
-	r, err := read(document, policy.KindDeviceNetwork, &source)
+	r, err := read(document, v1alpha1.KindDeviceNetwork, &source)
 	if err != nil {
 		return nil, err
 	}
-	return r, o.sriovOperatorNetwork(r, source.sriovOperatorSpec, &policy.DeviceNetworkSpec{InfiniBand: &policy.InfiniBand{LinkState: source.LinkState}})
+	return r, o.sriovOperatorNetwork(r, source.sriovOperatorSpec, &v1alpha1.DeviceNetworkSpec{InfiniBand: &v1alpha1.InfiniBand{LinkState: source.LinkState}})
 }
 
 func (o options) ovsNetwork(document []byte) (*result, error) {
 	var source struct {
 		sriovOperatorSpec
-		policy.OVS
+		v1alpha1.OVS
 	}
-	r, err := read(document, policy.KindDeviceNetwork, &source)
+	r, err := read(document, v1alpha1.KindDeviceNetwork, &source)
 	if err == nil {
 		err = dropIgnored(r, &source.OVS)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return r, o.sriovOperatorNetwork(r, source.sriovOperatorSpec, &policy.DeviceNetworkSpec{OVS: &source.OVS})
+	return r, o.sriovOperatorNetwork(r, source.sriovOperatorSpec, &v1alpha1.DeviceNetworkSpec{OVS: &source.OVS})
 }
 
 // dropIgnored removes the settings that have no effect on the port today. In a DeviceNetwork they would take effect, or be refused.
-func dropIgnored(r *result, ovs *policy.OVS) error {
+func dropIgnored(r *result, ovs *v1alpha1.OVS) error {
 	switch {
 	case ovs.VLAN == nil:
 	case len(ovs.Trunk) > 0:
@@ -86,7 +86,7 @@ func dropIgnored(r *result, ovs *policy.OVS) error {
 		}
 	}
 	// Carrying on with an empty list would open the port to every VLAN.
-	if ovs.Trunk = slices.DeleteFunc(ovs.Trunk, func(entry policy.Trunk) bool { return entry == policy.Trunk{} }); len(ovs.Trunk) == 0 {
+	if ovs.Trunk = slices.DeleteFunc(ovs.Trunk, func(entry v1alpha1.Trunk) bool { return entry == v1alpha1.Trunk{} }); len(ovs.Trunk) == 0 {
 		return errors.New("the plugin finds no VLAN in spec.trunk, and refuses every pod: start each range at 1 or above")
 	}
 	return nil

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // longestValue cuts an annotation down to what fits on a line. JSON and YAML have it whole.
@@ -14,7 +14,7 @@ const longestValue = 64
 // Fact spells a value on a node as kubectl takes it: "label a=b", "taint a=b:NoSchedule".
 func Fact(field pb.Field, key, value string) string {
 	if field == pb.Field_FIELD_TAINT {
-		name, effect := policy.SplitTaintID(key)
+		name, effect := ownership.SplitTaintID(key)
 		return "taint " + strings.TrimSuffix(name+"="+value, "=") + ":" + effect
 	}
 	return Key(field, key) + "=" + shorten(value)

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/record"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // barrier is a new taint that keeps pods off nodes.
@@ -29,20 +29,20 @@ func newBarriers(plan *pb.NodePlan, saved *pb.RuleSet, request *pb.PlanRequest) 
 	tainting := map[string]bool{}
 	for _, group := range plan.GetChanges() {
 		if change := group.GetChange(); change.GetField() == pb.Field_FIELD_TAINT && change.To != nil {
-			key, effect := policy.SplitTaintID(change.GetKey())
+			key, effect := ownership.SplitTaintID(change.GetKey())
 			barriers = append(barriers, barrier{taint: corev1.Taint{Key: key, Value: change.GetTo(), Effect: corev1.TaintEffect(effect)}, nodes: group.GetNodes()})
 			tainting[change.GetRule()] = true
 		}
 	}
-	taintOf := func(gate policy.ReadinessRuleSpec) corev1.Taint {
+	taintOf := func(gate v1alpha1.ReadinessRuleSpec) corev1.Taint {
 		return corev1.Taint{Key: string(gate.Taint.Key), Value: gate.Taint.Value, Effect: gate.Taint.Effect}
 	}
-	before, after := specs[policy.ReadinessRuleSpec](policy.KindReadinessRule, saved, request)
+	before, after := specs[v1alpha1.ReadinessRuleSpec](v1alpha1.KindReadinessRule, saved, request)
 	for _, name := range slices.Sorted(maps.Keys(after)) {
 		gate := after[name]
 		selector, err := metav1.LabelSelectorAsSelector(cmp.Or(gate.NodeSelector, &metav1.LabelSelector{}))
 		isNew := before[name].DryRun || taintOf(before[name]) != taintOf(gate)
-		if err == nil && isNew && !tainting[record.RuleID(policy.KindReadinessRule, name)] {
+		if err == nil && isNew && !tainting[ownership.RuleID(v1alpha1.KindReadinessRule, name)] {
 			barriers = append(barriers, barrier{taint: taintOf(gate), later: selector})
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"k8s.io/klog/v2"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/kube"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 const daemonSetTimeout = 15 * time.Second
@@ -100,7 +100,7 @@ func afterPlan(plan *pb.NodePlan, fleet []*pb.NodeState) map[string]*corev1.Node
 			case node == nil:
 			case change.GetField() == pb.Field_FIELD_TAINT:
 				node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-					return policy.TaintID(taint.Key, string(taint.Effect)) == change.GetKey()
+					return ownership.TaintID(taint.Key, string(taint.Effect)) == change.GetKey()
 				})
 			case change.GetField() != pb.Field_FIELD_LABEL:
 			case change.To == nil:

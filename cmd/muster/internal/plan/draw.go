@@ -10,7 +10,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/decide"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
 )
 
 // valuesShown is how many values of one key get a line each. A list of MACs differs on every node.
@@ -113,7 +113,7 @@ func (d diff) addNodes(plan *pb.NodePlan) {
 	}
 	for _, problem := range plan.GetProblems() {
 		what := "fails (" + problem.GetReason() + ")"
-		if problem.GetReason() == decide.ReasonBudget {
+		if problem.GetReason() == node.ReasonBudget {
 			what = "held back by maxUnavailable"
 		}
 		d.add(problem.GetRule(), output.Warning, output.Count(len(problem.GetNodes()), "node")+": ! "+what, withReason(problem.GetNodes(), problem.GetMessage()))

@@ -6,11 +6,11 @@ import (
 	"path"
 	"time"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
-	"github.com/nodemuster/nodemuster/services/planner/record"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/decide/cleanup"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 var steps = map[cleanup.Step]string{
@@ -27,7 +27,7 @@ func (d diff) addCleanup(plan *pb.CleanupPlan) {
 	type subject struct{ policy, kind, step string }
 	for _, changes := range groupBy(plan.GetChanges(), func(c *pb.CleanupChange) subject { return subject{c.GetPolicy(), c.GetObject().GetKind(), c.GetStep()} }) {
 		first := changes[0]
-		id, kind := record.RuleID(policy.KindCleanupPolicy, first.GetPolicy()), first.GetObject().GetKind()
+		id, kind := ownership.RuleID(v1alpha1.KindCleanupPolicy, first.GetPolicy()), first.GetObject().GetKind()
 		var names []string
 		for _, change := range changes {
 			if names = append(names, nameOf(change.GetObject())); deletes(change) {
@@ -48,7 +48,7 @@ func (d diff) addCleanup(plan *pb.CleanupPlan) {
 			}
 		}
 		first := problems[0]
-		d.add(record.RuleID(policy.KindCleanupPolicy, first.GetPolicy()), output.Warning, "! "+first.GetReason(), withReason(names, first.GetMessage()))
+		d.add(ownership.RuleID(v1alpha1.KindCleanupPolicy, first.GetPolicy()), output.Warning, "! "+first.GetReason(), withReason(names, first.GetMessage()))
 	}
 }
 

@@ -8,15 +8,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/record"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 func (d diff) addNetworks(plan *pb.NetworkPlan) {
 	for _, action := range plan.GetChanges() {
-		id, attachment := record.RuleID(policy.KindDeviceNetwork, action.GetNetwork()), "attachment "+path.Join(action.GetNamespace(), action.GetName())
+		id, attachment := ownership.RuleID(v1alpha1.KindDeviceNetwork, action.GetNetwork()), "attachment "+path.Join(action.GetNamespace(), action.GetName())
 		switch before, after := action.GetBefore(), action.GetAfter(); {
 		case before == nil:
 			d.add(id, output.Good, "+ "+attachment, after.GetConfig())
@@ -30,7 +30,7 @@ func (d diff) addNetworks(plan *pb.NetworkPlan) {
 		}
 	}
 	for _, blocked := range plan.GetBlocked() {
-		d.add(record.RuleID(policy.KindDeviceNetwork, blocked.GetNetwork()), output.Warning, "! "+blocked.GetReason(), blocked.GetMessage())
+		d.add(ownership.RuleID(v1alpha1.KindDeviceNetwork, blocked.GetNetwork()), output.Warning, "! "+blocked.GetReason(), blocked.GetMessage())
 	}
 }
 

@@ -9,18 +9,19 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/admission"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/preview"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/decide/preview"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // faultyShown is how many bad documents are named before reading stops.
 const faultyShown = 10
 
 // anyDomain leaves the check on reserved keys to the planner, which knows the install's list.
-var anyDomain = policy.AllowedDomains{"kubernetes.io", "k8s.io"}
+var anyDomain = ownership.AllowedDomains{"kubernetes.io", "k8s.io"}
 
 // request reads and checks the files, so that a bad one is refused before any planner is called.
 func (o *options) request(command *cobra.Command, r *report) (*pb.PlanRequest, error) {
@@ -37,11 +38,11 @@ func (o *options) request(command *cobra.Command, r *report) (*pb.PlanRequest, e
 	)
 	for _, document := range documents {
 		// What is nearly ours is a typing error, and must not be passed over: --prune would take it as deleted.
-		if !policy.Kind(document.GetKind()).Known() && !strings.HasPrefix(document.GetAPIVersion(), policy.GroupVersion.Group) {
+		if !v1alpha1.Kind(document.GetKind()).Known() && !strings.HasPrefix(document.GetAPIVersion(), v1alpha1.GroupVersion.Group) {
 			others = append(others, document.GetKind()+"/"+document.GetName())
 			continue
 		}
-		if document.GetKind() == string(policy.KindDeviceNetwork) && document.GetNamespace() == "" {
+		if document.GetKind() == string(v1alpha1.KindDeviceNetwork) && document.GetNamespace() == "" {
 			document.SetNamespace(namespace())
 		}
 		var object *structpb.Struct

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
+	"github.com/nodemuster/nodemuster/internal/decide/cleanup"
 )
 
 // report is the planner's answer, and what muster adds to it.

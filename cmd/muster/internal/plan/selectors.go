@@ -6,14 +6,14 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // noteBlindSelectors points out each label rule that selects on another's label. It cannot see that
 // label, and would otherwise just be absent from the plan.
 func (r *report) noteBlindSelectors(saved *pb.RuleSet, request *pb.PlanRequest) {
-	_, rules := specs[policy.LabelRuleSpec](policy.KindLabelRule, saved, request)
+	_, rules := specs[v1alpha1.LabelRuleSpec](v1alpha1.KindLabelRule, saved, request)
 	names, setBy := slices.Sorted(maps.Keys(rules)), map[string]string{}
 	for _, name := range slices.Backward(names) {
 		for _, label := range rules[name].Labels {

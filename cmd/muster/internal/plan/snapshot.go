@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/planner/preview"
-	"github.com/nodemuster/nodemuster/services/planner/record"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/decide/preview"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 func (o *options) planOffline(command *cobra.Command, request *pb.PlanRequest, r *report) error {
@@ -35,11 +35,9 @@ func (o *options) planOffline(command *cobra.Command, request *pb.PlanRequest, r
 		return errors.New("the snapshot holds no nodes, so --fail-on would pass any policy")
 	}
 	r.noteBlindSelectors(saved, request)
-	for _, cleanup := range unsaved.Cleanups {
-		r.unplanned = append(r.unplanned, record.RuleID(policy.KindCleanupPolicy, cleanup.Name))
-	}
-	for _, network := range unsaved.Networks {
-		r.unplanned = append(r.unplanned, record.RuleID(policy.KindDeviceNetwork, path.Join(network.Namespace, network.Name)))
+	for _, policy := range unsaved.Others {
+		kind := v1alpha1.Kind(policy.GetObjectKind().GroupVersionKind().Kind)
+		r.unplanned = append(r.unplanned, ownership.RuleID(kind, path.Join(policy.GetNamespace(), policy.GetName())))
 	}
 	if len(r.unplanned) > 0 {
 		r.notef("CleanupPolicies and DeviceNetworks were validated and not planned: a snapshot holds only nodes.")

@@ -7,12 +7,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/services/policy"
 )
 
 // specs returns a kind's specs by name: the cluster's, and those that would be in force after a request.
-func specs[Spec any](kind policy.Kind, saved *pb.RuleSet, request *pb.PlanRequest) (before, after map[string]Spec) {
+func specs[Spec any](kind v1alpha1.Kind, saved *pb.RuleSet, request *pb.PlanRequest) (before, after map[string]Spec) {
 	add := func(to map[string]Spec, object *structpb.Struct) {
 		var decoded struct {
 			Metadata metav1.ObjectMeta `json:"metadata"`

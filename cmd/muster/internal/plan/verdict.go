@@ -5,11 +5,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
-	"github.com/nodemuster/nodemuster/services/planner/decide"
-	"github.com/nodemuster/nodemuster/services/planner/decide/cleanup"
-	"github.com/nodemuster/nodemuster/services/planner/record"
-	"github.com/nodemuster/nodemuster/services/policy"
+	"github.com/nodemuster/nodemuster/internal/decide/cleanup"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // The values of --fail-on.
@@ -42,7 +42,7 @@ func (r *report) undecided() []string {
 	names := sets.New(r.plan.GetNodes().GetUnknown()...).Insert(r.unplanned...)
 	for _, problem := range r.plan.GetNodes().GetProblems() {
 		switch {
-		case problem.GetReason() == decide.ReasonBudget:
+		case problem.GetReason() == node.ReasonBudget:
 		case len(problem.GetNodes()) == 0:
 			names.Insert(problem.GetRule())
 		default:
@@ -53,13 +53,13 @@ func (r *report) undecided() []string {
 		switch {
 		case cleanupOutcomes.Has(problem.GetReason()):
 		case problem.GetObject() == nil:
-			names.Insert(record.RuleID(policy.KindCleanupPolicy, problem.GetPolicy()))
+			names.Insert(ownership.RuleID(v1alpha1.KindCleanupPolicy, problem.GetPolicy()))
 		default:
 			names.Insert(problem.GetObject().GetKind() + "/" + nameOf(problem.GetObject()))
 		}
 	}
 	for _, blocked := range r.plan.GetNetworks().GetBlocked() {
-		names.Insert(record.RuleID(policy.KindDeviceNetwork, blocked.GetNetwork()))
+		names.Insert(ownership.RuleID(v1alpha1.KindDeviceNetwork, blocked.GetNetwork()))
 	}
 	return sets.List(names)
 }

@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
-	"github.com/nodemuster/nodemuster/services/probe/scan"
-	"github.com/nodemuster/nodemuster/services/probe/simulate"
-	"github.com/nodemuster/nodemuster/services/rpc"
+	"github.com/nodemuster/nodemuster/internal/hardware/scan"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
 )
 
 type options struct {

@@ -1,0 +1,83 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// LabelRule sets labels and annotations on nodes, from their hardware.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=nodemuster
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Selected,type=integer,JSONPath=`.status.nodes.selected`
+// +kubebuilder:printcolumn:name=Converged,type=integer,JSONPath=`.status.nodes.converged`
+// +kubebuilder:printcolumn:name=Pending,type=integer,JSONPath=`.status.nodes.pending`
+// +kubebuilder:printcolumn:name=Unknown,type=integer,JSONPath=`.status.nodes.unknown`
+// +kubebuilder:printcolumn:name=Failed,type=integer,JSONPath=`.status.nodes.failed`
+// +kubebuilder:printcolumn:name=Dry-Run,type=boolean,JSONPath=`.spec.dryRun`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type LabelRule struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// What to set, and where.
+	Spec LabelRuleSpec `json:"spec"`
+	// How far the rule has got.
+	// +optional
+	Status NodeRuleStatus `json:"status,omitzero"`
+}
+
+// LabelRuleList is what listing the kind returns.
+//
+// +kubebuilder:object:root=true
+type LabelRuleList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []LabelRule `json:"items"`
+}
+
+// LabelRuleSpec says what to set, and where.
+//
+// +kubebuilder:validation:XValidation:rule="(has(self.labels) && size(self.labels) > 0) || (has(self.annotations) && size(self.annotations) > 0)",message="set at least one label or annotation"
+type LabelRuleSpec struct {
+	NodeRuleSpec `json:",inline"`
+	// A condition that a selected node must meet as well. Absent means true.
+	// +optional
+	When Expression `json:"when,omitempty"`
+	// The labels to set.
+	// +optional
+	// +listType=map
+	// +listMapKey=key
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule="!has(self.value) || (size(self.value) <= 63 && self.value.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'))",message="a label's value is at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
+	Labels []Setting `json:"labels,omitempty"`
+	// The annotations to set.
+	// +optional
+	// +listType=map
+	// +listMapKey=key
+	// +kubebuilder:validation:MaxItems=64
+	Annotations []Setting `json:"annotations,omitempty"`
+	// Take over these keys where someone else has set them.
+	// +optional
+	TakeOver bool `json:"takeOver,omitempty"`
+}
+
+// Setting is one label or annotation.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.value) != has(self.valueExpression)",message="set exactly one of value and valueExpression"
+type Setting struct {
+	// The key.
+	Key Key `json:"key"`
+	// A fixed value.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Value *string `json:"value,omitempty"`
+	// An expression that gives the value, as a string.
+	// +optional
+	ValueExpression Expression `json:"valueExpression,omitempty"`
+	// Let a value that a person sets stand. Removing theirs brings ours back.
+	// +optional
+	Overridable bool `json:"overridable,omitempty"`
+}

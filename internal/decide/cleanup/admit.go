@@ -1,0 +1,56 @@
+package cleanup
+
+import (
+	"time"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+)
+
+const (
+	// Under Auto a deletion waits until no node has vanished for quietPeriod, so that an outage which
+	// takes a few seconds is counted whole, even by a policy whose grace period is shorter than that.
+	// It never waits past maxQuietWait, as a large fleet may not fall quiet at all.
+	quietPeriod  = 5 * time.Second
+	maxQuietWait = time.Minute
+	// returnTime is how long a machine that is alive may take to register again.
+	returnTime = 10 * time.Minute
+)
+
+// Admission says when a Stale target may be deleted.
+type Admission struct {
+	// At is the deadline, or later while nodes are still vanishing or returning. It is zero under Disabled.
+	At time.Time
+	// Held is set while Holds is.
+	Held bool
+	// Now is set when At has come and nothing is held.
+	Now bool
+}
+
+// Admit weighs one decision against all of the policy's nodes.
+func (p *Policy) Admit(totals *Totals, d Decision, now time.Time) Admission {
+	if d.State != Stale || p.Mode == v1alpha1.CleanupDisabled {
+		return Admission{}
+	}
+	if p.Holds(totals) {
+		return Admission{At: d.Deadline, Held: true}
+	}
+	if p.Mode == v1alpha1.CleanupAuto {
+		quiet := totals.lastLoss.Add(quietPeriod)
+		if latest := d.Binding.Stale.Since.Add(maxQuietWait); quiet.After(latest) {
+			quiet = latest
+		}
+		d.Deadline = later(d.Deadline, quiet)
+	}
+	recovered := p.RecoveryEnds(totals, d)
+	return Admission{At: later(d.Deadline, recovered), Now: p.isDue(d, now) && !now.Before(recovered)}
+}
+
+// RecheckEnds is the time until which a deletion waits because it was already overdue when the planner began
+// to watch the policy's targets. The cluster may just have been restored from a backup that was taken while
+// the node was away, and then the node needs time to register again. For any other deletion it is zero.
+func (p *Policy) RecheckEnds(d Decision, due, watchedSince time.Time) time.Time {
+	if d.State != Stale || p.Mode != v1alpha1.CleanupAuto || !due.Before(watchedSince) {
+		return time.Time{}
+	}
+	return watchedSince.Add(min(p.grace(d.Binding.Provider), returnTime))
+}

@@ -1,0 +1,119 @@
+package cleanup
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodemuster/nodemuster/internal/expr"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// maxPin is the longest name that a Node can have.
+const maxPin = 253
+
+// Target is what one policy needs of one object. It never changes.
+type Target struct {
+	Namespace, Name, UID, Version string
+	// Selected is false for an object that is only here because it still carries the policy's record.
+	Selected bool
+	// Pin is the node name or hostname that the policy's expression gave.
+	Pin string
+	// Failure is the error of one of the policy's expressions.
+	Failure error
+
+	// Recorded is the policy's record on the object, and Unreadable why there is one that cannot be used.
+	Recorded   *ownership.Binding
+	Unreadable error
+	// Recovery is what that record says of the policy's last outage. It is kept apart, as it says nothing of this target.
+	Recovery *ownership.Recovery
+	// OtherPolicies names the other policies that have a record on it, sorted.
+	OtherPolicies []string
+	// Labelled is set when it carries the Stale label, and OthersMarked when another policy has marked it.
+	Labelled, OthersMarked bool
+
+	// Claim identifies a PersistentVolume's claim. InUse is set when the executor has found the volume to be alive.
+	Claim string
+	InUse bool
+
+	// Deleting is set once its deletion has begun, and Finalizers then hold it up.
+	Deleting   bool
+	Finalizers []string
+	// Gone is set when it no longer exists, and is remembered only for the pods that it left behind.
+	Gone bool
+}
+
+// Observe reduces an object to a Target, or to nil if it is none of the policy's business.
+// It takes our own keys off the object, so that no selector or expression can feed on what we write.
+func (p *Policy) Observe(object *unstructured.Unstructured) *Target {
+	t := &Target{
+		Namespace: object.GetNamespace(), Name: object.GetName(), UID: string(object.GetUID()), Version: object.GetResourceVersion(),
+		Deleting: object.GetDeletionTimestamp() != nil,
+	}
+	if t.Deleting {
+		t.Finalizers = object.GetFinalizers()
+	}
+	if p.Kind.GroupKind() == ownership.VolumeKind {
+		t.Claim = ownership.ClaimOf(object)
+	}
+	theirLabels, theirAnnotations := object.GetLabels(), object.GetAnnotations()
+	t.Labelled = theirLabels[ownership.StateLabel] == ownership.StateStale
+	delete(theirLabels, ownership.StateLabel)
+	maps.DeleteFunc(theirAnnotations, func(key, value string) bool {
+		owner, isRecord := strings.CutPrefix(key, ownership.BindingPrefix)
+		if !isRecord {
+			return false
+		}
+		if binding, err := ownership.ParseBinding(value); owner == p.Name {
+			t.Recorded, t.Unreadable = binding, err
+		} else if err != nil || binding.TargetUID == t.UID {
+			t.OtherPolicies = append(t.OtherPolicies, owner)
+			t.OthersMarked = t.OthersMarked || binding.IsStale()
+		}
+		return true
+	})
+	slices.Sort(t.OtherPolicies)
+	if t.Recorded != nil {
+		t.Recovery, t.Recorded.Recovery = t.Recorded.Recovery, nil
+	}
+	// An empty map, rather than none, reads the same before and after our first write.
+	object.SetLabels(orEmpty(theirLabels))
+	object.SetAnnotations(orEmpty(theirAnnotations))
+
+	namespaces := p.Spec.Target.Namespaces
+	if (namespaces == nil || slices.Contains(namespaces, t.Namespace)) && p.selector.Matches(labels.Set(theirLabels)) {
+		t.Selected, t.Pin, t.Failure = p.evaluate(&expr.Input{Object: object.Object})
+	}
+	if !t.Selected && t.Recorded == nil {
+		return nil
+	}
+	return t
+}
+
+func (p *Policy) evaluate(in *expr.Input) (selected bool, pin string, err error) {
+	if p.when != nil {
+		if selected, err = p.when.Bool(in); err != nil {
+			return true, "", fmt.Errorf("target.when: %w", err)
+		} else if !selected {
+			return false, "", nil
+		}
+	}
+	if pin, err = p.pin.String(in); err != nil {
+		return true, "", fmt.Errorf("%s: %w", p.pinField(), err)
+	}
+	if len(pin) > maxPin {
+		return true, "", fmt.Errorf("%s: gave %d bytes, which is too long for a node's name", p.pinField(), len(pin))
+	}
+	return true, pin, nil
+}
+
+func orEmpty(values map[string]string) map[string]string {
+	if values == nil {
+		return map[string]string{}
+	}
+	return values
+}

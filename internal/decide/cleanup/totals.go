@@ -1,0 +1,52 @@
+package cleanup
+
+import "time"
+
+// Totals totals one policy's decisions. It moves by delta, and its zero value is empty.
+type Totals struct {
+	Outage
+
+	Targets [StateCount]int
+
+	// bound and missing count the targets on each node.
+	bound, missing map[string]int
+	lastLoss       time.Time
+	// returned has the nodes that came back since the last ReviewOutage, and when each had been marked as gone.
+	returned map[string]time.Time
+}
+
+// Replace takes one decision out of the totals and puts another in. The zero Decision counts as none.
+func (totals *Totals) Replace(before, after Decision) {
+	if totals.bound == nil {
+		totals.bound, totals.missing = map[string]int{}, map[string]int{}
+	}
+	totals.add(after, 1)
+	totals.add(before, -1)
+	if after.State == Stale && after.Binding.Stale.Since.After(totals.lastLoss) {
+		totals.lastLoss = after.Binding.Stale.Since
+	}
+	if after.Returned && totals.returned[after.Node()].IsZero() {
+		if totals.returned == nil {
+			totals.returned = map[string]time.Time{}
+		}
+		totals.returned[after.Node()] = after.MissedSince
+	}
+}
+
+func (totals *Totals) add(d Decision, delta int) {
+	if d.State == Ignored {
+		return
+	}
+	totals.Targets[d.State] += delta
+	move := func(counts map[string]int) {
+		if counts[d.Node()] += delta; counts[d.Node()] == 0 {
+			delete(counts, d.Node())
+		}
+	}
+	if d.Binding != nil && d.State != Unbound {
+		move(totals.bound)
+	}
+	if d.Missing {
+		move(totals.missing)
+	}
+}

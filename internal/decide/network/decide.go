@@ -1,0 +1,170 @@
+package network
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// Reason is a network's state in one word, as its conditions give it.
+type Reason string
+
+// The states of a network.
+const (
+	Ready  Reason = "Ready"
+	DryRun Reason = "DryRun"
+	// Pending lasts until a write lands. No status shows it.
+	Pending          Reason = "Pending"
+	NamespaceMissing Reason = "NamespaceMissing"
+	MultusMissing    Reason = "MultusMissing"
+	Conflict         Reason = "Conflict"
+	NotAllowed       Reason = "NotAllowed"
+	Invalid          Reason = "Invalid"
+	ReadFailed       Reason = "ReadFailed"
+	WriteFailed      Reason = "WriteFailed"
+)
+
+// Verdict is where a network stands.
+type Verdict struct {
+	Reason  Reason
+	Message string
+}
+
+// Judge says where a network stands.
+func (c *Cluster) Judge(n *Network) Verdict {
+	if obstacle := c.obstacle(n); obstacle != nil {
+		return *obstacle
+	}
+	at := n.Target()
+	change := c.write(n)
+	switch {
+	case n.Spec.DryRun && change == nil:
+		return Verdict{DryRun, fmt.Sprintf("would leave the attachment %s as it is", at)}
+	case n.Spec.DryRun:
+		return Verdict{DryRun, fmt.Sprintf("would %s the attachment %s: %s", Verb(change), at, change.GetReason())}
+	case change == nil:
+		return Verdict{Ready, fmt.Sprintf("the attachment %s is up to date", at)}
+	default:
+		return Verdict{Pending, change.GetReason()}
+	}
+}
+
+func (c *Cluster) obstacle(n *Network) *Verdict {
+	namespace := n.Target().Namespace
+	terminating, exists := c.Namespaces[namespace]
+	switch {
+	case !c.allowed(n):
+		return &Verdict{NotAllowed, fmt.Sprintf("only a network in the namespace %s may set networkNamespace", c.Install)}
+	case n.invalid != nil:
+		return &Verdict{Invalid, n.invalid.Error()}
+	case c.Unusable != nil:
+		return c.Unusable
+	case terminating:
+		return &Verdict{NamespaceMissing, fmt.Sprintf("the namespace %s is being deleted", namespace)}
+	// A saved network proves that its own namespace exists, however the watches lag.
+	case !exists && (namespace != n.Namespace || n.UID == ""):
+		return &Verdict{NamespaceMissing, fmt.Sprintf("waiting for the namespace %s", namespace)}
+	}
+	if conflict := c.conflict(n); conflict != "" {
+		return &Verdict{Conflict, conflict}
+	}
+	return nil
+}
+
+// Decide returns what to do to one attachment, or nil for nothing.
+func (c *Cluster) Decide(at Key) *pb.AttachmentAction {
+	if c.Unusable != nil {
+		return nil
+	}
+	for _, n := range c.Claimants(at) {
+		if c.enforces(n) && c.obstacle(n) == nil {
+			return c.write(n)
+		}
+	}
+	return c.remove(at)
+}
+
+// write gives a network, which has no obstacle, its attachment.
+func (c *Cluster) write(n *Network) *pb.AttachmentAction {
+	at := n.Target()
+	live, wanted := c.Attachments[at], n.wanted()
+	if ownership.SameAttachment(live, wanted) {
+		return nil
+	}
+	action := &pb.AttachmentAction{Namespace: at.Namespace, Name: at.Name, Network: n.Key().String(), Before: live, After: wanted}
+	if live == nil {
+		// A create overwrites nothing, and one made in error is found and removed, so it needs no live read.
+		action.Reason = "it does not exist"
+		return action
+	}
+	action.ReliesOn = []*pb.ObjectRef{c.asSeen(n.Key())}
+	switch holder, held := c.holder(at); {
+	case held && holder == n.Key() && live.GetConfig() == wanted.GetConfig() && OwnerUID(live) != n.UID:
+		action.Reason = "it does not name the network as its owner"
+	case held && holder == n.Key():
+		action.Reason = "it differs from the network"
+	case held && c.abandoned(at, holder):
+		action.Reason = fmt.Sprintf("the network %s has given it up", holder)
+		action.ReliesOn = append(action.ReliesOn, c.asSeen(holder))
+	default:
+		action.Reason = "takeOver is set"
+	}
+	return action
+}
+
+func (c *Cluster) remove(at Key) *pb.AttachmentAction {
+	holder, held := c.holder(at)
+	live := c.Attachments[at]
+	if !held || live.GetTerminating() {
+		return nil
+	}
+	// The garbage collector takes an owner reference off an orphan, and here we do the same with a remote owner.
+	if live.GetRemoteOwnerUid() != "" && c.orphaned(at, holder) {
+		kept := proto.CloneOf(live)
+		kept.RemoteOwnerUid = ""
+		return &pb.AttachmentAction{
+			Namespace: at.Namespace, Name: at.Name, Network: holder.String(), Reason: "its network was deleted with --cascade=orphan",
+			Before: live, After: kept,
+		}
+	}
+	if !c.abandoned(at, holder) {
+		return nil
+	}
+	reason := "its network has been deleted"
+	if n := c.Networks[holder]; n != nil {
+		// The old attachment outlasts a move that cannot be made, as to a misspelt namespace.
+		if !c.Holds(n) || c.obstacle(n) != nil {
+			return nil
+		}
+		reason = "its network has moved it to " + n.Target().Namespace
+	}
+	return &pb.AttachmentAction{
+		Namespace: at.Namespace, Name: at.Name, Network: holder.String(), Reason: reason,
+		Before: live, ReliesOn: []*pb.ObjectRef{c.asSeen(holder)},
+	}
+}
+
+// asSeen describes a network, or its absence, for the executor to confirm.
+func (c *Cluster) asSeen(key Key) *pb.ObjectRef {
+	ref := &pb.ObjectRef{Kind: string(v1alpha1.KindDeviceNetwork), Namespace: key.Namespace, Name: key.Name}
+	if n := c.Networks[key]; n != nil {
+		ref.Uid, ref.Generation = string(n.UID), n.Generation
+	}
+	return ref
+}
+
+// Verb says what an action does: create, update or delete.
+func Verb(action *pb.AttachmentAction) string {
+	switch {
+	case action.GetBefore() == nil:
+		return "create"
+	case action.GetAfter() == nil:
+		return "delete"
+	default:
+		return "update"
+	}
+}

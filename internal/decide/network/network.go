@@ -1,0 +1,91 @@
+// Package network decides which NetworkAttachmentDefinitions should exist, and what they should say. It is pure.
+package network
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// Key names a network or an attachment.
+type Key = types.NamespacedName
+
+// Cluster is all that a decision reads.
+type Cluster struct {
+	// Install is nodemuster's own namespace.
+	Install     string
+	Networks    map[Key]*Network
+	Attachments map[Key]*pb.Attachment
+	// Namespaces maps each namespace to whether it is being deleted.
+	Namespaces map[string]bool
+	// Orphaning has the UID of each network that was seen being deleted with --cascade=orphan.
+	Orphaning map[Key]types.UID
+	// Unusable is set while there is no working with attachments at all.
+	Unusable *Verdict
+}
+
+// Network is a DeviceNetwork, rendered once.
+type Network struct {
+	*v1alpha1.DeviceNetwork
+
+	config  string
+	invalid error
+}
+
+// New renders a network, unless reading it already gave an error.
+func New(object *v1alpha1.DeviceNetwork, unreadable error) *Network {
+	n := &Network{DeviceNetwork: object, invalid: unreadable}
+	if unreadable == nil {
+		n.config, n.invalid = Render(object.Name, &object.Spec)
+	}
+	return n
+}
+
+// Config is the rendered configuration, or empty if there is none.
+func (n *Network) Config() string { return n.config }
+
+// Key names the network.
+func (n *Network) Key() Key { return Key{Namespace: n.Namespace, Name: n.Name} }
+
+// Target names the attachment that the network asks for.
+func (n *Network) Target() Key {
+	return Key{Namespace: cmp.Or(n.Spec.NetworkNamespace, n.Namespace), Name: n.Name}
+}
+
+// wanted is the attachment that the network asks for.
+func (n *Network) wanted() *pb.Attachment {
+	wanted := &pb.Attachment{Config: n.config, ResourceName: string(n.Spec.ResourceName), Record: ownership.AttachmentRecord(n.Namespace, n.Target())}
+	// The garbage collector takes an owner in another namespace for a deleted one.
+	if n.Target() == n.Key() {
+		wanted.Owners = []*pb.ObjectRef{{ApiVersion: v1alpha1.GroupVersion.String(), Kind: string(v1alpha1.KindDeviceNetwork), Name: n.Name, Uid: string(n.UID)}}
+	} else {
+		wanted.RemoteOwnerUid = string(n.UID)
+	}
+	return wanted
+}
+
+func (c *Cluster) allowed(n *Network) bool {
+	return n.Spec.NetworkNamespace == "" || n.Namespace == c.Install
+}
+
+// enforces is false for a network whose attachments are frozen. One that is being deleted is among
+// those, or we would put back the owner reference that an orphaning deletion takes off.
+func (c *Cluster) enforces(n *Network) bool {
+	return c.allowed(n) && n.invalid == nil && !n.Spec.DryRun && n.DeletionTimestamp == nil
+}
+
+// Claimants returns the networks that may ask for an attachment, and do: the one beside it, and the one in the install's namespace.
+func (c *Cluster) Claimants(at Key) []*Network {
+	var claimants []*Network
+	if n := c.Networks[at]; n != nil && n.Target() == at {
+		claimants = append(claimants, n)
+	}
+	if n := c.Networks[Key{Namespace: c.Install, Name: at.Name}]; n != nil && n.Target() == at && n.Key() != at {
+		claimants = append(claimants, n)
+	}
+	return claimants
+}

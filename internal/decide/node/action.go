@@ -1,0 +1,117 @@
+package node
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// Action returns the patches that carry a decision out, or nil if there are none.
+func (d *Decision) Action() *pb.NodeAction {
+	if !d.Writes() {
+		return nil
+	}
+	return &pb.NodeAction{
+		Name: d.node.GetName(), Uid: d.node.GetUid(), ResourceVersion: d.node.GetResourceVersion(), Taints: d.node.GetTaints(),
+		Facts:             d.reliedOn(),
+		ReliesOnWholeNode: slices.ContainsFunc(d.Verdicts, func(v Verdict) bool { return v.Rule.readsNode && !v.Rule.DryRun }),
+		Steps:             d.steps(),
+	}
+}
+
+var recordKey = ownership.Key{Field: pb.Field_FIELD_ANNOTATION, Name: ownership.RecordAnnotation}
+
+// steps gives one patch, unless a resource changes. Resources and taints cannot
+// share a patch, so the order is then: close gates, publish, open gates. Each patch
+// carries the record that is true once it has landed.
+func (d *Decision) steps() []*pb.Step {
+	var steps []*pb.Step
+	written := d.valueOf(recordKey)
+	add := func(changes []*pb.Change, next ownership.Record) {
+		step := &pb.Step{Changes: slices.Clone(changes)}
+		if text := next.Text(); !ptr.Equal(written, text) {
+			step.Changes = append(step.Changes, &pb.Change{Field: recordKey.Field, Key: recordKey.Name, From: written, To: text})
+			written = text
+		}
+		steps = append(steps, step)
+	}
+	if !slices.ContainsFunc(d.Changes, func(change *pb.Change) bool { return change.GetField() == pb.Field_FIELD_RESOURCE }) {
+		add(d.Changes, d.record)
+		return steps
+	}
+
+	var closing, publishing, opening []*pb.Change
+	for _, change := range d.Changes {
+		switch {
+		case change.GetField() != pb.Field_FIELD_TAINT:
+			publishing = append(publishing, change)
+		case change.To != nil:
+			closing = append(closing, change)
+		default:
+			opening = append(opening, change)
+		}
+	}
+	published := d.beforeOpening(opening)
+	if len(closing) > 0 {
+		add(closing, d.beforePublishing(published))
+	}
+	add(publishing, published)
+	if len(opening) > 0 {
+		add(opening, d.record)
+	}
+	return steps
+}
+
+// beforeOpening is the final record, but with the gates that are about to open as they were.
+func (d *Decision) beforeOpening(opening []*pb.Change) ownership.Record {
+	if len(opening) == 0 {
+		return d.record
+	}
+	opens := func(key ownership.Key) bool {
+		return slices.ContainsFunc(opening, func(change *pb.Change) bool { return keyOf(change) == key })
+	}
+	interim, before := d.record, d.node.ValidRecord()
+	interim.Rules = maps.Clone(d.record.Rules)
+	for id, final := range d.record.Rules {
+		// A marker goes in the same patch as its taint. The basis cannot wait: publishing may remove the labels that it saves.
+		if rule := d.rules.Get(id); rule != nil && slices.ContainsFunc(rule.keys, opens) {
+			delete(interim.Rules, id)
+			if earlier, had := before.Rules[id]; had || final.Gate.Basis != nil {
+				earlier.Gate.UID, earlier.Gate.Basis = cmp.Or(earlier.Gate.UID, final.Gate.UID), final.Gate.Basis
+				interim.Rules[id] = earlier
+			}
+		}
+	}
+	for id, earlier := range before.Rules {
+		entry, kept := interim.Rules[id]
+		if !kept {
+			entry.Gate = earlier.Gate
+		}
+		for _, key := range earlier.Keys {
+			if opens(key) && !slices.Contains(entry.Keys, key) {
+				entry.Keys = append(slices.Clone(entry.Keys), key)
+				interim.Rules[id] = entry
+			}
+		}
+	}
+	return interim
+}
+
+// beforePublishing is a record, but with the label rules and pools as they were.
+func (d *Decision) beforePublishing(published ownership.Record) ownership.Record {
+	isGate := func(id string) bool { return stageOf(ownership.KindOf(id)) == StageTaints }
+	interim := published
+	interim.Rules = maps.Clone(published.Rules)
+	maps.DeleteFunc(interim.Rules, func(id string, _ ownership.Entry) bool { return !isGate(id) })
+	for id, earlier := range d.node.Record.Rules {
+		if !isGate(id) {
+			interim.Rules[id] = earlier
+		}
+	}
+	return interim
+}

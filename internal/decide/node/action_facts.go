@@ -1,0 +1,64 @@
+package node
+
+import (
+	"maps"
+	"slices"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// reliedOn lists what, besides the changed keys, would have led to another decision had it been different.
+func (d *Decision) reliedOn() []*pb.Fact {
+	facts := []*pb.Fact{{Field: pb.Field_FIELD_BOOT_ID, Value: new(d.node.GetSystem().GetBootId())}}
+	add := func(field pb.Field, name string) {
+		facts = append(facts, &pb.Fact{Field: field, Key: name, Value: d.valueOf(ownership.Key{Field: field, Name: name})})
+	}
+	addUnchanged := func(keys []ownership.Key) {
+		for _, key := range keys {
+			if !slices.ContainsFunc(d.Changes, func(change *pb.Change) bool { return keyOf(change) == key }) {
+				add(key.Field, key.Name)
+			}
+		}
+	}
+	add(recordKey.Field, recordKey.Name)
+	add(pb.Field_FIELD_ANNOTATION, ownership.AcceptedAnnotation)
+	for _, name := range d.rules.selectorKeys {
+		add(pb.Field_FIELD_LABEL, name)
+	}
+	// A key that leaves the record because it is absent would be stranded, had someone put it back.
+	for _, id := range slices.Sorted(maps.Keys(d.node.Record.Rules)) {
+		if before := d.node.Record.Rules[id]; !before.Equal(d.record.Rules[id]) {
+			addUnchanged(before.Keys)
+		}
+	}
+	for _, verdict := range d.Verdicts {
+		if verdict.Rule.DryRun {
+			continue
+		}
+		// Keys that are adopted or vouched for as they stand change only the record.
+		if verdict.Changing || verdict.Rule.stage != StageLabels {
+			addUnchanged(verdict.Rule.keys)
+		}
+		logic, isGate := verdict.Rule.logic.(*gate)
+		if !isGate {
+			continue
+		}
+		add(pb.Field_FIELD_ANNOTATION, logic.overrideKey)
+		for _, required := range logic.conditions {
+			fact := &pb.Fact{Field: pb.Field_FIELD_CONDITION, Key: required.Type}
+			if condition := d.node.condition(required.Type); condition != nil {
+				fact.Value = new(condition.GetStatus())
+			}
+			facts = append(facts, fact)
+		}
+	}
+	return facts
+}
+
+func (d *Decision) valueOf(key ownership.Key) *string {
+	if value, present := key.On(d.node.Node); present {
+		return &value
+	}
+	return nil
+}

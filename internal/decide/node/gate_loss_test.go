@@ -1,0 +1,110 @@
+package node
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+func TestLosingHardwareNeverOpensAGate(t *testing.T) {
+	scenarios(t, map[string]func(*world){
+		"when all GPUs vanish with the label that the gate selects on": func(w *world) {
+			w.labelRule("r", countGPUs)
+			w.gate("g", wholeOnLabel)
+			w.report(gpu(1), gpu(2))
+			w.expect("+label gpus=2")
+			w.restart()
+			w.report()
+			w.expect("-label gpus, " + closes)
+			w.expectVerdict("g", Converged, "", "check whole failed (a 10de:2330 device has vanished")
+			w.restart()
+			w.expect()
+			w.report()
+			w.expect()
+			w.node.Annotations[ownership.AcceptedAnnotation] = "1"
+			w.expect(opens)
+		},
+		"when the label goes with a driver, and no device is missing": func(w *world) {
+			w.labelRule("r", `when: 'gpus.all(g, g.driver != "")', labels: [{key: driver, value: v}]`)
+			w.gate("g", netReady+", nodeSelector: {matchLabels: {driver: v}}")
+			w.report(gpu(1))
+			w.expect("+label driver=v, " + closes)
+			unbound := gpu(1)
+			unbound.Driver = ""
+			w.report(unbound)
+			w.expect("-label driver")
+		},
+		"but gaining hardware can take a node out of one": func(w *world) {
+			w.labelRule("r", countGPUs)
+			w.gate("g", netReady+`, nodeSelector: {matchLabels: {gpus: "1"}}`)
+			w.report(gpu(1))
+			w.expect("+label gpus=1, " + closes)
+			w.report(gpu(1), gpu(2))
+			w.expect("+label gpus=2, " + opens)
+		},
+		"when the GPU that failed the check vanishes": func(w *world) {
+			w.gate("g", allAlive)
+			w.report(gpu(1), deadGPU(2))
+			w.expect(closes)
+			w.expectVerdict("g", Converged, "", "0000:02:00.0 is not responding")
+			w.report(gpu(1))
+			w.expect()
+			w.expectVerdict("g", Converged, "", "muster accept")
+			w.report(gpu(1), gpu(2))
+			w.expect(opens)
+		},
+		"when one that failed vanishes as another recovers, or as a NIC is added": func(w *world) {
+			w.gate("g", allAlive)
+			w.report(deadGPU(1), deadGPU(2))
+			w.expect(closes)
+			w.report(gpu(1))
+			w.expect()
+			w.report(gpu(1), nic(3), nic(4))
+			w.expect()
+			w.report(gpu(1), gpu(2))
+			w.expect(opens)
+		},
+		"when the gate is renamed while the hardware is not known": func(w *world) {
+			w.gate("old", allAlive)
+			w.report(gpu(1), deadGPU(2))
+			w.expect(closes)
+			w.restart()
+			delete(w.rules, "old")
+			w.gate("new", allAlive)
+			w.expect("record")
+			require.True(w.t, w.verdict("new").Gate.Tripped)
+			w.report(gpu(1))
+			w.expect()
+		},
+		"when the gate is renamed after the label has gone": func(w *world) {
+			w.loseSelectedLabel()
+			w.gate("new", wholeOnLabel)
+			w.expect()
+			delete(w.rules, "g")
+			w.expect("record")
+			w.expectVerdict("new", Converged, "", "check whole failed")
+		},
+		"while the label rule is being replaced, or cannot be listed": func(w *world) {
+			w.loseSelectedLabel()
+			delete(w.rules, "r")
+			w.options.Lingering = []string{"LabelRule/r"}
+			w.expect()
+			w.options.Lingering, w.options.Unlisted = nil, []v1alpha1.Kind{v1alpha1.KindLabelRule}
+			w.expect()
+			w.options.Unlisted = nil
+			w.expect(opens)
+		},
+		"and the baseline dies with the Node": func(w *world) {
+			w.gate("g", `checks: [{name: whole, expression: size(missing) == 0}]`)
+			w.report(gpu(1), gpu(2))
+			w.expect("record")
+			w.report(gpu(1))
+			w.expect(closes)
+			w.node.Uid = "another"
+			w.expect(opens)
+		},
+	})
+}

@@ -1,0 +1,87 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/expr"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+func init() { Register(v1alpha1.KindReadinessRule, StageTaints, CompileReadinessRule) }
+
+type gate struct {
+	conditions []v1alpha1.ConditionRequirement
+	anyOf      bool
+	checks     []check
+	mode       v1alpha1.EnforcementMode
+	taint      want
+	// overrideKey is the annotation that overrides this gate on a node.
+	overrideKey string
+
+	failAfter, recoverAfter time.Duration
+	// maxUnavailable is nil for no cap.
+	maxUnavailable *intstr.IntOrString
+}
+
+type check struct {
+	name       string
+	expression *expr.Program
+}
+
+// CompileReadinessRule never fails: a faulty rule has Err set.
+func CompileReadinessRule(object *v1alpha1.ReadinessRule, allowed ownership.AllowedDomains) *Rule {
+	spec := object.Spec
+	taint := ownership.Key{Field: pb.Field_FIELD_TAINT, Name: ownership.TaintID(string(spec.Taint.Key), string(spec.Taint.Effect))}
+	logic := &gate{
+		conditions: spec.Conditions, anyOf: spec.ConditionPolicy == v1alpha1.AnyOf,
+		mode:           cmp.Or(spec.EnforcementMode, v1alpha1.Continuous),
+		taint:          want{key: taint, value: spec.Taint.Value},
+		overrideKey:    ownership.OverridePrefix + object.Name,
+		failAfter:      ptr.Deref(spec.FailAfter, metav1.Duration{}).Duration,
+		recoverAfter:   ptr.Deref(spec.RecoverAfter, metav1.Duration{}).Duration,
+		maxUnavailable: spec.MaxUnavailable,
+	}
+	r := NewRule(v1alpha1.KindReadinessRule, &object.ObjectMeta, spec.NodeRuleSpec, logic)
+	r.Declare("taint.key", taint, allowed)
+	r.refuse("taint.value", checkValue(taint, spec.Taint.Value))
+
+	if len(spec.Conditions)+len(spec.Checks) == 0 {
+		r.refuse("checks", errors.New("nothing to check: set conditions, checks or both"))
+	}
+	for i, given := range spec.Checks {
+		path := fmt.Sprintf("checks[%d].expression", i)
+		expression := r.compile(path, given.Expression, expr.NodeScope, expr.Bool)
+		if expression == nil {
+			r.refuse(path, errors.New("an expression is required"))
+		}
+		logic.checks = append(logic.checks, check{given.Name, expression})
+	}
+
+	if logic.maxUnavailable == nil && spec.Taint.Effect == corev1.TaintEffectNoExecute {
+		logic.maxUnavailable = new(intstr.FromString("10%"))
+	}
+	if logic.maxUnavailable != nil {
+		if limit, err := intstr.GetScaledValueFromIntOrPercent(logic.maxUnavailable, 100, true); err != nil || limit < 0 {
+			r.refuse("maxUnavailable", fmt.Errorf("%q is not a number of nodes or a percentage", logic.maxUnavailable))
+		}
+	}
+	return r
+}
+
+// FailAfter is how long the rule lets an open node fail. It is zero for any but a gate.
+func (r *Rule) FailAfter() time.Duration {
+	if logic, isGate := r.logic.(*gate); isGate {
+		return logic.failAfter
+	}
+	return 0
+}

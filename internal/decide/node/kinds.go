@@ -1,0 +1,66 @@
+package node
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// Stage says when in a decision a kind of rule is evaluated, and so which keys it may set.
+type Stage int
+
+// The stages, in order.
+const (
+	// StageLabels sets labels and annotations. Its rules see only the labels that are not ours.
+	StageLabels Stage = iota + 1
+	// StageResources sets resources and annotations. Its rules see the labels that the first stage set.
+	StageResources
+	// StageTaints sets taints.
+	StageTaints
+)
+
+type compiler struct {
+	stage   Stage
+	compile func(*unstructured.Unstructured, ownership.AllowedDomains) *Rule
+}
+
+var compilers = map[v1alpha1.Kind]compiler{}
+
+// Register says how a kind in v1alpha1.Kinds is compiled, which makes it a kind that selects nodes.
+// The file that holds the kind's logic calls it from init.
+func Register[P any](kind v1alpha1.Kind, stage Stage, compile func(*P, ownership.AllowedDomains) *Rule) {
+	compilers[kind] = compiler{stage, func(object *unstructured.Unstructured, allowed ownership.AllowedDomains) *Rule {
+		typed, err := v1alpha1.Decode[P](object)
+		if err != nil {
+			meta := &metav1.ObjectMeta{Name: object.GetName(), UID: object.GetUID(), CreationTimestamp: object.GetCreationTimestamp()}
+			return Unreadable(kind, meta, err)
+		}
+		return compile(typed, allowed)
+	}}
+}
+
+// Kinds returns the kinds of policy that select nodes, sorted by name.
+func Kinds() (kinds []v1alpha1.Kind) {
+	for _, info := range v1alpha1.Kinds {
+		if stageOf(info.Kind) != 0 {
+			kinds = append(kinds, info.Kind)
+		}
+	}
+	slices.Sort(kinds)
+	return kinds
+}
+
+// Compile compiles a policy as the dynamic client gives it. It returns nil for a kind that does not select nodes.
+func Compile(kind v1alpha1.Kind, object *unstructured.Unstructured, allowed ownership.AllowedDomains) *Rule {
+	if known, found := compilers[kind]; found {
+		return known.compile(object, allowed)
+	}
+	return nil
+}
+
+// stageOf is zero for a kind that does not select nodes.
+func stageOf(kind v1alpha1.Kind) Stage { return compilers[kind].stage }

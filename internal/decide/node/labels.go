@@ -1,0 +1,101 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/expr"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+func init() { Register(v1alpha1.KindLabelRule, StageLabels, CompileLabelRule) }
+
+type labelRule struct {
+	when     *expr.Program
+	settings []setting
+}
+
+type setting struct {
+	want
+
+	// expression gives the value, where it is not fixed.
+	expression *expr.Program
+}
+
+// CompileLabelRule never fails: a faulty rule has Err set.
+func CompileLabelRule(object *v1alpha1.LabelRule, allowed ownership.AllowedDomains) *Rule {
+	logic := &labelRule{}
+	r := NewRule(v1alpha1.KindLabelRule, &object.ObjectMeta, object.Spec.NodeRuleSpec, logic)
+	logic.when, r.takeOver = r.compile("when", object.Spec.When, expr.NodeScope, expr.Bool), object.Spec.TakeOver
+
+	add := func(list string, field pb.Field, settings []v1alpha1.Setting) {
+		for i, given := range settings {
+			path := fmt.Sprintf("%s[%d]", list, i)
+			next := setting{want: want{overridable: given.Overridable}}
+			next.key = r.Declare(path+".key", ownership.Key{Field: field, Name: string(given.Key)}, allowed)
+			next.expression = r.compile(path+".valueExpression", given.ValueExpression, expr.NodeScope, expr.String)
+			if given.Value != nil {
+				next.value = *given.Value
+				r.refuse(path+".value", checkValue(next.key, next.value))
+			}
+			selectsOnIt := func(requirement labels.Requirement) bool { return requirement.Key() == next.key.Name }
+			if r.takeOver && field == pb.Field_FIELD_LABEL && slices.ContainsFunc(r.selector, selectsOnIt) {
+				r.refuse(path+".key", errors.New("a rule cannot take over a label that it selects on: it would no longer see it, and so remove it"))
+			}
+			logic.settings = append(logic.settings, next)
+		}
+	}
+	add("labels", pb.Field_FIELD_LABEL, object.Spec.Labels)
+	add("annotations", pb.Field_FIELD_ANNOTATION, object.Spec.Annotations)
+	return r
+}
+
+func (r *labelRule) Evaluate(p *Evaluation, c *Proposal) {
+	if r.when != nil {
+		if !p.canRun(r.when) {
+			c.freeze(Unknown, "", p.decision.Unknown)
+			return
+		}
+		holds, err := r.when.Bool(&p.input)
+		if err != nil {
+			c.freeze(Failed, ReasonExpressionFailed, "when: "+err.Error())
+			return
+		}
+		if !holds {
+			c.Message = "the rule's `when` is false"
+			return
+		}
+	}
+	c.Message = "the rule applies"
+	for _, setting := range r.settings {
+		if setting.expression != nil {
+			if !p.canRun(setting.expression) {
+				c.freeze(Unknown, "", p.decision.Unknown)
+				return
+			}
+			var err error
+			if setting.value, err = setting.expression.String(&p.input); err != nil {
+				c.freeze(Failed, ReasonExpressionFailed, fmt.Sprintf("%s: %v", setting.key, err))
+				return
+			}
+			if err := checkValue(setting.key, setting.value); err != nil {
+				c.freeze(Failed, ReasonInvalidValue, fmt.Sprintf("%s: %v; labelValue() makes any text valid", setting.key, err))
+				return
+			}
+		}
+		c.wants = append(c.wants, setting.want)
+	}
+}
+
+func checkValue(key ownership.Key, value string) error {
+	if key.Field != pb.Field_FIELD_ANNOTATION && len(validation.IsValidLabelValue(value)) > 0 {
+		return fmt.Errorf("%.80q is not a valid value", value)
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+package node
+
+import (
+	"encoding/json"
+	"slices"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// listedEntries returns a pool's annotation as the pool wrote it, with one entry for each device, or nil if that text is lost.
+func (n *Node) listedEntries(published ownership.Pool) []json.RawMessage {
+	var entries []json.RawMessage
+	if json.Unmarshal([]byte(n.list(published.List)), &entries) != nil || len(entries) != len(published.Devices) {
+		return nil
+	}
+	return entries
+}
+
+// list returns the pool's annotation that has a digest, or the empty string. It goes
+// by the digest alone because the annotation may since have passed to another pool.
+func (n *Node) list(digest string) string {
+	if text, found := n.overwritten[digest]; found {
+		return text
+	}
+	for _, entry := range n.Record.Rules {
+		for _, key := range entry.Keys {
+			if text, _ := key.On(n.Node); key.Field == pb.Field_FIELD_ANNOTATION && ownership.Digest(text) == digest {
+				return text
+			}
+		}
+	}
+	return ""
+}
+
+// keepOverwrittenLists saves each pool's annotation that someone else has edited or removed since an
+// earlier version of the node. It was the only copy of a handed-over NIC's entry, which the repair needs.
+func (n *Node) keepOverwrittenLists(earlier *Node) {
+	changed := func(key ownership.Key) bool {
+		return key.Field == pb.Field_FIELD_ANNOTATION && n.GetAnnotations()[key.Name] != earlier.GetAnnotations()[key.Name]
+	}
+	for _, entry := range n.Record.Rules {
+		if entry.List == "" || earlier.overwritten == nil && !slices.ContainsFunc(entry.Keys, changed) || n.list(entry.List) != "" {
+			continue
+		}
+		if text := earlier.list(entry.List); text != "" {
+			n.overwritten = with(n.overwritten, entry.List, text)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package node
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// listedDevice is an entry in a pool's annotation, unless an expression says otherwise.
+type listedDevice struct {
+	PCIAddress string   `json:"pciAddress"`
+	Interface  string   `json:"interface,omitempty"`
+	MAC        string   `json:"mac,omitempty"`
+	Addresses  []string `json:"addresses,omitempty"`
+}
+
+// list returns the annotation's text. A NIC that was handed over keeps the entry that it had, if it had one.
+func (r *pool) list(p *Evaluation, from choice) ([]byte, error) {
+	if len(from.handedOver) == 0 {
+		return r.describe(p, from.chosen)
+	}
+	earlier := p.Node.listedEntries(from.published)
+	if earlier == nil {
+		list, err := r.describe(p, from.chosen)
+		if err != nil {
+			return nil, fmt.Errorf("%w; there is no earlier entry for the NICs that were handed over", err)
+		}
+		return list, nil
+	}
+	entries, err := r.describeEach(p, slices.DeleteFunc(slices.Clone(from.chosen), func(i int) bool { return slices.Contains(from.handedOver, i) }))
+	if err != nil {
+		return nil, err
+	}
+	for _, i := range from.handedOver {
+		entries = slices.Insert(entries, slices.Index(from.chosen, i), earlier[from.present[i].position])
+	}
+	return json.Marshal(entries)
+}
+
+// describeEach is describe, split into its entries.
+func (r *pool) describeEach(p *Evaluation, devices []int) (entries []json.RawMessage, err error) {
+	list, err := r.describe(p, devices)
+	if err == nil {
+		err = json.Unmarshal(list, &entries)
+	}
+	return entries, err
+}
+
+// describe lists the devices as the host sees them now.
+func (r *pool) describe(p *Evaluation, devices []int) ([]byte, error) {
+	if r.entry != nil {
+		values, err := r.entry.Map(&p.input, devices)
+		if err != nil {
+			return nil, err
+		}
+		// Unlike protojson, encoding/json sorts keys and varies no spaces, so the same devices give the same text.
+		return json.Marshal(values.AsSlice())
+	}
+	entries := make([]listedDevice, len(devices))
+	for n, i := range devices {
+		device := p.Machine.Devices[i]
+		entries[n].PCIAddress = device.GetPciAddress()
+		if interfaces := device.GetNic().GetInterfaces(); len(interfaces) > 0 {
+			entries[n].Interface = interfaces[0].GetName()
+			entries[n].MAC, entries[n].Addresses = p.Machine.Identity(i, 0)
+		}
+	}
+	return json.Marshal(entries)
+}

@@ -1,0 +1,131 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/expr"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// Rule is a compiled LabelRule, DevicePool or ReadinessRule. It does not change once it is in a Rules.
+type Rule struct {
+	Kind v1alpha1.Kind
+	// ID is Kind/Name.
+	ID, Name, UID string
+	Created       time.Time
+	// Seen is when the planner saw the rule appear. It is zero for one that was there first.
+	Seen   time.Time
+	DryRun bool
+	// Err is why the rule did not compile. Such a rule freezes what it owns.
+	Err error
+
+	logic    Logic
+	stage    Stage
+	selector labels.Requirements
+	// badSelector is set when the rule cannot say which nodes it means.
+	badSelector bool
+	// keys are all that the rule may set.
+	keys                     []ownership.Key
+	takeOver                 bool
+	readsHardware, readsNode bool
+}
+
+// Logic is what differs between kinds of rule.
+type Logic interface {
+	// Evaluate fills in a proposal on a node that the rule selects. It writes nothing else.
+	Evaluate(p *Evaluation, c *Proposal)
+}
+
+// ReadsHardware reports whether the rule needs a probe's report.
+func (r *Rule) ReadsHardware() bool { return r.readsHardware }
+
+// IsGate reports whether the rule sets a taint.
+func (r *Rule) IsGate() bool { return r.stage == StageTaints }
+
+// Meta implements overlay.Policy.
+func (r *Rule) Meta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: r.Name, UID: types.UID(r.UID), CreationTimestamp: metav1.NewTime(r.Created)}
+}
+
+// Enforced implements overlay.Policy. A rule's UID keys its markers, so one that is not saved yet is given one.
+func (r *Rule) Enforced(meta metav1.ObjectMeta) *Rule {
+	enforced := *r
+	enforced.UID, enforced.Created, enforced.DryRun = cmp.Or(string(meta.UID), "unsaved/"+r.ID), meta.CreationTimestamp.Time, false
+	return &enforced
+}
+
+// NewRule starts the compilation of a policy with what every kind has in common.
+func NewRule(kind v1alpha1.Kind, meta *metav1.ObjectMeta, spec v1alpha1.NodeRuleSpec, logic Logic) *Rule {
+	r := &Rule{
+		Kind: kind, ID: ownership.RuleID(kind, meta.Name), Name: meta.Name, UID: string(meta.UID),
+		Created: meta.CreationTimestamp.Time, DryRun: spec.DryRun, logic: logic, stage: stageOf(kind),
+	}
+	if spec.NodeSelector == nil {
+		return r
+	}
+	selector, err := metav1.LabelSelectorAsSelector(spec.NodeSelector)
+	if r.badSelector = err != nil; r.badSelector {
+		r.refuse("nodeSelector", err)
+		return r
+	}
+	r.selector, _ = selector.Requirements()
+	return r
+}
+
+// Unreadable returns the rule for an object whose spec could not be decoded.
+func Unreadable(kind v1alpha1.Kind, meta *metav1.ObjectMeta, err error) *Rule {
+	r := NewRule(kind, meta, v1alpha1.NodeRuleSpec{}, nil)
+	r.Err, r.badSelector = fmt.Errorf("spec: %w", err), true
+	return r
+}
+
+// refuse keeps the first fault found. Compiling goes on, so that a broken rule still knows its keys.
+func (r *Rule) refuse(path string, err error) {
+	if r.Err == nil && err != nil {
+		r.Err = fmt.Errorf("spec.%s: %w", path, err)
+	}
+}
+
+// compile returns nil for an absent or faulty expression.
+func (r *Rule) compile(path string, source v1alpha1.Expression, scope expr.Scope, result expr.Result) *expr.Program {
+	if source == "" {
+		return nil
+	}
+	program, err := expr.Compile(string(source), scope, result)
+	if err != nil {
+		r.refuse(path, err)
+		r.readsHardware = true // It may well, and assuming so keeps gates on the nodes that they have.
+		return nil
+	}
+	r.readsHardware = r.readsHardware || program.ReadsHardware()
+	r.readsNode = r.readsNode || program.ReadsNode()
+	return program
+}
+
+// Declare notes a key that the rule may set.
+func (r *Rule) Declare(path string, key ownership.Key, allowed ownership.AllowedDomains) ownership.Key {
+	r.refuse(path, CheckKey(key, allowed))
+	r.keys = append(r.keys, key)
+	return key
+}
+
+// CheckKey says why a key may not be written or removed, if it may not.
+func CheckKey(key ownership.Key, allowed ownership.AllowedDomains) error {
+	switch key.Field {
+	case pb.Field_FIELD_RESOURCE:
+		return allowed.CheckResource(key.Name)
+	case pb.Field_FIELD_TAINT:
+		name, _ := ownership.SplitTaintID(key.Name)
+		return allowed.CheckKey(name)
+	default:
+		return allowed.CheckKey(key.Name)
+	}
+}

@@ -1,0 +1,82 @@
+package node
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/overlay"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// Rules is the set of rules in force. It never changes.
+type Rules struct {
+	Options
+
+	// all is sorted oldest first, which is the order of precedence.
+	all  []*Rule
+	byID map[string]*Rule
+	// selectorKeys are the labels that any rule selects on.
+	selectorKeys []string
+	// hardwareLabels are the labels that label rules derive from hardware.
+	hardwareLabels map[string]bool
+}
+
+// Options qualify a set of rules.
+type Options struct {
+	Allowed ownership.AllowedDomains
+	// Unlisted are kinds whose rules are not known. What such rules own is left alone.
+	Unlisted []v1alpha1.Kind
+	// Lingering are the IDs of rules deleted a moment ago. What they own is left for a successor to claim.
+	Lingering []string
+}
+
+// NewRules puts rules in order.
+func NewRules(rules []*Rule, options Options) *Rules {
+	set := &Rules{Options: options, all: slices.Clone(rules), byID: map[string]*Rule{}, hardwareLabels: map[string]bool{}}
+	slices.SortFunc(set.all, func(a, b *Rule) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	for _, rule := range set.all {
+		set.byID[rule.ID] = rule
+		for _, requirement := range rule.selector {
+			set.selectorKeys = append(set.selectorKeys, requirement.Key())
+		}
+		for _, key := range rule.keys {
+			if key.Field == pb.Field_FIELD_LABEL && rule.readsHardware {
+				set.hardwareLabels[key.Name] = true
+			}
+		}
+	}
+	slices.Sort(set.selectorKeys)
+	set.selectorKeys = slices.Compact(set.selectorKeys)
+	return set
+}
+
+// labelRulesInDoubt reports whether there may be a label rule that is not in the set, or is about to be.
+func (s *Rules) labelRulesInDoubt() bool {
+	setsLabels := func(kind v1alpha1.Kind) bool { return stageOf(kind) == StageLabels }
+	return slices.ContainsFunc(s.Unlisted, setsLabels) || slices.ContainsFunc(s.Lingering, func(id string) bool { return setsLabels(ownership.KindOf(id)) })
+}
+
+// All returns the rules, oldest first. The slice must not be changed.
+func (s *Rules) All() []*Rule { return s.all }
+
+// Get returns the rule with an ID, or nil.
+func (s *Rules) Get(id string) *Rule { return s.byID[id] }
+
+// Overlay returns the rules that would be in force once some unsaved ones were applied, with no dry run.
+func (s *Rules) Overlay(unsaved []*Rule, prune bool, now time.Time) *Rules {
+	options := Options{Allowed: s.Allowed}
+	if !prune {
+		options.Unlisted = s.Unlisted
+	}
+	rules := overlay.Apply(s.byID, unsaved, func(r *Rule) string { return r.ID }, prune, now)
+	for id, rule := range rules {
+		if rule.Seen = now; s.byID[id] != nil {
+			rule.Seen = s.byID[id].Seen
+		}
+	}
+	return NewRules(slices.Collect(maps.Values(rules)), options)
+}

@@ -1,0 +1,108 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+)
+
+// Snapshot is a fleet and its rules at one moment, which never ages.
+type Snapshot struct {
+	Rules *node.Rules
+
+	time  time.Time
+	fleet []node.Facts
+}
+
+// NewSnapshot reads a listing in the full view, with its rules. The caller must not use it afterwards.
+func NewSnapshot(listing *pb.ListNodesResponse) (*Snapshot, error) {
+	switch {
+	case listing.GetTime() == nil || listing.GetRules() == nil:
+		return nil, errors.New("it lacks the time or the rules")
+	case listing.GetNextPageToken() != "":
+		return nil, errors.New("it is only one page of a listing")
+	}
+	s := &Snapshot{time: listing.GetTime().AsTime()}
+	for _, state := range listing.GetNodes() {
+		facts, err := factsOf(state, s.time)
+		if err != nil {
+			return nil, fmt.Errorf("node %q: %w", state.GetName(), err)
+		}
+		s.fleet = append(s.fleet, facts)
+	}
+	slices.SortFunc(s.fleet, func(a, b node.Facts) int { return strings.Compare(a.Node.GetName(), b.Node.GetName()) })
+	for i := 1; i < len(s.fleet); i++ {
+		if name := s.fleet[i].Node.GetName(); name == s.fleet[i-1].Node.GetName() {
+			return nil, fmt.Errorf("node %q is listed twice", name)
+		}
+	}
+	var err error
+	s.Rules, err = rulesOf(listing.GetRules())
+	return s, err
+}
+
+// Plan is what the planner would have answered for the nodes when the snapshot was taken.
+func (s *Snapshot) Plan(ctx context.Context, unsaved *Unsaved) (*pb.NodePlan, error) {
+	return Nodes(ctx, slices.Values(s.fleet), unsaved.Over(s.Rules, s.time), s.time)
+}
+
+func factsOf(state *pb.NodeState, now time.Time) (facts node.Facts, err error) {
+	if state.GetKubernetes().GetName() == "" || state.GetHardware() != nil && state.GetInventory() == nil {
+		return facts, errors.New("it is not in the full view")
+	}
+	facts = node.Facts{
+		Node: node.NewNode(state.GetKubernetes(), nil), Joined: timeOf(state.GetJoined()), BeforeBoot: state.GetBeforeBoot(), Peak: machine.Counts{},
+	}
+	for model, count := range state.GetBaseline() {
+		if count < 1 || count > maxBaseline {
+			return facts, fmt.Errorf("its baseline of %d for %q is out of range", count, model)
+		}
+		facts.Peak[model] = int(count)
+	}
+	if state.GetInventory() != nil {
+		facts.Heard = now.Add(-state.GetInventoryAge().AsDuration())
+		facts.Machine, err = machine.New(state.GetInventory())
+	}
+	return facts, err
+}
+
+// maxBaseline is the most devices in a report.
+const maxBaseline = 4096
+
+func rulesOf(set *pb.RuleSet) (*node.Rules, error) {
+	options := node.Options{Allowed: set.GetAllowedDomains()}
+	for _, kind := range set.GetUnlistedKinds() {
+		options.Unlisted = append(options.Unlisted, v1alpha1.Kind(kind))
+	}
+	var compiled []*node.Rule
+	for i, saved := range set.GetRules() {
+		object, err := toObject(saved.GetPolicy())
+		if err != nil {
+			return nil, err
+		}
+		rule := node.Compile(v1alpha1.Kind(object.GetKind()), object, options.Allowed)
+		if rule == nil {
+			return nil, fmt.Errorf("rule %d is not a LabelRule, DevicePool or ReadinessRule", i+1)
+		}
+		rule.Seen = timeOf(saved.GetSeen())
+		compiled = append(compiled, rule)
+	}
+	return node.NewRules(compiled, options), nil
+}
+
+func timeOf(stamp *timestamppb.Timestamp) time.Time {
+	if stamp == nil {
+		return time.Time{}
+	}
+	return stamp.AsTime()
+}

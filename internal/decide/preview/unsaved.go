@@ -1,0 +1,117 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/cleanup"
+	"github.com/nodemuster/nodemuster/internal/decide/network"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// Unsaved is the policies of a PlanRequest, checked and compiled.
+type Unsaved struct {
+	// Rules are the policies that select nodes, and Others are the rest.
+	Rules  []*node.Rule
+	Others []v1alpha1.Policy
+	// Prune is set when the saved policies that are not among these count as deleted.
+	Prune bool
+}
+
+// OfKind returns the unsaved policies of one kind that does not select nodes.
+func OfKind[P v1alpha1.Policy](unsaved *Unsaved) (policies []P) {
+	for _, policy := range unsaved.Others {
+		if typed, ok := policy.(P); ok {
+			policies = append(policies, typed)
+		}
+	}
+	return policies
+}
+
+// maxRequestBytes has room for 16 MiB of policy files, which grow by about half when encoded.
+const maxRequestBytes = 32 << 20
+
+// Compile refuses a request with a bad policy, naming its source and the field.
+func Compile(ctx context.Context, request *pb.PlanRequest, allowed ownership.AllowedDomains) (*Unsaved, error) {
+	if size := proto.Size(request); size > maxRequestBytes {
+		return nil, fmt.Errorf("encoded, the policies come to %d bytes, which is over the limit of %d MiB", size, maxRequestBytes>>20)
+	}
+	type definition struct {
+		source string
+		spec   any
+	}
+	unsaved, defined := &Unsaved{Prune: request.GetPrune()}, map[string]definition{}
+	for i, given := range request.GetPolicies() {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		source := fmt.Sprintf("policies[%d]", i)
+		if i < len(request.GetSources()) {
+			source = request.GetSources()[i]
+		}
+		object, err := toObject(given)
+		if err == nil {
+			err = checkSchema(object)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", source, err)
+		}
+		id := identify(object)
+		if first, twice := defined[id]; twice {
+			if reflect.DeepEqual(first.spec, object.Object["spec"]) {
+				continue
+			}
+			return nil, fmt.Errorf("%s: %s is defined differently in %s", source, id, first.source)
+		}
+		defined[id] = definition{source, object.Object["spec"]}
+		if err := unsaved.add(object, allowed); err != nil {
+			return nil, fmt.Errorf("%s: %s: %w", source, id, err)
+		}
+	}
+	return unsaved, nil
+}
+
+func identify(object *unstructured.Unstructured) string {
+	if v1alpha1.Kind(object.GetKind()).Info().Namespaced {
+		return object.GetKind() + "/" + cmp.Or(object.GetNamespace(), metav1.NamespaceDefault) + "/" + object.GetName()
+	}
+	return object.GetKind() + "/" + object.GetName()
+}
+
+func (u *Unsaved) add(object *unstructured.Unstructured, allowed ownership.AllowedDomains) error {
+	kind := v1alpha1.Kind(object.GetKind())
+	if rule := node.Compile(kind, object, allowed); rule != nil {
+		u.Rules = append(u.Rules, rule)
+		return rule.Err
+	}
+	policy := kind.New()
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, policy); err != nil {
+		return err
+	}
+	u.Others = append(u.Others, policy)
+	// Their controllers compile them again, but only here can an error name the file.
+	var err error
+	switch typed := policy.(type) {
+	case *v1alpha1.CleanupPolicy:
+		_, err = cleanup.Compile(typed, v1alpha1.CleanupAuto)
+	case *v1alpha1.DeviceNetwork:
+		_, err = network.Render(typed.Name, &typed.Spec)
+	}
+	return err
+}
+
+// Over returns the rules that would be in force once these were applied over the saved ones.
+func (u *Unsaved) Over(saved *node.Rules, now time.Time) *node.Rules {
+	return saved.Overlay(u.Rules, u.Prune, now)
+}

@@ -1,0 +1,90 @@
+package expr
+
+import (
+	"slices"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/interpreter"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+)
+
+// Input is the values of the variables. It is for one goroutine.
+type Input struct {
+	// Machine must be set for an expression that reads hardware.
+	Machine *machine.Machine
+	Missing []*pb.Device
+	// Node is called when `node` is read.
+	Node func() *pb.NodeVariable
+	// Object is an unstructured Kubernetes object.
+	Object map[string]any
+
+	anonymous, identified *deviceLists
+}
+
+type deviceLists struct {
+	devices, gpus, nics []*pb.Device
+}
+
+// lists leaves out MACs and addresses unless they are needed, as filling them in means copying.
+func (in *Input) lists(withIdentity bool) *deviceLists {
+	if withIdentity {
+		if in.identified == nil {
+			in.identified = newDeviceLists(in.Machine.Identified())
+		}
+		return in.identified
+	}
+	if in.anonymous == nil {
+		in.anonymous = newDeviceLists(in.Machine.Devices)
+	}
+	return in.anonymous
+}
+
+func newDeviceLists(devices []*pb.Device) *deviceLists {
+	return &deviceLists{
+		devices: devices,
+		gpus:    slices.DeleteFunc(slices.Clone(devices), func(device *pb.Device) bool { return !machine.IsPhysicalGPU(device) }),
+		nics:    slices.DeleteFunc(slices.Clone(devices), func(device *pb.Device) bool { return device.GetNic() == nil }),
+	}
+}
+
+// activation is an Input as one program sees it.
+type activation struct {
+	*Input
+
+	withIdentity bool
+	// device indexes the machine's devices.
+	device int
+	// handedOver is set when that device is a NIC that a pod or a userspace driver holds.
+	handedOver bool
+	meter      meter
+}
+
+func (a *activation) Parent() interpreter.Activation { return nil }
+
+func (a *activation) ResolveName(name string) (any, bool) {
+	if a.handedOver && (name == "device" || name == "nics" || name == "devices") {
+		return types.NewUnknown(0, nil), true
+	}
+	switch name {
+	case "devices":
+		return a.lists(a.withIdentity).devices, true
+	case "gpus":
+		return a.lists(a.withIdentity).gpus, true
+	case "nics":
+		return a.lists(a.withIdentity).nics, true
+	case "device", visibleDevice:
+		return a.lists(a.withIdentity).devices[a.device], true
+	case "missing":
+		return a.Missing, true
+	case "node":
+		return a.Node(), true
+	case "object":
+		return a.Object, true
+	case meterName:
+		return &a.meter, true
+	default:
+		return nil, false
+	}
+}

@@ -1,0 +1,153 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/url"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/rest"
+)
+
+// Client has the few built-in kinds that the services use, over protobuf, and a dynamic client for
+// the rest. client-go's clientset would link every API group, which adds 20 MB to the executor.
+type Client struct {
+	dynamic.Interface
+
+	core, authentication, authorization, coordination rest.Interface
+}
+
+// NewClient makes no request.
+func NewClient(config *rest.Config) (*Client, error) {
+	scheme := runtime.NewScheme()
+	errs := []error{corev1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme)}
+	group := func(path string, version schema.GroupVersion) rest.Interface {
+		binary := dynamic.ConfigFor(config)
+		binary.APIPath, binary.GroupVersion = path, &version
+		binary.ContentType, binary.AcceptContentTypes = runtime.ContentTypeProtobuf, ""
+		binary.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		client, err := rest.RESTClientFor(binary)
+		errs = append(errs, err)
+		return client
+	}
+	objects, err := dynamic.NewForConfig(config)
+	return &Client{
+		Interface:      objects,
+		core:           group("/api", corev1.SchemeGroupVersion),
+		authentication: group("/apis", authenticationv1.SchemeGroupVersion),
+		authorization:  group("/apis", authorizationv1.SchemeGroupVersion),
+		coordination:   group("/apis", coordinationv1.SchemeGroupVersion),
+	}, errors.Join(append(errs, err)...)
+}
+
+type object[T any] interface {
+	*T
+	runtime.Object
+	metav1.Object
+}
+
+type list[T any] interface {
+	*T
+	runtime.Object
+}
+
+func one[T any, P object[T]](client rest.Interface, resource, namespace string) *gentype.Client[P] {
+	return gentype.NewClient(resource, client, parameters{}, namespace, func() P { return new(T) })
+}
+
+func many[T, L any, P object[T], PL list[L]](client rest.Interface, resource, namespace string) *gentype.ClientWithList[P, PL] {
+	return gentype.NewClientWithList(resource, client, parameters{}, namespace, func() P { return new(T) }, func() PL { return new(L) })
+}
+
+// parameters encodes options, which are the same in every API group.
+type parameters struct{ runtime.ParameterCodec }
+
+func (parameters) EncodeParameters(options runtime.Object, _ schema.GroupVersion) (url.Values, error) {
+	return metav1.ParameterCodec.EncodeParameters(options, metav1.SchemeGroupVersion)
+}
+
+// Nodes is the client for Nodes.
+func (c *Client) Nodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList] {
+	return many[corev1.Node, corev1.NodeList](c.core, "nodes", "")
+}
+
+// PatchTimeout is how long the API server may work on a patch to a Node. Its
+// own limit is a minute, and it would use that on a caller who had vanished.
+const PatchTimeout = 10 * time.Second
+
+// PatchNode sends a strategic merge patch, and returns the Node that it left.
+func (c *Client) PatchNode(ctx context.Context, name string, patch []byte, options *metav1.PatchOptions, subresource ...string) (*corev1.Node, error) {
+	node := &corev1.Node{}
+	return node, c.core.Patch(types.StrategicMergePatchType).Resource("nodes").Name(name).SubResource(subresource...).
+		VersionedParams(options, parameters{}).Timeout(PatchTimeout).Body(patch).Do(ctx).Into(node)
+}
+
+// Pods is the client for Pods.
+func (c *Client) Pods(namespace string) *gentype.ClientWithList[*corev1.Pod, *corev1.PodList] {
+	return many[corev1.Pod, corev1.PodList](c.core, "pods", namespace)
+}
+
+// PersistentVolumeClaims is the client for PersistentVolumeClaims.
+func (c *Client) PersistentVolumeClaims(namespace string) *gentype.Client[*corev1.PersistentVolumeClaim] {
+	return one[corev1.PersistentVolumeClaim](c.core, "persistentvolumeclaims", namespace)
+}
+
+// Events is the client for Events.
+func (c *Client) Events(namespace string) *gentype.Client[*corev1.Event] {
+	return one[corev1.Event](c.core, "events", namespace)
+}
+
+// Secrets is the client for Secrets.
+func (c *Client) Secrets(namespace string) *gentype.Client[*corev1.Secret] {
+	return one[corev1.Secret](c.core, "secrets", namespace)
+}
+
+// ConfigMaps is the client for ConfigMaps.
+func (c *Client) ConfigMaps(namespace string) *gentype.Client[*corev1.ConfigMap] {
+	return one[corev1.ConfigMap](c.core, "configmaps", namespace)
+}
+
+// LeaseName is the name of the planners' Lease, in the install's namespace.
+const LeaseName = "nodemuster-planner"
+
+// Leases is the client for Leases.
+func (c *Client) Leases(namespace string) *gentype.ClientWithList[*coordinationv1.Lease, *coordinationv1.LeaseList] {
+	return many[coordinationv1.Lease, coordinationv1.LeaseList](c.coordination, "leases", namespace)
+}
+
+// ServedResources asks the API server which resources it serves in one version of one group.
+func (c *Client) ServedResources(ctx context.Context, version schema.GroupVersion) ([]metav1.APIResource, error) {
+	prefix := "/apis"
+	if version.Group == "" {
+		prefix = "/api"
+	}
+	text, err := c.core.Get().AbsPath(prefix, version.String()).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var served metav1.APIResourceList
+	err = json.Unmarshal(text, &served)
+	return served.APIResources, err
+}
+
+// TokenReviews is the client for TokenReviews.
+func (c *Client) TokenReviews() *gentype.Client[*authenticationv1.TokenReview] {
+	return one[authenticationv1.TokenReview](c.authentication, "tokenreviews", "")
+}
+
+// SubjectAccessReviews is the client for SubjectAccessReviews.
+func (c *Client) SubjectAccessReviews() *gentype.Client[*authorizationv1.SubjectAccessReview] {
+	return one[authorizationv1.SubjectAccessReview](c.authorization, "subjectaccessreviews", "")
+}

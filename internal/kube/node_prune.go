@@ -1,0 +1,83 @@
+package kube
+
+import (
+	"slices"
+	"unicode/utf8"
+	"unique"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// PruneNode keeps what planning needs of a Node, which leaves out most of its size: images and managed fields.
+func PruneNode(node *corev1.Node) *pb.Node {
+	info := node.Status.NodeInfo
+	pruned := &pb.Node{
+		Name: node.Name, Uid: string(node.UID), ResourceVersion: node.ResourceVersion,
+		Created: timestamppb.New(node.CreationTimestamp.Time),
+		Labels:  sharedLabels(node.Labels), Annotations: annotationsAsText(node.Annotations),
+		Taints: TaintsToProto(node.Spec.Taints), Unschedulable: node.Spec.Unschedulable, ProviderId: Text(node.Spec.ProviderID),
+		System: &pb.NodeSystem{
+			BootId: Text(info.BootID), MachineId: Text(info.MachineID), SystemUuid: Text(info.SystemUUID),
+			OperatingSystem: shared(info.OperatingSystem), OsImage: shared(info.OSImage), KernelVersion: shared(info.KernelVersion),
+			Architecture: shared(info.Architecture), KubeletVersion: shared(info.KubeletVersion),
+			ContainerRuntimeVersion: shared(info.ContainerRuntimeVersion),
+		},
+	}
+	for _, condition := range node.Status.Conditions {
+		next := &pb.NodeCondition{Type: shared(condition.Type), Status: shared(condition.Status), Reason: shared(condition.Reason)}
+		// Some reporters set only one of the two times.
+		reported := condition.LastHeartbeatTime
+		if reported.Before(&condition.LastTransitionTime) {
+			reported = condition.LastTransitionTime
+		}
+		// One past the year 9999 could not be written to a record.
+		if stamp := timestamppb.New(reported.Time); !reported.IsZero() && stamp.IsValid() {
+			next.Reported = stamp
+		}
+		pruned.Conditions = append(pruned.Conditions, next)
+	}
+	for name, quantity := range node.Status.Capacity {
+		if !ownership.IsExtendedResource(string(name)) {
+			continue
+		}
+		if pruned.Resources == nil {
+			pruned.Resources = map[string]string{}
+		}
+		pruned.Resources[string(name)] = Count(quantity)
+		if !quantity.IsZero() && kubeletSetCapacity(node, string(name)) {
+			pruned.PluginResources = append(pruned.PluginResources, string(name))
+		}
+	}
+	slices.Sort(pruned.GetPluginResources())
+	return pruned
+}
+
+// shared returns one copy of text that most nodes have in common.
+func shared[S ~string](text S) string { return unique.Make(Text(string(text))).Value() }
+
+func sharedLabels(labels map[string]string) map[string]string {
+	copied := make(map[string]string, len(labels))
+	for key, value := range labels {
+		copied[shared(key)] = shared(value)
+	}
+	return copied
+}
+
+// annotationsAsText copies nothing for the usual node, whose annotations are text already.
+func annotationsAsText(annotations map[string]string) map[string]string {
+	for _, value := range annotations {
+		if utf8.ValidString(value) {
+			continue
+		}
+		copied := make(map[string]string, len(annotations))
+		for key, value := range annotations {
+			copied[key] = Text(value)
+		}
+		return copied
+	}
+	return annotations
+}

@@ -1,0 +1,87 @@
+package ownership
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// Key is something that a rule can own on a Node. Its text is like "label:example.com/gpu".
+type Key struct {
+	Field pb.Field
+	Name  string
+}
+
+var fieldNames = []string{
+	pb.Field_FIELD_LABEL:      "label",
+	pb.Field_FIELD_ANNOTATION: "annotation",
+	pb.Field_FIELD_RESOURCE:   "resource",
+	pb.Field_FIELD_TAINT:      "taint",
+}
+
+// String is for messages.
+func (k Key) String() string { return fieldNames[k.Field] + " " + k.Name }
+
+// MarshalText implements encoding.TextMarshaler.
+func (k Key) MarshalText() ([]byte, error) { return []byte(fieldNames[k.Field] + ":" + k.Name), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (k *Key) UnmarshalText(text []byte) error {
+	fieldName, name, _ := strings.Cut(string(text), ":")
+	field := slices.Index(fieldNames, fieldName)
+	if field < 1 || name == "" {
+		return fmt.Errorf("%q is not a key", text)
+	}
+	*k = Key{pb.Field(field), name} //nolint:gosec // An index into fieldNames.
+	return nil
+}
+
+// Compare orders keys by field, then by name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Field, other.Field), strings.Compare(k.Name, other.Name))
+}
+
+// On returns the key's value on a node.
+func (k Key) On(node *pb.Node) (value string, present bool) {
+	switch k.Field {
+	case pb.Field_FIELD_LABEL:
+		value, present = node.GetLabels()[k.Name]
+	case pb.Field_FIELD_ANNOTATION:
+		value, present = node.GetAnnotations()[k.Name]
+	case pb.Field_FIELD_RESOURCE:
+		value, present = node.GetResources()[k.Name]
+	default:
+		key, effect := SplitTaintID(k.Name)
+		for _, taint := range node.GetTaints() {
+			if taint.GetKey() == key && taint.GetEffect() == effect {
+				return taint.GetValue(), true
+			}
+		}
+	}
+	return value, present
+}
+
+// Digest is short enough to keep for a value of any length.
+func Digest(value string) string {
+	sum := sha256.Sum256([]byte(value))
+	return hex.EncodeToString(sum[:6])
+}
+
+// StillOurs reports whether one of the entry's keys is ours on this node, and has
+// not passed to a person, as an overridable one may, or to a device plugin.
+func (e Entry) StillOurs(key Key, node *pb.Node) bool {
+	if key.Field == pb.Field_FIELD_RESOURCE {
+		return !slices.Contains(node.GetPluginResources(), key.Name)
+	}
+	wrote, overridable := e.Wrote[key]
+	if !overridable {
+		return true
+	}
+	value, present := key.On(node)
+	return !present || Digest(value) == wrote
+}

@@ -1,0 +1,152 @@
+package report
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+)
+
+const (
+	resolveInterval = 30 * time.Second
+	// After a failure, names are resolved this often for searchTime: a planner's
+	// replacement has a new address, and appears only once it has started.
+	searchInterval = 2 * time.Second
+	searchTime     = 2 * time.Minute
+	resolveTimeout = 5 * time.Second
+)
+
+// Reporter reports a node's inventory to every planner replica.
+type Reporter struct {
+	NodeName string
+	Feed     *Feed
+	// Planners are host:port pairs. A host may stand for many addresses, as a headless Service does.
+	Planners []string
+	// LookupHost resolves a host, as net.Resolver's method does.
+	LookupHost func(ctx context.Context, host string) ([]string, error)
+	// Dial returns a connection to one ip:port.
+	Dial func(address string) (*grpc.ClientConn, error)
+}
+
+// Run reports until ctx ends, whatever goes wrong.
+func (r Reporter) Run(ctx context.Context) {
+	run := reporting{Reporter: r, names: map[string]resolution{}, streams: map[string]context.CancelFunc{}, failed: make(chan struct{}, 1)}
+	defer run.running.Wait()
+	var lastFailure time.Time
+	for {
+		addresses, resolved := run.resolve(ctx)
+		run.follow(ctx, addresses)
+		// A stream that fails again and again still leaves a pause between lookups.
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(jitter(searchInterval)):
+		}
+		if !resolved || time.Since(lastFailure) < searchTime {
+			continue
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-run.failed:
+			lastFailure = time.Now()
+		case <-time.After(jitter(resolveInterval)):
+		}
+	}
+}
+
+// reporting is the state of one Run.
+type reporting struct {
+	Reporter
+
+	names   map[string]resolution
+	streams map[string]context.CancelFunc // by address
+	running sync.WaitGroup
+	failed  chan struct{}
+}
+
+type resolution struct {
+	addresses []string
+	failing   bool
+}
+
+// resolve returns every planner's addresses, and whether all names resolved. One
+// that does not keeps those it had: an outage of DNS must not silence the fleet.
+func (r *reporting) resolve(ctx context.Context) (addresses map[string]bool, resolved bool) {
+	addresses, resolved = map[string]bool{}, true
+	for _, planner := range r.Planners {
+		name := r.names[planner]
+		found, err := r.lookUp(ctx, planner)
+		if err == nil {
+			name.addresses = found
+		} else if resolved = false; !name.failing && ctx.Err() == nil {
+			slog.Warn("cannot resolve the planner", "planner", planner, "error", err)
+		}
+		name.failing = err != nil
+		r.names[planner] = name
+		for _, address := range name.addresses {
+			addresses[address] = true
+		}
+	}
+	return addresses, resolved
+}
+
+func (r *reporting) lookUp(ctx context.Context, planner string) ([]string, error) {
+	host, port, err := net.SplitHostPort(planner)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
+	defer cancel()
+	ips, err := r.LookupHost(ctx, host)
+	addresses := make([]string, len(ips))
+	for i, ip := range ips {
+		addresses[i] = net.JoinHostPort(ip, port)
+	}
+	return addresses, err
+}
+
+// follow starts and stops streams until there is one to each address.
+func (r *reporting) follow(ctx context.Context, addresses map[string]bool) {
+	for address, stop := range r.streams {
+		if !addresses[address] {
+			slog.Info("the planner has gone", "address", address)
+			stop()
+			delete(r.streams, address)
+		}
+	}
+	for address := range addresses {
+		if r.streams[address] == nil {
+			r.start(ctx, address)
+		}
+	}
+}
+
+func (r *reporting) start(ctx context.Context, address string) {
+	fail := func(err error) {
+		slog.Warn("cannot report to the planner; will keep trying", "address", address, "error", err)
+		signal(r.failed)
+	}
+	conn, err := r.Dial(address)
+	if err != nil {
+		fail(err)
+		return
+	}
+	slog.Info("reporting to a planner", "address", address)
+	ctx, r.streams[address] = context.WithCancel(ctx)
+	r.running.Go(func() {
+		defer conn.Close()
+		Stream{Conn: conn, NodeName: r.NodeName, Feed: r.Feed, Failed: fail}.Run(ctx)
+	})
+}
+
+// signal leaves a mark in a channel of capacity one.
+func signal(channel chan<- struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
+}

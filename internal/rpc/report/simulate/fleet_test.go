@@ -1,0 +1,100 @@
+package simulate_test
+
+import (
+	"net"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+
+	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/scan"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
+	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
+	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
+)
+
+// planner knows the boot id of each node that has a stream open.
+type planner struct {
+	nodemusterv1.UnimplementedInventoryServiceServer
+
+	mutex sync.Mutex
+	boots map[string]string
+}
+
+func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInventoryServer) error {
+	request, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.boots[request.GetNodeName()] = request.GetInventory().GetBootId()
+	go func() {
+		<-rpc.ConnectionOf(stream.Context()).Closed
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		delete(p.boots, request.GetNodeName())
+	}()
+	return stream.SendAndClose(&nodemusterv1.ReportInventoryResponse{})
+}
+
+func TestFleet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &planner{boots: map[string]string{}}
+		server := rpctest.Start(t, func(r grpc.ServiceRegistrar) { nodemusterv1.RegisterInventoryServiceServer(r, p) })
+		connections, client := 0, rpc.ClientOptions{Insecure: true}
+		fleet := simulate.NewFleet(func(extra ...grpc.DialOption) (*grpc.ClientConn, error) {
+			connections++
+			return client.Dial(rpc.Planner, "127.0.0.1:1", append(extra, grpc.WithContextDialer(server.DialContext))...)
+		})
+		for _, name := range []string{"a", "b", "c"} {
+			require.NoError(t, fleet.Set(name, &nodemusterv1.Inventory{BootId: "first"}))
+		}
+		synctest.Wait()
+		require.NoError(t, fleet.Set("b", &nodemusterv1.Inventory{BootId: "second"}))
+		fleet.Remove("c")
+		synctest.Wait()
+		assert.Equal(t, map[string]string{"a": "first", "b": "second"}, p.boots)
+		assert.Equal(t, 3, connections)
+
+		fleet.Close()
+		synctest.Wait()
+		assert.Empty(t, p.boots)
+	})
+}
+
+func TestForNode(t *testing.T) {
+	tree, err := sysfstest.GPUServer().Write(t.TempDir())
+	require.NoError(t, err)
+	machine, err := scan.Once(tree.Root)
+	require.NoError(t, err)
+	machine.BootId = "the simulator's own"
+	macsOf := func(inventory *nodemusterv1.Inventory) (macs []string) {
+		for _, device := range inventory.GetDevices() {
+			for _, iface := range device.GetNic().GetInterfaces() {
+				macs = append(macs, iface.GetMac())
+			}
+		}
+		return macs
+	}
+	original, seen := macsOf(machine), map[string]bool{}
+
+	for _, name := range []string{"a", "b"} {
+		inventory := simulate.ForNode(machine, name)
+		assert.Empty(t, inventory.GetBootId())
+		assert.Equal(t, macsOf(inventory), macsOf(simulate.ForNode(machine, name)))
+		for i, mac := range macsOf(inventory) {
+			_, err := net.ParseMAC(mac)
+			require.NoError(t, err)
+			assert.Len(t, mac, len(original[i]))
+			seen[mac] = true
+		}
+	}
+	assert.Len(t, seen, 2*9)
+	assert.Equal(t, original, macsOf(machine))
+}

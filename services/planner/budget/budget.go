@@ -1,0 +1,246 @@
+// Package budget bounds how many nodes a rule may disrupt at once.
+//
+// Each rule has a number of slots for each class of change. A node reserves a slot before its patch is sent.
+// The slot is confirmed once the Node's own record shows the change, which is what outlasts a restart,
+// and is released when the change is undone, is no longer wanted, or has surely failed.
+package budget
+
+import (
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// Class is a sort of change that is limited on its own.
+type Class string
+
+// Closing is a gate's tainting of a node that is in use.
+const Closing Class = "closing"
+
+// Key names the slots that one rule has for one class of change.
+type Key struct {
+	Class Class
+	// Rule is the rule's ID, which is the same through an edit.
+	Rule string
+}
+
+// The limits that are not a number of slots.
+const (
+	// Unlimited is every key's limit until SetLimit gives it another.
+	Unlimited = math.MaxInt32
+	// Unknown grants nothing. It is for a limit that is a share of nodes which are still being counted.
+	Unknown = -1
+)
+
+// Budget is safe for concurrent use. It takes no other lock while it holds its own, except in wake.
+type Budget struct {
+	// wake asks for a node to be decided again. It must not block or call the Budget.
+	wake func(node string)
+
+	mu       sync.Mutex
+	accounts map[Key]*account
+	// holders has the nodes that hold a slot or wait for one.
+	holders map[string]*holder
+	// suspended is set while a new leader may not know of every slot in use. Nothing limited is granted meanwhile.
+	suspended bool
+	// inherited are the earlier leaders' unanswered patches. They become reservations when the suspension ends.
+	inherited []Reservation
+}
+
+// account is the slots of one Key. No node is both confirmed and reserved.
+type account struct {
+	limit                        int
+	confirmed, reserved, waiting sets.Set[string]
+}
+
+// holder is where one node's patch stands.
+type holder struct {
+	keys sets.Set[Key]
+	// inFlight is set until the patch is answered, and writePending until the cache shows it too.
+	inFlight, writePending bool
+	// uncertainSince is when a patch last failed in a way that leaves open whether it was applied.
+	uncertainSince time.Time
+}
+
+func (h *holder) unanswered() bool { return h.inFlight || !h.uncertainSince.IsZero() }
+
+// New returns a Budget with no limits.
+func New(wake func(node string)) *Budget {
+	return &Budget{wake: wake, accounts: map[Key]*account{}, holders: map[string]*holder{}}
+}
+
+// SetLimit sets how many slots a key has. Slots that are in use stay so, even past the new limit.
+func (b *Budget) SetLimit(key Key, limit int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if a := b.account(key); a.limit != limit {
+		a.limit = limit
+		b.wakeWaiting(a)
+	}
+	b.dropIfUnused(key)
+}
+
+// HasSlot reports whether Reserve would succeed now.
+func (b *Budget) HasSlot(key Key, node string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.accounts[key] == nil || b.hasSlot(b.accounts[key], node)
+}
+
+// Reserve takes a slot for a node. If there is none it returns false, and wakes the node when there may be one.
+// Update must follow, once the node's decision is made.
+func (b *Budget) Reserve(key Key, node string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	a := b.account(key)
+	b.holder(node).keys.Insert(key)
+	if !b.hasSlot(a, node) {
+		a.waiting.Insert(node)
+		return false
+	}
+	a.waiting.Delete(node)
+	if !a.confirmed.Has(node) {
+		a.reserved.Insert(node)
+	}
+	return true
+}
+
+// Usage is what the latest decision on a node says about its slots.
+type Usage struct {
+	// Confirmed are the slots that the Node's record shows to be in use.
+	Confirmed []Key
+	// Wanted are those that its next patch would take, and Waiting those that Reserve refused.
+	Wanted, Waiting []Key
+	// WritePending is set while the Node may differ from the cache because of our patch.
+	WritePending bool
+	// Sending is set when that patch is being sent now. Answered must follow.
+	Sending bool
+}
+
+// Update confirms and releases a node's slots after a decision. A reserved slot
+// that is no longer wanted is kept for as long as a patch that takes it may be applied.
+func (b *Budget) Update(node string, usage Usage) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.update(node, usage)
+}
+
+func (b *Budget) update(node string, usage Usage) {
+	if b.holders[node] == nil && len(usage.Confirmed)+len(usage.Wanted) == 0 {
+		return
+	}
+	h := b.holder(node)
+	h.inFlight, h.writePending = h.inFlight || usage.Sending, usage.WritePending
+	for key := range h.keys.Insert(usage.Confirmed...).Insert(usage.Wanted...) {
+		a := b.account(key)
+		confirmed, waiting := slices.Contains(usage.Confirmed, key), slices.Contains(usage.Waiting, key)
+		reserved := !confirmed && (slices.Contains(usage.Wanted, key) || a.reserved.Has(node) && (h.writePending || h.unanswered()))
+		changed := setMember(a.confirmed, node, confirmed)
+		changed = setMember(a.reserved, node, reserved) || changed
+		if setMember(a.waiting, node, waiting) || changed {
+			b.wakeWaiting(a)
+		}
+		if !confirmed && !reserved && !waiting {
+			h.keys.Delete(key)
+			b.dropIfUnused(key)
+		}
+	}
+	if len(h.keys) == 0 {
+		delete(b.holders, node)
+	}
+}
+
+// Answered takes the result of a node's patch.
+func (b *Budget) Answered(node string, result *pb.ApplyResponse) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	h := b.holders[node]
+	if h == nil {
+		return
+	}
+	switch h.inFlight = false; {
+	case result.GetUncertain():
+		h.uncertainSince = time.Now()
+	case result.GetOutcome() == pb.Outcome_OUTCOME_APPLIED:
+		// An earlier, uncertain patch names a version from before this one, so it can no longer be applied.
+		h.uncertainSince = time.Time{}
+	}
+}
+
+// Release frees every slot of a Node that has been deleted.
+func (b *Budget) Release(node string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if h := b.holders[node]; h != nil {
+		*h = holder{keys: h.keys}
+		b.update(node, Usage{})
+	}
+}
+
+// Admitting reports whether some of the nodes that wait for a key's slots may be about to get one.
+func (b *Budget) Admitting(key Key) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	a := b.accounts[key]
+	return a != nil && len(a.waiting) > 0 && (b.suspended || b.free(a) > 0)
+}
+
+// free is negative when the account is over its limit, or its use is not known.
+func (b *Budget) free(a *account) int {
+	if b.suspended && a.limit != Unlimited {
+		return Unknown
+	}
+	return a.limit - len(a.confirmed) - len(a.reserved)
+}
+
+// hasSlot checks an existing reservation too, since the limit may have fallen or another leader may have used the slot.
+func (b *Budget) hasSlot(a *account, node string) bool {
+	return b.free(a) > 0 || b.free(a) == 0 && a.reserved.Has(node)
+}
+
+// wakeWaiting wakes as many waiting nodes as there are free slots.
+func (b *Budget) wakeWaiting(a *account) {
+	free := b.free(a)
+	for node := range a.waiting {
+		if free--; free < 0 {
+			return
+		}
+		b.wake(node)
+	}
+}
+
+func (b *Budget) account(key Key) *account {
+	if b.accounts[key] == nil {
+		b.accounts[key] = &account{limit: Unlimited, confirmed: sets.New[string](), reserved: sets.New[string](), waiting: sets.New[string]()}
+	}
+	return b.accounts[key]
+}
+
+func (b *Budget) dropIfUnused(key Key) {
+	if a := b.accounts[key]; a.limit == Unlimited && len(a.confirmed)+len(a.reserved)+len(a.waiting) == 0 {
+		delete(b.accounts, key)
+	}
+}
+
+func (b *Budget) holder(node string) *holder {
+	if b.holders[node] == nil {
+		b.holders[node] = &holder{keys: sets.New[Key]()}
+	}
+	return b.holders[node]
+}
+
+// setMember adds a node to a set or removes it, and reports whether that changed the set.
+func setMember(set sets.Set[string], node string, member bool) (changed bool) {
+	changed = set.Has(node) != member
+	if member {
+		set.Insert(node)
+	} else {
+		set.Delete(node)
+	}
+	return changed
+}

@@ -1,0 +1,64 @@
+package cache
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+// pageSize bounds how many unpruned objects are in memory at once.
+const pageSize = 250
+
+// Lister lists one kind of object. L is its list type.
+type Lister[L runtime.Object] interface {
+	List(ctx context.Context, options metav1.ListOptions) (L, error)
+}
+
+// Each calls visit with every object of a collection as it is now, a page at a
+// time, and returns the version of the listing. It never reads a lagging cache.
+func Each[L runtime.Object](ctx context.Context, collection Lister[L], visit func(runtime.Object)) (string, error) {
+	options := metav1.ListOptions{Limit: pageSize}
+	for {
+		page, err := collection.List(ctx, options)
+		if err != nil {
+			return "", err
+		}
+		if err := meta.EachListItem(page, func(object runtime.Object) error { visit(object); return nil }); err != nil {
+			return "", err
+		}
+		listing, err := meta.ListAccessor(page)
+		if err != nil {
+			return "", err
+		}
+		if options.Continue = listing.GetContinue(); options.Continue == "" {
+			return listing.GetResourceVersion(), nil
+		}
+	}
+}
+
+// Named narrows a collection to the objects with one name. Reading them so takes no right but to list and watch.
+func Named[L runtime.Object](collection Collection[L], name string) Collection[L] {
+	return named[L]{collection, name}
+}
+
+type named[L runtime.Object] struct {
+	all  Collection[L]
+	name string
+}
+
+func (n named[L]) List(ctx context.Context, options metav1.ListOptions) (L, error) {
+	return n.all.List(ctx, n.narrow(options))
+}
+
+func (n named[L]) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	return n.all.Watch(ctx, n.narrow(options))
+}
+
+func (n named[L]) narrow(options metav1.ListOptions) metav1.ListOptions {
+	options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, n.name).String()
+	return options
+}

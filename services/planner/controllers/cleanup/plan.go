@@ -1,0 +1,150 @@
+package cleanup
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/cleanup"
+	"github.com/nodemuster/nodemuster/internal/decide/overlay"
+	"github.com/nodemuster/nodemuster/internal/decide/preview"
+	"github.com/nodemuster/nodemuster/services/planner/cache"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
+)
+
+// plan is a CleanupPlan in the making.
+type plan struct {
+	*pb.CleanupPlan
+
+	// sets has the targets of every policy that would exist. One that would not run has none, and
+	// matters only because its records protect targets from the rest.
+	sets []*targetSet
+	pods podIndex
+}
+
+// Preview adds what the policies would do if the unsaved ones were applied. It writes nothing.
+func (c *Controller) Preview(ctx context.Context, unsaved *preview.Unsaved, response *pb.PlanResponse) error {
+	p := &plan{CleanupPlan: &pb.CleanupPlan{}}
+	response.Cleanup = p.CleanupPlan
+	var hasPods bool
+	c.locked(func() {
+		if c.policies.Phase == cache.Forbidden {
+			p.problem("*", unavailable(v1alpha1.GroupVersion.WithKind(string(v1alpha1.KindCleanupPolicy)), c.policies.Err))
+			return
+		}
+		c.overlay(p, unsaved)
+		hasPods = c.pods.state.Current()
+		for key, pod := range c.pods.byKey {
+			p.pods.set(key, pod)
+		}
+	})
+	running := slices.DeleteFunc(slices.Clone(p.sets), func(s *targetSet) bool { return s.policy == nil })
+	for _, s := range running {
+		if s.targets.Current() {
+			continue
+		}
+		if s.targets = s.targets.After(c.read(ctx, s)); s.targets.Err != nil {
+			p.unavailable(s, s.policy.Kind, s.targets.Err)
+		}
+	}
+	if !hasPods && len(running) > 0 {
+		_, err := cache.Each(ctx, c.Cluster.Pods(corev1.NamespaceAll), func(object runtime.Object) {
+			pod := object.(*corev1.Pod)
+			p.pods.set(pod.Namespace+"/"+pod.Name, cleanup.ObservePod(pod))
+		})
+		for _, s := range running {
+			if err != nil && len(s.policy.Spec.PodFinalizers) > 0 {
+				p.unavailable(s, podKind, err)
+			}
+		}
+	}
+
+	now := time.Now()
+	for _, s := range running {
+		for _, e := range s.byUID {
+			s.totals.Learn(e.target)
+			c.locked(func() { s.decide(e, c.nodes, now) })
+		}
+		s.policy.ReviewOutage(&s.totals, now)
+	}
+	for _, s := range running {
+		p.add(s, now)
+	}
+	p.sort()
+	return ctx.Err()
+}
+
+// Meta implements overlay.Policy.
+func (s saved) Meta() metav1.ObjectMeta { return s.source.ObjectMeta }
+
+// Enforced implements overlay.Policy.
+func (s saved) Enforced(meta metav1.ObjectMeta) saved {
+	s.source = &v1alpha1.CleanupPolicy{ObjectMeta: meta, Spec: s.source.Spec}
+	s.source.Spec.DryRun = false
+	return s
+}
+
+// overlay gives the plan a set for each policy that would exist, with the targets that the running policy has if they would be the same.
+func (c *Controller) overlay(p *plan, unsaved *preview.Unsaved) {
+	current := map[string]saved{}
+	for name, t := range c.trackers {
+		current[name] = t.saved
+	}
+	var given []saved
+	for _, source := range preview.OfKind[*v1alpha1.CleanupPolicy](unsaved) {
+		given = append(given, saved{source: source})
+	}
+	applied := overlay.Apply(current, given, func(s saved) string { return s.source.Name }, unsaved.Prune, time.Now())
+	for name, t := range c.trackers {
+		if _, stays := applied[name]; !stays {
+			for e, d := range t.retired {
+				p.change(&t.targetSet, t.ref(e.target), d, d.Step, retiredNote.Message)
+			}
+		}
+	}
+
+	for name, from := range applied {
+		s := &targetSet{name: name, byUID: map[string]*entry{}, watchedSince: time.Now()}
+		p.sets = append(p.sets, s)
+		compiled, err := cleanup.Compile(from.source, c.switched)
+		switch err = cmp.Or(from.invalid, err); {
+		case err != nil:
+			p.problem(name, reconcile.Condition{Reason: "Invalid", Message: err.Error()})
+		case c.badSwitch != nil:
+			p.problem(name, reconcile.Condition{Reason: reasonBadSwitch, Message: c.badSwitch.Error()})
+		case compiled.Mode != v1alpha1.CleanupDisabled:
+			s.policy = compiled
+		}
+		t := c.trackers[name]
+		if t == nil || s.policy == nil {
+			continue
+		}
+		if s.totals.Outage = t.totals.Outage; t.targets.Current() && observeAlike(t.policy, compiled) {
+			s.targets, s.watchedSince = t.targets, t.watchedSince
+			for uid, e := range t.byUID {
+				s.byUID[uid] = &entry{target: e.target, unwritten: e.unwritten}
+			}
+		}
+	}
+}
+
+func (c *Controller) read(ctx context.Context, s *targetSet) error {
+	resource, err := c.resolve(ctx, s.policy)
+	if err != nil {
+		return err
+	}
+	_, err = cache.Each(ctx, c.Cluster.Resource(resource), func(object runtime.Object) {
+		if target := s.policy.Observe(object.(*unstructured.Unstructured)); target != nil {
+			s.byUID[target.UID] = &entry{target: target}
+		}
+	})
+	return err
+}

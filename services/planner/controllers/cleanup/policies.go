@@ -1,0 +1,91 @@
+package cleanup
+
+import (
+	"reflect"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/decide/cleanup"
+)
+
+// saved is a policy as the cluster has it.
+type saved struct {
+	source *v1alpha1.CleanupPolicy
+	// invalid says why it cannot be used, if it cannot.
+	invalid error
+}
+
+func (c *Controller) setPolicy(next saved) {
+	name := next.source.Name
+	if next.source.DeletionTimestamp != nil {
+		c.deletePolicy(name)
+		return
+	}
+	if t := c.trackers[name]; t != nil && t.source.UID != next.source.UID {
+		c.deletePolicy(name)
+	}
+	c.statuses.Touch(name)
+	t := c.trackers[name]
+	if t != nil && t.source.Generation == next.source.Generation {
+		t.source = next.source
+		return
+	}
+
+	var compiled *cleanup.Policy
+	if next.invalid == nil {
+		compiled, next.invalid = cleanup.Compile(next.source, c.switched)
+	}
+	if t != nil && observeAlike(t.policy, compiled) {
+		t.saved, t.policy = next, compiled
+	} else {
+		replacement := c.newTracker(next, compiled)
+		if t != nil {
+			t.close()
+			if !t.watchedSince.IsZero() || t.totals.Outage != (cleanup.Outage{}) {
+				replacement.totals.Outage = t.totals.Outage
+			}
+		}
+		t, c.trackers[name] = replacement, replacement
+	}
+	c.reviewPodWatch()
+	t.reviewAll()
+	t.reviewOthers()
+}
+
+func (c *Controller) deletePolicy(name string) {
+	t := c.trackers[name]
+	if t == nil {
+		return
+	}
+	t.retire()
+	t.close()
+	delete(c.trackers, name)
+	c.statuses.Forget(name)
+	c.reviewPodWatch()
+	t.reviewOthers()
+}
+
+// observeAlike reports whether two versions of a policy make the same Target of every object.
+// If they do not, the objects have to be listed again, as nothing else of them is kept.
+func observeAlike(a, b *cleanup.Policy) bool {
+	return a != nil && b != nil && a.Spec.NodeName == b.Spec.NodeName && a.Spec.Hostname == b.Spec.Hostname &&
+		reflect.DeepEqual(a.Spec.Target, b.Spec.Target)
+}
+
+// others are all the other policies. Any of them may have a record on a target, whatever kind it names now.
+func (t *tracker) others(yield func(*tracker) bool) {
+	for _, other := range t.trackers {
+		if other != t && !yield(other) {
+			return
+		}
+	}
+}
+
+func (t *tracker) otherSets(yield func(*targetSet) bool) {
+	t.others(func(other *tracker) bool { return yield(&other.targetSet) })
+}
+
+func (t *tracker) reviewOthers() {
+	for other := range t.others {
+		other.reviewNotable()
+	}
+}

@@ -1,0 +1,155 @@
+package cleanup
+
+import (
+	"slices"
+	"time"
+
+	"github.com/nodemuster/nodemuster/internal/decide/cleanup"
+)
+
+// update decides an entry again, and brings its indexes, timer and tasks in line.
+func (t *tracker) update(e *entry, target *cleanup.Target) {
+	before, namesBefore, now := e.decision, e.names(), time.Now()
+	if e.target = target; !t.nodesListed {
+		return
+	}
+	t.decide(e, t.nodes, now)
+	t.index(e, namesBefore)
+
+	_, wasNotable := t.notable[e]
+	if e.decision.State != cleanup.Bound || target.Deleting {
+		t.notable[e] = struct{}{}
+		t.statuses.Touch(t.policy.Name)
+	} else if wasNotable || before.State != cleanup.Bound || t.holding {
+		delete(t.notable, e)
+		t.statuses.Touch(t.policy.Name)
+	}
+	if before.State != e.decision.State {
+		t.recordState(e, before.State)
+	}
+	if before.State != e.decision.State || e.decision.State == cleanup.Stale {
+		for other := range t.others {
+			if theirs := other.byUID[target.UID]; theirs != nil {
+				other.schedule(theirs, now)
+				t.statuses.Touch(other.name)
+			}
+		}
+	}
+	t.schedule(e, now)
+}
+
+func (e *entry) names() [2]string { return [2]string{e.target.Pin, e.decision.Node()} }
+
+func (t *tracker) index(e *entry, before [2]string) {
+	names := e.names()
+	for _, name := range before {
+		if !slices.Contains(names[:], name) {
+			if delete(t.byNode[name], e); len(t.byNode[name]) == 0 {
+				delete(t.byNode, name)
+			}
+		}
+	}
+	for _, name := range names {
+		if name == "" {
+			continue
+		}
+		if t.byNode[name] == nil {
+			t.byNode[name] = entrySet{}
+		}
+		t.byNode[name][e] = struct{}{}
+	}
+}
+
+// wake has a Stale entry decided again when it may be deleted.
+func (t *tracker) wake(e *entry, now time.Time) {
+	at := t.policy.Admit(&t.totals, e.decision, now).At
+	if rechecked := t.policy.RecheckEnds(e.decision, at, t.watchedSince); !rechecked.IsZero() {
+		at = rechecked
+	}
+	if at.Equal(e.wakeAt) || !at.IsZero() && !at.After(now) {
+		return // A timer that is about to fire has yet to do its work.
+	}
+	if e.sleep(); at.IsZero() {
+		return
+	}
+	e.wakeAt = at
+	e.timer = time.AfterFunc(at.Sub(now), func() {
+		t.whileOpen(func() {
+			if e.wakeAt.Equal(at) {
+				e.sleep()
+				t.update(e, e.target)
+			}
+		})
+	})
+}
+
+func (e *entry) sleep() {
+	if e.timer != nil {
+		e.timer.Stop()
+	}
+	e.timer, e.wakeAt = nil, time.Time{}
+}
+
+func (t *tracker) whileOpen(change func()) {
+	t.locked(func() {
+		if !t.closed {
+			change()
+		}
+	})
+}
+
+// reviewNode decides the entries under a node's name and hostnames again.
+func (t *tracker) reviewNode(names []string) {
+	for i, name := range names {
+		if !slices.Contains(names[:i], name) {
+			for e := range t.byNode[name] {
+				t.update(e, e.target)
+			}
+		}
+	}
+	t.reviewHold()
+}
+
+func (t *tracker) reviewAll() {
+	for _, e := range t.byUID {
+		t.update(e, e.target)
+	}
+	t.reviewHold()
+	t.statuses.Touch(t.name)
+}
+
+func (t *tracker) reviewNotable() {
+	now := time.Now()
+	for e := range t.notable {
+		t.schedule(e, now)
+	}
+	t.statuses.Touch(t.name)
+}
+
+func (t *tracker) decideNotable() {
+	for e := range t.notable {
+		t.update(e, e.target)
+	}
+}
+
+// reviewHold follows each batch of updates. A hold is a state and not a queue: when it ends, each deletion is judged afresh.
+func (t *tracker) reviewHold() {
+	if !t.complete() {
+		return
+	}
+	now, first := time.Now(), t.watchedSince.IsZero()
+	if first {
+		t.watchedSince = now
+	}
+	recovering := t.policy.ReviewOutage(&t.totals, now)
+	changed := t.holding != t.policy.Holds(&t.totals)
+	if changed {
+		t.holding = !t.holding
+		t.recordHold(recovering)
+	}
+	if first || changed || recovering {
+		t.decideNotable()
+		t.statuses.Touch(t.name)
+		t.reviewOthers()
+	}
+}

@@ -1,0 +1,136 @@
+package network
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/network"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// setNetwork takes a new version of a network, or nil for its deletion.
+func (c *Controller) setNetwork(key network.Key, n *network.Network) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	old := c.state.Networks[key]
+	replaced := old != nil && (n == nil || n.UID != old.UID)
+	if replaced {
+		c.statuses.Forget(key.String())
+	}
+	if n == nil {
+		delete(c.state.Networks, key)
+	} else {
+		c.state.Networks[key] = n
+	}
+	c.trackOrphaning(key)
+	switch {
+	case old == nil:
+		select {
+		case c.networkAdded <- struct{}{}:
+		default:
+		}
+	case replaced || n.Generation != old.Generation:
+		// What failed under the old spec must neither delay the new one nor be reported against it.
+		delete(c.paces, key)
+		c.startOver(old.Target())
+		c.review(old.Target())
+	}
+	if old != nil && !replaced {
+		c.recordTransition(old, n)
+	}
+	c.reviewNetwork(key)
+}
+
+// setAttachment takes a new version of an attachment, or nil for its deletion.
+func (c *Controller) setAttachment(at network.Key, attachment *pb.Attachment) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	former, wasOurs := ownership.RecordedNetwork(c.state.Attachments[at].GetRecord(), at)
+	if wasOurs && c.recorded[former].Delete(at).Len() == 0 {
+		delete(c.recorded, former)
+	}
+	if attachment == nil {
+		delete(c.state.Attachments, at)
+	} else {
+		c.state.Attachments[at] = attachment
+	}
+	if last := c.attempts[at]; last != nil {
+		last.write.Observe(attachment.GetResourceVersion())
+	}
+	c.review(at)
+	if holder, ours := ownership.RecordedNetwork(attachment.GetRecord(), at); ours {
+		if c.recorded[holder] == nil {
+			c.recorded[holder] = sets.New[network.Key]()
+		}
+		c.recorded[holder].Insert(at)
+		c.reviewNetwork(holder) // This may be the new attachment that a move was waiting for.
+	}
+	if wasOurs {
+		c.trackOrphaning(former)
+		c.touch(former)
+	}
+}
+
+// trackOrphaning remembers an orphaning deletion, which shows on the network only for a moment, until
+// no attachment names that network as its owner any more. The caller holds the lock.
+func (c *Controller) trackOrphaning(key network.Key) {
+	if n := c.state.Networks[key]; n != nil && n.DeletionTimestamp != nil && slices.Contains(n.Finalizers, metav1.FinalizerOrphanDependents) {
+		c.state.Orphaning[key] = n.UID
+		return
+	}
+	for at := range c.recorded[key] {
+		if network.OwnerUID(c.state.Attachments[at]) == c.state.Orphaning[key] {
+			return
+		}
+	}
+	delete(c.state.Orphaning, key)
+}
+
+func (c *Controller) setNamespace(name string, exists, terminating bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if was, existed := c.state.Namespaces[name]; existed == exists && was == terminating {
+		return
+	}
+	if exists {
+		c.state.Namespaces[name] = terminating
+	} else {
+		delete(c.state.Namespaces, name)
+	}
+	if !c.listings.answered() {
+		return
+	}
+	for _, n := range c.state.Networks {
+		if n.Target().Namespace == name {
+			c.review(n.Target())
+		}
+	}
+}
+
+// reviewAll follows a listing, which may have missed both a write of ours and its undoing.
+func (c *Controller) reviewAll() {
+	for at, last := range c.attempts {
+		last.write.Relisted()
+		c.review(at)
+	}
+	for key := range c.state.Networks {
+		c.reviewNetwork(key)
+	}
+	for at := range c.state.Attachments {
+		c.review(at)
+	}
+}
+
+// reviewNetwork decides again on all that a network, present or deleted, has or wants.
+func (c *Controller) reviewNetwork(key network.Key) {
+	if n := c.state.Networks[key]; n != nil {
+		c.review(n.Target())
+	}
+	for at := range c.recorded[key] {
+		c.review(at)
+	}
+	c.touch(key)
+}

@@ -1,0 +1,118 @@
+package network
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/decide/network"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
+)
+
+// touch says that a network's status may have changed. The caller holds the lock.
+func (c *Controller) touch(key network.Key) {
+	if c.listings.answered() && c.state.Networks[key] != nil {
+		c.statuses.Touch(key.String())
+	}
+}
+
+// verdict adds to the decision what only trying has shown. The caller holds the lock.
+func (c *Controller) verdict(n *network.Network) network.Verdict {
+	verdict := c.state.Judge(n)
+	if failure := c.attempts[n.Target()].failure(); verdict.Reason == network.Pending && failure != "" {
+		return network.Verdict{Reason: network.WriteFailed, Message: failure}
+	}
+	return verdict
+}
+
+// report has nothing to say while a write is under way, so a new network's first status is its last.
+func (c *Controller) report(key string) (reconcile.StatusReport[v1alpha1.DeviceNetworkStatus], bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := c.state.Networks[parseKey(key)]
+	if n == nil || n.DeletionTimestamp != nil || c.listings.attachmentsPaused {
+		return reconcile.StatusReport[v1alpha1.DeviceNetworkStatus]{}, false
+	}
+	verdict := c.verdict(n)
+	ready := reconcile.Condition{Reason: string(verdict.Reason), Message: verdict.Message}
+	degraded := ready
+	switch verdict.Reason {
+	case network.Ready, network.DryRun:
+		ready.True = true
+	case network.NamespaceMissing, network.MultusMissing:
+	default:
+		degraded.True = true
+	}
+	if old, found := c.leftBehind(n); found {
+		if failure := c.attempts[old].failure(); failure != "" && !degraded.True {
+			degraded = reconcile.Condition{True: true, Reason: string(network.WriteFailed), Message: failure}
+		} else if !ready.True {
+			ready.Message += fmt.Sprintf("; %s stays meanwhile", old)
+		}
+	}
+
+	wanted := v1alpha1.DeviceNetworkStatus{Status: reconcile.NextStatus(n.Status.Status, n.Generation, ready, degraded)}
+	if c.state.Holds(n) {
+		wanted.Attachment, wanted.AttachmentUID = n.Target().String(), types.UID(c.state.Attachments[n.Target()].GetUid())
+	}
+	if n.Spec.DryRun {
+		wanted.RenderedConfig = n.Config()
+	}
+	return reconcile.StatusReport[v1alpha1.DeviceNetworkStatus]{Policy: reconcile.PolicyRef(v1alpha1.KindDeviceNetwork, n), Live: n.Status, Wanted: wanted}, verdict.Reason != network.Pending
+}
+
+// leftBehind returns an attachment that a network still has where it no longer wants one. Of several it is always the same.
+func (c *Controller) leftBehind(n *network.Network) (old network.Key, found bool) {
+	for at := range c.recorded[n.Key()] {
+		if at != n.Target() && (!found || at.Namespace < old.Namespace) {
+			old, found = at, true
+		}
+	}
+	return old, found
+}
+
+// recordTransition records an Event for a transition once it shows in the status, so that there is one however many writes it took.
+func (c *Controller) recordTransition(old, n *network.Network) {
+	was, now := leadingCondition(old), leadingCondition(n)
+	if now == nil || was != nil && was.Reason == now.Reason {
+		return
+	}
+	slog.Info("a network's state changed", "network", n.Key().String(), "reason", now.Reason, "message", now.Message)
+	record := c.Events.Warning
+	if reason := network.Reason(now.Reason); reason == network.Ready || reason == network.DryRun {
+		record = c.Events.Normal
+	}
+	record(reconcile.PolicyRef(v1alpha1.KindDeviceNetwork, n), now.Reason, now.Message)
+}
+
+// leadingCondition is Degraded where that is true, and otherwise Ready.
+func leadingCondition(n *network.Network) *metav1.Condition {
+	if meta.IsStatusConditionTrue(n.Status.Conditions, v1alpha1.ConditionDegraded) {
+		return meta.FindStatusCondition(n.Status.Conditions, v1alpha1.ConditionDegraded)
+	}
+	return meta.FindStatusCondition(n.Status.Conditions, v1alpha1.ConditionReady)
+}
+
+var networksMetric = prometheus.NewDesc("nodemuster_networks", "DeviceNetworks, by the reason that their status gives.", []string{"reason"}, nil)
+
+// collect counts from the statuses, because only the leader knows of a failed write.
+func (c *Controller) collect(metrics chan<- prometheus.Metric) {
+	counts := map[string]int{string(network.Ready): 0}
+	c.mu.Lock()
+	for _, n := range c.state.Networks {
+		reason := string(network.Pending)
+		if condition := leadingCondition(n); condition != nil {
+			reason = condition.Reason
+		}
+		counts[reason]++
+	}
+	c.mu.Unlock()
+	for reason, count := range counts {
+		metrics <- prometheus.MustNewConstMetric(networksMetric, prometheus.GaugeValue, float64(count), reason)
+	}
+}

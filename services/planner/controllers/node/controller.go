@@ -1,0 +1,139 @@
+// Package node enforces the policies that select nodes. An event on a node has that node alone decided
+// again, and each rule's totals move by the difference. What to do is decided in internal/decide/node.
+package node
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/services/planner/budget"
+	"github.com/nodemuster/nodemuster/services/planner/inventory"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
+)
+
+// Hooks tell the rest of the planner what a Controller has done. They are called with its lock held, and must not block or call it.
+type Hooks struct {
+	// Counted is called when a rule's totals have changed.
+	Counted func(ruleID string)
+	// Changed is called when a node may have changed, or has been deleted.
+	Changed func(name string)
+}
+
+// Controller keeps a decision current for each node. It is safe for concurrent use.
+type Controller struct {
+	// Inventory and Budget have locks of their own, so reports and Lease renewals never wait for this one.
+	Inventory *inventory.Store
+	Budget    *budget.Budget
+
+	env   reconcile.Env
+	hooks Hooks
+	// work has the names of the nodes to decide on again, and sweep asks for all of them to be.
+	work    workqueue.TypedDelayingInterface[string]
+	sweep   chan struct{}
+	latency prometheus.Histogram
+
+	// mu guards what follows, and each nodeState. It is never held while an expression runs.
+	mu    sync.RWMutex
+	nodes map[string]*nodeState
+	// rules is nil, and listed false, until the first listings. Nothing is decided before both.
+	rules  *node.Rules
+	listed bool
+	// swept is set once every node has been decided on.
+	swept  bool
+	totals map[*node.Rule]*ruleTotals
+}
+
+// nodeState is what the Controller knows of one Node. A new Node of the same name gets a new one.
+type nodeState struct {
+	name string
+	// deciding admits one decision on the node at a time. It is taken before the Controller's lock.
+	deciding sync.Mutex
+
+	// facts lacks the probe's report, which is in the inventory.
+	facts node.Facts
+	// aheadOfWatch is set while facts.Node comes from a live read.
+	aheadOfWatch bool
+
+	// decidedOn and decidedBy are the inputs of the last decision, and counted is what it added to the rules' totals.
+	decidedOn *node.Node
+	decidedBy *node.Rules
+	counted   []contribution
+
+	write reconcile.Expectation
+	// sent is the action in flight, and wantedSince is when a decision first called for it.
+	sent        *pb.NodeAction
+	wantedSince time.Time
+}
+
+// New returns an empty Controller. Run must be called.
+func New(env reconcile.Env, hooks Hooks) *Controller {
+	c := &Controller{env: env, hooks: hooks, work: workqueue.NewTypedDelayingQueue[string](), sweep: make(chan struct{}, 1), nodes: map[string]*nodeState{}}
+	c.Inventory, c.Budget = inventory.New(c.reported), budget.New(c.work.Add)
+	c.registerMetrics()
+	return c
+}
+
+// Run decides on nodes until ctx ends.
+func (c *Controller) Run(ctx context.Context) {
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { c.runSweeps(ctx) })
+	background.Go(func() { c.Inventory.Run(ctx) })
+	context.AfterFunc(ctx, c.work.ShutDown)
+	for {
+		name, stopped := c.work.Get()
+		if stopped {
+			return
+		}
+		c.replan(c.stateOf(name))
+		c.work.Done(name)
+	}
+}
+
+// SetRules puts a set of rules in force.
+func (c *Controller) SetRules(rules *node.Rules) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for rule := range c.totals {
+		if next := rules.Get(rule.ID); next == nil || !next.Capped() {
+			c.Budget.SetLimit(closings(rule), budget.Unlimited)
+		}
+	}
+	totals := make(map[*node.Rule]*ruleTotals, len(rules.All()))
+	for _, rule := range rules.All() {
+		if totals[rule] = c.totals[rule]; totals[rule] == nil {
+			totals[rule] = &ruleTotals{rule: rule, failures: map[*nodeState]v1alpha1.Failure{}}
+			c.setLimit(totals[rule])
+		}
+	}
+	c.rules, c.totals = rules, totals
+	c.askForSweep()
+}
+
+// Synced reports whether the nodes and rules are listed, and every node has been decided on.
+func (c *Controller) Synced() bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.swept
+}
+
+// stateOf returns nil if there is no such Node.
+func (c *Controller) stateOf(name string) *nodeState {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.nodes[name]
+}
+
+// factsOf adds the probe's report to a node's facts. The caller holds the lock.
+func (c *Controller) factsOf(n *nodeState) node.Facts {
+	facts := n.facts
+	facts.Machine, facts.Heard = c.Inventory.Latest(n.name)
+	return facts
+}

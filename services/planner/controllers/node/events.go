@@ -1,0 +1,60 @@
+package node
+
+import (
+	"fmt"
+	"slices"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// recordGateEvents sends an Event for each gate that has closed or recovered between two
+// versions of a Node. Going by the Node, and not by results, it misses no write that
+// landed despite an error. The routine of a node starting up gets none.
+func (c *Controller) recordGateEvents(earlier, next *node.Node) {
+	if earlier.GetAnnotations()[ownership.RecordAnnotation] == next.GetAnnotations()[ownership.RecordAnnotation] || next.RecordErr != nil {
+		return
+	}
+	ref := &pb.ObjectRef{ApiVersion: "v1", Kind: "Node", Name: next.GetName(), Uid: next.GetUid()}
+	wasTainted := func(key ownership.Key) bool { _, present := key.On(earlier.Node); return present }
+	for id, entry := range next.Record.Rules {
+		before, closure := earlier.Record.Rules[id].Gate.Closed, entry.Gate.Closed
+		if closure == nil || closure.Reason == node.AwaitingReport || before != nil && before.Reason == closure.Reason {
+			continue
+		}
+		if closure.Tripped || len(closure.Presence.Listed) > 0 || !slices.ContainsFunc(entry.Keys, wasTainted) {
+			c.env.Events.Warning(ref, "GateClosed", id+" closed the node: "+closure.Reason)
+		}
+	}
+	for id, entry := range earlier.Record.Rules {
+		if entry.Gate.Tripped() && next.Record.Rules[id].Gate.Closed == nil {
+			c.env.Events.Normal(ref, "GateOpened", id+" no longer closes the node")
+		}
+	}
+}
+
+// describe lists an action's changes for the log. Annotations' values are left out for their length.
+func describe(action *pb.NodeAction) []string {
+	var changes []string
+	for _, step := range action.GetSteps() {
+		for _, change := range step.GetChanges() {
+			key := ownership.Key{Field: change.GetField(), Name: change.GetKey()}
+			switch {
+			case change.GetRule() == "":
+			case change.To == nil:
+				changes = append(changes, fmt.Sprintf("-%s (%s: %s)", key, change.GetRule(), change.GetReason()))
+			case key.Field == pb.Field_FIELD_TAINT:
+				changes = append(changes, fmt.Sprintf("+%s (%s: %s)", key, change.GetRule(), change.GetReason()))
+			case key.Field == pb.Field_FIELD_ANNOTATION:
+				changes = append(changes, fmt.Sprintf("+%s (%s)", key, change.GetRule()))
+			default:
+				changes = append(changes, fmt.Sprintf("+%s=%s (%s)", key, change.GetTo(), change.GetRule()))
+			}
+		}
+	}
+	if changes == nil {
+		return []string{"the ownership record"}
+	}
+	return changes
+}

@@ -1,0 +1,92 @@
+package node
+
+import (
+	"time"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/kube"
+)
+
+// SetNode takes a new or changed Node.
+func (c *Controller) SetNode(object *pb.Node) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.setNode(object)
+	c.work.Add(object.GetName())
+}
+
+func (c *Controller) setNode(object *pb.Node) {
+	name := object.GetName()
+	n := c.nodes[name]
+	if n != nil && n.aheadOfWatch && kube.IsOlder(object.GetResourceVersion(), n.facts.Node.GetResourceVersion()) {
+		return
+	}
+	if n != nil && n.facts.Node.GetUid() != object.GetUid() {
+		c.deleteNode(n)
+		n = nil
+	}
+	if n == nil {
+		n = &nodeState{name: name}
+		if c.nodes[name] = n; c.listed {
+			n.facts.Joined = time.Now()
+		}
+		c.Inventory.NodeAdded(name)
+	}
+	earlier, next := n.facts.Node, node.NewNode(object, n.facts.Node)
+	n.facts.Node, n.aheadOfWatch = next, false
+	if earlier != nil {
+		if earlier.Accepted() != next.Accepted() {
+			n.facts.Peak = nil
+		}
+		if earlier.GetSystem().GetBootId() != next.GetSystem().GetBootId() {
+			n.facts.BeforeBoot = earlier.GetConditions()
+		}
+		c.recordGateEvents(earlier, next)
+	}
+	n.raiseBaseline(c.Inventory.Latest(name))
+}
+
+// DeleteNode takes the deletion of a Node.
+func (c *Controller) DeleteNode(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := c.nodes[name]; n != nil {
+		c.deleteNode(n)
+		c.hooks.Changed(name)
+	}
+}
+
+func (c *Controller) deleteNode(n *nodeState) {
+	delete(c.nodes, n.name)
+	c.count(n, nil)
+	c.Inventory.NodeDeleted(n.name)
+	c.Budget.Release(n.name)
+	c.env.Queue.Withdraw(c, n.name)
+}
+
+// NodesListed says that every Node has been given to SetNode.
+func (c *Controller) NodesListed() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.listed = true
+	c.askForSweep()
+}
+
+// reported is the inventory's hook.
+func (c *Controller) reported(name string, m *machine.Machine) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := c.nodes[name]; n != nil {
+		n.raiseBaseline(m, time.Now())
+		c.work.Add(name)
+	}
+}
+
+// raiseBaseline runs on every report, so that a device counts even if it is lost again before the baseline is written.
+func (n *nodeState) raiseBaseline(m *machine.Machine, heard time.Time) {
+	if facts := (node.Facts{Node: n.facts.Node, Machine: m, Heard: heard}); facts.WhyUnknown(time.Now()) == "" {
+		n.facts.Peak = n.facts.Peak.Max(m.Tracked)
+	}
+}

@@ -1,0 +1,83 @@
+package node
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/kube"
+)
+
+// placementWarning says which of our own components a gate would shut out. It is empty if there is none.
+func (w *RuleWatcher) placementWarning(gate *node.Rule) string {
+	var names, values []string
+	for _, component := range components {
+		if pod := w.pods[component]; pod != nil && shutsOut(gate, w.nodes.Rules().All(), pod, w.eachNode) {
+			names, values = append(names, "the "+component), append(values, component+".tolerations")
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	taint, _ := gate.Taint()
+	return fmt.Sprintf("The taint %s is not tolerated by %s, and no node is safe from such gates. "+
+		"If all close, nodemuster cannot start to open them. Add the taint to the chart's %s.",
+		taint.ToString(), strings.Join(names, " or "), strings.Join(values, " and "))
+}
+
+func (w *RuleWatcher) eachNode(yield func(*pb.Node) bool) {
+	for _, view := range w.nodes.Views(w.nodes.Names()) {
+		if view.Node != nil && !yield(view.Node.Node) {
+			return
+		}
+	}
+}
+
+// shutsOut reports whether a pod would have nowhere to start if this gate and every enforcing gate closed all
+// the nodes that they select. A gate that leaves the pod a node, such as one for GPU nodes alone, does not count.
+func shutsOut(gate *node.Rule, rules []*node.Rule, pod *corev1.Pod, nodes iter.Seq[*pb.Node]) bool {
+	repels := func(taint corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
+			!scheduling.TolerationsTolerateTaint(klog.Background(), pod.Spec.Tolerations, &taint, false)
+	}
+	if taint, isGate := gate.Taint(); !isGate || !repels(taint) {
+		return false
+	}
+	var repelling []*node.Rule
+	var gateTaints []corev1.Taint
+	for _, rule := range rules {
+		if taint, isGate := rule.Taint(); isGate && repels(taint) && (!rule.DryRun || rule.ID == gate.ID) {
+			repelling, gateTaints = append(repelling, rule), append(gateTaints, taint)
+		}
+	}
+	// Kubernetes' own taints, as on a node that is not ready or is cordoned, come and go. Any other reserves the node.
+	reserves := func(taint corev1.Taint) bool {
+		return repels(taint) && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") && !slices.ContainsFunc(gateTaints, func(ours corev1.Taint) bool {
+			return ours.MatchTaint(&taint)
+		})
+	}
+
+	affinity, selectsOne := nodeaffinity.GetRequiredNodeAffinity(pod), false
+	for candidate := range nodes {
+		labels := candidate.GetLabels()
+		fits, _ := affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: candidate.GetName(), Labels: labels}})
+		if !fits || slices.ContainsFunc(kube.TaintsFromProto(candidate.GetTaints()), reserves) {
+			continue
+		}
+		if !slices.ContainsFunc(repelling, func(rule *node.Rule) bool { return rule.Selects(labels) }) {
+			return false
+		}
+		selectsOne = selectsOne || gate.Selects(labels)
+	}
+	// A gate with no selector takes whichever nodes come later too.
+	return selectsOne || gate.SelectsEveryNode()
+}

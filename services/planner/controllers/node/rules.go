@@ -1,0 +1,171 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/services/planner/cache"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
+)
+
+// linger is how long a deleted rule's keys wait for a successor, so that
+// deleting a rule and then creating its replacement leaves no gap.
+const linger = 2 * time.Second
+
+// RuleWatcher watches the policies that select nodes, hands them compiled to the Controller, and reports its totals back in their statuses.
+type RuleWatcher struct {
+	env      reconcile.Env
+	nodes    *Controller
+	allowed  ownership.AllowedDomains
+	statuses *reconcile.StatusWriter[v1alpha1.ReadinessRuleStatus]
+	// reconnected is when probes have had the time to find this planner.
+	reconnected time.Time
+	progress    *rate.Limiter
+
+	// mu guards what follows. It is taken before the Controller's lock.
+	mu sync.Mutex
+	// saved and lingering are keyed by rule ID.
+	saved     map[string]*savedRule
+	lingering map[string]*time.Timer
+	// phases has an entry for each kind that the API server has answered about.
+	phases map[v1alpha1.Kind]cache.Phase
+	// pods has an entry for each component whose Deployment the API server has answered about: nil if there is none.
+	pods map[string]*corev1.Pod
+}
+
+// savedRule is a policy that selects nodes as the cluster has it, whatever its kind.
+type savedRule struct {
+	Meta metav1.ObjectMeta `json:"metadata"`
+	// Status is a gate's, which has the fields of every other kind's. Its own are left out when they are unset.
+	Status v1alpha1.ReadinessRuleStatus `json:"status"`
+	// Rule is filled in once it has been compiled.
+	Rule *node.Rule `json:"-"`
+}
+
+// NewRuleWatcher returns a RuleWatcher. Reconnecting is how long probes may take to find a planner that has just started.
+func NewRuleWatcher(nodes *Controller, allowed ownership.AllowedDomains, reconnecting time.Duration) *RuleWatcher {
+	w := &RuleWatcher{
+		env: nodes.env, nodes: nodes, allowed: allowed, reconnected: time.Now().Add(reconnecting), progress: rate.NewLimiter(progressPerSecond, progressPerSecond),
+		saved: map[string]*savedRule{}, lingering: map[string]*time.Timer{}, phases: map[v1alpha1.Kind]cache.Phase{}, pods: map[string]*corev1.Pod{},
+	}
+	w.statuses = reconcile.NewStatusWriter(w.env.Queue, w.report)
+	return w
+}
+
+// Counted says that a rule's totals have changed.
+func (w *RuleWatcher) Counted(id string) { w.statuses.Touch(id) }
+
+// Run watches until ctx ends.
+func (w *RuleWatcher) Run(ctx context.Context) {
+	var watches sync.WaitGroup
+	for _, kind := range node.Kinds() {
+		watches.Go(func() {
+			cache.Watch(ctx, w.env.Cluster.Resource(kind.Resource()), cache.Handler[*unstructured.Unstructured]{
+				Prune:  func(object runtime.Object) *unstructured.Unstructured { return object.(*unstructured.Unstructured) },
+				Set:    func(_ string, object *unstructured.Unstructured) { w.set(kind, object) },
+				Delete: func(name string) { w.delete(ownership.RuleID(kind, name)) },
+				Listed: func(state cache.State) { w.listed(kind, state) },
+			})
+		})
+	}
+	for _, component := range components {
+		watches.Go(func() { w.watchDeployment(ctx, component) })
+	}
+	watches.Go(func() { w.recheckPlacement(ctx) })
+	watches.Wait()
+}
+
+// set compiles a policy only when its spec is new, as most versions of one differ only in their status.
+func (w *RuleWatcher) set(kind v1alpha1.Kind, object *unstructured.Unstructured) {
+	id := ownership.RuleID(kind, object.GetName())
+	next, _ := v1alpha1.Decode[savedRule](object) // Even after an error it has all that a savedRule needs.
+	w.mu.Lock()
+	earlier := w.saved[id] // Only this kind's watch, which is our caller, changes it.
+	w.mu.Unlock()
+	sameObject := earlier != nil && earlier.Meta.UID == next.Meta.UID
+	sameSpec := sameObject && earlier.Meta.Generation == next.Meta.Generation
+	if sameSpec {
+		next.Rule = earlier.Rule
+	} else if next.Rule = node.Compile(kind, object, w.allowed); next.Rule.Err != nil {
+		slog.Warn("a rule does not compile, so what it owns is frozen", "rule", id, "error", next.Rule.Err)
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	defer w.statuses.Touch(id)
+	if w.saved[id] = next; sameSpec {
+		return
+	}
+	if sameObject {
+		next.Rule.Seen = earlier.Rule.Seen
+	} else if w.phases[kind] == cache.Synced {
+		next.Rule.Seen = time.Now()
+	}
+	w.publish()
+}
+
+func (w *RuleWatcher) delete(id string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.saved, id)
+	w.statuses.Forget(id)
+	var timer *time.Timer
+	timer = time.AfterFunc(linger, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.lingering[id] == timer {
+			delete(w.lingering, id)
+			w.publish()
+		}
+	})
+	w.lingering[id] = timer
+	w.publish()
+}
+
+// listed freezes a kind that cannot be listed, because its rules are not known or may since have been edited.
+// A kind whose CRD is deleted is the exception: the watch has shown each of its rules being deleted.
+func (w *RuleWatcher) listed(kind v1alpha1.Kind, state cache.State) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if before := w.phases[kind]; state.Phase == before || before == cache.Synced && state.Phase == cache.Missing {
+		return
+	}
+	if state.Unavailable() {
+		slog.Warn("cannot list a kind of policy, so what its rules own is frozen; is its CRD installed, and may the planner list it?", "kind", kind, "error", state.Err)
+	}
+	w.phases[kind] = state.Phase
+	w.publish()
+}
+
+// publish gives the Controller the rules, once the API server has answered about every kind.
+func (w *RuleWatcher) publish() {
+	if len(w.phases) < len(node.Kinds()) {
+		return
+	}
+	options := node.Options{Allowed: w.allowed, Lingering: slices.Collect(maps.Keys(w.lingering))}
+	for kind, phase := range w.phases {
+		if phase != cache.Synced {
+			options.Unlisted = append(options.Unlisted, kind)
+		}
+	}
+	var rules []*node.Rule
+	for _, saved := range w.saved {
+		if w.phases[saved.Rule.Kind] == cache.Synced {
+			rules = append(rules, saved.Rule)
+		}
+	}
+	w.nodes.SetRules(node.NewRules(rules, options))
+}

@@ -1,0 +1,51 @@
+package node
+
+import (
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
+)
+
+// progressPerSecond is shared by all enforcing rules while they roll out. Two
+// hundred of them, each writing its status every second, would starve the rollout.
+const progressPerSecond = 5
+
+// report renders a rule's status, unless writing it now would only be noise.
+func (w *RuleWatcher) report(id string) (report reconcile.StatusReport[v1alpha1.ReadinessRuleStatus], ok bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	saved := w.saved[id]
+	// A gate waits for the Deployments, so that a restart does not withdraw its warning and then repeat it.
+	if saved == nil || saved.Rule.IsGate() && len(w.pods) < len(components) {
+		return report, false
+	}
+	totals, counted := w.nodes.Totals(saved.Rule)
+	if !counted {
+		return report, false
+	}
+	live, wanted := saved.Status, statusOf(saved.Rule, saved.Meta.Generation, saved.Status.Status, totals, w.placementWarning(saved.Rule))
+	if live.ObservedGeneration == wanted.ObservedGeneration {
+		rollingOut := !saved.Rule.DryRun && wanted.Nodes.Pending > 0 && wanted.Nodes != live.Nodes
+		if w.showsOnlyARestart(saved.Rule, live, wanted) || rollingOut && !w.progress.Allow() {
+			w.statuses.TouchLater(id)
+			return report, false
+		}
+	}
+	return reconcile.StatusReport[v1alpha1.ReadinessRuleStatus]{Policy: reconcile.PolicyRef(saved.Rule.Kind, &saved.Meta), Live: live, Wanted: wanted}, true
+}
+
+// showsOnlyARestart reports whether a status differs by what this planner has yet to learn again:
+// every node is unknown until its probe is back, and a held one waits out failAfter once more.
+func (w *RuleWatcher) showsOnlyARestart(rule *node.Rule, live, wanted v1alpha1.ReadinessRuleStatus) bool {
+	since := time.Since(w.reconnected)
+	if wanted.Nodes.Unknown > live.Nodes.Unknown {
+		return since < 0
+	}
+	heldAgain, waiting := wanted.Nodes, live.Nodes.Held-wanted.Nodes.Held
+	heldAgain.Held, heldAgain.Pending = heldAgain.Held+waiting, heldAgain.Pending-waiting
+	return since < rule.FailAfter() && waiting > 0 && heldAgain == live.Nodes && ptr.Equal(live.ClosedNodes, wanted.ClosedNodes)
+}

@@ -1,0 +1,88 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
+)
+
+// statusOf is bounded in size, whatever the size of the fleet.
+func statusOf(rule *node.Rule, generation int64, live v1alpha1.Status, totals Totals, placementWarning string) v1alpha1.ReadinessRuleStatus {
+	var next v1alpha1.ReadinessRuleStatus
+	next.Nodes = v1alpha1.NodeCounts{
+		Selected:  count(totals.Selected),
+		Converged: count(totals.ByState[node.Converged]),
+		Pending:   count(totals.ByState[node.Pending]),
+		Unknown:   count(totals.ByState[node.Unknown]),
+		Held:      count(totals.ByState[node.Held]),
+		Failed:    count(totals.ByState[node.Failed]),
+	}
+	if rule.Err == nil {
+		for _, failure := range totals.Failures {
+			failure.Message = reconcile.ClipMessage(failure.Message)
+			next.Failures = append(next.Failures, failure)
+		}
+	}
+	if rule.IsGate() {
+		next.ClosedNodes = new(count(totals.Closed))
+		if rule.DryRun && rule.Err == nil {
+			next.DryRunResults = preview(rule, totals.Counts)
+		}
+	}
+	next.Status = reconcile.NextStatus(live, generation, ready(rule), degraded(rule, next.NodeRuleStatus, placementWarning))
+	return next
+}
+
+func count(nodes int) int32 { return int32(nodes) } //nolint:gosec // No cluster has two billion nodes.
+
+func ready(rule *node.Rule) reconcile.Condition {
+	switch {
+	case rule.Err != nil:
+		return reconcile.Condition{Reason: node.ReasonInvalidRule, Message: rule.Err.Error()}
+	case rule.DryRun:
+		return reconcile.Condition{True: true, Reason: "DryRun", Message: "Nothing is written; status.nodes.pending counts the nodes that would change."}
+	default:
+		return reconcile.Condition{True: true, Reason: "Enforcing"}
+	}
+}
+
+func degraded(rule *node.Rule, next v1alpha1.NodeRuleStatus, placementWarning string) reconcile.Condition {
+	if rule.Err != nil {
+		return reconcile.Condition{True: true, Reason: node.ReasonInvalidRule, Message: "What the rule owns is frozen until it is fixed."}
+	}
+	if placementWarning != "" {
+		// It comes before the nodes' failures, because status.failures lists those too.
+		return reconcile.Condition{True: true, Reason: "TaintNotTolerated", Message: placementWarning}
+	}
+	if len(next.Failures) == 0 {
+		return reconcile.Condition{Reason: "AsExpected"}
+	}
+	first := next.Failures[0]
+	return reconcile.Condition{True: true, Reason: first.Reason, Message: fmt.Sprintf("%d failed and %d held of %d nodes; %s: %s",
+		next.Nodes.Failed, next.Nodes.Held, next.Nodes.Selected, first.Node, first.Message)}
+}
+
+// preview applies the budget to the totals, which gives what admitting the nodes one by one would.
+func preview(rule *node.Rule, counts Counts) *v1alpha1.DryRunResults {
+	held := max(0, counts.Trips-max(0, rule.Cap(counts.Selected)-counts.Tripped))
+	results := &v1alpha1.DryRunResults{
+		AffectedNodes: count(counts.Selected), TaintsToAdd: count(counts.Adds - held),
+		TaintsToRemove: count(counts.Removes), RiskyOperations: count(counts.LacksCondition),
+	}
+	var parts []string
+	say := func(nodes int, format string) {
+		if nodes > 0 {
+			parts = append(parts, fmt.Sprintf(format, nodes))
+		}
+	}
+	say(counts.Adds-held, "would add the taint to %d node(s)")
+	say(counts.Removes, "would remove the taint from %d node(s)")
+	say(held, "maxUnavailable would hold %d node(s) open")
+	say(counts.LacksCondition, "%d node(s) lack a condition")
+	results.Summary = cmp.Or(strings.Join(parts, "; "), "No changes needed")
+	return results
+}

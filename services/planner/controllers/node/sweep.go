@@ -1,0 +1,62 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+)
+
+// sweepDelay lets the rules of one `kubectl apply` arrive together, so that a node gets one patch for all.
+const sweepDelay = 50 * time.Millisecond
+
+func (c *Controller) askForSweep() {
+	if c.listed && c.rules != nil {
+		select {
+		case c.sweep <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (c *Controller) runSweeps(ctx context.Context) {
+	for {
+		select {
+		case <-c.sweep:
+		case <-ctx.Done():
+			return
+		}
+		if c.Synced() {
+			time.Sleep(sweepDelay)
+		}
+		c.sweepAll(ctx)
+	}
+}
+
+// sweepAll decides on every node under new rules. It runs beside the work queue, so a node that fails meanwhile does not wait for the rest.
+func (c *Controller) sweepAll(ctx context.Context) {
+	c.mu.RLock()
+	nodes, totals := slices.Collect(maps.Values(c.nodes)), c.totals
+	c.mu.RUnlock()
+	for _, n := range nodes {
+		if ctx.Err() != nil {
+			return
+		}
+		c.mu.RLock()
+		outdated := n.decidedBy != c.rules
+		c.mu.RUnlock()
+		if outdated {
+			c.replan(n)
+		}
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range totals {
+		if !t.complete {
+			t.complete = true
+			c.totalsChanged(t)
+		}
+	}
+	c.swept = true
+}

@@ -1,0 +1,130 @@
+package node
+
+import (
+	"strings"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/services/planner/reconcile"
+)
+
+// Counts are one rule's totals over the fleet. All from Closed on are for gates, as in node.GateVerdict.
+type Counts struct {
+	Selected int
+	ByState  [node.Failed + 1]int
+
+	Closed, Tripped, Trips, Adds, Removes, LacksCondition int
+}
+
+// ruleTotals is one generation of one rule, across the fleet.
+type ruleTotals struct {
+	Counts
+
+	rule *node.Rule
+	// complete is set once every node has been decided on under the rule.
+	complete bool
+	failures map[*nodeState]v1alpha1.Failure
+}
+
+// contribution is what one node adds to one rule's totals. It is small, as there is one for each node and rule.
+type contribution struct {
+	totals   *ruleTotals
+	selected bool
+	state    node.State
+	gate     node.GateVerdict
+}
+
+func (part contribution) add(sign int) {
+	step := func(count *int, applies bool) {
+		if applies {
+			*count += sign
+		}
+	}
+	counts := &part.totals.Counts
+	step(&counts.Selected, part.selected)
+	step(&counts.ByState[part.state], part.selected)
+	step(&counts.Closed, part.gate.Closed)
+	step(&counts.Tripped, part.gate.Tripped)
+	step(&counts.Trips, part.gate.Trips)
+	step(&counts.Adds, part.gate.Adds)
+	step(&counts.Removes, part.gate.Removes)
+	step(&counts.LacksCondition, part.gate.LacksCondition)
+}
+
+// count replaces what a node adds to the rules' totals.
+func (c *Controller) count(n *nodeState, verdicts []node.Verdict) {
+	before, after := n.counted, make([]contribution, len(verdicts))
+	for i, verdict := range verdicts {
+		after[i] = contribution{c.totals[verdict.Rule], verdict.Selected, withFailure(verdict, n.write.Failure()).State, verdict.Gate}
+	}
+	n.counted = after
+	// A failure's message may have changed although its contribution has not.
+	unchanged := func(i int) bool {
+		return i < len(before) && i < len(after) && before[i] == after[i] && after[i].state < node.Held
+	}
+
+	var changed []*ruleTotals
+	for i, part := range before {
+		if !unchanged(i) {
+			part.add(-1)
+			delete(part.totals.failures, n)
+			changed = append(changed, part.totals)
+		}
+	}
+	for i, part := range after {
+		if unchanged(i) {
+			continue
+		}
+		if part.add(1); part.selected && part.state >= node.Held {
+			verdict := withFailure(verdicts[i], n.write.Failure())
+			part.totals.failures[n] = v1alpha1.Failure{Node: n.name, Reason: verdict.Reason, Message: verdict.Message}
+		}
+		changed = append(changed, part.totals)
+	}
+	for _, t := range changed {
+		c.totalsChanged(t)
+	}
+}
+
+func (c *Controller) totalsChanged(t *ruleTotals) {
+	if t.complete && c.totals[t.rule] == t {
+		c.setLimit(t)
+		c.hooks.Counted(t.rule.ID)
+	}
+}
+
+// withFailure lays the failure of a node's patch, which may be nil, on a rule that has something in that patch.
+func withFailure(verdict node.Verdict, failure *pb.ApplyResponse) node.Verdict {
+	if failure != nil && verdict.Changing && !verdict.Rule.DryRun {
+		verdict.State, verdict.Reason, verdict.Message = node.Failed, "WriteFailed", failure.GetMessage()
+		if failure.GetOutcome() == pb.Outcome_OUTCOME_REFUSED {
+			verdict.Reason = "WriteRefused"
+		}
+	}
+	return verdict
+}
+
+// Totals is where one rule stands across the fleet.
+type Totals struct {
+	Counts
+
+	// Failures are the first few failed or held nodes, by name.
+	Failures []v1alpha1.Failure
+}
+
+// Totals returns false until every node has been decided on under the rule. It also does while
+// nodes are held that are about to get a slot, so that no status shows a hold which was never real.
+func (c *Controller) Totals(rule *node.Rule) (Totals, bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	t := c.totals[rule]
+	if t == nil || !t.complete || c.Budget.Admitting(closings(rule)) {
+		return Totals{}, false
+	}
+	totals, byNode := Totals{Counts: t.Counts}, func(a, b v1alpha1.Failure) int { return strings.Compare(a.Node, b.Node) }
+	for _, failure := range t.failures {
+		totals.Failures = reconcile.InsertBounded(totals.Failures, failure, v1alpha1.MaxFailures, byNode)
+	}
+	return totals, true
+}

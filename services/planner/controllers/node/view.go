@@ -1,0 +1,89 @@
+package node
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+)
+
+// View is one node at one moment. It shares only what never changes, so it is read with no lock.
+type View struct {
+	node.Facts
+
+	// Gated is set when the node carries a gate's taint, or is about to.
+	Gated bool
+	// Held is set when it would, but for a budget.
+	Held bool
+	// Failure is the result of its last patch, if that was a fault.
+	Failure *pb.ApplyResponse
+}
+
+// viewOf must be called with the lock held.
+func (c *Controller) viewOf(n *nodeState) View {
+	view := View{Facts: c.factsOf(n), Failure: n.write.Failure()}
+	for _, part := range n.counted {
+		view.Gated = view.Gated || part.gate.Closed || !part.totals.rule.DryRun && (part.gate.Wants || part.gate.Removes)
+		view.Held = view.Held || part.gate.Held
+	}
+	return view
+}
+
+// Names returns the name of every Node, sorted.
+func (c *Controller) Names() []string {
+	c.mu.RLock()
+	names := slices.AppendSeq(make([]string, 0, len(c.nodes)), maps.Keys(c.nodes))
+	c.mu.RUnlock()
+	slices.Sort(names)
+	return names
+}
+
+// viewsPerLock is how many nodes are read in one hold of the lock, for which planning has to wait.
+const viewsPerLock = 128
+
+// Views yields each name with its view, which has no Node if that has been deleted. A view is good until the next is yielded.
+func (c *Controller) Views(names []string) iter.Seq2[string, *View] {
+	return func(yield func(string, *View) bool) {
+		views := make([]View, min(len(names), viewsPerLock))
+		for some := range slices.Chunk(names, viewsPerLock) {
+			clear(views)
+			c.mu.RLock()
+			for i, name := range some {
+				if n := c.nodes[name]; n != nil {
+					views[i] = c.viewOf(n)
+				}
+			}
+			c.mu.RUnlock()
+			for i, name := range some {
+				if !yield(name, &views[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Rules returns the rules in force. The Controller must be Synced.
+func (c *Controller) Rules() *node.Rules {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.rules
+}
+
+// Explain returns a node and what is decided for it now, or a nil decision if there is no such Node. The Controller must be Synced.
+func (c *Controller) Explain(name string) (view View, decision *node.Decision) {
+	for _, found := range c.Views([]string{name}) {
+		view = *found
+	}
+	if view.Node == nil {
+		return view, nil
+	}
+	decision = node.Admit(view.Facts, c.Rules(), time.Now(), func(rule *node.Rule) bool { return c.Budget.HasSlot(closings(rule), name) })
+	for i, verdict := range decision.Verdicts {
+		decision.Verdicts[i] = withFailure(verdict, view.Failure)
+	}
+	return view, decision
+}

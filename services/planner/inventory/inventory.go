@@ -1,0 +1,148 @@
+// Package inventory holds the latest hardware report of each node, and decides which reports count.
+package inventory
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+)
+
+// Session is one unbroken period in which a probe can reach this planner.
+type Session struct {
+	// Order is higher for a session that began later.
+	Order uint64
+	// Ended is closed when the session ends.
+	Ended <-chan struct{}
+}
+
+func (s Session) isOpen() bool {
+	select {
+	case <-s.Ended:
+		return false
+	default:
+		return s.Ended != nil
+	}
+}
+
+// Store is safe for concurrent use. It calls nothing while it holds its lock.
+type Store struct {
+	changed func(name string, m *machine.Machine)
+
+	mu      sync.RWMutex
+	entries map[string]entry
+}
+
+// entry is what is known under one name. It may have a report and no Node, or a Node and no report.
+type entry struct {
+	machine *machine.Machine
+	heard   time.Time
+	session Session
+	hasNode bool
+	// outlivedNode is set on a report whose Node was deleted during its session.
+	outlivedNode bool
+}
+
+// New returns an empty Store. It calls changed with each report that is news, and with nil for one that it drops.
+func New(changed func(name string, m *machine.Machine)) *Store {
+	return &Store{changed: changed, entries: map[string]entry{}}
+}
+
+// Report says that a node is this machine now. The Node need not exist yet.
+//
+// A report whose context has ended is refused. A probe that gives up on one report sends
+// a newer one next, and the old one must not replace that if it was only delayed.
+func (s *Store) Report(ctx context.Context, name string, m *machine.Machine, session Session) error {
+	s.mu.Lock()
+	e, now, err := s.entries[name], time.Now(), ctx.Err()
+	// A report can be in transit, as to a paused planner, while the probe connects anew.
+	if superseded := session.Order < e.session.Order && e.session.isOpen(); superseded || err != nil {
+		s.mu.Unlock()
+		return err
+	}
+	isNews := !e.machine.Equal(m) || now.Sub(e.heard) >= node.Silence
+	if isNews {
+		e.machine = m
+	}
+	e.heard, e.session, e.outlivedNode = now, session, e.outlivedNode && session == e.session
+	s.entries[name] = e
+	s.mu.Unlock()
+	if isNews {
+		s.changed(name, m)
+	}
+	return nil
+}
+
+// Latest returns a node's last report, or nil, and when the probe last confirmed it.
+func (s *Store) Latest(name string) (*machine.Machine, time.Time) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	e := s.entries[name]
+	return e.machine, e.heard
+}
+
+// NodeAdded says that a Node of that name now exists. If an earlier one was deleted, the new one
+// gets its report only if the same probe is still connected. Otherwise it may be another machine.
+func (s *Store) NodeAdded(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.entries[name]
+	if e.outlivedNode && !e.session.isOpen() {
+		e = entry{}
+	}
+	e.hasNode, e.outlivedNode = true, false
+	s.entries[name] = e
+}
+
+// NodeDeleted says that the Node of that name is gone.
+func (s *Store) NodeDeleted(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.entries[name]
+	e.hasNode, e.outlivedNode = false, true
+	if s.entries[name] = e; !e.session.isOpen() {
+		delete(s.entries, name)
+	}
+}
+
+// DropDisconnected drops the reports of probes that are not connected. A new leader
+// calls it, because the earlier leader may have heard from them since.
+func (s *Store) DropDisconnected() {
+	var dropped []string
+	s.mu.Lock()
+	for name, e := range s.entries {
+		if e.machine != nil && !e.session.isOpen() {
+			s.entries[name], dropped = entry{hasNode: e.hasNode}, append(dropped, name)
+		}
+	}
+	s.mu.Unlock()
+	for _, name := range dropped {
+		s.changed(name, nil)
+	}
+}
+
+// Unreported counts the Nodes whose probe has not been heard from.
+func (s *Store) Unreported() (count int) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, e := range s.entries {
+		if e.hasNode && e.machine == nil {
+			count++
+		}
+	}
+	return count
+}
+
+// Run forgets the expired reports of names that have no Node, until ctx ends.
+func (s *Store) Run(ctx context.Context) {
+	wait.Until(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		maps.DeleteFunc(s.entries, func(_ string, e entry) bool { return !e.hasNode && time.Since(e.heard) >= node.Silence })
+	}, time.Minute, ctx.Done())
+}

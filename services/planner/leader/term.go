@@ -1,0 +1,158 @@
+package leader
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/utils/ptr"
+
+	"github.com/nodemuster/nodemuster/internal/kube"
+)
+
+var errLost = errors.New("the Lease is lost")
+
+// Term is one holding of the Lease.
+type Term struct {
+	leases   leaseClient
+	identity string
+	held     context.Context
+	end      context.CancelFunc
+	// until is nil before the Lease has been won.
+	until atomic.Pointer[time.Time]
+	// inherited has the annotations of our own and of other installs' Leases when the term began.
+	inherited []map[string]string
+
+	// requests admits one request at a time, and guards latest, which is the Lease as last seen.
+	// An annotation and a renewal would otherwise conflict, and a stream of annotations could cost the leader its Lease.
+	requests *semaphore.Weighted
+	latest   *coordinationv1.Lease
+}
+
+type leaseClient interface {
+	Get(context.Context, string, metav1.GetOptions) (*coordinationv1.Lease, error)
+	Create(context.Context, *coordinationv1.Lease, metav1.CreateOptions) (*coordinationv1.Lease, error)
+	Update(context.Context, *coordinationv1.Lease, metav1.UpdateOptions) (*coordinationv1.Lease, error)
+}
+
+func newTerm(ctx context.Context, leases leaseClient, identity string) *Term {
+	t := &Term{leases: leases, identity: identity, requests: semaphore.NewWeighted(1), latest: &coordinationv1.Lease{}}
+	t.held, t.end = context.WithCancel(context.WithoutCancel(ctx))
+	return t
+}
+
+// Context ends when the Lease is lost.
+func (t *Term) Context() context.Context { return t.held }
+
+// Until is the time before which no other replica can take the Lease. Nothing may be sent after it.
+func (t *Term) Until() time.Time { return *t.until.Load() }
+
+// Inherited returns the values that earlier leaders, of any install, left under an annotation of their Lease.
+func (t *Term) Inherited(annotation string) (values []string) {
+	for _, annotations := range t.inherited {
+		if value, found := annotations[annotation]; found {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// Annotate sets an annotation of the Lease, or removes it for an empty value.
+func (t *Term) Annotate(ctx context.Context, annotation, value string) error {
+	return t.request(ctx, func(lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+		if t.held.Err() != nil {
+			return nil, errLost
+		}
+		if metav1.SetMetaDataAnnotation(&lease.ObjectMeta, annotation, value); value == "" {
+			delete(lease.Annotations, annotation)
+		}
+		return t.leases.Update(ctx, lease, metav1.UpdateOptions{})
+	})
+}
+
+// request calls send with a copy of the latest Lease, and keeps the one that comes back.
+func (t *Term) request(ctx context.Context, send func(*coordinationv1.Lease) (*coordinationv1.Lease, error)) error {
+	if err := t.requests.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer t.requests.Release(1)
+	lease, err := send(t.latest.DeepCopy())
+	if err != nil {
+		return err
+	}
+	// The elector would notice a loss only some seconds later.
+	if t.latest = lease; t.until.Load() != nil && !t.isOurs(lease) {
+		t.end()
+	}
+	return nil
+}
+
+func (t *Term) isOurs(lease *coordinationv1.Lease) bool {
+	return ptr.Deref(lease.Spec.HolderIdentity, "") == t.identity
+}
+
+// lock is the resourcelock.Interface through which client-go's elector reaches a Term's Lease.
+// Unlike client-go's own LeaseLock, it knows when the last renewal was sent, and so until when the Lease is surely ours.
+type lock struct{ *Term }
+
+func (l lock) Get(ctx context.Context) (record *resourcelock.LeaderElectionRecord, encoded []byte, err error) {
+	err = l.request(ctx, func(*coordinationv1.Lease) (*coordinationv1.Lease, error) {
+		lease, err := l.leases.Get(ctx, kube.LeaseName, metav1.GetOptions{})
+		if err == nil {
+			record = resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec)
+			encoded, err = json.Marshal(record)
+		}
+		return lease, err
+	})
+	return record, encoded, err
+}
+
+func (l lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, func(lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+		lease.ObjectMeta = metav1.ObjectMeta{Name: kube.LeaseName, Annotations: lease.Annotations}
+		return l.leases.Create(ctx, lease, metav1.CreateOptions{})
+	})
+}
+
+func (l lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, func(lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+		return l.leases.Update(ctx, lease, metav1.UpdateOptions{})
+	})
+}
+
+func (l lock) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(*coordinationv1.Lease) (*coordinationv1.Lease, error)) error {
+	releasing := record.HolderIdentity != l.identity
+	if releasing {
+		l.end()
+	}
+	return l.request(ctx, func(lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+		// An elector that ran out of time releases the Lease without looking at who has it now.
+		if releasing && !l.isOurs(lease) {
+			return lease, nil
+		}
+		began := time.Now()
+		lease.Spec = resourcelock.LeaderElectionRecordToLeaseSpec(&record)
+		stored, err := send(lease)
+		switch until := l.until.Load(); {
+		case err != nil || releasing:
+		case until != nil && time.Now().After(*until):
+			l.end() // The Lease ran out before this renewal, so another install may have begun to dispatch.
+		default:
+			if until == nil {
+				l.inherited = []map[string]string{stored.Annotations}
+			}
+			l.until.Store(new(began.Add(duration)))
+		}
+		return stored, err
+	})
+}
+
+func (l lock) Identity() string { return l.identity }
+func (l lock) Describe() string { return kube.LeaseName }
+func (lock) RecordEvent(string) {}

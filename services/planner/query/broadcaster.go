@@ -1,0 +1,156 @@
+package query
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
+)
+
+// gather is how long changes collect before watchers hear of them. A patch that a change
+// causes is on its way by then, so that watchers do not compete with it.
+const gather = 50 * time.Millisecond
+
+// broadcaster turns the fleet's hints that a node may have changed into news for each watcher.
+// With no watcher it holds nothing.
+type broadcaster struct {
+	index   *index
+	wake    chan struct{}
+	stopped chan struct{}
+
+	// mu is taken before the fleet's lock, and hinting after.
+	mu       sync.Mutex
+	watchers sets.Set[*watcher]
+	// nodes is the fleet as watchers know it. A new watcher starts from here, and not from the
+	// fleet itself, so that every later difference is one that it is told of.
+	nodes map[string]*observedNode
+
+	hinting sync.Mutex
+	// hints is nil with no watcher.
+	hints sets.Set[string]
+}
+
+// observedNode is a node at one moment.
+type observedNode struct {
+	nodecontroller.View
+
+	at time.Time
+}
+
+func (b *broadcaster) init(index *index) {
+	b.index, b.wake, b.stopped, b.watchers = index, make(chan struct{}, 1), make(chan struct{}), sets.New[*watcher]()
+}
+
+func (b *broadcaster) note(name string) {
+	b.hinting.Lock()
+	defer b.hinting.Unlock()
+	if b.hints != nil {
+		b.hints.Insert(name)
+		signal(b.wake)
+	}
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+func (b *broadcaster) swapHints(next sets.Set[string]) sets.Set[string] {
+	b.hinting.Lock()
+	defer b.hinting.Unlock()
+	taken := b.hints
+	b.hints = next
+	return taken
+}
+
+func (b *broadcaster) run(ctx context.Context) {
+	defer close(b.stopped)
+	for {
+		select {
+		case <-b.wake:
+		case <-ctx.Done():
+			return
+		}
+		time.Sleep(gather)
+		b.mu.Lock()
+		if len(b.watchers) > 0 {
+			b.publish(b.swapHints(sets.New[string]()).UnsortedList())
+		}
+		b.mu.Unlock()
+	}
+}
+
+// publish looks at some nodes, and tells every watcher of those that differ.
+func (b *broadcaster) publish(names []string) {
+	var changed []string
+	now := time.Now()
+	for name, view := range b.index.nodes.Views(names) {
+		before, after := b.nodes[name], &observedNode{*view, now}
+		if before == nil && view.Node != nil || before != nil && (view.Node == nil || before.differs(after)) {
+			changed = append(changed, name)
+		}
+		if b.nodes[name] = after; view.Node == nil {
+			delete(b.nodes, name)
+		}
+	}
+	for w := range b.watchers {
+		w.tell(changed, len(b.nodes))
+	}
+}
+
+// join returns a watcher, and the names of all the nodes that there are.
+func (b *broadcaster) join() (*watcher, []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	hints := b.swapHints(sets.New[string]())
+	if len(b.watchers) == 0 {
+		b.nodes = map[string]*observedNode{}
+		b.publish(b.index.nodes.Names())
+	}
+	b.publish(hints.UnsortedList())
+	w := &watcher{wake: make(chan struct{}, 1), news: sets.New[string]()}
+	b.watchers.Insert(w)
+	return w, slices.Collect(maps.Keys(b.nodes))
+}
+
+func (b *broadcaster) leave(w *watcher) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.watchers.Delete(w); len(b.watchers) == 0 {
+		b.swapHints(nil)
+		b.nodes = nil
+	}
+}
+
+// latest returns nil for a node that is gone.
+func (b *broadcaster) latest(name string) *observedNode {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.nodes[name]
+}
+
+// differs overlooks what a kubelet's or a probe's heartbeat changes.
+func (s *observedNode) differs(next *observedNode) bool {
+	sameReport := s.Machine == next.Machine || next.Machine != nil && s.Machine.Equal(next.Machine)
+	return !sameReport || s.Gated != next.Gated || s.Held != next.Held || s.Failure.GetMessage() != next.Failure.GetMessage() ||
+		s.WhyUnknown(s.at) != next.WhyUnknown(next.at) || !maps.Equal(s.Baseline(), next.Baseline()) ||
+		s.Node != next.Node && !proto.Equal(withoutHeartbeats(s.Node.Node), withoutHeartbeats(next.Node.Node))
+}
+
+func withoutHeartbeats(node *pb.Node) *pb.Node {
+	node = proto.CloneOf(node)
+	node.ResourceVersion = ""
+	for _, condition := range node.GetConditions() {
+		condition.Reported = nil
+	}
+	return node
+}

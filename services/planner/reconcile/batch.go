@@ -1,0 +1,107 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+const (
+	actionTimeout = 10 * time.Second
+	// A batch closes at either of these, within what the executor takes.
+	maxBatchActions = 1000
+	maxBatchBytes   = 4 << 20
+)
+
+// batch is one call to the executor. The Queue's lock guards unanswered and slow.
+type batch struct {
+	items      []*item
+	actions    []*pb.Action
+	unanswered int
+	slow       bool
+}
+
+func (q *Queue) nextBatch() *batch {
+	next := &batch{}
+	if !q.isDue() {
+		return next
+	}
+	for size := 0; len(next.items) < maxBatchActions && size < maxBatchBytes; {
+		it, found := q.pop()
+		if !found {
+			break
+		}
+		action := it.source.Take(it.key)
+		if action == nil {
+			q.complete(&batch{}, it, false)
+			continue
+		}
+		next.items, next.actions = append(next.items, it), append(next.actions, action)
+		next.unanswered++
+		size += proto.Size(action)
+	}
+	return next
+}
+
+func (q *Queue) send(ctx context.Context, term Term, executor pb.ExecutorServiceClient, save func(context.Context) error, b *batch) {
+	ctx, cancel := context.WithTimeout(ctx, min(actionTimeout, time.Until(term.Until())))
+	defer cancel()
+	defer time.AfterFunc(slowAfter, func() { q.markSlow(b) }).Stop()
+
+	if err := save(ctx); err != nil {
+		q.answerRest(b, &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_FAILED, Message: err.Error()})
+		return
+	}
+	stream, err := executor.Apply(ctx, &pb.ApplyRequest{Actions: b.actions})
+	for err == nil {
+		var result *pb.ApplyResponse
+		if result, err = stream.Recv(); err == nil {
+			q.answer(b, int(result.GetIndex()), result)
+		}
+	}
+	q.answerRest(b, &pb.ApplyResponse{
+		Outcome: pb.Outcome_OUTCOME_FAILED, Message: "no answer from the executor: " + status.Convert(err).Message(), Uncertain: true,
+	})
+}
+
+func (q *Queue) answerRest(b *batch, result *pb.ApplyResponse) {
+	for index := range b.items {
+		q.answer(b, index, result)
+	}
+}
+
+// answer hands on the first result for an action, and ignores any other.
+func (q *Queue) answer(b *batch, index int, result *pb.ApplyResponse) {
+	if index < 0 || index >= len(b.items) || b.items[index] == nil {
+		return
+	}
+	it := b.items[index]
+	b.items[index] = nil
+	it.source.Done(it.key, result)
+	q.complete(b, it, willBeRetried(result))
+}
+
+func (q *Queue) complete(b *batch, it *item, retry bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	b.unanswered--
+	if b.slow {
+		q.load.slow--
+	} else {
+		q.load.fresh--
+	}
+	q.finish(it, retry)
+}
+
+func (q *Queue) markSlow(b *batch) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	b.slow = true
+	q.load.fresh -= b.unanswered
+	q.load.slow += b.unanswered
+	q.signal()
+}

@@ -1,0 +1,127 @@
+package reconcile
+
+import (
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+const (
+	perSecond = 20
+	burst     = 100
+	// maxWaiting bounds the backlog of each priority. What an Event would say is also on its object or in a status.
+	maxWaiting = 2000
+)
+
+// EventRecorder queues Events. On a replica that does not dispatch it drops them,
+// so that a new leader does not repeat what the old one said.
+type EventRecorder struct {
+	queue   *Queue
+	leading func() bool
+	limit   *rate.Limiter
+
+	mu      sync.Mutex
+	waiting [priorities][]*pb.EventAction
+}
+
+// Each priority has a backlog of its own, so that a flood of one sort of Event neither delays nor displaces a more important one.
+const (
+	nodeWarning = iota
+	otherWarning
+	nodeNormal
+	otherNormal
+	priorities
+)
+
+func priorityOf(event *pb.EventAction) int {
+	isNode := event.GetObject().GetKind() == "Node"
+	switch {
+	case event.GetWarning() && isNode:
+		return nodeWarning
+	case event.GetWarning():
+		return otherWarning
+	case isNode:
+		return nodeNormal
+	default:
+		return otherNormal
+	}
+}
+
+// NewEventRecorder returns a EventRecorder that sends through queue while leading says so.
+func NewEventRecorder(queue *Queue, leading func() bool) *EventRecorder {
+	return &EventRecorder{queue: queue, leading: leading, limit: rate.NewLimiter(perSecond, burst)}
+}
+
+// Normal records that something went as it should. It never blocks.
+func (r *EventRecorder) Normal(object *pb.ObjectRef, reason, message string) {
+	r.record(&pb.EventAction{Object: object, Reason: reason, Message: ClipMessage(message)})
+}
+
+// Warning records something that an operator should see. It never blocks.
+func (r *EventRecorder) Warning(object *pb.ObjectRef, reason, message string) {
+	r.record(&pb.EventAction{Object: object, Reason: reason, Message: ClipMessage(message), Warning: true})
+}
+
+func (r *EventRecorder) record(event *pb.EventAction) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if backlog := &r.waiting[priorityOf(event)]; r.leading() && len(*backlog) < maxWaiting {
+		event.Time = timestamppb.Now() // It may be overtaken, and must still be listed in its place.
+		*backlog = append(*backlog, event)
+		r.submit()
+	}
+}
+
+// next returns the first priority that has an Event waiting, or -1.
+func (r *EventRecorder) next() int {
+	return slices.IndexFunc(r.waiting[:], func(backlog []*pb.EventAction) bool { return len(backlog) > 0 })
+}
+
+// submit uses one key for all Events, so they go out one at a time. The caller holds the lock.
+func (r *EventRecorder) submit() {
+	switch r.next() {
+	case -1:
+	case nodeWarning, otherWarning:
+		r.queue.Submit(r, "", Prompt)
+	default:
+		r.queue.Submit(r, "", Background)
+	}
+}
+
+func (r *EventRecorder) resume() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.submit()
+}
+
+// Take implements Source.
+func (r *EventRecorder) Take(string) *pb.Action {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	priority := r.next()
+	if priority < 0 {
+		return nil
+	}
+	if !r.limit.Allow() {
+		time.AfterFunc(time.Second/perSecond, r.resume)
+		return nil
+	}
+	backlog := r.waiting[priority]
+	event := backlog[0]
+	backlog[0], r.waiting[priority] = nil, backlog[1:]
+	return &pb.Action{Kind: &pb.Action_Event{Event: event}}
+}
+
+// Done implements Source. An Event is tried once.
+func (r *EventRecorder) Done(_ string, result *pb.ApplyResponse) {
+	if Failed(result) {
+		slog.Warn("cannot create an Event", "error", result.GetMessage())
+	}
+	r.resume()
+}

@@ -1,0 +1,192 @@
+package reconcile
+
+import (
+	"container/list"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// Source makes the actions for one sort of object. It must be comparable.
+// Its methods are called with no lock of the Queue held, so they may call Submit.
+type Source interface {
+	// Take decides now what to do to the object, or returns nil for nothing. It must not block.
+	Take(key string) *pb.Action
+	// Done gives the result of each action taken, before the next Take of that key.
+	// After a stale, refused or failed one the key is taken again, with back-off.
+	Done(key string, result *pb.ApplyResponse)
+}
+
+// Lane is a priority. A lane is served only while those before it are empty.
+type Lane int
+
+const (
+	// Urgent closes a gate on a node in use. It does not wait for the window.
+	Urgent Lane = iota
+	// Prompt is for work that is small, or that somebody is waiting on.
+	Prompt
+	// Bulk is for changes to nodes, which come a fleet at a time.
+	Bulk
+	// Objects is for changes to anything else. There may be many times more of those than there are nodes.
+	Objects
+	// Background is for retries, and for Events that are not warnings.
+	Background
+	// Idle is for bookkeeping that nobody is waiting on.
+	Idle
+	laneCount
+)
+
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 25 * time.Second
+)
+
+type itemID struct {
+	source Source
+	key    string
+}
+
+// item is a key that is queued, in flight or backing off.
+type item struct {
+	itemID
+
+	lane     Lane
+	queued   *list.Element
+	retry    *time.Timer
+	inFlight bool
+	// again is set when the key is submitted while in flight.
+	again   bool
+	backoff time.Duration
+}
+
+// Queue holds the keys that need an action. It fills on every replica; Run drains it on the leader.
+type Queue struct {
+	mu    sync.Mutex
+	items map[itemID]*item
+	lanes [laneCount]list.List
+	load  load
+	wake  chan struct{}
+}
+
+// NewQueue returns an empty Queue that will keep about window actions in flight.
+func NewQueue(window int) *Queue {
+	return &Queue{items: map[itemID]*item{}, load: load{window: window}, wake: make(chan struct{}, 1)}
+}
+
+// Submit asks for source.Take(key) to be called. Asking again while it waits
+// can only raise its lane, and only becoming Urgent cuts a back-off short.
+func (q *Queue) Submit(source Source, key string, lane Lane) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	id := itemID{source, key}
+	it, known := q.items[id]
+	switch {
+	case !known:
+		it = &item{itemID: id, lane: lane}
+		q.items[id] = it
+		q.push(it)
+	case it.inFlight:
+		it.again, it.lane = true, lane
+	case lane < it.lane && (it.queued != nil || lane == Urgent):
+		q.unlink(it)
+		it.lane = lane
+		q.push(it)
+	}
+}
+
+// Withdraw forgets a key that needs nothing any more, and its back-off.
+func (q *Queue) Withdraw(source Source, key string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if it, known := q.items[itemID{source, key}]; known && !it.inFlight {
+		q.unlink(it)
+		delete(q.items, it.itemID)
+	}
+}
+
+// Len counts the keys that are queued, in flight or backing off.
+func (q *Queue) Len() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.items)
+}
+
+func (q *Queue) push(it *item) {
+	it.queued = q.lanes[it.lane].PushBack(it)
+	q.signal()
+}
+
+func (q *Queue) signal() {
+	select {
+	case q.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (q *Queue) unlink(it *item) {
+	if it.queued != nil {
+		q.lanes[it.lane].Remove(it.queued)
+	}
+	if it.retry != nil {
+		it.retry.Stop()
+	}
+	it.queued, it.retry = nil, nil
+}
+
+// isDue reports whether a batch should be made now.
+func (q *Queue) isDue() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.lanes[Urgent].Len()+q.lanes[Prompt].Len() > 0 || q.load.worthACall(q.lanes[Bulk].Len()+q.lanes[Objects].Len()+q.lanes[Idle].Len())
+}
+
+// pop returns the next item that there is room for, and marks it in flight.
+func (q *Queue) pop() (*item, bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for lane := range laneCount {
+		if front := q.lanes[lane].Front(); front != nil && q.load.hasRoom(lane) {
+			it := front.Value.(*item)
+			q.unlink(it)
+			it.inFlight, it.again = true, false
+			q.load.fresh++
+			return it, true
+		}
+	}
+	return nil, false
+}
+
+// finish ends an item's flight. The caller holds the lock.
+func (q *Queue) finish(it *item, retry bool) {
+	it.inFlight = false
+	switch {
+	case retry:
+		q.backOff(it)
+	case it.again:
+		it.backoff = 0
+		q.push(it)
+	default:
+		delete(q.items, it.itemID)
+	}
+	q.signal()
+}
+
+func (q *Queue) backOff(it *item) {
+	if it.backoff > 0 && it.lane != Urgent {
+		it.lane = max(it.lane, Background) // What keeps failing must not crowd out what has not been tried.
+	}
+	it.backoff = min(max(2*it.backoff, firstRetry), lastRetry)
+	var timer *time.Timer
+	timer = time.AfterFunc(wait.Jitter(it.backoff, 0.2), func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if it.retry == timer {
+			it.retry = nil
+			q.push(it)
+		}
+	})
+	it.retry = timer
+}

@@ -1,0 +1,70 @@
+package reconcile
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+)
+
+// drainTime is how long actions in flight may go on after a graceful stop.
+const drainTime = 500 * time.Millisecond
+
+// Term is a time of being the one replica that dispatches.
+type Term interface {
+	// Context ends when the term is lost.
+	Context() context.Context
+	// Until is the time before which no other replica can take over. It moves with each renewal.
+	Until() time.Time
+}
+
+// Run sends actions until ctx or the term ends, and returns once none is in flight.
+// Before each batch it calls save, which stores what the next leader must know of the actions taken so far.
+func (q *Queue) Run(ctx context.Context, term Term, executor *grpc.ClientConn, save func(context.Context) error) {
+	calls, abort := context.WithCancel(term.Context())
+	defer abort()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(calls, stop)()
+
+	var flights sync.WaitGroup
+	for awaitReady(ctx, executor) {
+		// A process that was paused past its Lease wakes here before its election notices.
+		if time.Now().After(term.Until()) {
+			pause(ctx, firstRetry)
+			continue
+		}
+		if next := q.nextBatch(); len(next.items) > 0 {
+			flights.Go(func() { q.send(calls, term, pb.NewExecutorServiceClient(executor), save, next) })
+			continue
+		}
+		select {
+		case <-q.wake:
+		case <-ctx.Done():
+		}
+	}
+	defer time.AfterFunc(drainTime, abort).Stop()
+	flights.Wait()
+}
+
+// awaitReady keeps actions from being made while there is no executor to send them to.
+func awaitReady(ctx context.Context, conn *grpc.ClientConn) bool {
+	for state := conn.GetState(); state != connectivity.Ready; state = conn.GetState() {
+		conn.Connect()
+		if !conn.WaitForStateChange(ctx, state) {
+			return false
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+}
