@@ -12,8 +12,8 @@ import (
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -63,7 +63,7 @@ func testAnnotations(t *testing.T, c *clustertest.Cluster) {
 
 func testPortForwarding(t *testing.T, c *clustertest.Cluster) {
 	forward := func(pod, group string) error {
-		return as(c, "viewer", group).RESTClient().Post().Namespace(cluster.Namespace).Resource("pods").Name(pod).SubResource("portforward").Do(t.Context()).Error()
+		return as(c, "viewer", group).RESTClient().Post().Namespace(testenv.Namespace).Resource("pods").Name(pod).SubResource("portforward").Do(t.Context()).Error()
 	}
 	refused(t, "takes the right to exec in it", func() error { return forward("nodemuster-probe-a", "people") })
 	// Looking for the pod comes after admission.

@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 // previewedAdoption would take over an attachment that a viewer may not read.
@@ -24,7 +24,7 @@ spec: {dryRun: true, takeOver: true, resourceName: example.com/vfs, sriov: {}}
 `
 
 func testOnlyAnAuditorReadsObjectsThroughAPlan(t *testing.T, c *clustertest.Cluster) {
-	c.InstallCRDs(cluster.Root() + "/integration/network/testdata/multus-crd.yaml")
+	c.InstallCRDs(testenv.Root() + "/integration/network/testdata/multus-crd.yaml")
 	c.Apply(previewedAdoption)
 	planner := c.StartPlanner("--warm-up=0")
 	require.NoError(t, planner.WaitReady(t.Context()))

@@ -9,19 +9,19 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/trust"
 )
 
 // awaitTrusted returns the published bundle once the Secret is filled and the bundle vouches for every replica.
-func awaitTrusted(t *testing.T, c *clustertest.Cluster, service rpc.Service, replicas []*cluster.Service) (bundle string) {
+func awaitTrusted(t *testing.T, c *clustertest.Cluster, service rpc.Service, replicas []*testenv.Service) (bundle string) {
 	t.Helper()
 	clustertest.Eventually(t, func(collect *assert.CollectT) {
-		secret, err := c.Client.CoreV1().Secrets(cluster.Namespace).Get(t.Context(), trust.AuthorityName(service), metav1.GetOptions{})
+		secret, err := c.Client.CoreV1().Secrets(testenv.Namespace).Get(t.Context(), trust.AuthorityName(service), metav1.GetOptions{})
 		require.NoError(collect, err)
-		published, err := c.Client.CoreV1().ConfigMaps(cluster.Namespace).Get(t.Context(), trust.AuthorityName(service), metav1.GetOptions{})
+		published, err := c.Client.CoreV1().ConfigMaps(testenv.Namespace).Get(t.Context(), trust.AuthorityName(service), metav1.GetOptions{})
 		require.NoError(collect, err)
 		bundle = published.Data[trust.BundleKey]
 		require.Contains(collect, string(secret.Data["authorities.pem"]), bundle)
@@ -40,7 +40,7 @@ func awaitTrusted(t *testing.T, c *clustertest.Cluster, service rpc.Service, rep
 func TestAServiceRepairsItsAuthority(t *testing.T) {
 	c := clustertest.Start(t)
 	c.Install()
-	services := map[rpc.Service][]*cluster.Service{
+	services := map[rpc.Service][]*testenv.Service{
 		rpc.Planner:  {c.StartPlanner(), c.StartPlanner()},
 		rpc.Executor: {c.StartExecutor()},
 	}
@@ -61,14 +61,14 @@ func TestAServiceRepairsItsAuthority(t *testing.T) {
 				c, before := clustertest.Use(t, c.Cluster), map[rpc.Service]string{}
 				for service, replicas := range services {
 					before[service] = awaitTrusted(t, c, service, replicas)
-					var stopped []*cluster.Service
+					var stopped []*testenv.Service
 					if when == "while it is stopped" {
 						stopped = replicas
 					}
 					for _, replica := range stopped {
 						replica.Kill()
 					}
-					c.Kubectl(append(damage.kubectl, trust.AuthorityName(service), "--namespace="+cluster.Namespace)...)
+					c.Kubectl(append(damage.kubectl, trust.AuthorityName(service), "--namespace="+testenv.Namespace)...)
 					for _, replica := range stopped {
 						require.NoError(t, replica.Start())
 					}
@@ -81,7 +81,7 @@ func TestAServiceRepairsItsAuthority(t *testing.T) {
 	}
 
 	// Helm still takes the objects that the services made for its own.
-	_, err := c.Exec(t.Context(), "", "helm", "uninstall", "nodemuster", "--namespace="+cluster.Namespace)
+	_, err := c.Exec(t.Context(), "", "helm", "uninstall", "nodemuster", "--namespace="+testenv.Namespace)
 	require.NoError(t, err)
-	assert.Empty(t, c.Kubectl("get", "secrets,configmaps", "--namespace="+cluster.Namespace, "--output=name"))
+	assert.Empty(t, c.Kubectl("get", "secrets,configmaps", "--namespace="+testenv.Namespace, "--output=name"))
 }

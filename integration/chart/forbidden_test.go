@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -33,7 +33,7 @@ const onePolicyOfEachKind = `
 func TestAKindThatMayNotBeListedBlocksOnlyItself(t *testing.T) {
 	kinds := []v1alpha1.Kind{v1alpha1.KindLabelRule, v1alpha1.KindDevicePool, v1alpha1.KindReadinessRule, v1alpha1.KindCleanupPolicy, v1alpha1.KindDeviceNetwork}
 	c := clustertest.Start(t)
-	c.InstallCRDs(cluster.Root() + "/integration/network/testdata/multus-crd.yaml")
+	c.InstallCRDs(testenv.Root() + "/integration/network/testdata/multus-crd.yaml")
 	c.Install("--set-json", `cleanupKinds=[{"apiGroup": "", "resource": "persistentvolumes"}]`)
 	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: a}}`)
 	machine, err := sysfstest.GPUServer().Write(t.TempDir())

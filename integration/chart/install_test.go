@@ -10,8 +10,8 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/trust"
 )
@@ -62,7 +62,7 @@ func testRights(t *testing.T, c *clustertest.Cluster) {
 			Spec: authorizationv1.SubjectAccessReviewSpec{
 				User: "system:serviceaccount:nodemuster:nodemuster-" + words[0],
 				ResourceAttributes: &authorizationv1.ResourceAttributes{
-					Namespace: cluster.Namespace, Verb: words[1], Group: group, Resource: resource, Name: words[3],
+					Namespace: testenv.Namespace, Verb: words[1], Group: group, Resource: resource, Name: words[3],
 				},
 			},
 		}, metav1.CreateOptions{})
@@ -73,7 +73,7 @@ func testRights(t *testing.T, c *clustertest.Cluster) {
 
 func testAuthority(t *testing.T, c *clustertest.Cluster) {
 	stored := func() string {
-		return c.Kubectl("get", "-n", cluster.Namespace, "secret/nodemuster-planner-ca", "configmap/nodemuster-planner-ca", "-o", "jsonpath={..data}")
+		return c.Kubectl("get", "-n", testenv.Namespace, "secret/nodemuster-planner-ca", "configmap/nodemuster-planner-ca", "-o", "jsonpath={..data}")
 	}
 	before := stored()
 	require.Contains(t, before, "BEGIN CERTIFICATE")

@@ -26,8 +26,8 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
@@ -64,7 +64,7 @@ type call struct {
 
 func (m call) with(t *testing.T, c *clustertest.Cluster, address, token string) *status.Status {
 	t.Helper()
-	options, err := c.Credentials(t.Context(), m.service, cluster.ViewerAccount, "")
+	options, err := c.Credentials(t.Context(), m.service, testenv.ViewerAccount, "")
 	require.NoError(t, err)
 	options.Token = rpc.Fixed(token)
 	conn, err := options.Dial(m.service, address)
@@ -87,7 +87,7 @@ func (m call) with(t *testing.T, c *clustertest.Cluster, address, token string) 
 func testRefusals(t *testing.T, c *clustertest.Cluster) {
 	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: a}}`)
 	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: b}}`)
-	servers := map[rpc.Service]*cluster.Service{rpc.Executor: c.StartExecutor(), rpc.Planner: c.StartPlanner("--warm-up=0")}
+	servers := map[rpc.Service]*testenv.Service{rpc.Executor: c.StartExecutor(), rpc.Planner: c.StartPlanner("--warm-up=0")}
 	require.NoError(t, servers[rpc.Planner].WaitReady(t.Context()))
 
 	planner, executor := rpc.Planner.Name, rpc.Executor.Name
@@ -132,7 +132,7 @@ func testRefusals(t *testing.T, c *clustertest.Cluster) {
 func testInsecureOffLoopback(t *testing.T, c *clustertest.Cluster) {
 	for _, program := range []string{"muster-probe", "muster-planner", "muster-executor"} {
 		for _, flag := range []string{"--listen", "--metrics-listen"} {
-			_, err := c.Exec(t.Context(), "", cluster.Binary(program), "--insecure", flag+"=0.0.0.0:0")
+			_, err := c.Exec(t.Context(), "", testenv.Binary(program), "--insecure", flag+"=0.0.0.0:0")
 			assert.ErrorContains(t, err, "--insecure is refused: "+flag+`: "0.0.0.0:0" is not a loopback address`, program)
 		}
 	}
@@ -140,7 +140,7 @@ func testInsecureOffLoopback(t *testing.T, c *clustertest.Cluster) {
 
 func testMetricsAreGuarded(t *testing.T, c *clustertest.Cluster) {
 	executor := c.StartExecutor()
-	ca := c.Kubectl("get", "--namespace="+cluster.Namespace, "configmap/nodemuster-executor-ca", `--output=jsonpath={.data.ca\.crt}`)
+	ca := c.Kubectl("get", "--namespace="+testenv.Namespace, "configmap/nodemuster-executor-ca", `--output=jsonpath={.data.ca\.crt}`)
 	for _, test := range []struct {
 		path, token string
 		want        int

@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -36,7 +36,7 @@ type release map[string]object
 
 func template(t *testing.T, values string) (string, error) {
 	t.Helper()
-	return new(cluster.Cluster).Exec(t.Context(), values, "helm", "template", "x", cluster.Chart(), "--kube-version=1.34.0", "--values=-")
+	return new(testenv.Cluster).Exec(t.Context(), values, "helm", "template", "x", testenv.Chart(), "--kube-version=1.34.0", "--values=-")
 }
 
 func render(t *testing.T, values string) release {
@@ -194,9 +194,9 @@ func TestMonitoringCarriesTheGivenLabels(t *testing.T) {
 }
 
 func TestAlertsNameRealMetrics(t *testing.T) {
-	alerts, err := os.ReadFile(filepath.Join(cluster.Chart(), "alerts.yaml"))
+	alerts, err := os.ReadFile(filepath.Join(testenv.Chart(), "alerts.yaml"))
 	require.NoError(t, err)
-	reference, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", "reference", "metrics.md"))
+	reference, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "reference", "metrics.md"))
 	require.NoError(t, err)
 	names := regexp.MustCompile(`nodemuster_\w+`).FindAllString(string(alerts), -1)
 	require.NotEmpty(t, names)

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 func TestThePodsAvoidDeadAndCordonedNodesAndStartBehindGates(t *testing.T) {
@@ -44,9 +44,9 @@ func TestThePodsAvoidDeadAndCordonedNodesAndStartBehindGates(t *testing.T) {
 	addNode("cordoned", corev1.NodeSpec{Unschedulable: true})
 
 	// No controller runs here, so the test makes the Deployments' pods.
-	pods := c.Client.CoreV1().Pods(cluster.Namespace)
+	pods := c.Client.CoreV1().Pods(testenv.Namespace)
 	for _, name := range []string{"nodemuster-planner", "nodemuster-executor"} {
-		deployment, err := c.Client.AppsV1().Deployments(cluster.Namespace).Get(t.Context(), name, metav1.GetOptions{})
+		deployment, err := c.Client.AppsV1().Deployments(testenv.Namespace).Get(t.Context(), name, metav1.GetOptions{})
 		require.NoError(t, err)
 		for replica := range *deployment.Spec.Replicas {
 			pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}

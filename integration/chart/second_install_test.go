@@ -7,11 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
-func awaitMetric(t *testing.T, service *cluster.Service, line string) {
+func awaitMetric(t *testing.T, service *testenv.Service, line string) {
 	t.Helper()
 	clustertest.Eventually(t, func(collect *assert.CollectT) {
 		metrics, err := service.Metrics(t.Context())
@@ -28,16 +28,16 @@ func TestASecondInstallIsRefusedByHelmAndTakesOverIfApplied(t *testing.T) {
 	awaitMetric(t, first, "nodemuster_leader 1")
 
 	c.Kubectl("create", "namespace", "second")
-	_, err := c.Exec(t.Context(), "", "helm", "install", "nodemuster", cluster.Chart(), "--namespace=second", "--skip-crds")
+	_, err := c.Exec(t.Context(), "", "helm", "install", "nodemuster", testenv.Chart(), "--namespace=second", "--skip-crds")
 	require.ErrorContains(t, err, "cannot be imported into the current release")
 
-	manifests, err := c.Exec(t.Context(), "", "helm", "template", "nodemuster", cluster.Chart(), "--namespace=second", "--kube-version=1.34.0")
+	manifests, err := c.Exec(t.Context(), "", "helm", "template", "nodemuster", testenv.Chart(), "--namespace=second", "--kube-version=1.34.0")
 	require.NoError(t, err)
 	c.Apply(manifests)
 	kubeconfig, err := c.KubeconfigFor(&api.AuthInfo{Token: c.Kubectl("create", "token", "nodemuster-planner", "--namespace=second")})
 	require.NoError(t, err)
-	second := c.Run(cluster.Binary("muster-planner"), "--kubeconfig="+kubeconfig, "--namespace=second", "--insecure",
-		"--listen="+cluster.FreeAddress(), "--metrics-listen="+cluster.FreeAddress(), "--executor="+executor.Address)
+	second := c.Run(testenv.Binary("muster-planner"), "--kubeconfig="+kubeconfig, "--namespace=second", "--insecure",
+		"--listen="+testenv.FreeAddress(), "--metrics-listen="+testenv.FreeAddress(), "--executor="+executor.Address)
 
 	// The first install has lost its cluster-wide rights, and must not keep the second waiting for ever.
 	clustertest.Eventually(t, func(t *assert.CollectT) { require.Contains(t, second.Log(), "took the Lease") })

@@ -13,13 +13,13 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/examples"
 )
 
 func exampleTaints(t *testing.T) (taints []corev1.Taint) {
-	for _, example := range examples.Policies(t, filepath.Join(cluster.Root(), "deploy", "examples")) {
+	for _, example := range examples.Policies(t, filepath.Join(testenv.Root(), "deploy", "examples")) {
 		if example.GetFields()["kind"].GetStringValue() == string(v1alpha1.KindReadinessRule) {
 			var gate v1alpha1.ReadinessRule
 			require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(example.AsMap(), &gate))

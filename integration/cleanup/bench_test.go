@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 // What a real watch adds to the heap for each target, while its record is still waiting to be written.
@@ -34,7 +34,7 @@ func BenchmarkWatchedTargets(b *testing.B) {
 		})
 	}
 	require.NoError(b, creating.Wait())
-	c.Kubectl("apply", "--filename="+cluster.Root()+"/deploy/examples/cleanup-custom-resource.yaml")
+	c.Kubectl("apply", "--filename="+testenv.Root()+"/deploy/examples/cleanup-custom-resource.yaml")
 
 	for b.Loop() {
 		var before, after runtime.MemStats

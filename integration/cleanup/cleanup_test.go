@@ -4,7 +4,7 @@ package cleanup
 import (
 	"testing"
 
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 // The groups share one API server, and so run in order: only one planner can lead, and an install cannot be undone.

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 func cleanupKinds(resources ...string) string {
@@ -25,7 +25,7 @@ func cleanupKinds(resources ...string) string {
 
 // example returns a site whose policy is a shipped example. The site's nodes and namespace keep their own names.
 func example(s *site, file, name string) *site {
-	s.Kubectl("apply", "--filename="+filepath.Join(cluster.Root(), "deploy", "examples", file))
+	s.Kubectl("apply", "--filename="+filepath.Join(testenv.Root(), "deploy", "examples", file))
 	applied := *s
 	applied.name = name
 	return &applied

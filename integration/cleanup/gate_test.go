@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/services/executor"
 )
 

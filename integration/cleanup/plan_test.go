@@ -15,7 +15,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/decide/preview"
 	"github.com/nodemuster/nodemuster/services/planner/controllers/cleanup"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"

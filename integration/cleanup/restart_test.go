@@ -9,14 +9,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 func testRestarts(t *testing.T, c *clustertest.Cluster) {
 	s, executor := newSite(t, c), c.StartExecutor()
-	with := func(value string, test func(*cluster.Service)) {
+	with := func(value string, test func(*testenv.Service)) {
 		t.Setenv("CLEANUP_REMOVED_NODES", value)
 		planner := c.StartPlanner("--executor=" + executor.Address)
 		test(planner)
@@ -26,13 +26,13 @@ func testRestarts(t *testing.T, c *clustertest.Cluster) {
 	s.addPolicy("maxMissingNodes: 2")
 
 	var mark *ownership.Binding
-	with("", func(*cluster.Service) {
+	with("", func(*testenv.Service) {
 		s.awaitBound("early", "late", "stays")
 		s.removeNode("early")
 		mark = s.awaitRecord(s.backends, "early", true)
 	})
 	s.removeNode("late")
-	with("Auto", func(planner *cluster.Service) {
+	with("Auto", func(planner *testenv.Service) {
 		s.awaitRecord(s.backends, "late", true)
 		s.awaitCounts(counts{Bound: 1, Stale: 2})
 		assert.Equal(t, mark, s.awaitRecord(s.backends, "early", true))
@@ -51,8 +51,8 @@ func testRestarts(t *testing.T, c *clustertest.Cluster) {
 	})
 
 	s.editPolicy("mode: Immediate")
-	with(" FALSE ", func(*cluster.Service) { s.awaitCondition("Ready", "True Disabled") })
-	with("yes", func(planner *cluster.Service) {
+	with(" FALSE ", func(*testenv.Service) { s.awaitCondition("Ready", "True Disabled") })
+	with("yes", func(planner *testenv.Service) {
 		const complaint = "and must be auto, true or false"
 		s.awaitCondition("Ready", `False InvalidCleanupSetting: all cleanup is off: --cleanup-removed-nodes ($CLEANUP_REMOVED_NODES) is "yes", `+complaint)
 		assert.Contains(t, planner.Log(), complaint)
@@ -60,6 +60,6 @@ func testRestarts(t *testing.T, c *clustertest.Cluster) {
 	s.assertAlive(s.backends, "early", "late")
 
 	s.editPolicy("mode: null")
-	with("true", func(*cluster.Service) { s.awaitGone(s.backends, "early", "late") })
+	with("true", func(*testenv.Service) { s.awaitGone(s.backends, "early", "late") })
 	s.assertAlive(s.backends, "stays")
 }

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 func testSchema(t *testing.T, c *clustertest.Cluster) {

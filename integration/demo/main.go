@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
 func main() {
@@ -35,7 +35,7 @@ func run(once bool) (err error) {
 		return err
 	}
 	fmt.Println("Starting etcd, kube-apiserver, the executor, the planner and a probe for each node...")
-	c, err := cluster.Start(ctx)
+	c, err := testenv.Start(ctx)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -21,9 +21,9 @@ var servers = []string{"gpu-1", "gpu-2", "gpu-3"}
 
 // stage keeps its first error and does nothing after it, so that a scene reads as a script.
 type stage struct {
-	*cluster.Cluster
+	*testenv.Cluster
 
-	planner, probe *cluster.Service
+	planner, probe *testenv.Service
 	trees          map[string]*sysfstest.Tree
 	err            error
 }
@@ -117,7 +117,7 @@ func (s *stage) await(ctx context.Context, command, wanted string) {
 func (s *stage) invite() {
 	path := []string{s.Bin}
 	for _, program := range []string{"kubectl", "grpcurl"} {
-		if found, err := cluster.Find(program); err == nil {
+		if found, err := testenv.Find(program); err == nil {
 			path = append(path, filepath.Dir(found))
 		}
 	}

@@ -19,8 +19,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -104,7 +104,7 @@ func (s *story) query(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, s.Muster("nodes", "--kubeconfig="+viewer), nodeName)
 
-	page, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", "security.md"))
+	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "security.md"))
 	require.NoError(t, err)
 	recipe := regexp.MustCompile("(?s)```sh\n(kubectl -n nodemuster port-forward.*?)```").FindSubmatch(page)
 	require.NotNil(t, recipe)
@@ -147,7 +147,7 @@ func (s *story) upgrade(t *testing.T) {
 
 	s.helm(t, "--set=logLevel=debug")
 	for _, pod := range oldPods {
-		s.Kubectl("wait", "--namespace="+cluster.Namespace, pod, "--for=delete", "--timeout=2m")
+		s.Kubectl("wait", "--namespace="+testenv.Namespace, pod, "--for=delete", "--timeout=2m")
 	}
 	// A rule's status shows that a new leader has been through the node.
 	s.Kubectl("patch", "labelrule/scanned", "--type=merge", `--patch={"spec": {"when": "size(devices) > 0"}}`)
@@ -163,11 +163,11 @@ func (s *story) loseGPU(t *testing.T) {
 	s.awaitNode(`{.metadata.labels.example\.com/gpus}=7`)
 
 	assert.NotContains(t, s.logs(), "forbidden", "the chart's rights suffice")
-	assert.Equal(t, "0 0 0 0 0", s.Kubectl("get", "pods", "--namespace="+cluster.Namespace, "--output=jsonpath={..restartCount}"))
+	assert.Equal(t, "0 0 0 0 0", s.Kubectl("get", "pods", "--namespace="+testenv.Namespace, "--output=jsonpath={..restartCount}"))
 }
 
 func (s *story) uninstall(t *testing.T) {
-	_, err := s.Exec(t.Context(), "", "helm", "uninstall", "nodemuster", "--namespace="+cluster.Namespace, "--cascade=foreground", "--wait")
+	_, err := s.Exec(t.Context(), "", "helm", "uninstall", "nodemuster", "--namespace="+testenv.Namespace, "--cascade=foreground", "--wait")
 	require.NoError(t, err)
 	s.Muster("release")
 	s.deleteCRDs()
@@ -185,7 +185,7 @@ func (s *story) helm(t *testing.T, flags ...string) {
 	require.NoError(t, s.Helm(t.Context(), append(flags, "--wait", "--timeout=3m", "--reuse-values")...))
 }
 
-func (s *story) deleteCRDs() { s.Kubectl("delete", "--filename="+cluster.Chart()+"/crds") }
+func (s *story) deleteCRDs() { s.Kubectl("delete", "--filename="+testenv.Chart()+"/crds") }
 
 func (s *story) awaitNode(condition string) {
 	s.Kubectl("wait", "node/"+nodeName, "--for=jsonpath="+condition, "--timeout=1m")
@@ -197,11 +197,11 @@ func (s *story) setNetworkReady(status corev1.ConditionStatus) {
 }
 
 func (s *story) pods() []string {
-	return strings.Fields(s.Kubectl("get", "pods", "--namespace="+cluster.Namespace, "--output=name"))
+	return strings.Fields(s.Kubectl("get", "pods", "--namespace="+testenv.Namespace, "--output=name"))
 }
 
 func (s *story) logs() string {
-	return s.Kubectl("logs", "--namespace="+cluster.Namespace, "--selector=app.kubernetes.io/name=nodemuster", "--prefix", "--tail=60", "--ignore-errors")
+	return s.Kubectl("logs", "--namespace="+testenv.Namespace, "--selector=app.kubernetes.io/name=nodemuster", "--prefix", "--tail=60", "--ignore-errors")
 }
 
 func (s *story) node(t *testing.T) *corev1.Node {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 // The script isolate gives the machine this name and address.
@@ -30,7 +30,7 @@ func startNode(t *testing.T) *clustertest.Cluster {
 		_, err := c.RunProgram(program, args...)
 		require.NoError(t, err)
 	}
-	config := func(name string) string { return filepath.Join(cluster.Root(), "integration", "e2e", "node", name) }
+	config := func(name string) string { return filepath.Join(testenv.Root(), "integration", "e2e", "node", name) }
 
 	require.NoError(t, os.CopyFS("/run/cni-config", os.DirFS(config("cni"))))
 	run("containerd", "--config="+config("containerd.toml"))
@@ -39,7 +39,7 @@ func startNode(t *testing.T) *clustertest.Cluster {
 	c.StartScheduler()
 	serveDNS(t, c.Client)
 
-	images, err := filepath.Glob(filepath.Join(cluster.Root(), ".cache", "e2e", "*.tar"))
+	images, err := filepath.Glob(filepath.Join(testenv.Root(), ".cache", "e2e", "*.tar"))
 	require.NoError(t, err)
 	require.NotEmpty(t, images)
 	for _, image := range images {

@@ -15,8 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -27,7 +27,7 @@ const memoryCap = 768 << 20
 type site struct {
 	*clustertest.Cluster
 
-	planner *cluster.Service
+	planner *testenv.Service
 }
 
 func TestLimits(t *testing.T) {
@@ -43,7 +43,7 @@ func TestLimits(t *testing.T) {
 	t.Run("4,096 devices under 200 rules", s.testDevices)
 }
 
-func capped(t *testing.T, service *cluster.Service) *cluster.Service {
+func capped(t *testing.T, service *testenv.Service) *testenv.Service {
 	require.NoError(t, unix.Prlimit(service.PID(), unix.RLIMIT_DATA, &unix.Rlimit{Cur: memoryCap, Max: memoryCap}, nil))
 	return service
 }
@@ -53,7 +53,7 @@ func (s site) muster(t *testing.T, stdin string, args ...string) (string, error)
 	defer cancel()
 	// The shell sets the cap before muster reads anything.
 	script := fmt.Sprintf(`ulimit -d %d && exec "$@" --insecure --planner=%s`, memoryCap>>10, s.planner.Address)
-	return s.Exec(ctx, stdin, "/bin/sh", append([]string{"-c", script, "sh", cluster.Binary("muster")}, args...)...)
+	return s.Exec(ctx, stdin, "/bin/sh", append([]string{"-c", script, "sh", testenv.Binary("muster")}, args...)...)
 }
 
 func labelRule(name, when, value string) string {

@@ -9,13 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-var networkCRD = filepath.Join(cluster.Chart(), "crds", "nodemuster.io_devicenetworks.yaml")
+var networkCRD = filepath.Join(testenv.Chart(), "crds", "nodemuster.io_devicenetworks.yaml")
 
 // awaitKept waits until the attachment has lost its remote owner, and checks that it is otherwise as it was.
 func (r *rig) awaitKept(was *unstructured.Unstructured) {

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -49,7 +49,7 @@ func TestANewNetworkTakesOneCreateAndOneStatus(t *testing.T) {
 
 func TestTheExamplesBecomeReady(t *testing.T) {
 	r := newRig(t)
-	files, err := filepath.Glob(filepath.Join(cluster.Root(), "deploy", "examples", "network-*.yaml"))
+	files, err := filepath.Glob(filepath.Join(testenv.Root(), "deploy", "examples", "network-*.yaml"))
 	require.NoError(t, err)
 	require.Len(t, files, 4)
 	for _, file := range files {

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -56,7 +56,7 @@ func TestTheShippedRulesGiveNFDsLabels(t *testing.T) {
 	require.NoError(t, err)
 	defer changes.Stop()
 
-	rules := "--filename=" + filepath.Join(cluster.Root(), "deploy", "examples", "nfd-labels.yaml")
+	rules := "--filename=" + filepath.Join(testenv.Root(), "deploy", "examples", "nfd-labels.yaml")
 	r.Kubectl("apply", rules)
 	clustertest.Eventually(r.t, func(t *assert.CollectT) {
 		assert.Equal(t, strings.Repeat("4 ", 12)+"4", r.Kubectl("get", rules, "--output=jsonpath={.items[*].status.nodes.converged}"))

@@ -20,13 +20,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
 const (
-	install   = cluster.Namespace
+	install   = testenv.Namespace
 	multusCRD = "testdata/multus-crd.yaml"
 	// sriov is the least that a spec needs.
 	sriov = "resourceName: example.com/vfs, sriov: {}"
@@ -36,14 +36,14 @@ var networks = v1alpha1.KindDeviceNetwork.Resource()
 
 // The tests share one cluster, and a planner and executor that run under the chart's rights.
 var (
-	shared            *cluster.Cluster
-	planner, executor *cluster.Service
+	shared            *testenv.Cluster
+	planner, executor *testenv.Service
 )
 
 func TestMain(m *testing.M) {
 	ctx := context.Background()
 	var err error
-	if shared, err = cluster.Start(ctx); err != nil {
+	if shared, err = testenv.Start(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

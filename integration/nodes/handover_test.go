@@ -11,13 +11,13 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
 // awaitVerdicts waits until a planner has reached the same verdict for each of the three pools on the Node "a".
-func (r *rig) awaitVerdicts(planner *cluster.Service, message string) {
+func (r *rig) awaitVerdicts(planner *testenv.Service, message string) {
 	r.t.Helper()
 	client := pb.NewPlannerServiceClient(r.Dial(planner))
 	clustertest.Eventually(r.t, func(t *assert.CollectT) {

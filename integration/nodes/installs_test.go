@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/services/planner/leader"
 )
@@ -25,7 +25,7 @@ func waitingFor(namespace string) string {
 }
 
 // startSecondInstall starts a planner and an executor in a new namespace, once the rig's planner leads.
-func (r *rig) startSecondInstall(namespace string) *cluster.Service {
+func (r *rig) startSecondInstall(namespace string) *testenv.Service {
 	r.awaitMetric(r.planner, "nodemuster_leader 1")
 	newElection(r.t, namespace)
 	second := clustertest.Use(r.t, shared).StartPlanner("--executor="+r.StartExecutor().Address, "--warm-up=0", "--namespace="+namespace)

@@ -8,11 +8,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
-func (r *rig) awaitMetric(service *cluster.Service, line string) {
+func (r *rig) awaitMetric(service *testenv.Service, line string) {
 	r.t.Helper()
 	clustertest.Eventually(r.t, func(t *assert.CollectT) {
 		metrics, err := service.Metrics(r.t.Context())

@@ -14,7 +14,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )

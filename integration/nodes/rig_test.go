@@ -21,19 +21,19 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/scan"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
 )
 
-var shared *cluster.Cluster
+var shared *testenv.Cluster
 
 func TestMain(m *testing.M) {
 	var err error
-	if shared, err = cluster.Start(context.Background()); err != nil {
+	if shared, err = testenv.Start(context.Background()); err != nil {
 		log.Fatal(err)
 	}
 	code := m.Run()
@@ -48,7 +48,7 @@ type rig struct {
 	*clustertest.Cluster
 
 	t                 *testing.T
-	executor, planner *cluster.Service
+	executor, planner *testenv.Service
 	probes            *simulate.Fleet
 }
 
@@ -70,7 +70,7 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func probesFor(t *testing.T, planner *cluster.Service) *simulate.Fleet {
+func probesFor(t *testing.T, planner *testenv.Service) *simulate.Fleet {
 	probes := simulate.NewFleet(func(options ...grpc.DialOption) (*grpc.ClientConn, error) {
 		return (&rpc.ClientOptions{Insecure: true}).Dial(rpc.Planner, planner.Address, options...)
 	})
@@ -147,7 +147,7 @@ func (r *rig) examples(names ...string) {
 	r.t.Helper()
 	var args []string
 	for _, name := range names {
-		args = append(args, "-f", cluster.Root()+"/deploy/examples/"+name+".yaml")
+		args = append(args, "-f", testenv.Root()+"/deploy/examples/"+name+".yaml")
 	}
 	r.Kubectl(append([]string{"apply"}, args...)...)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
 // runExamples runs each command in docs/api.md as it stands, but for the address.
@@ -25,7 +25,7 @@ func runExamples(t *testing.T, r *rig) {
 		"PlannerService/FindNodes":  `"group": "a"`,
 		"PlannerService/Plan":       `"rule": "LabelRule/rdma"`,
 	}
-	grpcurl, err := cluster.Find("grpcurl")
+	grpcurl, err := testenv.Find("grpcurl")
 	require.NoError(t, err)
 	for _, example := range blocks(t, "api.md", "sh") {
 		called := strings.TrimSpace(example[strings.LastIndex(example, ".")+1:])

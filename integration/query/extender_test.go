@@ -14,13 +14,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
 func TestARealSchedulerPlacesPodsByHardware(t *testing.T) {
-	example, binary := filepath.Join(cluster.Root(), "examples", "extender"), filepath.Join(t.TempDir(), "extender")
+	example, binary := filepath.Join(testenv.Root(), "examples", "extender"), filepath.Join(t.TempDir(), "extender")
 	printed, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, example).CombinedOutput()
 	require.NoError(t, err, string(printed))
 	printed, err = exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if and .DepOnly .Module .Module.Main}}{{.ImportPath}}{{end}}", example).Output()
@@ -29,7 +29,7 @@ func TestARealSchedulerPlacesPodsByHardware(t *testing.T) {
 
 	r := newRig(t)
 	r.report(sysfstest.GPUServer(), vanishes, "gpu-4")
-	address := cluster.FreeAddress()
+	address := testenv.FreeAddress()
 	r.Run(binary, "--listen="+address, "--insecure", "--planner="+r.planner.Address)
 	shipped, err := os.ReadFile(filepath.Join(example, "scheduler.yaml"))
 	require.NoError(t, err)

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 

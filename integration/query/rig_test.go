@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/scan"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/internal/rpc"
@@ -36,7 +36,7 @@ type rig struct {
 	*clustertest.Cluster
 
 	t       *testing.T
-	planner *cluster.Service
+	planner *testenv.Service
 	client  pb.PlannerServiceClient
 	probes  *simulate.Fleet
 }
@@ -44,7 +44,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	r := &rig{Cluster: clustertest.Start(t), t: t}
-	r.InstallCRDs(filepath.Join(cluster.Root(), "integration", "network", "testdata", "multus-crd.yaml"))
+	r.InstallCRDs(filepath.Join(testenv.Root(), "integration", "network", "testdata", "multus-crd.yaml"))
 	blocks := map[string]string{"gpu-1": "a", "gpu-2": "a", "gpu-3": "a", "gpu-4": "b", "gpu-5": "b", "cpu-1": "", "new-1": ""}
 	for name, block := range blocks {
 		r.addNode(name, block)
@@ -129,7 +129,7 @@ func (r *rig) settle() {
 // muster returns all that the command prints, and its exit code. It runs in testdata.
 func (r *rig) muster(args ...string) (string, int) {
 	r.t.Helper()
-	command := exec.CommandContext(r.t.Context(), cluster.Binary("muster"), args...)
+	command := exec.CommandContext(r.t.Context(), testenv.Binary("muster"), args...)
 	if !slices.Contains([]string{"accept", "override", "release"}, args[0]) && !slices.Contains(args, "--snapshot") {
 		command.Args = slices.Insert(command.Args, 2, "--insecure", "--planner="+r.planner.Address)
 	}

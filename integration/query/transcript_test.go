@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -142,7 +142,7 @@ func TestADayWithMuster(t *testing.T) {
 // blocks returns a page's fenced blocks in one language.
 func blocks(t *testing.T, page, language string) (found []string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", page))
+	text, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", page))
 	require.NoError(t, err)
 	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(text, -1) {
 		found = append(found, string(match[1]))

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/grpc"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -48,8 +48,8 @@ func TestSimulateWaitsForThePlannerAndFollowsNodes(t *testing.T) {
 	tree, err := sysfstest.PlainVM().Write(t.TempDir())
 	require.NoError(t, err)
 	c.Apply("{apiVersion: v1, kind: Node, metadata: {name: early}}")
-	address := cluster.FreeAddress()
-	simulator := c.Run(cluster.Binary("muster"), "simulate", "--insecure", "--planner", address, "--sysroot", tree.Root)
+	address := testenv.FreeAddress()
+	simulator := c.Run(testenv.Binary("muster"), "simulate", "--insecure", "--planner", address, "--sysroot", tree.Root)
 	require.Eventually(t, func() bool { return simulator.Log() != "" }, time.Minute, 50*time.Millisecond)
 	require.Contains(t, simulator.Log(), "still waiting for the planner")
 

@@ -17,8 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
@@ -32,7 +32,7 @@ type services struct {
 }
 
 type replica struct {
-	planner, executor *cluster.Service
+	planner, executor *testenv.Service
 	// reports is where probes find the planner.
 	reports string
 }
@@ -99,7 +99,7 @@ func (s *services) faults() []fault {
 	}
 }
 
-func crash(ctx context.Context, p *cluster.Process) error {
+func crash(ctx context.Context, p *testenv.Process) error {
 	select {
 	case <-p.Exited():
 		return errors.New(p.Name + " had already exited by itself")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
 // relay passes TCP connections on to an address, so that they can be cut.
@@ -21,7 +21,7 @@ type relay struct {
 }
 
 func startRelay(t *testing.T, target string) *relay {
-	r := &relay{address: cluster.FreeAddress()}
+	r := &relay{address: testenv.FreeAddress()}
 	listener, err := net.Listen("tcp", r.address)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close(); r.cut() })

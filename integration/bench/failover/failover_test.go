@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 // BenchmarkFailover times from the signal to the leader until a change made just after it lands on a
@@ -30,7 +30,7 @@ func BenchmarkFailover(b *testing.B) {
 	follower := c.StartPlanner(flags...)
 
 	round := 0
-	measure := func(end func(*cluster.Process) error) func(*testing.B) {
+	measure := func(end func(*testenv.Process) error) func(*testing.B) {
 		return func(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
@@ -52,8 +52,8 @@ func BenchmarkFailover(b *testing.B) {
 			}
 		}
 	}
-	b.Run("stopped", measure((*cluster.Process).Stop))
-	b.Run("killed", measure(func(p *cluster.Process) error { p.Kill(); return nil }))
+	b.Run("stopped", measure((*testenv.Process).Stop))
+	b.Run("killed", measure(func(p *testenv.Process) error { p.Kill(); return nil }))
 }
 
 func awaitEcho(b *testing.B, c *clustertest.Cluster, queries pb.PlannerServiceClient, value string) {

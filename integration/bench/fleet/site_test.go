@@ -24,8 +24,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
 	"github.com/nodemuster/nodemuster/services/planner/cache"
@@ -79,7 +79,7 @@ type site struct {
 
 	b                 *testing.B
 	size              int
-	executor, planner *cluster.Service
+	executor, planner *testenv.Service
 
 	changed *sync.Cond
 	nodes   map[string]nodeState
@@ -175,7 +175,7 @@ func (s *site) runJob() {
 	s.b.ReportMetric(0, "ns/op")
 }
 
-func requestsBesidesLeases(requests cluster.Requests) (sum int) {
+func requestsBesidesLeases(requests testenv.Requests) (sum int) {
 	for request, count := range requests {
 		if request.Verb != "WATCH" && request.Resource != "leases" && request.Resource != "" {
 			sum += count
@@ -184,7 +184,7 @@ func requestsBesidesLeases(requests cluster.Requests) (sum int) {
 	return sum
 }
 
-func peakMiB(b *testing.B, service *cluster.Service) float64 {
+func peakMiB(b *testing.B, service *testenv.Service) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", service.PID()))
 	require.NoError(b, err)
 	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]))

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
@@ -36,7 +36,7 @@ func converge(b *testing.B, count int) {
 	b.StopTimer()
 	defer b.StartTimer()
 	c := clustertest.Start(b)
-	c.InstallCRDs(filepath.Join(cluster.Root(), "integration", "network", "testdata", "multus-crd.yaml"))
+	c.InstallCRDs(filepath.Join(testenv.Root(), "integration", "network", "testdata", "multus-crd.yaml"))
 	networks := c.Dynamic.Resource(v1alpha1.KindDeviceNetwork.Resource()).Namespace("default")
 	var creating errgroup.Group
 	creating.SetLimit(16)

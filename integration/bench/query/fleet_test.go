@@ -13,8 +13,8 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
 
@@ -23,7 +23,7 @@ type site struct {
 	*clustertest.Cluster
 
 	size    int
-	planner *cluster.Service
+	planner *testenv.Service
 	client  pb.PlannerServiceClient
 }
 

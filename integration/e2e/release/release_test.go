@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
-	"github.com/nodemuster/nodemuster/integration/cluster/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -25,7 +25,7 @@ func run(t *testing.T, program string, args ...string) {
 }
 
 func TestGoInstall(t *testing.T) {
-	checkout, repository, bin := cluster.Root(), t.TempDir(), t.TempDir()
+	checkout, repository, bin := testenv.Root(), t.TempDir(), t.TempDir()
 	t.Chdir(t.TempDir())
 	// A repository of its own, so that what is tested is the working tree.
 	run(t, "git", "init", "--bare", "--initial-branch=main", repository)
@@ -47,7 +47,7 @@ func TestGoInstall(t *testing.T) {
 }
 
 func TestArchive(t *testing.T) {
-	archives, err := filepath.Glob(filepath.Join(cluster.Root(), ".cache", "e2e", "nodemuster-*.tar.gz"))
+	archives, err := filepath.Glob(filepath.Join(testenv.Root(), ".cache", "e2e", "nodemuster-*.tar.gz"))
 	require.NoError(t, err)
 	require.Len(t, archives, 1, "run this through `make e2e`")
 	unpacked := t.TempDir()

@@ -1,4 +1,4 @@
-// Package clustertest is package cluster for tests and benchmarks: an error fails the test, what a
+// Package clustertest is package testenv for tests and benchmarks: an error fails the test, what a
 // test starts ends with it, and a failed test shows the logs.
 package clustertest
 
@@ -9,12 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 
-	"github.com/nodemuster/nodemuster/integration/cluster"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
 // Cluster is a cluster as one test sees it. The embedded Cluster has the forms that return errors.
 type Cluster struct {
-	*cluster.Cluster
+	*testenv.Cluster
 
 	tb testing.TB
 }
@@ -22,7 +22,7 @@ type Cluster struct {
 // Start starts a cluster for this test alone. That takes seconds, so prefer Use for small tests.
 func Start(tb testing.TB, apiServerFlags ...string) *Cluster {
 	tb.Helper()
-	c, err := cluster.Start(tb.Context(), apiServerFlags...)
+	c, err := testenv.Start(tb.Context(), apiServerFlags...)
 	require.NoError(tb, err)
 	tb.Cleanup(func() { assert.NoError(tb, c.Stop()) })
 	return Use(tb, c)
@@ -30,7 +30,7 @@ func Start(tb testing.TB, apiServerFlags ...string) *Cluster {
 
 // Use lends a test a cluster that a parent test or TestMain started. The processes that start on it
 // during the test are killed at its end; the objects that it makes stay.
-func Use(tb testing.TB, c *cluster.Cluster) *Cluster {
+func Use(tb testing.TB, c *testenv.Cluster) *Cluster {
 	tb.Helper()
 	before := len(c.Processes())
 	tb.Cleanup(func() {
@@ -83,43 +83,43 @@ func (c *Cluster) Muster(args ...string) string {
 }
 
 // Run starts a program in the background.
-func (c *Cluster) Run(path string, args ...string) *cluster.Process {
+func (c *Cluster) Run(path string, args ...string) *testenv.Process {
 	c.tb.Helper()
 	return must(c.Cluster.Run(path, args...))(c.tb)
 }
 
 // StartExecutor starts an executor, and waits until it is ready.
-func (c *Cluster) StartExecutor(flags ...string) *cluster.Service {
+func (c *Cluster) StartExecutor(flags ...string) *testenv.Service {
 	c.tb.Helper()
 	return must(c.Cluster.StartExecutor(c.tb.Context(), flags...))(c.tb)
 }
 
 // StartPlanner starts a planner, and waits until it listens.
-func (c *Cluster) StartPlanner(flags ...string) *cluster.Service {
+func (c *Cluster) StartPlanner(flags ...string) *testenv.Service {
 	c.tb.Helper()
 	return must(c.Cluster.StartPlanner(c.tb.Context(), flags...))(c.tb)
 }
 
 // StartProbe starts a node's probe, and waits until it listens.
-func (c *Cluster) StartProbe(node string, flags ...string) *cluster.Service {
+func (c *Cluster) StartProbe(node string, flags ...string) *testenv.Service {
 	c.tb.Helper()
 	return must(c.Cluster.StartProbe(c.tb.Context(), node, flags...))(c.tb)
 }
 
 // StartScheduler starts a real kube-scheduler.
-func (c *Cluster) StartScheduler() *cluster.Process {
+func (c *Cluster) StartScheduler() *testenv.Process {
 	c.tb.Helper()
 	return must(c.Cluster.StartScheduler())(c.tb)
 }
 
 // Requests reads the API server's request counts.
-func (c *Cluster) Requests() cluster.Requests {
+func (c *Cluster) Requests() testenv.Requests {
 	c.tb.Helper()
 	return must(c.Cluster.Requests(c.tb.Context()))(c.tb)
 }
 
 // Dial returns a connection to a service, which ends with the test.
-func (c *Cluster) Dial(service *cluster.Service) *grpc.ClientConn {
+func (c *Cluster) Dial(service *testenv.Service) *grpc.ClientConn {
 	c.tb.Helper()
 	conn := must(service.Dial())(c.tb)
 	c.tb.Cleanup(func() { _ = conn.Close() })

@@ -1,6 +1,6 @@
-// Package cluster runs a real Kubernetes control plane and the project's own binaries as child
+// Package testenv runs a real Kubernetes control plane and the project's own binaries as child
 // processes on loopback, for tests, benchmarks and the demo. Package clustertest wraps it for tests.
-package cluster
+package testenv
 
 import (
 	"context"
