@@ -37,6 +37,7 @@ func testExamples(t *testing.T, c *clustertest.Cluster) {
 	c.StartPlanner("--executor=" + c.StartExecutor().Address)
 	t.Run("local volumes", func(t *testing.T) { localVolumes(t, newSite(t, clustertest.Use(t, c.Cluster))) })
 	t.Run("volumes in use", func(t *testing.T) { volumesInUse(t, newSite(t, clustertest.Use(t, c.Cluster))) })
+	t.Run("volumes of live machines", func(t *testing.T) { volumesOfLiveMachines(t, newSite(t, clustertest.Use(t, c.Cluster))) })
 	t.Run("custom resource", func(t *testing.T) { customResource(t, newSite(t, clustertest.Use(t, c.Cluster))) })
 }
 

@@ -65,7 +65,7 @@ func mixedFleet(t *testing.T, s *site, _ *gate) {
 	s.assertAlive(s.backends, "gce", "metal", "stays", "typo")
 	assert.WithinDuration(t, s.awaitRecord(s.backends, "gce", true).Stale.Since.Add(24*time.Hour), status.NextDeadline.Time, time.Second)
 	assert.Equal(t, []v1alpha1.TargetFailure{{
-		Object: "Backend " + s.name + "/typo", Reason: "Unbound", Message: fmt.Sprintf("nodeName gave %q, and no such node has been seen", s.node("typo")),
+		Object: "Backend " + s.name + "/typo", Reason: "Unbound", Message: fmt.Sprintf("nodeName gave %q, and there is no such node", s.node("typo")),
 	}}, status.Failures)
 	s.AwaitEvents(s.t, s.name, "aws", "Normal Bound", "Normal Stale", "Normal Deleted")
 }

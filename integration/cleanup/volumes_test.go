@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
@@ -50,7 +51,7 @@ func volumesInUse(t *testing.T, s *site) {
 	require.NoError(t, s.Helm(t.Context(), cleanupKinds("persistentvolumes", "persistentvolumeclaims")))
 	s.addNode("new", "old-machine", "")
 	s.addNode("gone", "gone-machine", "")
-	for _, name := range []string{"running", "initialising", "cannot-mount", "finished", "reported"} {
+	for _, name := range []string{"running", "initialising", "cannot-mount", "finished", "reported", "waited", "protected"} {
 		s.addVolume(name, "local", s.addClaim(name), s.hostname("new"))
 	}
 	s.addVolume("dead-pod", "local", s.addClaim("dead-pod"), s.hostname("gone"))
@@ -59,17 +60,22 @@ func volumesInUse(t *testing.T, s *site) {
 	pending := s.addClaim("bound-late")
 	s.addUser("dead-pod", "gone", "{phase: Running}")
 	s.addUser("reported", "new", "{phase: Running}")
+	s.addUser("waited", "new", "{phase: Pending}")
+	patient := *s
+	patient.name = "claims"
+	patient.addPolicy(fmt.Sprintf(`nodeName: '"%s"', target: {apiVersion: v1, kind: PersistentVolumeClaim, namespaces: [%s], when: object.metadata.name == "protected"}`, s.node("new"), s.name))
+	patient.awaitRecord(s.claims(), "protected", false)
 
 	p := example(s, "cleanup-local-volumes.yaml", "local-volumes")
 	p.editPolicy("maxMissingNodes: 2, target: {selector: {matchLabels: {site: " + s.name + "}}}")
-	for _, name := range []string{"running", "initialising", "cannot-mount", "finished", "reported", "dead-pod", "bound-late", "made-late"} {
+	for _, name := range []string{"running", "initialising", "cannot-mount", "finished", "reported", "waited", "protected", "dead-pod", "bound-late", "made-late"} {
 		p.awaitRecord(s.volumes(), name, false)
 	}
 	time.Sleep(time.Second) // Creation times are in whole seconds, and the new Node must be younger than the pod "reported".
 	s.removeNode("gone")
 	s.removeNode("new")
 	s.addNode("new", "new-machine", "")
-	p.awaitCounts(counts{Stale: 8})
+	p.awaitCounts(counts{Stale: 10})
 
 	s.bindVolume("bound-late", pending)
 	s.bindVolume("made-late", s.addClaim("made-late"))
@@ -77,12 +83,17 @@ func volumesInUse(t *testing.T, s *site) {
 	s.addUser("initialising", "new", "{phase: Pending, initContainerStatuses: [{name: init, image: none, imageID: '', ready: false, restartCount: 0, state: {running: {}}}]}")
 	s.addUser("cannot-mount", "new", "{phase: Pending}")
 	s.addUser("finished", "new", "{phase: Succeeded}")
+	s.patch(s.pods, "waited", fmt.Sprintf("status: {phase: Running, startTime: %q}", time.Now().Format(time.RFC3339)), "status")
 	p.editPolicy("mode: Immediate")
 
-	p.awaitCounts(counts{Bound: 3, Unbound: 1, Stale: 1, Blocked: 3})
-	p.awaitCondition("Degraded", fmt.Sprintf("PersistentVolume reported: pod %s/reported uses it, and is reported to be running on node %s", s.name, s.node("new")))
+	p.awaitCounts(counts{Bound: 4, Unbound: 1, Stale: 2, Blocked: 3})
+	p.awaitStatus(func(t *assert.CollectT, status v1alpha1.CleanupPolicyStatus) {
+		require.Greater(t, len(status.Failures), 1)
+		assert.Contains(t, status.Failures[0].Message, "CleanupPolicy claims has bound its claim")
+		assert.Equal(t, fmt.Sprintf("pod %s/reported uses it, and is reported to be running on node %s", s.name, s.node("new")), status.Failures[1].Message)
+	})
 	for _, in := range []dynamic.ResourceInterface{s.volumes(), s.claims()} {
-		s.assertAlive(in, "running", "initialising", "bound-late", "made-late", "reported")
+		s.assertAlive(in, "running", "initialising", "bound-late", "made-late", "reported", "waited", "protected")
 		for _, name := range []string{"cannot-mount", "finished", "dead-pod"} {
 			assert.NotNil(t, s.get(in, name).GetDeletionTimestamp(), name)
 		}
@@ -92,5 +103,39 @@ func volumesInUse(t *testing.T, s *site) {
 
 	s.patch(s.pods, "reported", "status: {phase: Failed}", "status")
 	clustertest.Eventually(t, func(t *assert.CollectT) { assert.NotNil(t, s.get(s.claims(), "reported").GetDeletionTimestamp()) })
+	s.remove(s.policies, p.name)
+	s.remove(s.policies, patient.name)
+}
+
+func volumesOfLiveMachines(t *testing.T, s *site) {
+	addNode := func(name, machine string) {
+		s.addNode(name, machine, "")
+		s.patch(s.core("nodes", ""), s.node(name), "status: {nodeInfo: {machineID: "+machine+"}}", "status")
+	}
+	addNode("replaced", "old-machine")
+	addNode("short", "renamed-machine")
+	s.addVolume("used-for-a-while", "local", s.addClaim("used-for-a-while"), s.hostname("replaced"))
+	s.addVolume("renamed", "local", s.addClaim("renamed"), s.hostname("short"))
+	p := example(s, "cleanup-local-volumes.yaml", "local-volumes")
+	p.editPolicy("gracePeriod: 1m, maxMissingNodes: 2, target: {selector: {matchLabels: {site: " + s.name + "}}}")
+	p.awaitCounts(counts{Bound: 2})
+	p.awaitRecord(s.volumes(), "used-for-a-while", false)
+	time.Sleep(time.Second) // Creation times are in whole seconds, and the new Nodes must be the younger.
+	s.removeNode("replaced")
+	s.removeNode("short")
+	addNode("replaced", "new-machine")
+	addNode("long", "renamed-machine")
+	p.awaitCounts(counts{Stale: 2})
+
+	s.addUser("used-for-a-while", "replaced", "{phase: Running}")
+	p.awaitRecord(s.volumes(), "used-for-a-while", false)
+	s.patch(s.pods, "used-for-a-while", "status: {phase: Succeeded}", "status")
+	p.editPolicy("mode: Immediate")
+	status := p.awaitCounts(counts{Bound: 1, Stale: 1})
+	assert.Equal(t, "its machine is now node "+s.node("long")+", so its data is still there", status.Deletions[0].Held)
+	s.assertAlive(s.volumes(), "used-for-a-while", "renamed")
+
+	s.removeNode("long")
+	p.awaitCounts(counts{Bound: 1, Blocked: 1})
 	s.remove(s.policies, p.name)
 }

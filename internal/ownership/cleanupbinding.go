@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
+	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -35,6 +38,8 @@ type Binding struct {
 	Hostname    string    `json:"hostname,omitempty"`
 	Provider    string    `json:"provider,omitempty"`
 	Machine     MachineID `json:"machine,omitzero"`
+	// Cloned is set if another machine had the same machineID while the node was there. It may have none by the time of a replacement.
+	Cloned bool `json:"cloned,omitempty"`
 	// Claim is what ClaimOf gave for a PersistentVolume while its node was there. It is empty for other kinds.
 	Claim    string    `json:"claim,omitempty"`
 	Stale    StaleMark `json:"stale,omitzero"`
@@ -62,7 +67,7 @@ type Recovery struct {
 // IsReplacedBy reports whether a Node is a new one, on a different machine.
 // The flag sharesMachineID says whether any other Node has that Node's machineID.
 func (b *Binding) IsReplacedBy(nodeUID string, machine MachineID, sharesMachineID bool) bool {
-	return nodeUID != b.NodeUID && b.Machine.Differs(machine, b.Node, sharesMachineID)
+	return nodeUID != b.NodeUID && b.Machine.Differs(machine, b.Node, sharesMachineID || b.Cloned)
 }
 
 // Unclaimed is the Claim of a PersistentVolume that no claim has.
@@ -77,6 +82,22 @@ func ClaimOf(volume *unstructured.Unstructured) string {
 // IsClaimedAnew reports whether a volume has a claim other than the one it had when its node was last seen.
 func (b *Binding) IsClaimedAnew(claim string) bool {
 	return b.Claim != "" && claim != Unclaimed && claim != b.Claim
+}
+
+// OtherBindings returns, sorted, the policies other than the named one that have a record on an object, and
+// whether any of them has marked it. A record that cannot be read counts, and one copied from another object does not.
+func OtherBindings(object metav1.Object, except string) (policies []string, marked bool) {
+	for key, text := range object.GetAnnotations() {
+		policy, isRecord := strings.CutPrefix(key, BindingPrefix)
+		if !isRecord || policy == except {
+			continue
+		}
+		if binding, err := ParseBinding(text); err != nil || binding.TargetUID == string(object.GetUID()) {
+			policies, marked = append(policies, policy), marked || binding.IsStale()
+		}
+	}
+	slices.Sort(policies)
+	return policies, marked
 }
 
 // IsStale reports whether the binding carries a mark. A nil one does not.

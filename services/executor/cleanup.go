@@ -7,7 +7,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
@@ -45,6 +44,9 @@ func (e *Executor) applyCleanup(ctx context.Context, action *pb.CleanupAction) (
 	}
 	switch step := action.GetStep().(type) {
 	case *pb.CleanupAction_Record_:
+		if step.Record.GetInspect() {
+			return target.GetResourceVersion(), w.inspect(ctx)
+		}
 		return w.record(ctx, step.Record)
 	case *pb.CleanupAction_Delete_:
 		err = w.delete(ctx, step.Delete)
@@ -61,32 +63,37 @@ func (e *Executor) applyCleanup(ctx context.Context, action *pb.CleanupAction) (
 
 var errPolicyGone = stale("the policy no longer exists")
 
-// livePolicy returns the policy's spec, provided that it is the one planned with, and that it enforces.
-func (w *cleanupWrite) livePolicy(ctx context.Context) (*v1alpha1.CleanupPolicySpec, error) {
-	fields, err := w.cluster.Resource(v1alpha1.KindCleanupPolicy.Resource()).Get(ctx, w.policyRef.GetName(), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, errPolicyGone
+// liveGrant reads what the policy allows, provided that it is still the version that was planned with.
+func (w *cleanupWrite) liveGrant(ctx context.Context) (grant ownership.CleanupGrant, err error) {
+	live, err := w.livePolicy(ctx, w.policyRef.GetName())
+	switch {
+	case err != nil:
+		return grant, err
+	case live == nil || string(live.GetUID()) != w.policyRef.GetUid():
+		return grant, errPolicyGone
+	case live.GetGeneration() != w.policyRef.GetGeneration():
+		return grant, stale("the policy is now at generation %d", live.GetGeneration())
+	}
+	policy, err := v1alpha1.Decode[v1alpha1.CleanupPolicy](live)
+	if err == nil {
+		grant, err = ownership.GrantOf(policy, w.kind)
 	}
 	if err != nil {
+		return grant, refused("%v", err)
+	}
+	return grant, nil
+}
+
+// livePolicy returns nil for a policy that does not exist, or is being deleted.
+func (w *cleanupWrite) livePolicy(ctx context.Context, name string) (*unstructured.Unstructured, error) {
+	live, err := w.cluster.Resource(v1alpha1.KindCleanupPolicy.Resource()).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err), err == nil && live.GetDeletionTimestamp() != nil:
+		return nil, nil
+	case err != nil:
 		return nil, fmt.Errorf("reading the policy: %w", err)
 	}
-	var live v1alpha1.CleanupPolicy
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields.Object, &live); err != nil {
-		return nil, refused("reading the policy: %v", err)
-	}
-	switch {
-	case string(live.UID) != w.policyRef.GetUid() || live.DeletionTimestamp != nil:
-		return nil, errPolicyGone
-	case live.Generation != w.policyRef.GetGeneration():
-		return nil, stale("the policy is now at generation %d", live.Generation)
-	case live.Spec.DryRun:
-		return nil, refused("the policy is a dry run")
-	case live.Spec.Mode == v1alpha1.CleanupDisabled:
-		return nil, refused("the policy is disabled")
-	case live.Spec.Target.GroupVersionKind().GroupKind() != w.kind:
-		return nil, refused("the policy does not name the kind %s", w.kind)
-	}
-	return &live.Spec, nil
+	return live, nil
 }
 
 // liveTarget returns errGone when the target is gone, even if another object has its name.

@@ -16,12 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/pager"
 
-	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// delete takes nothing on the planner's word but the time. It reads the node last, as that is the likeliest to change.
+// delete checks again everything that the planner decided on, except that the wait is over.
+// It reads the Node late, because that is the likeliest to change.
 func (w *cleanupWrite) delete(ctx context.Context, step *pb.CleanupAction_Delete) error {
 	target, err := w.liveTarget(ctx)
 	switch {
@@ -39,23 +39,25 @@ func (w *cleanupWrite) delete(ctx context.Context, step *pb.CleanupAction_Delete
 	if !binding.IsStaleFor(w.policyRef.GetUid()) {
 		return refused("this policy has not marked the target Stale")
 	}
-	spec, err := w.livePolicy(ctx)
+	grant, err := w.liveGrant(ctx)
 	if err != nil {
 		return err
 	}
-	if err := w.checkOtherPolicies(ctx, target, step.GetAgreedPolicies()); err != nil {
+	if objector, err := w.objectingPolicy(ctx, target, step.GetAgreedPolicies()); err != nil {
 		return err
+	} else if objector != "" {
+		return stale("CleanupPolicy %s has bound the target too, and has not agreed", objector)
 	}
 	use, err := w.readUse(ctx, target)
 	if err != nil {
 		return err
 	}
-	nodes, err := w.nodesAnswering(ctx, binding, spec)
+	nodes, err := w.nodesAnswering(ctx, binding, grant)
 	if err != nil {
 		return err
 	}
 	for _, node := range nodes {
-		if !spec.DeleteIfReplaced {
+		if !grant.IfReplaced {
 			return stale("node %s exists", node.Name)
 		}
 		if err := w.checkReplaced(ctx, binding, &node); err != nil {
@@ -70,7 +72,7 @@ func (w *cleanupWrite) delete(ctx context.Context, step *pb.CleanupAction_Delete
 	if w.kind == (schema.GroupKind{Kind: "Pod"}) && len(nodes) == 0 {
 		options.GracePeriodSeconds = new(int64) // No kubelet is left to end a graceful one.
 	}
-	if spec.DeleteClaim {
+	if grant.WithClaim {
 		if err := w.deleteClaim(ctx, target, use.claim); err != nil {
 			return err
 		}
@@ -78,28 +80,22 @@ func (w *cleanupWrite) delete(ctx context.Context, step *pb.CleanupAction_Delete
 	return w.targets.Delete(ctx, target.GetName(), options)
 }
 
-// checkOtherPolicies makes sure that the planner has asked every other policy that has a record on the target, as it is now.
-func (w *cleanupWrite) checkOtherPolicies(ctx context.Context, target *unstructured.Unstructured, agreed []*pb.ObjectRef) error {
-	for key, text := range target.GetAnnotations() {
-		name, isRecord := strings.CutPrefix(key, ownership.BindingPrefix)
-		if !isRecord || key == w.annotation() {
-			continue
+// objectingPolicy names another policy that has a record on an object and is not among the agreed ones in its present version, if there is one.
+func (w *cleanupWrite) objectingPolicy(ctx context.Context, object metav1.Object, agreed []*pb.ObjectRef) (string, error) {
+	others, _ := ownership.OtherBindings(object, w.policyRef.GetName())
+	for _, name := range others {
+		live, err := w.livePolicy(ctx, name)
+		if err != nil {
+			return "", err
 		}
-		if binding, err := ownership.ParseBinding(text); err == nil && binding.TargetUID != string(target.GetUID()) {
-			continue
-		}
-		live, err := w.cluster.Resource(v1alpha1.KindCleanupPolicy.Resource()).Get(ctx, name, metav1.GetOptions{})
-		switch {
-		case isAbsent(err, name):
-		case err != nil:
-			return unanswered("reading CleanupPolicy "+name, err)
-		case live.GetDeletionTimestamp() == nil && !slices.ContainsFunc(agreed, func(ref *pb.ObjectRef) bool {
+		isLive := func(ref *pb.ObjectRef) bool {
 			return ref.GetUid() == string(live.GetUID()) && ref.GetGeneration() == live.GetGeneration()
-		}):
-			return stale("CleanupPolicy %s has bound the target too, and has not agreed", name)
+		}
+		if live != nil && !slices.ContainsFunc(agreed, isLive) {
+			return name, nil
 		}
 	}
-	return nil
+	return "", nil
 }
 
 // checkReplaced makes sure that a Node is on another machine than the binding's.
@@ -160,9 +156,9 @@ func deletionOf(object metav1.Object) metav1.DeleteOptions {
 }
 
 // nodesAnswering reads the Nodes that have a binding's name or, where the policy goes by that, its hostname.
-func (w *cleanupWrite) nodesAnswering(ctx context.Context, binding *ownership.Binding, spec *v1alpha1.CleanupPolicySpec) ([]corev1.Node, error) {
+func (w *cleanupWrite) nodesAnswering(ctx context.Context, binding *ownership.Binding, grant ownership.CleanupGrant) ([]corev1.Node, error) {
 	var nodes []corev1.Node
-	if spec.Hostname != "" {
+	if grant.ByHostname {
 		selector, err := labels.ValidatedSelectorFromSet(labels.Set{corev1.LabelHostname: binding.Hostname})
 		if err != nil || binding.Hostname == "" {
 			return nil, refused("the target's record has no valid hostname")

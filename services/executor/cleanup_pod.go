@@ -33,7 +33,7 @@ func (w *cleanupWrite) reap(ctx context.Context, step *pb.CleanupAction_Reap) er
 	case pod.Spec.NodeName != step.GetNode():
 		return refused("the pod is not on node %s", step.GetNode())
 	}
-	spec, err := w.livePolicy(ctx)
+	grant, err := w.liveGrant(ctx)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (w *cleanupWrite) reap(ctx context.Context, step *pb.CleanupAction_Reap) er
 		return err
 	}
 
-	kept := slices.DeleteFunc(slices.Clone(pod.Finalizers), func(name string) bool { return slices.Contains(spec.PodFinalizers, name) })
+	kept := slices.DeleteFunc(slices.Clone(pod.Finalizers), func(name string) bool { return slices.Contains(grant.PodFinalizers, name) })
 	if len(kept) < len(pod.Finalizers) {
 		patch, err := json.Marshal(kube.MetadataPatch{Metadata: kube.PatchedMetadata{
 			UID: string(pod.UID), ResourceVersion: pod.ResourceVersion, Finalizers: kept,

@@ -25,7 +25,7 @@ func (w *cleanupWrite) record(ctx context.Context, step *pb.CleanupAction_Record
 		}
 	}
 	// A deleted policy may still take back its marks.
-	if _, err := w.livePolicy(ctx); err != nil && (!errors.Is(err, errPolicyGone) || binding.IsStale()) {
+	if _, err := w.liveGrant(ctx); err != nil && (!errors.Is(err, errPolicyGone) || binding.IsStale()) {
 		return "", err
 	}
 	label := ""

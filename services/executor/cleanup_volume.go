@@ -1,7 +1,9 @@
 package executor
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -88,6 +91,35 @@ func isRunning(pod *corev1.Pod) bool {
 	}
 }
 
+// lastStart is when a kubelet last started the pod or one of its containers. A pod is often created long before that, while it waits for its node.
+func lastStart(pod *corev1.Pod) time.Time {
+	times := []time.Time{pod.CreationTimestamp.Time, ptr.Deref(pod.Status.StartTime, metav1.Time{}).Time}
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		times = append(times, ptr.Deref(container.State.Running, corev1.ContainerStateRunning{}).StartedAt.Time)
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
+}
+
+// inspect writes nothing. It ends with errInUse if the volume has come into use, and otherwise as unchanged.
+func (w *cleanupWrite) inspect(ctx context.Context) error {
+	target, err := w.liveTarget(ctx)
+	if err != nil {
+		return err
+	}
+	binding, err := w.bindingOf(target)
+	if err != nil || !binding.IsStale() {
+		return cmp.Or[error](err, errUnchanged)
+	}
+	use, err := w.readUse(ctx, target)
+	if err != nil {
+		return err
+	}
+	if err := w.checkUnused(ctx, use, binding, nil); errors.Is(err, errInUse) {
+		return err
+	}
+	return errUnchanged // Whatever else stands in the way is reported when the deletion is due.
+}
+
 // checkUnused makes sure that a volume was not claimed after its node went, and that no pod on a live node uses it.
 // Replacements are the Nodes that have taken the lost one's name or hostname.
 func (w *cleanupWrite) checkUnused(ctx context.Context, use volumeUse, binding *ownership.Binding, replacements []corev1.Node) error {
@@ -101,7 +133,7 @@ func (w *cleanupWrite) checkUnused(ctx context.Context, use volumeUse, binding *
 		case isAbsent(err, pod.Spec.NodeName):
 		case err != nil:
 			return unanswered("checking the node of pod "+pod.Name, err)
-		case pod.CreationTimestamp.Before(&node.CreationTimestamp):
+		case lastStart(pod).Before(node.CreationTimestamp.Time):
 			// The pod's status may be the old machine's last word, which the new kubelet will soon correct.
 			return refused("pod %s/%s uses it, and is reported to be running on node %s", pod.Namespace, pod.Name, node.Name)
 		default:
@@ -115,6 +147,11 @@ func (w *cleanupWrite) checkUnused(ctx context.Context, use volumeUse, binding *
 func (w *cleanupWrite) deleteClaim(ctx context.Context, volume *unstructured.Unstructured, claim *corev1.PersistentVolumeClaim) error {
 	if claim == nil || claim.DeletionTimestamp != nil {
 		return nil
+	}
+	if objector, err := w.objectingPolicy(ctx, claim, nil); err != nil {
+		return err
+	} else if objector != "" {
+		return refused("CleanupPolicy %s has bound its claim, so the volume waits until that policy has deleted the claim", objector)
 	}
 	// The claim stays if the volume has changed, or if admission protects it.
 	rehearsal := deletionOf(volume)

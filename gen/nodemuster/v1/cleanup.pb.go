@@ -160,7 +160,9 @@ type CleanupAction_Record struct {
 	// The annotation's value. Empty removes it.
 	Binding string `protobuf:"bytes,1,opt,name=binding,proto3" json:"binding,omitempty"`
 	// Whether the target is to carry the label.
-	Stale         bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
+	Stale bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
+	// Write nothing, as the record is in place, and only check whether the volume has come into use.
+	Inspect       bool `protobuf:"varint,3,opt,name=inspect,proto3" json:"inspect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +207,13 @@ func (x *CleanupAction_Record) GetBinding() string {
 func (x *CleanupAction_Record) GetStale() bool {
 	if x != nil {
 		return x.Stale
+	}
+	return false
+}
+
+func (x *CleanupAction_Record) GetInspect() bool {
+	if x != nil {
+		return x.Inspect
 	}
 	return false
 }
@@ -315,17 +324,18 @@ var File_nodemuster_v1_cleanup_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_cleanup_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnodemuster/v1/cleanup.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1anodemuster/v1/object.proto\"\xea\x04\n" +
+	"\x1bnodemuster/v1/cleanup.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1anodemuster/v1/object.proto\"\x84\x05\n" +
 	"\rCleanupAction\x128\n" +
 	"\x06policy\x18\x01 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x06policy\x128\n" +
 	"\x06target\x18\x02 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x06target\x12?\n" +
 	"\bresource\x18\x03 \x01(\tB#\xbaH r\x1e2\x1c^[a-z]([-a-z0-9]*[a-z0-9])?$R\bresource\x12=\n" +
 	"\x06record\x18\x04 \x01(\v2#.nodemuster.v1.CleanupAction.RecordH\x00R\x06record\x12=\n" +
 	"\x06delete\x18\x05 \x01(\v2#.nodemuster.v1.CleanupAction.DeleteH\x00R\x06delete\x127\n" +
-	"\x04reap\x18\x06 \x01(\v2!.nodemuster.v1.CleanupAction.ReapH\x00R\x04reap\x1a8\n" +
+	"\x04reap\x18\x06 \x01(\v2!.nodemuster.v1.CleanupAction.ReapH\x00R\x04reap\x1aR\n" +
 	"\x06Record\x12\x18\n" +
 	"\abinding\x18\x01 \x01(\tR\abinding\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\x1aK\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\x12\x18\n" +
+	"\ainspect\x18\x03 \x01(\bR\ainspect\x1aK\n" +
 	"\x06Delete\x12A\n" +
 	"\x0fagreed_policies\x18\x01 \x03(\v2\x18.nodemuster.v1.ObjectRefR\x0eagreedPolicies\x1aW\n" +
 	"\x04Reap\x122\n" +

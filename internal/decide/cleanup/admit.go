@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 const (
@@ -26,7 +27,7 @@ type Admission struct {
 	Now bool
 }
 
-// Admit weighs one decision against all of the policy's nodes.
+// Admit says when a target may be deleted, given what has become of all the policy's nodes.
 func (p *Policy) Admit(totals *Totals, d Decision, now time.Time) Admission {
 	if d.State != Stale || p.Mode == v1alpha1.CleanupDisabled {
 		return Admission{}
@@ -43,6 +44,22 @@ func (p *Policy) Admit(totals *Totals, d Decision, now time.Time) Admission {
 	}
 	recovered := p.RecoveryEnds(totals, d)
 	return Admission{At: later(d.Deadline, recovered), Now: p.isDue(d, now) && !now.Before(recovered)}
+}
+
+// inspections is how often in one grace period a waiting volume is checked for use.
+const inspections = 12
+
+// NextInspection returns when to check next whether a waiting volume has come into use on the machine that took its node's name, or the
+// zero time for never. A check at the deadline alone could fall between two runs of the pod that uses it.
+func (p *Policy) NextInspection(t *Target, d Decision, after time.Time) time.Time {
+	if d.State != Stale || d.Removed || t.Claim == "" || t.Claim == ownership.Unclaimed || !p.Enforces() {
+		return time.Time{}
+	}
+	since, interval := d.Binding.Stale.Since, max(p.grace(d.Binding.Provider)/inspections, time.Second)
+	if next := since.Add(max(0, after.Sub(since)).Truncate(interval) + interval); next.Before(d.Deadline) {
+		return next
+	}
+	return time.Time{}
 }
 
 // RecheckEnds is the time until which a deletion waits because it was already overdue when the planner began

@@ -80,10 +80,10 @@ func checkRow(t *testing.T, p *cleanup.Policy, provider string, grace, elapsed t
 			State: cleanup.Stale, Step: atDeadline, Binding: bound(from, marked), Label: true, Deadline: left.Add(grace), Missing: true, Removed: true,
 		}},
 		"returned": {bound(from, marked), live("second", "m1"), cleanup.Decision{
-			State: cleanup.Bound, Step: cleanup.Clear, Binding: bound(from, on("second", "m1")), Returned: true, MissedSince: left,
+			State: cleanup.Bound, Step: cleanup.Clear, Binding: bound(from, on("second", "m1")), ReturnedFrom: bound(from, marked),
 		}},
 		"replaced": {bound(from, marked), live("second", "m2"), cleanup.Decision{
-			State: cleanup.Bound, Step: cleanup.Clear, Binding: bound(from, on("second", "m2")), Returned: true, MissedSince: left, Replaced: true,
+			State: cleanup.Bound, Step: cleanup.Clear, Binding: bound(from, on("second", "m2")), ReturnedFrom: bound(from, marked), Replaced: true,
 		}},
 	} {
 		if p.Mode == v1alpha1.CleanupDisabled {

@@ -46,11 +46,11 @@ func (p *Policy) Decide(t *Target, unwritten *ownership.Binding, nodes *Nodes, n
 	return d
 }
 
-// protectsFromOthers reports whether a record has to stay although the policy no longer selects the target,
-// or no longer finds its node. That may be a typo, and without the record another policy would delete the target at once.
+// protectsFromOthers reports whether a record has to stay although the policy no longer finds the target's node,
+// or stopped selecting the target while its node is gone. That may be a typo, and without the record another policy would not wait for this one.
 func protectsFromOthers(t *Target, nodes *Nodes) bool {
 	b := t.Recorded
-	return b != nil && b.TargetUID == t.UID && len(t.OtherPolicies) > 0 && nodes.lack(b) && !t.cameIntoUse(b)
+	return b != nil && b.TargetUID == t.UID && len(t.OtherPolicies) > 0 && (t.Selected || nodes.lack(b)) && !t.cameIntoUse(b)
 }
 
 // cameIntoUse reports whether a volume is alive although the node of its binding is not.
@@ -120,6 +120,9 @@ func (p *Policy) locate(t *Target, known *ownership.Binding, nodes *Nodes, now t
 		marked.Stale.ReplacedBy = answering[0].UID
 	}
 	d := Decision{State: Stale, Binding: shared(&marked, known), Missing: true, Removed: len(answering) == 0}
+	if t.Claim != "" {
+		d.RenamedTo = nodes.renamed(known)
+	}
 	if p.Mode != v1alpha1.CleanupDisabled {
 		d.Deadline = marked.Stale.Since.Add(p.grace(marked.Provider))
 	}
@@ -131,19 +134,20 @@ func (p *Policy) bind(t *Target, node *Node, known *ownership.Binding, nodes *No
 	b := &ownership.Binding{
 		TargetUID: t.UID, Node: node.Name, NodeUID: node.UID, NodeCreated: node.Created, Provider: node.Provider, Machine: node.Machine, Claim: t.Claim,
 	}
-	if p.byHostname() {
+	if b.Cloned = nodes.isCloned(node); p.byHostname() {
 		b.Hostname = t.Pin
 	}
 	d := Decision{State: Bound, Replaced: t.Recorded != nil && nodes.isOtherMachine(node, t.Recorded)}
 	// An object on its way out keeps its old record, so each restart would count the same return again.
-	if known != nil && !t.Gone && !t.Deleting {
-		d.Returned, d.MissedSince = known.IsStale() || known.NodeUID != node.UID, known.Stale.Since
+	if known != nil && !t.Gone && !t.Deleting && (known.IsStale() || known.NodeUID != node.UID) {
+		d.ReturnedFrom = known
 	}
 	// A new Node of the same machine may not say everything yet: its provider id comes late.
 	if known != nil && !nodes.isOtherMachine(node, known) {
 		b.Machine.SystemUUID = cmp.Or(b.Machine.SystemUUID, known.Machine.SystemUUID)
 		b.Machine.ProviderID = cmp.Or(b.Machine.ProviderID, known.Machine.ProviderID)
 		b.Machine.MachineID = cmp.Or(b.Machine.MachineID, known.Machine.MachineID)
+		b.Cloned = b.Cloned || known.Cloned && b.Machine.MachineID == known.Machine.MachineID
 	}
 	d.Binding = shared(b, t.Recorded)
 	return d

@@ -24,6 +24,7 @@ func TestDoubts(t *testing.T) {
 		return n
 	}
 	installed := func(b *ownership.Binding) { b.Machine.MachineID = "image" }
+	cloned := func(b *ownership.Binding) { b.Cloned = true }
 	withImage := func(n cleanup.Node) cleanup.Node { n.Machine.MachineID = "image"; return n }
 	claim := func(uid string) func(*ownership.Binding) { return func(b *ownership.Binding) { b.Claim = uid } }
 	claimed := func(uid string) func(*unstructured.Unstructured) {
@@ -134,6 +135,14 @@ func TestDoubts(t *testing.T) {
 			spec: byName + optIn, object: backend(bound(marked, installed, replaced)),
 			nodes: nodes{withImage(node("second", "m2")), withImage(renamed(node("other", "m3"), "b", "b"))},
 			state: cleanup.Stale, step: cleanup.Delete, record: bound(marked, installed, replaced),
+		},
+		"or had it while the node was there": {
+			spec: byName + optIn, object: backend(bound(marked, installed, cloned, replaced)), nodes: nodes{withImage(node("second", "m2"))},
+			state: cleanup.Stale, step: cleanup.Delete, record: bound(marked, installed, cloned, replaced),
+		},
+		"which is recorded": {
+			spec: byName, object: backend(bound(installed)), nodes: nodes{withImage(node("first", "m1")), withImage(renamed(node("other", "m3"), "b", "b"))},
+			state: cleanup.Bound, step: cleanup.Bind, record: bound(installed, cloned), reason: "Bound",
 		},
 		"a record that protects the target from another policy outlasts a typo": {
 			spec: byName + "target: {namespaces: [other]}", object: backend(bound(marked), annotated("other", bound(marked).Encode())),

@@ -44,6 +44,8 @@ const (
 	Clear Step = "Clear"
 	// Release removes a record that no longer applies.
 	Release Step = "Release"
+	// Inspect has the executor check whether a waiting volume has come into use.
+	Inspect Step = "Inspect"
 	// Delete deletes the target.
 	Delete Step = "Delete"
 	// Reap deletes one of its dead pods.
@@ -62,14 +64,14 @@ type Decision struct {
 	Deadline time.Time
 	// Missing is set when the target's machine has left, and Removed when no Node has taken its place.
 	Missing, Removed bool
-	// Returned is set the first time that the target's node is seen to be back, and MissedSince
-	// is then when it was marked as gone, if it was.
-	Returned    bool
-	MissedSince time.Time
 	// Replaced is set when the target is now bound to a different machine from the recorded one.
 	Replaced bool
 	// Ambiguous is set on an Unbound target whose hostname several Nodes have.
 	Ambiguous bool
+	// ReturnedFrom is the earlier binding. It is set only the first time that the target's node is seen to be back.
+	ReturnedFrom *ownership.Binding
+	// RenamedTo is set on a Stale volume whose machine has registered under this other name. Its data is still there, so it is kept.
+	RenamedTo string
 }
 
 // Node names the node that the target is bound to, if there is one.

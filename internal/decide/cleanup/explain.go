@@ -32,7 +32,7 @@ func (p *Policy) ExplainStep(totals *Totals, t *Target, d Decision) Note {
 	case d.Binding == nil:
 		return Note{Reason: "Released", Message: "it is no longer a target on node " + before.Node}
 	case d.State != Bound && d.State != Stale:
-		return Note{Reason: "Released", Message: "it is no longer a target, but the record stays while node " + node + " is gone, so that no other policy deletes it"}
+		return Note{Reason: "Released", Message: "it is no longer a target on node " + node + ", but the record stays, so that no other policy deletes it"}
 	}
 	samePin := before != nil && before.TargetUID == t.UID && (before.Node == node || p.byHostname() && before.Hostname == t.Pin)
 	switch {
@@ -88,6 +88,6 @@ func (p *Policy) ExplainState(t *Target, d Decision) Note {
 	case d.Ambiguous:
 		return Note{Reason: ReasonUnbound, Message: fmt.Sprintf("several nodes have the hostname %q", t.Pin)}
 	default:
-		return Note{Reason: ReasonUnbound, Message: fmt.Sprintf("%s gave %q, and no such node has been seen", p.pinField(), t.Pin)}
+		return Note{Reason: ReasonUnbound, Message: fmt.Sprintf("%s gave %q, and there is no such node", p.pinField(), t.Pin)}
 	}
 }

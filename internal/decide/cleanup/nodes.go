@@ -102,10 +102,10 @@ func (n *Nodes) unlink(name string) {
 	n.byMachineID.remove(node.machineKey(), node)
 }
 
-// Affected returns the names and hostnames whose targets have to be decided again now that this Node has
+// Affected returns the names, hostnames and machineID whose targets have to be decided again now that this Node has
 // come or gone. Besides its own, those are of the Node whose machineID it made shared, or left unique.
 func (n *Nodes) Affected(node Node) []string {
-	names := []string{node.Name, node.Hostname}
+	names := []string{node.Name, node.Hostname, node.Machine.MachineID}
 	if sharing := n.byMachineID[node.machineKey()]; len(sharing) <= 2 {
 		for _, other := range sharing {
 			names = append(names, other.Name, other.Hostname)
@@ -116,6 +116,22 @@ func (n *Nodes) Affected(node Node) []string {
 
 func (n *Nodes) sharesMachineID(node *Node) bool { return len(n.byMachineID[node.machineKey()]) > 1 }
 
+// isCloned reports whether a Node on another machine has the same machineID.
+func (n *Nodes) isCloned(node *Node) bool {
+	return slices.ContainsFunc(n.byMachineID[node.machineKey()], func(other *Node) bool {
+		return !strings.EqualFold(other.Machine.SystemUUID, node.Machine.SystemUUID)
+	})
+}
+
+// renamed returns the name of a later Node that is surely on a binding's machine, or the empty string.
+func (n *Nodes) renamed(b *ownership.Binding) string {
+	same := n.byMachineID[strings.ToLower(b.Machine.MachineID)]
+	if len(same) != 1 || !same[0].Created.After(b.NodeCreated) || b.Machine.SystemUUID == "" || n.replaces(same[0], b) {
+		return ""
+	}
+	return same[0].Name
+}
+
 // replaces reports whether a Node is a new one, on another machine than the binding's.
 func (n *Nodes) replaces(node *Node, b *ownership.Binding) bool {
 	return b.IsReplacedBy(node.UID, node.Machine, n.sharesMachineID(node))
@@ -123,7 +139,7 @@ func (n *Nodes) replaces(node *Node, b *ownership.Binding) bool {
 
 // isOtherMachine is like replaces, but also sees a machine that has taken over the very same Node object.
 func (n *Nodes) isOtherMachine(node *Node, b *ownership.Binding) bool {
-	return b.Machine.Differs(node.Machine, b.Node, n.sharesMachineID(node))
+	return b.Machine.Differs(node.Machine, b.Node, n.sharesMachineID(node) || b.Cloned)
 }
 
 // lack reports whether a binding's node is gone, or its name is now another machine's.

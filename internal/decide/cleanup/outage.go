@@ -53,8 +53,8 @@ func (p *Policy) ReportedOutage(degradedMessage string) Outage {
 // ReviewOutage follows each batch of decisions, once every target is known.
 // It reports whether a hold has just ended in such a way that the remaining targets wait again.
 func (p *Policy) ReviewOutage(totals *Totals, now time.Time) (recovering bool) {
-	returned, heldUnder := totals.returned, totals.heldUnder
-	totals.returned, totals.heldUnder = nil, ""
+	returned, heldUnder, foundMissing := totals.returned, totals.heldUnder, totals.foundMissing
+	totals.returned, totals.heldUnder, totals.foundMissing = nil, "", false
 	if len(totals.missing) == 0 {
 		return false
 	}
@@ -73,6 +73,11 @@ func (p *Policy) ReviewOutage(totals *Totals, now time.Time) (recovering bool) {
 		if totals.includes(missedSince) {
 			totals.recovery.LastReturn = now.UTC()
 		}
+	}
+	// A policy that is created again in the midst of a recovery marks the outage's nodes afresh, and they still belong to it.
+	if foundMissing && !totals.includes(totals.lastLoss) && now.Before(totals.recovery.LastReturn.Add(max(returnTime, p.grace("")))) {
+		totals.recovery.HoldEnded = now.UTC()
+		return true
 	}
 	return false
 }

@@ -63,20 +63,11 @@ func (p *Policy) Observe(object *unstructured.Unstructured) *Target {
 	theirLabels, theirAnnotations := object.GetLabels(), object.GetAnnotations()
 	t.Labelled = theirLabels[ownership.StateLabel] == ownership.StateStale
 	delete(theirLabels, ownership.StateLabel)
-	maps.DeleteFunc(theirAnnotations, func(key, value string) bool {
-		owner, isRecord := strings.CutPrefix(key, ownership.BindingPrefix)
-		if !isRecord {
-			return false
-		}
-		if binding, err := ownership.ParseBinding(value); owner == p.Name {
-			t.Recorded, t.Unreadable = binding, err
-		} else if err != nil || binding.TargetUID == t.UID {
-			t.OtherPolicies = append(t.OtherPolicies, owner)
-			t.OthersMarked = t.OthersMarked || binding.IsStale()
-		}
-		return true
-	})
-	slices.Sort(t.OtherPolicies)
+	t.OtherPolicies, t.OthersMarked = ownership.OtherBindings(object, p.Name)
+	if text, found := theirAnnotations[ownership.BindingPrefix+p.Name]; found {
+		t.Recorded, t.Unreadable = ownership.ParseBinding(text)
+	}
+	maps.DeleteFunc(theirAnnotations, func(key, _ string) bool { return strings.HasPrefix(key, ownership.BindingPrefix) })
 	if t.Recorded != nil {
 		t.Recovery, t.Recorded.Recovery = t.Recorded.Recovery, nil
 	}

@@ -11,6 +11,8 @@ type Totals struct {
 	// bound and missing count the targets on each node.
 	bound, missing map[string]int
 	lastLoss       time.Time
+	// foundMissing is set when a target whose node is missing was first seen without this policy's mark.
+	foundMissing bool
 	// returned has the nodes that came back since the last ReviewOutage, and when each had been marked as gone.
 	returned map[string]time.Time
 }
@@ -25,11 +27,12 @@ func (totals *Totals) Replace(before, after Decision) {
 	if after.State == Stale && after.Binding.Stale.Since.After(totals.lastLoss) {
 		totals.lastLoss = after.Binding.Stale.Since
 	}
-	if after.Returned && totals.returned[after.Node()].IsZero() {
+	totals.foundMissing = totals.foundMissing || before.State == Ignored && after.Step == Mark
+	if after.ReturnedFrom != nil && totals.returned[after.Node()].IsZero() {
 		if totals.returned == nil {
 			totals.returned = map[string]time.Time{}
 		}
-		totals.returned[after.Node()] = after.MissedSince
+		totals.returned[after.Node()] = after.ReturnedFrom.Stale.Since
 	}
 }
 

@@ -37,6 +37,8 @@ type Controller struct {
 	nodesListed bool
 	policies    cache.State
 	trackers    map[string]*tracker
+	// justDeleted stands in for the policies that were deleted in the last few seconds.
+	justDeleted map[string]*targetSet
 	pods        *podWatch
 	// watch starts a goroutine that ends with Run, or sooner by the function that it returns.
 	watch func(run func(context.Context)) (stop func())
@@ -44,7 +46,7 @@ type Controller struct {
 
 // New returns a Controller. Mode is --cleanup-removed-nodes as it was given. It makes no request.
 func New(env reconcile.Env, mode string) *Controller {
-	c := &Controller{Env: env, nodes: cleanup.NewNodes(), trackers: map[string]*tracker{}, pods: &podWatch{}}
+	c := &Controller{Env: env, nodes: cleanup.NewNodes(), trackers: map[string]*tracker{}, justDeleted: map[string]*targetSet{}, pods: &podWatch{}}
 	if c.switched, c.badSwitch = cleanup.ParseSwitch(mode); c.badSwitch != nil {
 		slog.Error(c.badSwitch.Error())
 	}

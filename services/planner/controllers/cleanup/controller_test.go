@@ -181,7 +181,7 @@ func TestTheMorePatientOfTwoPoliciesWins(t *testing.T) {
 		r.removeNode("b")
 		r.pass(time.Hour)
 		r.removePolicy("patient")
-		r.pass(time.Second)
+		r.pass(protectsAfterDeletion + time.Second)
 		assert.Contains(t, r.deleted, "b")
 	})
 }

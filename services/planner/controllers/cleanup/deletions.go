@@ -54,6 +54,9 @@ func (s *targetSet) whyHeld(e *entry, others iter.Seq[*targetSet], due, now time
 	if s.policy.Holds(&s.totals) {
 		return tooManyMissing
 	}
+	if e.decision.RenamedTo != "" {
+		return "its machine is now node " + e.decision.RenamedTo + ", so its data is still there"
+	}
 	at := now
 	if due.After(now) {
 		at = due
@@ -81,6 +84,8 @@ func (s *targetSet) objection(target *cleanup.Target, at time.Time) string {
 	switch {
 	case judges && (hasRecord || s.policy.Enforces()) && !s.wouldDelete(e, at):
 		return "keeps it longer"
+	case s.deleted && hasRecord:
+		return "was deleted a moment ago, and may be about to be created again"
 	case !judges && hasRecord:
 		return "has bound it, and now fails or no longer selects it: correct that policy, or remove its annotation"
 	default:

@@ -88,6 +88,39 @@ func TestNodesThatReturnWhileNoPlannerRunsCountFromItsStart(t *testing.T) {
 	}
 }
 
+func TestAPolicyThatIsMadeAgainDuringARecoveryGoesOnWaiting(t *testing.T) {
+	afterOutage(t, "mode: Immediate", func(t *testing.T, r *rig, _ *replica, nodes []string) {
+		for _, name := range nodes[:10] {
+			r.addNode(name, "")
+		}
+		r.pass(time.Minute)
+		r.removePolicy("p")
+		r.pass(time.Second)
+		r.apply("p", "mode: Immediate")
+		r.pass(time.Minute)
+		r.addNode("n10", "")
+		due := time.Now().Add(10 * time.Minute)
+		r.pass(time.Hour)
+		assert.Equal(t, deletedAt{"n11": due}, r.deleted)
+	})
+}
+
+func TestAPatientPolicyProtectsThroughItsReplacementAndAnEarlyTypo(t *testing.T) {
+	withFleet(t, "{gracePeriod: 2s, maxMissingNodes: 2}", func(t *testing.T, r *rig, _ *replica) {
+		r.apply("patient", "gracePeriod: 720h")
+		r.pass(time.Minute)
+		r.removeNode("a")
+		r.pass(time.Hour)
+		r.removePolicy("patient")
+		r.pass(time.Second)
+		r.apply("patient", `{gracePeriod: 720h, nodeName: 'object.?spec.typo.orValue("")'}`)
+		r.pass(time.Hour)
+		r.removeNode("b")
+		r.pass(day)
+		assert.Empty(t, r.deleted)
+	})
+}
+
 func TestChurnAfterAnOutagePostponesNothing(t *testing.T) {
 	afterOutage(t, "", func(t *testing.T, r *rig, _ *replica, nodes []string) {
 		for _, name := range nodes[:11] {
@@ -208,7 +241,7 @@ func TestAPolicyThatHasBoundATargetProtectsItThroughAnyMistake(t *testing.T) {
 				assert.Empty(t, r.deleted)
 				r.apply("patient", patient+mistake)
 				r.removePolicy("patient")
-				r.pass(time.Second)
+				r.pass(time.Minute)
 				assert.Contains(t, r.deleted, "a")
 			})
 		})

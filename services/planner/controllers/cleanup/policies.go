@@ -2,10 +2,15 @@ package cleanup
 
 import (
 	"reflect"
+	"time"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/internal/decide/cleanup"
 )
+
+// protectsAfterDeletion is how long a deleted policy's records still protect their targets from other policies.
+// `kubectl replace --force` deletes a policy for a moment, and deleting a folder of them removes the patient one first as often as not.
+const protectsAfterDeletion = 5 * time.Second
 
 // saved is a policy as the cluster has it.
 type saved struct {
@@ -61,6 +66,17 @@ func (c *Controller) deletePolicy(name string) {
 	delete(c.trackers, name)
 	c.statuses.Forget(name)
 	c.reviewPodWatch()
+
+	standIn := &targetSet{name: name, deleted: true}
+	c.justDeleted[name] = standIn
+	time.AfterFunc(protectsAfterDeletion, func() {
+		c.locked(func() {
+			if c.justDeleted[name] == standIn {
+				delete(c.justDeleted, name)
+				t.reviewOthers()
+			}
+		})
+	})
 	t.reviewOthers()
 }
 
@@ -81,6 +97,11 @@ func (t *tracker) others(yield func(*tracker) bool) {
 }
 
 func (t *tracker) otherSets(yield func(*targetSet) bool) {
+	for name, standIn := range t.justDeleted {
+		if t.trackers[name] == nil && !yield(standIn) {
+			return
+		}
+	}
 	t.others(func(other *tracker) bool { return yield(&other.targetSet) })
 }
 

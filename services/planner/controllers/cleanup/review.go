@@ -38,9 +38,17 @@ func (t *tracker) update(e *entry, target *cleanup.Target) {
 	t.schedule(e, now)
 }
 
-func (e *entry) names() [2]string { return [2]string{e.target.Pin, e.decision.Node()} }
+// names are those under which a change to a Node finds the entry.
+func (e *entry) names() [3]string {
+	names := [3]string{e.target.Pin, e.decision.Node()}
+	// A volume's machine may come back under another name. A machineID that clones share says nothing of that.
+	if b := e.decision.Binding; e.decision.State == cleanup.Stale && e.target.Claim != "" && !b.Cloned {
+		names[2] = b.Machine.MachineID
+	}
+	return names
+}
 
-func (t *tracker) index(e *entry, before [2]string) {
+func (t *tracker) index(e *entry, before [3]string) {
 	names := e.names()
 	for _, name := range before {
 		if !slices.Contains(names[:], name) {
@@ -60,14 +68,21 @@ func (t *tracker) index(e *entry, before [2]string) {
 	}
 }
 
-// wake has a Stale entry decided again when it may be deleted.
+// wake has a Stale entry decided again when it may be deleted, or is next to be inspected.
 func (t *tracker) wake(e *entry, now time.Time) {
+	if !e.wakeAt.IsZero() && !e.wakeAt.After(now) {
+		return // A timer that is about to fire has yet to do its work.
+	}
 	at := t.policy.Admit(&t.totals, e.decision, now).At
 	if rechecked := t.policy.RecheckEnds(e.decision, at, t.watchedSince); !rechecked.IsZero() {
 		at = rechecked
 	}
+	inspection := t.policy.NextInspection(e.target, e.decision, now)
+	if !inspection.IsZero() {
+		at = inspection
+	}
 	if at.Equal(e.wakeAt) || !at.IsZero() && !at.After(now) {
-		return // A timer that is about to fire has yet to do its work.
+		return
 	}
 	if e.sleep(); at.IsZero() {
 		return
@@ -77,6 +92,7 @@ func (t *tracker) wake(e *entry, now time.Time) {
 		t.whileOpen(func() {
 			if e.wakeAt.Equal(at) {
 				e.sleep()
+				e.inspect = !inspection.IsZero()
 				t.update(e, e.target)
 			}
 		})

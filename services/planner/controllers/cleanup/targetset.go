@@ -14,10 +14,11 @@ import (
 // targetSet is one policy's targets and what has been decided for them. Enforcing, dry run and Plan all read one.
 type targetSet struct {
 	name string
-	// policy is nil while it is invalid.
-	policy *cleanup.Policy
-	totals cleanup.Totals
-	byUID  map[string]*entry
+	// policy is nil while it is invalid, and for a policy that has just been deleted.
+	policy  *cleanup.Policy
+	deleted bool
+	totals  cleanup.Totals
+	byUID   map[string]*entry
 	// targets is Current while byUID holds every target, and watchedSince is when they could first be judged.
 	targets      cache.State
 	watchedSince time.Time
@@ -30,6 +31,8 @@ type entry struct {
 	unwritten *ownership.Binding
 	// deleteSent is set from when this replica sends a delete, until that has surely failed.
 	deleteSent bool
+	// inspect is set from when a check of the volume's use is due until it has been sent.
+	inspect bool
 	// timer wakes a Stale entry at wakeAt, or drops one that is Gone.
 	timer  *time.Timer
 	wakeAt time.Time

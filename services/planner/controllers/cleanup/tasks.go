@@ -40,7 +40,7 @@ func (t *tracker) scheduleKey(key string, now time.Time) {
 			t.tasks[key] = &task{}
 		}
 		lane := reconcile.Objects
-		if step == cleanup.Bind {
+		if step == cleanup.Bind || step == cleanup.Inspect {
 			lane = reconcile.Idle
 		}
 		t.Queue.Submit(t, key, lane)
@@ -70,6 +70,8 @@ func (t *tracker) next(key string, now time.Time) (cleanup.Step, *entry, *cleanu
 		if pod != nil && e.decision.Step != cleanup.Mark && t.policy.Reaps(e.target, e.decision, pod) && t.whyPodsWait(e, now) == "" {
 			return cleanup.Reap, e, pod
 		}
+	case e.decision.Step == "" && e.inspect && e.decision.State == cleanup.Stale:
+		return cleanup.Inspect, e, nil
 	case e.decision.Step != cleanup.Delete || t.admits(e, now):
 		return e.decision.Step, e, nil
 	}
@@ -116,6 +118,8 @@ func (t *tracker) Take(key string) *pb.Action {
 	case cleanup.Reap:
 		object, note = podRef(pod), t.explainPod(e, pod)
 		action.Step = &pb.CleanupAction_Reap_{Reap: &pb.CleanupAction_Reap{Pod: object, Node: pod.Node}}
+	case cleanup.Inspect:
+		action.GetRecord().Inspect, e.inspect = true, false
 	case cleanup.Delete:
 		action.GetDelete().AgreedPolicies = t.policiesOn(e.target)
 	default:
@@ -169,7 +173,7 @@ func (t *tracker) Done(key string, result *pb.ApplyResponse) {
 		t.update(e, &alive)
 		t.reviewHold()
 	}
-	if result.GetOutcome() == pb.Outcome_OUTCOME_APPLIED && last.step != cleanup.Delete {
+	if result.GetOutcome() == pb.Outcome_OUTCOME_APPLIED && last.note.Reason != "" {
 		t.record(last.object, last.note)
 	}
 	if step, _, _ := t.next(key, time.Now()); step == "" {

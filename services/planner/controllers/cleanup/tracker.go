@@ -121,6 +121,7 @@ func (t *tracker) deleteTarget(key string) {
 
 // dropLater forgets a deleted target after goneFor, or later while its blocked pods still have to be reported.
 func (t *tracker) dropLater(e *entry) {
+	e.sleep()
 	e.timer = time.AfterFunc(goneFor, func() {
 		t.whileOpen(func() {
 			if len(t.blockedPods(e, t.pods.podIndex)) > 0 {
