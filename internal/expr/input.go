@@ -31,7 +31,7 @@ type deviceLists struct {
 func (in *Input) lists(withIdentity bool) *deviceLists {
 	if withIdentity {
 		if in.identified == nil {
-			in.identified = newDeviceLists(in.Machine.Identified())
+			in.identified = newDeviceLists(in.Machine.DevicesWithAddresses())
 		}
 		return in.identified
 	}

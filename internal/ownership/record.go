@@ -45,8 +45,8 @@ func KindOf(id string) v1alpha1.Kind {
 type Entry struct {
 	// Keys are sorted.
 	Keys []Key `json:"keys,omitempty"`
-	// Wrote has a Digest of our value for each overridable key. Any other value is a person's.
-	Wrote map[Key]string `json:"wrote,omitempty"`
+	// ValueDigests has a Digest of our value for each overridable key. Any other value is a person's.
+	ValueDigests map[Key]string `json:"wrote,omitempty"`
 	Pool
 	Gate Gate `json:"gate,omitzero"`
 }
@@ -58,14 +58,14 @@ type Gate struct {
 	// Passed marks that the gate has opened; under per-boot, in this boot.
 	Passed bool `json:"passed,omitempty"`
 	// Boot is the boot id that a per-boot gate last saw.
-	Boot   string   `json:"boot,omitempty"`
-	Reboot *Reboot  `json:"reboot,omitempty"`
-	Closed *Closure `json:"closed,omitempty"`
-	Basis  *Basis   `json:"basis,omitempty"`
+	Boot      string     `json:"boot,omitempty"`
+	Reboot    *Reboot    `json:"reboot,omitempty"`
+	Closed    *Closure   `json:"closed,omitempty"`
+	LastMatch *LastMatch `json:"basis,omitempty"`
 }
 
-// Tripped reports whether the gate is closed on a node that had been open.
-func (g Gate) Tripped() bool { return g.Closed != nil && g.Closed.Tripped }
+// Disrupted reports whether the gate is closed on a node that had been open.
+func (g Gate) Disrupted() bool { return g.Closed != nil && g.Closed.WasOpen }
 
 // Reboot is kept from a reboot until the node next passes.
 type Reboot struct {
@@ -77,14 +77,14 @@ type Reboot struct {
 type Closure struct {
 	Since  time.Time `json:"since"`
 	Reason string    `json:"reason"`
-	// Tripped is set when the node had been open. Such closures count against maxUnavailable.
-	Tripped bool `json:"tripped,omitempty"`
+	// WasOpen is set when the node had been open. Such closures count against maxUnavailable.
+	WasOpen bool `json:"tripped,omitempty"`
 	// Presence is the most hardware with which a hardware check failed.
 	Presence machine.Presence `json:"presence,omitzero"`
 }
 
-// Basis is kept where a gate selects on labels that come from hardware, so that losing the hardware does not lose the gate.
-type Basis struct {
+// LastMatch is kept where a gate selects on labels that come from hardware, so that losing the hardware does not lose the gate.
+type LastMatch struct {
 	// Labels are those labels as they were when the gate last matched.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Health is the highest machine.Census.Health with which it matched.
@@ -167,6 +167,6 @@ func (e Entry) IsEmpty() bool { return len(e.Keys) == 0 && e.Gate == Gate{} }
 
 // Equal reports whether two entries say the same.
 func (e Entry) Equal(other Entry) bool {
-	return slices.Equal(e.Keys, other.Keys) && maps.Equal(e.Wrote, other.Wrote) && e.equal(other.Pool) &&
+	return slices.Equal(e.Keys, other.Keys) && maps.Equal(e.ValueDigests, other.ValueDigests) && e.equal(other.Pool) &&
 		(e.Gate == other.Gate || reflect.DeepEqual(e.Gate, other.Gate))
 }

@@ -46,8 +46,8 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Field, other.Field), strings.Compare(k.Name, other.Name))
 }
 
-// On returns the key's value on a node.
-func (k Key) On(node *pb.Node) (value string, present bool) {
+// ValueOn returns the key's value on a node.
+func (k Key) ValueOn(node *pb.Node) (value string, present bool) {
 	switch k.Field {
 	case pb.Field_FIELD_LABEL:
 		value, present = node.GetLabels()[k.Name]
@@ -78,10 +78,10 @@ func (e Entry) StillOurs(key Key, node *pb.Node) bool {
 	if key.Field == pb.Field_FIELD_RESOURCE {
 		return !slices.Contains(node.GetPluginResources(), key.Name)
 	}
-	wrote, overridable := e.Wrote[key]
+	wrote, overridable := e.ValueDigests[key]
 	if !overridable {
 		return true
 	}
-	value, present := key.On(node)
+	value, present := key.ValueOn(node)
 	return !present || Digest(value) == wrote
 }

@@ -12,8 +12,8 @@ type Pool struct {
 	Profiles []Profile `json:"profiles,omitempty"`
 	// ProfileOf has an index into Profiles for each device. It is left out when there is only one profile.
 	ProfileOf []int `json:"profileOf,omitempty"`
-	// List is a Digest of the annotation as the pool wrote it. Entries are only reused from a text that has this digest.
-	List string `json:"list,omitempty"`
+	// AnnotationDigest is a Digest of the annotation as the pool wrote it. Entries are only reused from a text that has this digest.
+	AnnotationDigest string `json:"list,omitempty"`
 }
 
 // Profile is as much as must be known of a published device to tell later that it has been handed over.
@@ -60,5 +60,5 @@ func (p Pool) profilesFit() bool {
 
 func (p Pool) equal(other Pool) bool {
 	return slices.Equal(p.Devices, other.Devices) && slices.Equal(p.Profiles, other.Profiles) &&
-		slices.Equal(p.ProfileOf, other.ProfileOf) && p.List == other.List
+		slices.Equal(p.ProfileOf, other.ProfileOf) && p.AnnotationDigest == other.AnnotationDigest
 }

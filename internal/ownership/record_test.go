@@ -35,7 +35,7 @@ func TestAPoolsProfilesOpenWhole(t *testing.T) {
 	written.SetProfiles([]Profile{ena, efa, ena})
 	require.Equal(t, read, written)
 	written.SetProfiles([]Profile{ena, ena, ena})
-	require.Equal(t, Pool{Devices: read.Devices, Profiles: []Profile{ena}, List: read.List}, written)
+	require.Equal(t, Pool{Devices: read.Devices, Profiles: []Profile{ena}, AnnotationDigest: read.AnnotationDigest}, written)
 }
 
 func TestDamagedRecordsAreRefused(t *testing.T) {

@@ -86,7 +86,7 @@ func New(config Config) (*Planner, error) {
 	p.env = reconcile.Env{
 		Cluster: cluster, Namespace: config.Namespace, Queue: queue, Events: reconcile.NewEventRecorder(queue, p.leading.Load), Metrics: config.Metrics,
 	}
-	p.nodes = node.New(p.env, node.Hooks{Counted: func(id string) { p.rules.Counted(id) }, Changed: func(name string) { p.queries.Changed(name) }})
+	p.nodes = node.New(p.env, node.Hooks{TotalsChanged: func(id string) { p.rules.TotalsChanged(id) }, Changed: func(name string) { p.queries.Changed(name) }})
 	p.rules = node.NewRuleWatcher(p.nodes, config.Allowed, config.WarmUp+reconnecting)
 	p.cleanup = cleanup.New(p.env, config.CleanupMode)
 	p.controllers = []controller{p.nodes, p.cleanup, network.New(p.env)}

@@ -31,7 +31,7 @@ func oneNode(t *testing.T) (*nodecontroller.Controller, *grpc.ClientConn) {
 }
 
 func fleetOfOne(t *testing.T) *nodecontroller.Controller {
-	f := nodecontroller.New(reconciletest.Env(t, &rest.Config{}), nodecontroller.Hooks{Counted: func(string) {}, Changed: func(string) {}})
+	f := nodecontroller.New(reconciletest.Env(t, &rest.Config{}), nodecontroller.Hooks{TotalsChanged: func(string) {}, Changed: func(string) {}})
 	go f.Run(t.Context())
 	f.SetRules(node.NewRules(nil, node.Options{}))
 	f.SetNode(&pb.Node{Name: "a", Uid: "1"})
@@ -142,7 +142,7 @@ func TestAReportStandsUntilTheProbeHasBeenSilentForFiveMinutes(t *testing.T) {
 		}
 		for range 3 {
 			require.NoError(t, report(t, conn, inventoryOf(1)))
-			require.Empty(t, unknownAfter(node.Silence-time.Second))
+			require.Empty(t, unknownAfter(node.ReportTTL-time.Second))
 		}
 		require.Equal(t, "the probe has been silent for 5 minutes", unknownAfter(time.Second))
 	})

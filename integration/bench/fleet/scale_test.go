@@ -32,7 +32,7 @@ func BenchmarkPlannerAlone(b *testing.B) {
 	for _, count := range []int{3, 200} {
 		for _, size := range []int{500, 5000, 20000} {
 			b.Run(fmt.Sprintf("rules=%d/nodes=%d", count, size), func(b *testing.B) {
-				f := nodecontroller.New(reconciletest.Env(b, &rest.Config{}), nodecontroller.Hooks{Counted: func(string) {}, Changed: func(string) {}})
+				f := nodecontroller.New(reconciletest.Env(b, &rest.Config{}), nodecontroller.Hooks{TotalsChanged: func(string) {}, Changed: func(string) {}})
 				f.SetRules(compile(b, rules(count)))
 				heap, began := liveHeap(), time.Now()
 				nodes := make([]*pb.Node, size)

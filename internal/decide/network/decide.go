@@ -34,8 +34,8 @@ type Verdict struct {
 	Message string
 }
 
-// Judge says where a network stands.
-func (c *Cluster) Judge(n *Network) Verdict {
+// VerdictFor says where a network stands.
+func (c *Cluster) VerdictFor(n *Network) Verdict {
 	if obstacle := c.obstacle(n); obstacle != nil {
 		return *obstacle
 	}
@@ -58,7 +58,7 @@ func (c *Cluster) obstacle(n *Network) *Verdict {
 	terminating, exists := c.Namespaces[namespace]
 	switch {
 	case !c.allowed(n):
-		return &Verdict{NotAllowed, fmt.Sprintf("only a network in the namespace %s may set networkNamespace", c.Install)}
+		return &Verdict{NotAllowed, fmt.Sprintf("only a network in the namespace %s may set networkNamespace", c.InstallNamespace)}
 	case n.invalid != nil:
 		return &Verdict{Invalid, n.invalid.Error()}
 	case c.Unusable != nil:
@@ -80,7 +80,7 @@ func (c *Cluster) Decide(at Key) *pb.AttachmentAction {
 	if c.Unusable != nil {
 		return nil
 	}
-	for _, n := range c.Claimants(at) {
+	for _, n := range c.Requesters(at) {
 		if c.enforces(n) && c.obstacle(n) == nil {
 			return c.write(n)
 		}
@@ -137,7 +137,7 @@ func (c *Cluster) remove(at Key) *pb.AttachmentAction {
 	reason := "its network has been deleted"
 	if n := c.Networks[holder]; n != nil {
 		// The old attachment outlasts a move that cannot be made, as to a misspelt namespace.
-		if !c.Holds(n) || c.obstacle(n) != nil {
+		if !c.Owns(n) || c.obstacle(n) != nil {
 			return nil
 		}
 		reason = "its network has moved it to " + n.Target().Namespace

@@ -27,7 +27,7 @@ type world struct {
 
 func newWorld(t require.TestingT) *world {
 	return &world{t: t, Cluster: Cluster{
-		Install: "install", Networks: map[Key]*Network{}, Attachments: map[Key]*pb.Attachment{},
+		InstallNamespace: "install", Networks: map[Key]*Network{}, Attachments: map[Key]*pb.Attachment{},
 		Namespaces: map[string]bool{"install": false, "a": false, "b": false}, Orphaning: map[Key]types.UID{},
 	}}
 }
@@ -82,7 +82,7 @@ func (w *world) settle() (done []*pb.AttachmentAction) {
 		}
 	}
 	for _, n := range w.Networks {
-		if n.Status.AttachmentUID = ""; w.Holds(n) {
+		if n.Status.AttachmentUID = ""; w.Owns(n) {
 			n.Status.AttachmentUID = types.UID(w.Attachments[n.Target()].GetUid())
 		}
 	}
@@ -109,7 +109,7 @@ func (w *world) enforced(namespace, fields string) *world {
 func (w *world) states() string {
 	var states []string
 	for n := range maps.Values(w.Networks) {
-		states = append(states, fmt.Sprint(n.Namespace, " ", w.Judge(n).Reason))
+		states = append(states, fmt.Sprint(n.Namespace, " ", w.VerdictFor(n).Reason))
 	}
 	slices.Sort(states)
 	return strings.Join(states, ", ")

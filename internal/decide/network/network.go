@@ -16,10 +16,10 @@ type Key = types.NamespacedName
 
 // Cluster is all that a decision reads.
 type Cluster struct {
-	// Install is nodemuster's own namespace.
-	Install     string
-	Networks    map[Key]*Network
-	Attachments map[Key]*pb.Attachment
+	// InstallNamespace is nodemuster's own namespace.
+	InstallNamespace string
+	Networks         map[Key]*Network
+	Attachments      map[Key]*pb.Attachment
 	// Namespaces maps each namespace to whether it is being deleted.
 	Namespaces map[string]bool
 	// Orphaning has the UID of each network that was seen being deleted with --cascade=orphan.
@@ -69,7 +69,7 @@ func (n *Network) wanted() *pb.Attachment {
 }
 
 func (c *Cluster) allowed(n *Network) bool {
-	return n.Spec.NetworkNamespace == "" || n.Namespace == c.Install
+	return n.Spec.NetworkNamespace == "" || n.Namespace == c.InstallNamespace
 }
 
 // enforces is false for a network whose attachments are frozen. One that is being deleted is among
@@ -78,13 +78,13 @@ func (c *Cluster) enforces(n *Network) bool {
 	return c.allowed(n) && n.invalid == nil && !n.Spec.DryRun && n.DeletionTimestamp == nil
 }
 
-// Claimants returns the networks that may ask for an attachment, and do: the one beside it, and the one in the install's namespace.
-func (c *Cluster) Claimants(at Key) []*Network {
+// Requesters returns the networks that may ask for an attachment, and do: the one beside it, and the one in the install's namespace.
+func (c *Cluster) Requesters(at Key) []*Network {
 	var claimants []*Network
 	if n := c.Networks[at]; n != nil && n.Target() == at {
 		claimants = append(claimants, n)
 	}
-	if n := c.Networks[Key{Namespace: c.Install, Name: at.Name}]; n != nil && n.Target() == at && n.Key() != at {
+	if n := c.Networks[Key{Namespace: c.InstallNamespace, Name: at.Name}]; n != nil && n.Target() == at && n.Key() != at {
 		claimants = append(claimants, n)
 	}
 	return claimants

@@ -21,7 +21,7 @@ func (c *Cluster) holder(at Key) (Key, bool) {
 	if holder, recorded := ownership.RecordedNetwork(live.GetRecord(), at); recorded {
 		return holder, true
 	}
-	for _, n := range c.Claimants(at) {
+	for _, n := range c.Requesters(at) {
 		if string(n.Status.AttachmentUID) == live.GetUid() {
 			return n.Key(), true
 		}
@@ -39,8 +39,8 @@ func foreignOwner(at Key, live *pb.Attachment) *pb.ObjectRef {
 	return nil
 }
 
-// Holds reports whether the attachment that a network asks for exists and is its own.
-func (c *Cluster) Holds(n *Network) bool {
+// Owns reports whether the attachment that a network asks for exists and is its own.
+func (c *Cluster) Owns(n *Network) bool {
 	holder, held := c.holder(n.Target())
 	return held && holder == n.Key()
 }
@@ -87,7 +87,7 @@ func (c *Cluster) conflict(n *Network) string {
 			return fmt.Sprintf("the attachment %s belongs to the DeviceNetwork %s", at, holder)
 		}
 	}
-	rivals := c.Claimants(at)
+	rivals := c.Requesters(at)
 	if i := slices.IndexFunc(rivals, func(rival *Network) bool { return rival != n && c.enforces(rival) && c.beats(rival, n) }); i >= 0 {
 		return fmt.Sprintf("the attachment %s belongs to the DeviceNetwork %s", at, rivals[i].Key())
 	}
@@ -99,10 +99,10 @@ func (c *Cluster) beats(a, b *Network) bool {
 	switch {
 	case a.Spec.TakeOver != b.Spec.TakeOver:
 		return a.Spec.TakeOver
-	case c.Holds(a) != c.Holds(b):
-		return c.Holds(a)
+	case c.Owns(a) != c.Owns(b):
+		return c.Owns(a)
 	case a.CreationTimestamp.Equal(&b.CreationTimestamp):
-		return a.Namespace == c.Install
+		return a.Namespace == c.InstallNamespace
 	case a.CreationTimestamp.IsZero() || b.CreationTimestamp.IsZero(): // An unsaved network is the newest.
 		return b.CreationTimestamp.IsZero()
 	default:

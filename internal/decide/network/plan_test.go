@@ -71,7 +71,7 @@ func TestAnyHistory(t *testing.T) {
 				for _, action := range done {
 					if old := before[in(action.GetNamespace())]; old != nil && old.GetRecord() == "" {
 						require.Equal(t, "takeOver is set", action.GetReason())
-						require.True(t, slices.ContainsFunc(w.Claimants(in(action.GetNamespace())), func(n *Network) bool { return n.Spec.TakeOver }))
+						require.True(t, slices.ContainsFunc(w.Requesters(in(action.GetNamespace())), func(n *Network) bool { return n.Spec.TakeOver }))
 					}
 				}
 				require.NotContains(t, w.states(), Pending)

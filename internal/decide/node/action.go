@@ -13,7 +13,7 @@ import (
 
 // Action returns the patches that carry a decision out, or nil if there are none.
 func (d *Decision) Action() *pb.NodeAction {
-	if !d.Writes() {
+	if !d.NeedsPatch() {
 		return nil
 	}
 	return &pb.NodeAction{
@@ -81,8 +81,8 @@ func (d *Decision) beforeOpening(opening []*pb.Change) ownership.Record {
 		// A marker goes in the same patch as its taint. The basis cannot wait: publishing may remove the labels that it saves.
 		if rule := d.rules.Get(id); rule != nil && slices.ContainsFunc(rule.keys, opens) {
 			delete(interim.Rules, id)
-			if earlier, had := before.Rules[id]; had || final.Gate.Basis != nil {
-				earlier.Gate.UID, earlier.Gate.Basis = cmp.Or(earlier.Gate.UID, final.Gate.UID), final.Gate.Basis
+			if earlier, had := before.Rules[id]; had || final.Gate.LastMatch != nil {
+				earlier.Gate.UID, earlier.Gate.LastMatch = cmp.Or(earlier.Gate.UID, final.Gate.UID), final.Gate.LastMatch
 				interim.Rules[id] = earlier
 			}
 		}

@@ -57,7 +57,7 @@ func (d *Decision) reliedOn() []*pb.Fact {
 }
 
 func (d *Decision) valueOf(key ownership.Key) *string {
-	if value, present := key.On(d.node.Node); present {
+	if value, present := key.ValueOn(d.node.Node); present {
 		return &value
 	}
 	return nil

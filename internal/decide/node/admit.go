@@ -24,17 +24,19 @@ func Admit(facts Facts, rules *Rules, now time.Time, hasSlot func(*Rule) bool) *
 }
 
 // NeedsSlot reports whether the verdict closes an open node under a cap.
-func (v Verdict) NeedsSlot() bool { return v.Gate.Trips && !v.Rule.DryRun && v.Rule.Capped() }
+func (v Verdict) NeedsSlot() bool {
+	return v.Gate.WillDisrupt && !v.Rule.DryRun && v.Rule.HasMaxUnavailable()
+}
 
-// Capped reports whether the rule is a gate with a maxUnavailable.
-func (r *Rule) Capped() bool {
+// HasMaxUnavailable reports whether the rule is a gate with a maxUnavailable.
+func (r *Rule) HasMaxUnavailable() bool {
 	logic, isGate := r.logic.(*gate)
 	return isGate && logic.maxUnavailable != nil
 }
 
-// Cap is how many open nodes the rule may have closed, when it selects so many.
-func (r *Rule) Cap(selected int) int {
-	if !r.Capped() {
+// MaxUnavailable is how many open nodes the rule may have closed, when it selects so many.
+func (r *Rule) MaxUnavailable(selected int) int {
+	if !r.HasMaxUnavailable() {
 		return math.MaxInt32
 	}
 	// Compiling has refused any value that would fail here.

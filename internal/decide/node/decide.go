@@ -34,8 +34,8 @@ type Decision struct {
 	record ownership.Record
 }
 
-// Writes reports whether the node needs a patch.
-func (d *Decision) Writes() bool { return len(d.Changes) > 0 || !d.record.Equal(d.node.Record) }
+// NeedsPatch reports whether the node needs a patch.
+func (d *Decision) NeedsPatch() bool { return len(d.Changes) > 0 || !d.record.Equal(d.node.Record) }
 
 // Decide runs label rules, then pools, then gates.
 func Decide(facts Facts, rules *Rules, now time.Time) *Decision {

@@ -66,7 +66,7 @@ func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
 	if p.hardwareKnown() {
 		p.baseline = p.Baseline().Max(p.Machine.Tracked)
 		p.decision.Missing = p.Machine.Missing(p.baseline)
-		p.wakeAt(p.Heard.Add(Silence))
+		p.wakeAt(p.ReportedAt.Add(ReportTTL))
 	}
 	p.input = expr.Input{Machine: p.Machine, Missing: p.decision.Missing, Node: func() *pb.NodeVariable {
 		if p.variable == nil {

@@ -7,22 +7,22 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
-// Silence is how long a probe's last word stands.
-const Silence = 5 * time.Minute
+// ReportTTL is how long a probe's last word stands.
+const ReportTTL = 5 * time.Minute
 
 // Facts is all that a decision on one node may rely on. Nothing that it points to is ever changed.
 type Facts struct {
 	Node *Node
 	// Joined is when the planner saw the Node appear. It is zero for one that was there first.
 	Joined time.Time
-	// BeforeBoot is the node's conditions as they stood when the planner saw its boot id change.
-	BeforeBoot []*pb.NodeCondition
+	// ConditionsBeforeBoot is the node's conditions as they stood when the planner saw its boot id change.
+	ConditionsBeforeBoot []*pb.NodeCondition
 
 	// Machine is the last report, or nil. Heard is when the probe last vouched for it.
-	Machine *machine.Machine
-	Heard   time.Time
-	// Peak is the baseline as far as the planner has seen it, which may be ahead of the record.
-	Peak machine.Counts
+	Machine    *machine.Machine
+	ReportedAt time.Time
+	// ObservedBaseline is the baseline as far as the planner has seen it, which may be ahead of the record.
+	ObservedBaseline machine.Counts
 
 	Memory Memory
 	// SkipWaits decides as if failAfter and recoverAfter had run out, for previews.
@@ -47,7 +47,7 @@ func (f *Facts) WhyUnknown(now time.Time) string {
 	switch {
 	case f.Machine == nil:
 		return "the probe has not reported"
-	case now.Sub(f.Heard) >= Silence:
+	case now.Sub(f.ReportedAt) >= ReportTTL:
 		return "the probe has been silent for 5 minutes"
 	case boot != "" && f.Machine.BootID != "" && boot != f.Machine.BootID:
 		return "the report and the Node are from different boots"
@@ -59,4 +59,6 @@ func (f *Facts) WhyUnknown(now time.Time) string {
 }
 
 // Baseline is the most of each model that the node has had since it was last accepted.
-func (f *Facts) Baseline() machine.Counts { return f.Node.ValidRecord().Baseline.Max(f.Peak) }
+func (f *Facts) Baseline() machine.Counts {
+	return f.Node.ValidRecord().Baseline.Max(f.ObservedBaseline)
+}

@@ -30,7 +30,7 @@ type gating struct {
 
 func (g *gate) Evaluate(p *Evaluation, c *Proposal) {
 	s := gating{Evaluation: p, gate: g, claim: c, state: g.resume(p, c.Rule)}
-	_, s.tainted = g.taint.key.On(p.Node.Node)
+	_, s.tainted = g.taint.key.ValueOn(p.Node.Node)
 	s.found = g.examine(p, s.state)
 	c.Gate.LacksCondition = s.found.lacksCondition
 	if !s.followOverride() {
@@ -90,7 +90,7 @@ func (s *gating) onPass() {
 	// A check such as gpus.all(...) passes once the GPU that failed it has vanished.
 	case closure != nil && s.claim.Rule.readsHardware && !s.Machine.Presence.Covers(closure.Presence):
 		s.close("the checks pass, but hardware has been lost since they failed; restore it, or run `muster accept`", false)
-	case closure != nil && closure.Tripped && !s.waited(true, s.recoverAfter):
+	case closure != nil && closure.WasOpen && !s.waited(true, s.recoverAfter):
 		s.close("passing again, and waiting out recoverAfter", false)
 		s.claim.raise(Pending, "", s.claim.Message)
 	default:
@@ -112,7 +112,7 @@ func (s *gating) onFailure(reason string) {
 		s.claim.Gate.Held = true
 		s.claim.raise(Held, ReasonBudget, "held open by maxUnavailable: "+reason)
 	default:
-		s.claim.Gate.Trips = true
+		s.claim.Gate.WillDisrupt = true
 		s.close(reason, true)
 	}
 	if closure := s.state.Closed; closure != nil {
@@ -142,7 +142,7 @@ func (s *gating) wasOpen() bool {
 	case s.state.Reboot != nil:
 		return false
 	case s.tainted:
-		return s.before.Rules[s.owners[s.taint.key]].Gate.Tripped()
+		return s.before.Rules[s.owners[s.taint.key]].Gate.Disrupted()
 	default:
 		return !s.isNewcomer() || s.now.Sub(s.Node.GetCreated().AsTime()) >= startUp
 	}
@@ -151,7 +151,7 @@ func (s *gating) wasOpen() bool {
 // close keeps an earlier closure as it is, so that a link flapping behind a closed gate causes no write.
 func (s *gating) close(reason string, tripped bool) {
 	if s.state.Closed == nil {
-		s.state.Closed = &ownership.Closure{Since: s.now.UTC().Truncate(time.Second), Reason: reason, Tripped: tripped}
+		s.state.Closed = &ownership.Closure{Since: s.now.UTC().Truncate(time.Second), Reason: reason, WasOpen: tripped}
 	}
 	s.claim.wants = []want{s.taint}
 	s.say("closed: " + reason)

@@ -81,7 +81,7 @@ func (p *Evaluation) reportedSinceBoot(condition *pb.NodeCondition, reboot *owne
 
 // noteReboot marks how far the gate's conditions had got before the node booted.
 func (g *gate) noteReboot(p *Evaluation) *ownership.Reboot {
-	conditions := p.BeforeBoot
+	conditions := p.ConditionsBeforeBoot
 	if conditions == nil {
 		conditions = p.Node.GetConditions()
 	}

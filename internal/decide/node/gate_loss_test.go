@@ -75,7 +75,7 @@ func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 			delete(w.rules, "old")
 			w.gate("new", allAlive)
 			w.expect("record")
-			require.True(w.t, w.verdict("new").Gate.Tripped)
+			require.True(w.t, w.verdict("new").Gate.Disrupted)
 			w.report(gpu(1))
 			w.expect()
 		},
@@ -90,11 +90,11 @@ func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 		"while the label rule is being replaced, or cannot be listed": func(w *world) {
 			w.loseSelectedLabel()
 			delete(w.rules, "r")
-			w.options.Lingering = []string{"LabelRule/r"}
+			w.options.RecentlyDeleted = []string{"LabelRule/r"}
 			w.expect()
-			w.options.Lingering, w.options.Unlisted = nil, []v1alpha1.Kind{v1alpha1.KindLabelRule}
+			w.options.RecentlyDeleted, w.options.UnlistedKinds = nil, []v1alpha1.Kind{v1alpha1.KindLabelRule}
 			w.expect()
-			w.options.Unlisted = nil
+			w.options.UnlistedKinds = nil
 			w.expect(opens)
 		},
 		"and the baseline dies with the Node": func(w *world) {

@@ -10,7 +10,7 @@ import (
 // resume returns the gate's recorded state, brought up to date with the rule, the boot and the hardware.
 func (g *gate) resume(p *Evaluation, rule *Rule) ownership.Gate {
 	state := p.inherited(rule)
-	state.Basis = p.nextBasis(rule, state.Basis)
+	state.LastMatch = p.nextBasis(rule, state.LastMatch)
 
 	switch boot := p.Node.GetSystem().GetBootId(); {
 	case g.mode != v1alpha1.PerBoot:
@@ -29,12 +29,12 @@ func (g *gate) resume(p *Evaluation, rule *Rule) ownership.Gate {
 func (p *Evaluation) inherited(rule *Rule) ownership.Gate {
 	state := p.before.Rules[rule.ID].Gate
 	if state.UID != rule.UID {
-		state = ownership.Gate{UID: rule.UID, Basis: state.Basis}
+		state = ownership.Gate{UID: rule.UID, LastMatch: state.LastMatch}
 	}
 	for _, taint := range rule.keys {
 		owner := p.owners[taint]
 		if left := p.before.Rules[owner].Gate; p.rules.Get(owner) == nil || owner == rule.ID {
-			state.Closed, state.Basis = cmp.Or(state.Closed, left.Closed), cmp.Or(state.Basis, left.Basis)
+			state.Closed, state.LastMatch = cmp.Or(state.Closed, left.Closed), cmp.Or(state.LastMatch, left.LastMatch)
 		}
 	}
 	return state

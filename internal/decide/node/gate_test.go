@@ -144,7 +144,7 @@ func TestGatesOwnAndShareTheirTaint(t *testing.T) {
 			w.expect(closes)
 			w.node.Labels["pool"] = "b"
 			w.decide()
-			require.True(w.t, w.verdict("g").Gate.Tripped)
+			require.True(w.t, w.verdict("g").Gate.Disrupted)
 			w.expect(opens)
 			require.Empty(w.t, w.last.Verdicts)
 		},
@@ -182,7 +182,7 @@ func TestGatesOwnAndShareTheirTaint(t *testing.T) {
 			w.expect(closes)
 			w.gate("new", netReady+", maxUnavailable: 1")
 			w.decide()
-			require.True(w.t, w.verdict("new").Gate.Tripped)
+			require.True(w.t, w.verdict("new").Gate.Disrupted)
 		},
 		"a renamed gate keeps the taint, its slot and its wait": func(w *world) {
 			w.gate("old", netReady+", recoverAfter: 1m")
@@ -191,7 +191,7 @@ func TestGatesOwnAndShareTheirTaint(t *testing.T) {
 			w.gate("new", netReady+", recoverAfter: 1m")
 			w.condition("Net", "True")
 			w.expect("record")
-			require.True(w.t, w.verdict("new").Gate.Tripped)
+			require.True(w.t, w.verdict("new").Gate.Disrupted)
 			w.wait(time.Minute)
 			w.expect(opens)
 		},
@@ -284,7 +284,7 @@ func TestCaps(t *testing.T) {
 		"taint: {key: k, effect: NoSchedule}, maxUnavailable: 20%": 5,
 	} {
 		rule := CompileReadinessRule(&v1alpha1.ReadinessRule{Spec: parse[v1alpha1.ReadinessRuleSpec](t, netReady+", "+spec)}, nil)
-		require.Equal(t, want, rule.Cap(21), spec)
+		require.Equal(t, want, rule.MaxUnavailable(21), spec)
 	}
 }
 
@@ -308,7 +308,7 @@ func TestAGatesPreviewIsWhatEnforcingDoes(t *testing.T) {
 					w.apply(step)
 				}
 				after := len(w.node.GetTaints())
-				require.Equal(t, []bool{after > before, after < before}, []bool{preview.Adds, preview.Removes}, "%s %v %v", status, tainted, shared)
+				require.Equal(t, []bool{after > before, after < before}, []bool{preview.AddsTaint, preview.RemovesTaint}, "%s %v %v", status, tainted, shared)
 			}
 		}
 	}

@@ -79,7 +79,7 @@ func TestLabelRules(t *testing.T) {
 func TestUnknownIsNotAbsent(t *testing.T) {
 	for why, lose := range map[string]func(*world){
 		"the probe has not reported":              (*world).restart,
-		"the probe has been silent for 5 minutes": func(w *world) { w.report(); w.now = w.now.Add(Silence) },
+		"the probe has been silent for 5 minutes": func(w *world) { w.report(); w.now = w.now.Add(ReportTTL) },
 		"the probe's scan was incomplete":         func(w *world) { w.reportInventory(&pb.Inventory{}) },
 		"the report and the Node are from different boots": func(w *world) {
 			w.reportInventory(&pb.Inventory{Complete: true, BootId: "boot-0"})
@@ -182,11 +182,11 @@ func TestOnlyOurs(t *testing.T) {
 			w.labelRule("r", setK)
 			w.expect("+label k=v")
 			delete(w.rules, "r")
-			w.options.Unlisted = []v1alpha1.Kind{v1alpha1.KindLabelRule}
+			w.options.UnlistedKinds = []v1alpha1.Kind{v1alpha1.KindLabelRule}
 			w.expect()
-			w.options.Unlisted, w.options.Lingering = nil, []string{"LabelRule/r"}
+			w.options.UnlistedKinds, w.options.RecentlyDeleted = nil, []string{"LabelRule/r"}
 			w.expect()
-			w.options.Lingering = nil
+			w.options.RecentlyDeleted = nil
 			w.expect("-label k")
 		},
 		"a record that names a reserved key removes nothing reserved": func(w *world) {

@@ -54,7 +54,7 @@ func (n *Node) ValidRecord() ownership.Record {
 	}
 	valid.Baseline, valid.Rules = nil, map[string]ownership.Entry{}
 	for id, entry := range n.Record.Rules {
-		entry.Gate.Basis = nil
+		entry.Gate.LastMatch = nil
 		if restored {
 			entry.Gate = ownership.Gate{}
 		} else if entry.Gate.Closed != nil {

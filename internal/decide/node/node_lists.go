@@ -11,7 +11,7 @@ import (
 // listedEntries returns a pool's annotation as the pool wrote it, with one entry for each device, or nil if that text is lost.
 func (n *Node) listedEntries(published ownership.Pool) []json.RawMessage {
 	var entries []json.RawMessage
-	if json.Unmarshal([]byte(n.list(published.List)), &entries) != nil || len(entries) != len(published.Devices) {
+	if json.Unmarshal([]byte(n.list(published.AnnotationDigest)), &entries) != nil || len(entries) != len(published.Devices) {
 		return nil
 	}
 	return entries
@@ -25,7 +25,7 @@ func (n *Node) list(digest string) string {
 	}
 	for _, entry := range n.Record.Rules {
 		for _, key := range entry.Keys {
-			if text, _ := key.On(n.Node); key.Field == pb.Field_FIELD_ANNOTATION && ownership.Digest(text) == digest {
+			if text, _ := key.ValueOn(n.Node); key.Field == pb.Field_FIELD_ANNOTATION && ownership.Digest(text) == digest {
 				return text
 			}
 		}
@@ -40,11 +40,11 @@ func (n *Node) keepOverwrittenLists(earlier *Node) {
 		return key.Field == pb.Field_FIELD_ANNOTATION && n.GetAnnotations()[key.Name] != earlier.GetAnnotations()[key.Name]
 	}
 	for _, entry := range n.Record.Rules {
-		if entry.List == "" || earlier.overwritten == nil && !slices.ContainsFunc(entry.Keys, changed) || n.list(entry.List) != "" {
+		if entry.AnnotationDigest == "" || earlier.overwritten == nil && !slices.ContainsFunc(entry.Keys, changed) || n.list(entry.AnnotationDigest) != "" {
 			continue
 		}
-		if text := earlier.list(entry.List); text != "" {
-			n.overwritten = with(n.overwritten, entry.List, text)
+		if text := earlier.list(entry.AnnotationDigest); text != "" {
+			n.overwritten = with(n.overwritten, entry.AnnotationDigest, text)
 		}
 	}
 }

@@ -105,7 +105,7 @@ func (r *pool) choose(p *Evaluation, rule *Rule) (choice, error) {
 	published := p.published(rule)
 	present := p.stillPresent(published)
 	if len(present) > 0 && len(published.Profiles) == 0 {
-		published.List = ownership.Digest(p.Node.GetAnnotations()[r.annotation.Name])
+		published.AnnotationDigest = ownership.Digest(p.Node.GetAnnotations()[r.annotation.Name])
 		r.inferInterfaces(p, published, present)
 	}
 	handedOver := p.handedOver(rule, present)
@@ -147,7 +147,7 @@ func (p *Evaluation) nextPublished(from choice, list string) (next ownership.Poo
 	}
 	next.SetProfiles(profiles)
 	if list != "" {
-		next.List = ownership.Digest(list)
+		next.AnnotationDigest = ownership.Digest(list)
 	}
 	return next
 }

@@ -62,7 +62,7 @@ func (r *pool) describe(p *Evaluation, devices []int) ([]byte, error) {
 		entries[n].PCIAddress = device.GetPciAddress()
 		if interfaces := device.GetNic().GetInterfaces(); len(interfaces) > 0 {
 			entries[n].Interface = interfaces[0].GetName()
-			entries[n].MAC, entries[n].Addresses = p.Machine.Identity(i, 0)
+			entries[n].MAC, entries[n].Addresses = p.Machine.InterfaceAddresses(i, 0)
 		}
 	}
 	return json.Marshal(entries)

@@ -30,7 +30,7 @@ func (p *Evaluation) contested(rule *Rule, resource ownership.Key) bool {
 	if p.now.Sub(history.since) >= repairSpell {
 		history = repairs{since: p.now}
 	}
-	live, _ := resource.On(p.Node.Node)
+	live, _ := resource.ValueOn(p.Node.Node)
 	due := live != strconv.Itoa(len(p.before.Rules[rule.ID].Devices))
 	if due && !history.due {
 		history.count++

@@ -50,7 +50,7 @@ func (p *Evaluation) claims(stage Stage) []*Proposal {
 		selected, unsure := p.selects(rule)
 		frozen := rule.Err != nil || rule.DryRun
 		// A closed node that the gate lets go keeps its slot until the taint is seen to be gone.
-		if !selected && !unsure && (!frozen || !recorded) && !before.Gate.Tripped() {
+		if !selected && !unsure && (!frozen || !recorded) && !before.Gate.Disrupted() {
 			continue
 		}
 		c := &Proposal{Verdict: Verdict{Rule: rule, Selected: selected, State: Converged}}
@@ -75,7 +75,7 @@ func (p *Evaluation) claims(stage Stage) []*Proposal {
 func (p *Evaluation) orphans() []*Proposal {
 	var claims []*Proposal
 	for id := range p.before.Rules {
-		if p.rules.Get(id) == nil && (slices.Contains(p.rules.Unlisted, ownership.KindOf(id)) || slices.Contains(p.rules.Lingering, id)) {
+		if p.rules.Get(id) == nil && (slices.Contains(p.rules.UnlistedKinds, ownership.KindOf(id)) || slices.Contains(p.rules.RecentlyDeleted, id)) {
 			claims = append(claims, &Proposal{Verdict: Verdict{Rule: &Rule{ID: id}}, undecided: true})
 		}
 	}

@@ -28,10 +28,10 @@ type Rules struct {
 // Options qualify a set of rules.
 type Options struct {
 	Allowed ownership.AllowedDomains
-	// Unlisted are kinds whose rules are not known. What such rules own is left alone.
-	Unlisted []v1alpha1.Kind
-	// Lingering are the IDs of rules deleted a moment ago. What they own is left for a successor to claim.
-	Lingering []string
+	// UnlistedKinds are kinds whose rules are not known. What such rules own is left alone.
+	UnlistedKinds []v1alpha1.Kind
+	// RecentlyDeleted are the IDs of rules deleted a moment ago. What they own is left for a successor to claim.
+	RecentlyDeleted []string
 }
 
 // NewRules puts rules in order.
@@ -57,7 +57,7 @@ func NewRules(rules []*Rule, options Options) *Rules {
 // labelRulesInDoubt reports whether there may be a label rule that is not in the set, or is about to be.
 func (s *Rules) labelRulesInDoubt() bool {
 	setsLabels := func(kind v1alpha1.Kind) bool { return stageOf(kind) == StageLabels }
-	return slices.ContainsFunc(s.Unlisted, setsLabels) || slices.ContainsFunc(s.Lingering, func(id string) bool { return setsLabels(ownership.KindOf(id)) })
+	return slices.ContainsFunc(s.UnlistedKinds, setsLabels) || slices.ContainsFunc(s.RecentlyDeleted, func(id string) bool { return setsLabels(ownership.KindOf(id)) })
 }
 
 // All returns the rules, oldest first. The slice must not be changed.
@@ -70,7 +70,7 @@ func (s *Rules) Get(id string) *Rule { return s.byID[id] }
 func (s *Rules) Overlay(unsaved []*Rule, prune bool, now time.Time) *Rules {
 	options := Options{Allowed: s.Allowed}
 	if !prune {
-		options.Unlisted = s.Unlisted
+		options.UnlistedKinds = s.UnlistedKinds
 	}
 	rules := overlay.Apply(s.byID, unsaved, func(r *Rule) string { return r.ID }, prune, now)
 	for id, rule := range rules {

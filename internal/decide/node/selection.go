@@ -21,7 +21,7 @@ func (p *Evaluation) selects(rule *Rule) (selected, unsure bool) {
 		selected, possible, unsure = selected && matches, possible && (matches || undecided), unsure || undecided
 	}
 	if !selected && rule.IsGate() {
-		switch basis := p.inherited(rule).Basis; {
+		switch basis := p.inherited(rule).LastMatch; {
 		case p.keptDespiteLoss(rule, basis):
 			return true, false
 		case basis != nil && p.rules.labelRulesInDoubt():
@@ -47,7 +47,7 @@ func (p *Evaluation) hardwareKeys(rule *Rule) []string {
 }
 
 // keptDespiteLoss reports whether a gate would still select the node, had lost hardware not taken labels with it.
-func (p *Evaluation) keptDespiteLoss(rule *Rule, basis *ownership.Basis) bool {
+func (p *Evaluation) keptDespiteLoss(rule *Rule, basis *ownership.LastMatch) bool {
 	keys := p.hardwareKeys(rule)
 	lost, earlier := len(p.decision.Missing) > 0, p.Node.GetLabels()
 	if basis != nil {
@@ -65,7 +65,7 @@ func (p *Evaluation) keptDespiteLoss(rule *Rule, basis *ownership.Basis) bool {
 }
 
 // nextBasis returns what keptDespiteLoss will need of a node that the gate selects now.
-func (p *Evaluation) nextBasis(rule *Rule, basis *ownership.Basis) *ownership.Basis {
+func (p *Evaluation) nextBasis(rule *Rule, basis *ownership.LastMatch) *ownership.LastMatch {
 	keys := p.hardwareKeys(rule)
 	switch {
 	case len(keys) == 0 && !p.rules.labelRulesInDoubt():
@@ -73,13 +73,13 @@ func (p *Evaluation) nextBasis(rule *Rule, basis *ownership.Basis) *ownership.Ba
 	case len(keys) == 0 || !p.hardwareKnown():
 		return basis
 	case rule.matches(p.labels):
-		next := &ownership.Basis{Labels: pick(p.labels, keys), Health: p.Machine.Health}
+		next := &ownership.LastMatch{Labels: pick(p.labels, keys), Health: p.Machine.Health}
 		if basis != nil {
 			next.Health = max(next.Health, basis.Health)
 		}
 		return next
 	case basis == nil:
-		return &ownership.Basis{Labels: pick(p.Node.GetLabels(), keys), Health: p.Machine.Health}
+		return &ownership.LastMatch{Labels: pick(p.Node.GetLabels(), keys), Health: p.Machine.Health}
 	default:
 		return basis
 	}

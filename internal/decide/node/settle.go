@@ -71,7 +71,7 @@ func (s settlement) weigh(c *Proposal) {
 			continue
 		}
 		granted, conflict := s.mayHave(c, w)
-		live, present := w.key.On(s.Node.Node)
+		live, present := w.key.ValueOn(s.Node.Node)
 		switch {
 		case conflict != "":
 			c.raise(Failed, ReasonConflict, conflict)
@@ -90,7 +90,7 @@ func (s settlement) weigh(c *Proposal) {
 }
 
 func (s settlement) isForeign(key ownership.Key) bool {
-	_, present := key.On(s.Node.Node)
+	_, present := key.ValueOn(s.Node.Node)
 	_, ours := s.owners[key]
 	return present && !ours
 }
@@ -127,7 +127,7 @@ func (s settlement) mayHave(c *Proposal, w want) (granted bool, conflict string)
 		}
 		return false, fmt.Sprintf("%s belongs to the older %s", w.key, other.rule)
 	}
-	live, _ := w.key.On(s.Node.Node)
+	live, _ := w.key.ValueOn(s.Node.Node)
 	foreign := s.isForeign(w.key)
 	switch first, noted := s.firstChoice[w.key]; {
 	case w.key.Field == pb.Field_FIELD_RESOURCE && slices.Contains(s.Node.GetPluginResources(), w.key.Name):
@@ -160,7 +160,7 @@ func (s settlement) rival(c *Proposal, key ownership.Key) (holder, bool) {
 	}
 	for _, other := range s.claims[slices.Index(s.claims, c):] {
 		if other.Rule == owner && (other.undecided || owner.DryRun || other.wantsKey(key)) {
-			value, _ := key.On(s.Node.Node)
+			value, _ := key.ValueOn(s.Node.Node)
 			return holder{rule: owner.ID, value: value}, true
 		}
 	}
@@ -170,13 +170,13 @@ func (s settlement) rival(c *Proposal, key ownership.Key) (holder, bool) {
 func (s settlement) grant(c *Proposal, w want) {
 	c.entry.Keys = append(c.entry.Keys, w.key)
 	if w.overridable {
-		c.entry.Wrote = with(c.entry.Wrote, w.key, ownership.Digest(w.value))
+		c.entry.ValueDigests = with(c.entry.ValueDigests, w.key, ownership.Digest(w.value))
 	}
 	if held, shared := s.holders[w.key]; shared && held.present {
 		return
 	}
 	s.holders[w.key] = holder{rule: c.Rule.ID, value: w.value, present: true}
-	live, present := w.key.On(s.Node.Node)
+	live, present := w.key.ValueOn(s.Node.Node)
 	if present && live == w.value {
 		return
 	}
@@ -201,19 +201,19 @@ func (s settlement) keep(c *Proposal) {
 // hold records a key as c's without touching it.
 func (s settlement) hold(c *Proposal, key ownership.Key, from ownership.Entry) {
 	c.entry.Keys = append(c.entry.Keys, key)
-	if digest, overridable := from.Wrote[key]; overridable {
-		c.entry.Wrote = with(c.entry.Wrote, key, digest)
+	if digest, overridable := from.ValueDigests[key]; overridable {
+		c.entry.ValueDigests = with(c.entry.ValueDigests, key, digest)
 	}
 	_, ours := s.owners[key]
 	if _, taken := s.holders[key]; ours && !taken {
-		value, present := key.On(s.Node.Node)
+		value, present := key.ValueOn(s.Node.Node)
 		s.holders[key] = holder{rule: c.Rule.ID, value: value, present: present}
 	}
 }
 
 // dispose removes a key that no rule wants, unless one that is undecided may turn out to.
 func (s settlement) dispose(key ownership.Key, owner string) {
-	if _, present := key.On(s.Node.Node); !present {
+	if _, present := key.ValueOn(s.Node.Node); !present {
 		return
 	}
 	var last *Proposal
@@ -249,7 +249,7 @@ func (s settlement) dispose(key ownership.Key, owner string) {
 
 func (p *Evaluation) change(key ownership.Key, to *string, rule, reason string) {
 	change := &pb.Change{Field: key.Field, Key: key.Name, To: to, Rule: rule, Reason: reason}
-	if from, present := key.On(p.Node.Node); present {
+	if from, present := key.ValueOn(p.Node.Node); present {
 		change.From = &from
 	}
 	p.decision.Changes = append(p.decision.Changes, change)

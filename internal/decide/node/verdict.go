@@ -47,16 +47,16 @@ type Verdict struct {
 type GateVerdict struct {
 	// Closed is set when the node now carries the taint for this rule.
 	Closed bool
-	// Wants is set when the rule wants the taint there, whoever put it or is yet to.
-	Wants bool
-	// Tripped is set when the node, as it now is, counts against maxUnavailable.
-	Tripped bool
-	// Trips is set when the decision closes an open node, and so needs a slot.
-	Trips bool
+	// WantsTaint is set when the rule wants the taint there, whoever put it or is yet to.
+	WantsTaint bool
+	// Disrupted is set when the node, as it now is, counts against maxUnavailable.
+	Disrupted bool
+	// WillDisrupt is set when the decision closes an open node, and so needs a slot.
+	WillDisrupt bool
 	// Held is set when it would, but there is no slot.
 	Held bool
-	// Adds and Removes say what the decision does to the taint or, in a dry run, would do.
-	Adds, Removes bool
+	// AddsTaint and Removes say what the decision does to the taint or, in a dry run, would do.
+	AddsTaint, RemovesTaint bool
 	// LacksCondition is set when the node does not report one of the rule's conditions.
 	LacksCondition bool
 }

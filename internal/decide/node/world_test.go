@@ -110,13 +110,13 @@ func (w *world) report(devices ...*pb.Device) {
 func (w *world) reportInventory(inventory *pb.Inventory) {
 	m, err := machine.New(proto.CloneOf(inventory))
 	require.NoError(w.t, err)
-	w.facts.Machine, w.facts.Heard = m, w.now
+	w.facts.Machine, w.facts.ReportedAt = m, w.now
 }
 
 // wait lets time pass with the probe heartbeating.
 func (w *world) wait(length time.Duration) {
 	w.now = w.now.Add(length)
-	w.facts.Heard = w.now
+	w.facts.ReportedAt = w.now
 }
 
 // restart forgets all that a planner keeps in memory.
@@ -146,7 +146,7 @@ func (w *world) apply(step *pb.Step) string {
 	var described []string
 	for _, change := range step.GetChanges() {
 		key := keyOf(change)
-		before, present := key.On(w.node)
+		before, present := key.ValueOn(w.node)
 		require.Equal(w.t, []any{change.From != nil, change.GetFrom()}, []any{present, before}, "from of %s", key)
 		w.set(change)
 		switch {

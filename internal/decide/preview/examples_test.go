@@ -37,7 +37,7 @@ func TestTheExamplesFitTheCostLimitOnTheLargestMachine(t *testing.T) {
 	unsaved, err := compile(t, policies...)
 	require.NoError(t, err)
 	facts := newNode("a", "")
-	facts.Machine, facts.Heard = largestMachine(t), now
+	facts.Machine, facts.ReportedAt = largestMachine(t), now
 	facts.Node.Labels = map[string]string{"node.kubernetes.io/instance-type": "p5.48xlarge"}
 
 	decision := node.Decide(facts, unsaved.Over(node.NewRules(nil, node.Options{}), now), now)

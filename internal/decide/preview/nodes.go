@@ -32,7 +32,7 @@ func Nodes(ctx context.Context, fleet iter.Seq[node.Facts], rules *node.Rules, n
 			if verdict.Selected {
 				selected[verdict.Rule]++
 			}
-			if verdict.Gate.Tripped && !verdict.Gate.Removes {
+			if verdict.Gate.Disrupted && !verdict.Gate.RemovesTaint {
 				used[verdict.Rule]++
 			}
 		}
@@ -46,7 +46,7 @@ func Nodes(ctx context.Context, fleet iter.Seq[node.Facts], rules *node.Rules, n
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		decision := node.Admit(facts, rules, now, func(rule *node.Rule) bool { return used[rule] < rule.Cap(selected[rule]) })
+		decision := node.Admit(facts, rules, now, func(rule *node.Rule) bool { return used[rule] < rule.MaxUnavailable(selected[rule]) })
 		for _, verdict := range decision.Verdicts {
 			if verdict.NeedsSlot() {
 				used[verdict.Rule]++

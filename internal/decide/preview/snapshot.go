@@ -61,16 +61,16 @@ func factsOf(state *pb.NodeState, now time.Time) (facts node.Facts, err error) {
 		return facts, errors.New("it is not in the full view")
 	}
 	facts = node.Facts{
-		Node: node.NewNode(state.GetKubernetes(), nil), Joined: timeOf(state.GetJoined()), BeforeBoot: state.GetBeforeBoot(), Peak: machine.Counts{},
+		Node: node.NewNode(state.GetKubernetes(), nil), Joined: timeOf(state.GetJoined()), ConditionsBeforeBoot: state.GetBeforeBoot(), ObservedBaseline: machine.Counts{},
 	}
 	for model, count := range state.GetBaseline() {
 		if count < 1 || count > maxBaseline {
 			return facts, fmt.Errorf("its baseline of %d for %q is out of range", count, model)
 		}
-		facts.Peak[model] = int(count)
+		facts.ObservedBaseline[model] = int(count)
 	}
 	if state.GetInventory() != nil {
-		facts.Heard = now.Add(-state.GetInventoryAge().AsDuration())
+		facts.ReportedAt = now.Add(-state.GetInventoryAge().AsDuration())
 		facts.Machine, err = machine.New(state.GetInventory())
 	}
 	return facts, err
@@ -82,7 +82,7 @@ const maxBaseline = 4096
 func rulesOf(set *pb.RuleSet) (*node.Rules, error) {
 	options := node.Options{Allowed: set.GetAllowedDomains()}
 	for _, kind := range set.GetUnlistedKinds() {
-		options.Unlisted = append(options.Unlisted, v1alpha1.Kind(kind))
+		options.UnlistedKinds = append(options.UnlistedKinds, v1alpha1.Kind(kind))
 	}
 	var compiled []*node.Rule
 	for i, saved := range set.GetRules() {

@@ -67,8 +67,8 @@ func (m *Machine) Equal(other *Machine) bool {
 		slices.EqualFunc(m.identities, other.identities, same)
 }
 
-// Identified returns the machine's devices with their MACs and addresses. They must not be changed.
-func (m *Machine) Identified() []*pb.Device {
+// DevicesWithAddresses returns the machine's devices with their MACs and addresses. They must not be changed.
+func (m *Machine) DevicesWithAddresses() []*pb.Device {
 	devices, identities := slices.Clone(m.Devices), m.identities
 	for i, device := range devices {
 		if len(device.GetNic().GetInterfaces()) == 0 {
@@ -83,8 +83,8 @@ func (m *Machine) Identified() []*pb.Device {
 	return devices
 }
 
-// Identity returns the MAC and addresses of one interface of one device, both given by index.
-func (m *Machine) Identity(device, link int) (mac string, addresses []string) {
+// InterfaceAddresses returns the MAC and addresses of one interface of one device, both given by index.
+func (m *Machine) InterfaceAddresses(device, link int) (mac string, addresses []string) {
 	found := m.identities[m.firstInterface[device]+link]
 	return found.mac, found.addresses
 }
@@ -104,7 +104,7 @@ func (m *Machine) CountInterfaces(device int) int {
 	}
 	count, ipoibPorts := 0, []string{}
 	for link := range interfaces {
-		if mac, _ := m.Identity(device, link); len(mac) != ipoibLength {
+		if mac, _ := m.InterfaceAddresses(device, link); len(mac) != ipoibLength {
 			count++
 		} else if !slices.Contains(ipoibPorts, mac[ipoibPrefix:]) {
 			ipoibPorts = append(ipoibPorts, mac[ipoibPrefix:])
@@ -115,7 +115,7 @@ func (m *Machine) CountInterfaces(device int) int {
 
 // Inventory returns what was reported. It must not be changed.
 func (m *Machine) Inventory() *pb.Inventory {
-	inventory := &pb.Inventory{Complete: m.Complete, Devices: m.Identified(), BootId: m.BootID, Unreadable: m.Unreadable}
+	inventory := &pb.Inventory{Complete: m.Complete, Devices: m.DevicesWithAddresses(), BootId: m.BootID, Unreadable: m.Unreadable}
 	if !m.BootTime.IsZero() {
 		inventory.BootTime = timestamppb.New(m.BootTime)
 	}

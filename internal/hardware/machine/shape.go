@@ -21,7 +21,7 @@ type Shape struct {
 	Complete   bool
 	Devices    []*pb.Device
 	Unreadable []*pb.ReadError
-	Census
+	Summary
 
 	// firstInterface is, for each device, how many interfaces come before its own.
 	firstInterface []int
@@ -43,7 +43,7 @@ func intern(inventory *pb.Inventory) (*Shape, error) {
 	}
 	shape := &Shape{
 		ID: id, Complete: inventory.GetComplete(), Devices: inventory.GetDevices(),
-		Unreadable: inventory.GetUnreadable(), Census: takeCensus(inventory.GetDevices()),
+		Unreadable: inventory.GetUnreadable(), Summary: summarize(inventory.GetDevices()),
 	}
 	interfaces := 0
 	for _, device := range shape.Devices {

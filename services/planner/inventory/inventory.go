@@ -65,7 +65,7 @@ func (s *Store) Report(ctx context.Context, name string, m *machine.Machine, ses
 		s.mu.Unlock()
 		return err
 	}
-	isNews := !e.machine.Equal(m) || now.Sub(e.heard) >= node.Silence
+	isNews := !e.machine.Equal(m) || now.Sub(e.heard) >= node.ReportTTL
 	if isNews {
 		e.machine = m
 	}
@@ -143,6 +143,6 @@ func (s *Store) Run(ctx context.Context) {
 	wait.Until(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		maps.DeleteFunc(s.entries, func(_ string, e entry) bool { return !e.hasNode && time.Since(e.heard) >= node.Silence })
+		maps.DeleteFunc(s.entries, func(_ string, e entry) bool { return !e.hasNode && time.Since(e.heard) >= node.ReportTTL })
 	}, time.Minute, ctx.Done())
 }

@@ -54,7 +54,7 @@ func explain(verdict node.Verdict, object *node.Node) *pb.Verdict {
 	}
 	entry := object.Record.Rules[verdict.Rule.ID]
 	for _, key := range entry.Keys {
-		if value, present := key.On(object.Node); present && entry.StillOurs(key, object.Node) {
+		if value, present := key.ValueOn(object.Node); present && entry.StillOurs(key, object.Node) {
 			explained.Owns = append(explained.Owns, &pb.Fact{Field: key.Field, Key: key.Name, Value: &value})
 		}
 	}

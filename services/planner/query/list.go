@@ -79,7 +79,7 @@ func (s *Server) ruleSet(ctx context.Context) (*pb.RuleSet, error) {
 	inForce := s.config.Nodes.Rules()
 	set := &pb.RuleSet{AllowedDomains: inForce.Allowed}
 	for _, kind := range node.Kinds() {
-		if slices.Contains(inForce.Unlisted, kind) {
+		if slices.Contains(inForce.UnlistedKinds, kind) {
 			set.UnlistedKinds = append(set.UnlistedKinds, string(kind))
 			continue
 		}

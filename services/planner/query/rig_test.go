@@ -45,7 +45,7 @@ func run(t *testing.T, test func(*testing.T, *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t}
-		r.fleet = nodecontroller.New(reconciletest.Env(t, &rest.Config{}), nodecontroller.Hooks{Counted: func(string) {}, Changed: func(name string) { r.server.Changed(name) }})
+		r.fleet = nodecontroller.New(reconciletest.Env(t, &rest.Config{}), nodecontroller.Hooks{TotalsChanged: func(string) {}, Changed: func(name string) { r.server.Changed(name) }})
 		r.server = NewServer(Config{Nodes: r.fleet, Objects: noPolicies(), Synced: r.fleet.Synced})
 		var running sync.WaitGroup
 		for _, loop := range []func(context.Context){r.fleet.Run, r.server.Run} {

@@ -19,13 +19,13 @@ func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time)
 	lost := missing(view, now)
 	if view.Machine != nil {
 		state.Hardware = s.summarize(view.Machine.Shape).withMissing(len(lost))
-		state.InventoryAge = durationpb.New(max(0, now.Sub(view.Heard)).Truncate(time.Millisecond))
+		state.InventoryAge = durationpb.New(max(0, now.Sub(view.ReportedAt)).Truncate(time.Millisecond))
 	}
 	if detail == pb.View_VIEW_BASIC {
 		state.Kubernetes = withoutAnnotations(view.Node.Node)
 		return state
 	}
-	state.Missing, state.Joined, state.BeforeBoot = lost, stamp(view.Joined), view.BeforeBoot
+	state.Missing, state.Joined, state.BeforeBoot = lost, stamp(view.Joined), view.ConditionsBeforeBoot
 	if view.Machine != nil {
 		state.Inventory = view.Machine.Inventory()
 	}

@@ -21,7 +21,7 @@ type load struct {
 	fresh, slow int
 }
 
-func (l load) hasRoom(lane Lane) bool {
+func (l load) hasRoom(lane Priority) bool {
 	room := l.window
 	if lane == Urgent {
 		room += urgentRoom

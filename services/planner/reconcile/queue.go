@@ -20,12 +20,12 @@ type Source interface {
 	Done(key string, result *pb.ApplyResponse)
 }
 
-// Lane is a priority. A lane is served only while those before it are empty.
-type Lane int
+// Priority is a priority. A lane is served only while those before it are empty.
+type Priority int
 
 const (
 	// Urgent closes a gate on a node in use. It does not wait for the window.
-	Urgent Lane = iota
+	Urgent Priority = iota
 	// Prompt is for work that is small, or that somebody is waiting on.
 	Prompt
 	// Bulk is for changes to nodes, which come a fleet at a time.
@@ -53,7 +53,7 @@ type itemID struct {
 type item struct {
 	itemID
 
-	lane     Lane
+	lane     Priority
 	queued   *list.Element
 	retry    *time.Timer
 	inFlight bool
@@ -78,7 +78,7 @@ func NewQueue(window int) *Queue {
 
 // Submit asks for source.Take(key) to be called. Asking again while it waits
 // can only raise its lane, and only becoming Urgent cuts a back-off short.
-func (q *Queue) Submit(source Source, key string, lane Lane) {
+func (q *Queue) Submit(source Source, key string, lane Priority) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	id := itemID{source, key}

@@ -98,7 +98,7 @@ func (b *bench) Apply(request *pb.ApplyRequest, stream grpc.ServerStreamingServe
 	return nil
 }
 
-func (b *bench) submit(prefix string, count int, lane Lane) {
+func (b *bench) submit(prefix string, count int, lane Priority) {
 	for i := range count {
 		b.Submit(b, fmt.Sprint(prefix, i), lane)
 	}

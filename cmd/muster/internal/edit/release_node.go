@@ -74,7 +74,7 @@ func (r *releaser) sort(current *node.Node) (going, staying []ownership.Key, err
 	}
 	for _, entry := range current.Record.Rules {
 		for _, key := range entry.Keys {
-			switch _, present := key.On(current.Node); {
+			switch _, present := key.ValueOn(current.Node); {
 			case !present:
 			case r.keep || !entry.StillOurs(key, current.Node):
 				staying = append(staying, key)

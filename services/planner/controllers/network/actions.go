@@ -45,7 +45,7 @@ func (c *Controller) review(at network.Key) {
 		c.Queue.Withdraw(c, at.String())
 		delete(c.attempts, at)
 	}
-	for _, n := range c.state.Claimants(at) {
+	for _, n := range c.state.Requesters(at) {
 		c.touch(n.Key())
 	}
 }

@@ -43,11 +43,11 @@ func New(env reconcile.Env) *Controller {
 	c := &Controller{
 		Env: env, networkAdded: make(chan struct{}, 1),
 		state: network.Cluster{
-			Install:     env.Namespace,
-			Networks:    map[network.Key]*network.Network{},
-			Attachments: map[network.Key]*pb.Attachment{},
-			Namespaces:  map[string]bool{},
-			Orphaning:   map[network.Key]types.UID{},
+			InstallNamespace: env.Namespace,
+			Networks:         map[network.Key]*network.Network{},
+			Attachments:      map[network.Key]*pb.Attachment{},
+			Namespaces:       map[string]bool{},
+			Orphaning:        map[network.Key]types.UID{},
 		},
 		recorded: map[network.Key]sets.Set[network.Key]{},
 		attempts: map[network.Key]*attempt{},

@@ -23,7 +23,7 @@ func (c *Controller) touch(key network.Key) {
 
 // verdict adds to the decision what only trying has shown. The caller holds the lock.
 func (c *Controller) verdict(n *network.Network) network.Verdict {
-	verdict := c.state.Judge(n)
+	verdict := c.state.VerdictFor(n)
 	if failure := c.attempts[n.Target()].failure(); verdict.Reason == network.Pending && failure != "" {
 		return network.Verdict{Reason: network.WriteFailed, Message: failure}
 	}
@@ -57,7 +57,7 @@ func (c *Controller) report(key string) (reconcile.StatusReport[v1alpha1.DeviceN
 	}
 
 	wanted := v1alpha1.DeviceNetworkStatus{Status: reconcile.NextStatus(n.Status.Status, n.Generation, ready, degraded)}
-	if c.state.Holds(n) {
+	if c.state.Owns(n) {
 		wanted.Attachment, wanted.AttachmentUID = n.Target().String(), types.UID(c.state.Attachments[n.Target()].GetUid())
 	}
 	if n.Spec.DryRun {

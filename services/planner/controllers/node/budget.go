@@ -23,9 +23,9 @@ func closings(rule *node.Rule) budget.Key { return budget.Key{Class: budget.Clos
 // setLimit tells the budget a gate's maxUnavailable, which may be a share of the nodes that it selects.
 func (c *Controller) setLimit(t *ruleTotals) {
 	switch {
-	case !t.rule.Capped():
+	case !t.rule.HasMaxUnavailable():
 	case t.complete:
-		c.Budget.SetLimit(closings(t.rule), t.rule.Cap(t.Selected))
+		c.Budget.SetLimit(closings(t.rule), t.rule.MaxUnavailable(t.Selected))
 	default:
 		c.Budget.SetLimit(closings(t.rule), budget.Unknown)
 	}
@@ -37,10 +37,10 @@ func (n *nodeState) usage(decision *node.Decision, sending bool) budget.Usage {
 	// Between tries, a node whose patch was turned away leaves its slot to others.
 	backingOff := n.write.Failure() != nil && !n.write.Pending()
 	for _, verdict := range decision.Verdicts {
-		if verdict.Gate.Tripped {
+		if verdict.Gate.Disrupted {
 			usage.Confirmed = append(usage.Confirmed, closings(verdict.Rule))
 		}
-		if verdict.Gate.Trips && !verdict.Rule.DryRun && !backingOff {
+		if verdict.Gate.WillDisrupt && !verdict.Rule.DryRun && !backingOff {
 			usage.Wanted = append(usage.Wanted, closings(verdict.Rule))
 		}
 		if verdict.Gate.Held {
@@ -82,6 +82,6 @@ func (c *Controller) refresh(object *pb.Node) (counted bool) {
 	if undecided {
 		c.replan(n)
 	}
-	holdsSlot := func(entry ownership.Entry) bool { return entry.Gate.Tripped() }
+	holdsSlot := func(entry ownership.Entry) bool { return entry.Gate.Disrupted() }
 	return n != nil || !slices.ContainsFunc(slices.Collect(maps.Values(node.NewNode(object, nil).Record.Rules)), holdsSlot)
 }

@@ -20,8 +20,8 @@ import (
 
 // Hooks tell the rest of the planner what a Controller has done. They are called with its lock held, and must not block or call it.
 type Hooks struct {
-	// Counted is called when a rule's totals have changed.
-	Counted func(ruleID string)
+	// TotalsChanged is called when a rule's totals have changed.
+	TotalsChanged func(ruleID string)
 	// Changed is called when a node may have changed, or has been deleted.
 	Changed func(name string)
 }
@@ -102,7 +102,7 @@ func (c *Controller) SetRules(rules *node.Rules) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for rule := range c.totals {
-		if next := rules.Get(rule.ID); next == nil || !next.Capped() {
+		if next := rules.Get(rule.ID); next == nil || !next.HasMaxUnavailable() {
 			c.Budget.SetLimit(closings(rule), budget.Unlimited)
 		}
 	}
@@ -134,6 +134,6 @@ func (c *Controller) stateOf(name string) *nodeState {
 // factsOf adds the probe's report to a node's facts. The caller holds the lock.
 func (c *Controller) factsOf(n *nodeState) node.Facts {
 	facts := n.facts
-	facts.Machine, facts.Heard = c.Inventory.Latest(n.name)
+	facts.Machine, facts.ReportedAt = c.Inventory.Latest(n.name)
 	return facts
 }

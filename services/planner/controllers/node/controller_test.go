@@ -25,7 +25,7 @@ import (
 // withFleet runs a test on the nodes "a" and "b", under a gate that may close one node without a GPU.
 func withFleet(t *testing.T, test func(*testing.T, *Controller)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := New(reconciletest.Env(t, &rest.Config{}), Hooks{Counted: func(string) {}, Changed: func(string) {}})
+		f := New(reconciletest.Env(t, &rest.Config{}), Hooks{TotalsChanged: func(string) {}, Changed: func(string) {}})
 		go f.Run(t.Context())
 		gate := node.CompileReadinessRule(&v1alpha1.ReadinessRule{
 			ObjectMeta: metav1.ObjectMeta{Name: "gate", UID: "gate", CreationTimestamp: metav1.Now()},

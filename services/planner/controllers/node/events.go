@@ -17,18 +17,18 @@ func (c *Controller) recordGateEvents(earlier, next *node.Node) {
 		return
 	}
 	ref := &pb.ObjectRef{ApiVersion: "v1", Kind: "Node", Name: next.GetName(), Uid: next.GetUid()}
-	wasTainted := func(key ownership.Key) bool { _, present := key.On(earlier.Node); return present }
+	wasTainted := func(key ownership.Key) bool { _, present := key.ValueOn(earlier.Node); return present }
 	for id, entry := range next.Record.Rules {
 		before, closure := earlier.Record.Rules[id].Gate.Closed, entry.Gate.Closed
 		if closure == nil || closure.Reason == node.AwaitingReport || before != nil && before.Reason == closure.Reason {
 			continue
 		}
-		if closure.Tripped || len(closure.Presence.Listed) > 0 || !slices.ContainsFunc(entry.Keys, wasTainted) {
+		if closure.WasOpen || len(closure.Presence.Listed) > 0 || !slices.ContainsFunc(entry.Keys, wasTainted) {
 			c.env.Events.Warning(ref, "GateClosed", id+" closed the node: "+closure.Reason)
 		}
 	}
 	for id, entry := range earlier.Record.Rules {
-		if entry.Gate.Tripped() && next.Record.Rules[id].Gate.Closed == nil {
+		if entry.Gate.Disrupted() && next.Record.Rules[id].Gate.Closed == nil {
 			c.env.Events.Normal(ref, "GateOpened", id+" no longer closes the node")
 		}
 	}

@@ -73,7 +73,7 @@ func (c collector) read() (metrics []prometheus.Metric) {
 			unknown++
 		}
 		if facts.Machine != nil {
-			oldest = max(oldest, now.Sub(facts.Heard))
+			oldest = max(oldest, now.Sub(facts.ReportedAt))
 		}
 	}
 	gauge(fleetNodes, known, "known")

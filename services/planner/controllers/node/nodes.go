@@ -38,10 +38,10 @@ func (c *Controller) setNode(object *pb.Node) {
 	n.facts.Node, n.aheadOfWatch = next, false
 	if earlier != nil {
 		if earlier.Accepted() != next.Accepted() {
-			n.facts.Peak = nil
+			n.facts.ObservedBaseline = nil
 		}
 		if earlier.GetSystem().GetBootId() != next.GetSystem().GetBootId() {
-			n.facts.BeforeBoot = earlier.GetConditions()
+			n.facts.ConditionsBeforeBoot = earlier.GetConditions()
 		}
 		c.recordGateEvents(earlier, next)
 	}
@@ -86,7 +86,7 @@ func (c *Controller) reported(name string, m *machine.Machine) {
 
 // raiseBaseline runs on every report, so that a device counts even if it is lost again before the baseline is written.
 func (n *nodeState) raiseBaseline(m *machine.Machine, heard time.Time) {
-	if facts := (node.Facts{Node: n.facts.Node, Machine: m, Heard: heard}); facts.WhyUnknown(time.Now()) == "" {
-		n.facts.Peak = n.facts.Peak.Max(m.Tracked)
+	if facts := (node.Facts{Node: n.facts.Node, Machine: m, ReportedAt: heard}); facts.WhyUnknown(time.Now()) == "" {
+		n.facts.ObservedBaseline = n.facts.ObservedBaseline.Max(m.Tracked)
 	}
 }

@@ -34,7 +34,7 @@ func (c *Controller) decide(n *nodeState, send bool) (action *pb.NodeAction) {
 			defer c.mu.RUnlock()
 			return stillApplies() && c.Budget.Reserve(closings(rule), n.name)
 		})
-		writes := decision.Writes()
+		writes := decision.NeedsPatch()
 		if send {
 			action = decision.Action()
 		}
@@ -80,14 +80,14 @@ func (c *Controller) commit(n *nodeState, decision *node.Decision, writes bool, 
 }
 
 // laneFor puts closing a gate first, and opening one ahead of a rollout only when that is a recovery.
-func laneFor(decision *node.Decision) reconcile.Lane {
+func laneFor(decision *node.Decision) reconcile.Priority {
 	lane := reconcile.Bulk
 	for _, verdict := range decision.Verdicts {
 		switch gate := verdict.Gate; {
 		case verdict.Rule.DryRun:
-		case gate.Adds && (gate.Trips || gate.Tripped):
+		case gate.AddsTaint && (gate.WillDisrupt || gate.Disrupted):
 			return reconcile.Urgent
-		case gate.Adds, gate.Removes && gate.Tripped:
+		case gate.AddsTaint, gate.RemovesTaint && gate.Disrupted:
 			lane = reconcile.Prompt
 		}
 	}

@@ -65,8 +65,8 @@ func NewRuleWatcher(nodes *Controller, allowed ownership.AllowedDomains, reconne
 	return w
 }
 
-// Counted says that a rule's totals have changed.
-func (w *RuleWatcher) Counted(id string) { w.statuses.Touch(id) }
+// TotalsChanged says that a rule's totals have changed.
+func (w *RuleWatcher) TotalsChanged(id string) { w.statuses.Touch(id) }
 
 // Run watches until ctx ends.
 func (w *RuleWatcher) Run(ctx context.Context) {
@@ -155,10 +155,10 @@ func (w *RuleWatcher) publish() {
 	if len(w.phases) < len(node.Kinds()) {
 		return
 	}
-	options := node.Options{Allowed: w.allowed, Lingering: slices.Collect(maps.Keys(w.lingering))}
+	options := node.Options{Allowed: w.allowed, RecentlyDeleted: slices.Collect(maps.Keys(w.lingering))}
 	for kind, phase := range w.phases {
 		if phase != cache.Synced {
-			options.Unlisted = append(options.Unlisted, kind)
+			options.UnlistedKinds = append(options.UnlistedKinds, kind)
 		}
 	}
 	var rules []*node.Rule

@@ -68,10 +68,10 @@ func degraded(rule *node.Rule, next v1alpha1.NodeRuleStatus, placementWarning st
 
 // preview applies the budget to the totals, which gives what admitting the nodes one by one would.
 func preview(rule *node.Rule, counts Counts) *v1alpha1.DryRunResults {
-	held := max(0, counts.Trips-max(0, rule.Cap(counts.Selected)-counts.Tripped))
+	held := max(0, counts.WillDisrupt-max(0, rule.MaxUnavailable(counts.Selected)-counts.Disrupted))
 	results := &v1alpha1.DryRunResults{
-		AffectedNodes: count(counts.Selected), TaintsToAdd: count(counts.Adds - held),
-		TaintsToRemove: count(counts.Removes), RiskyOperations: count(counts.LacksCondition),
+		AffectedNodes: count(counts.Selected), TaintsToAdd: count(counts.AddsTaint - held),
+		TaintsToRemove: count(counts.RemovesTaint), RiskyOperations: count(counts.LacksCondition),
 	}
 	var parts []string
 	say := func(nodes int, format string) {
@@ -79,8 +79,8 @@ func preview(rule *node.Rule, counts Counts) *v1alpha1.DryRunResults {
 			parts = append(parts, fmt.Sprintf(format, nodes))
 		}
 	}
-	say(counts.Adds-held, "would add the taint to %d node(s)")
-	say(counts.Removes, "would remove the taint from %d node(s)")
+	say(counts.AddsTaint-held, "would add the taint to %d node(s)")
+	say(counts.RemovesTaint, "would remove the taint from %d node(s)")
 	say(held, "maxUnavailable would hold %d node(s) open")
 	say(counts.LacksCondition, "%d node(s) lack a condition")
 	results.Summary = cmp.Or(strings.Join(parts, "; "), "No changes needed")

@@ -34,7 +34,7 @@ func newClient() *fake.FakeDynamicClient {
 func startWatcher(t *testing.T, client *fake.FakeDynamicClient) *RuleWatcher {
 	env := reconciletest.Env(t, &rest.Config{})
 	env.Cluster.Interface = client
-	nodes := New(env, Hooks{Counted: func(string) {}, Changed: func(string) {}})
+	nodes := New(env, Hooks{TotalsChanged: func(string) {}, Changed: func(string) {}})
 	nodes.NodesListed()
 	w := NewRuleWatcher(nodes, nil, 0)
 	go nodes.Run(t.Context())
@@ -118,7 +118,7 @@ func TestAKindIsFrozenWhileItsRightIsWithdrawn(t *testing.T) {
 		require.Equal(t, 1, inForce(), "listing alone keeps the rules current")
 		mayList.Store(false)
 		require.Equal(t, 0, inForce())
-		require.Equal(t, []v1alpha1.Kind{v1alpha1.KindLabelRule}, w.nodes.Rules().Unlisted, "the kind is frozen, and not taken to have no rules")
+		require.Equal(t, []v1alpha1.Kind{v1alpha1.KindLabelRule}, w.nodes.Rules().UnlistedKinds, "the kind is frozen, and not taken to have no rules")
 		mayList.Store(true)
 		require.Equal(t, 1, inForce())
 	})

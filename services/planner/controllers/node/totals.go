@@ -14,7 +14,7 @@ type Counts struct {
 	Selected int
 	ByState  [node.Failed + 1]int
 
-	Closed, Tripped, Trips, Adds, Removes, LacksCondition int
+	Closed, Disrupted, WillDisrupt, AddsTaint, RemovesTaint, LacksCondition int
 }
 
 // ruleTotals is one generation of one rule, across the fleet.
@@ -45,10 +45,10 @@ func (part contribution) add(sign int) {
 	step(&counts.Selected, part.selected)
 	step(&counts.ByState[part.state], part.selected)
 	step(&counts.Closed, part.gate.Closed)
-	step(&counts.Tripped, part.gate.Tripped)
-	step(&counts.Trips, part.gate.Trips)
-	step(&counts.Adds, part.gate.Adds)
-	step(&counts.Removes, part.gate.Removes)
+	step(&counts.Disrupted, part.gate.Disrupted)
+	step(&counts.WillDisrupt, part.gate.WillDisrupt)
+	step(&counts.AddsTaint, part.gate.AddsTaint)
+	step(&counts.RemovesTaint, part.gate.RemovesTaint)
 	step(&counts.LacksCondition, part.gate.LacksCondition)
 }
 
@@ -90,7 +90,7 @@ func (c *Controller) count(n *nodeState, verdicts []node.Verdict) {
 func (c *Controller) totalsChanged(t *ruleTotals) {
 	if t.complete && c.totals[t.rule] == t {
 		c.setLimit(t)
-		c.hooks.Counted(t.rule.ID)
+		c.hooks.TotalsChanged(t.rule.ID)
 	}
 }
 

@@ -26,7 +26,7 @@ type View struct {
 func (c *Controller) viewOf(n *nodeState) View {
 	view := View{Facts: c.factsOf(n), Failure: n.write.Failure()}
 	for _, part := range n.counted {
-		view.Gated = view.Gated || part.gate.Closed || !part.totals.rule.DryRun && (part.gate.Wants || part.gate.Removes)
+		view.Gated = view.Gated || part.gate.Closed || !part.totals.rule.DryRun && (part.gate.WantsTaint || part.gate.RemovesTaint)
 		view.Held = view.Held || part.gate.Held
 	}
 	return view

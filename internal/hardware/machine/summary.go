@@ -48,8 +48,8 @@ func (p Presence) Covers(earlier Presence) bool {
 	return maps.Equal(highest.Listed, p.Listed) && maps.Equal(highest.Responding, p.Responding)
 }
 
-// Census sums up a shape's physical functions. Virtual ones come and go by design.
-type Census struct {
+// Summary sums up a shape's physical functions. Virtual ones come and go by design.
+type Summary struct {
 	// Tracked counts the GPUs and RDMA functions: what a baseline is made of.
 	Tracked  Counts
 	Presence Presence
@@ -66,23 +66,23 @@ func IsPhysicalGPU(device *pb.Device) bool { return device.GetGpu() != nil && de
 // Model is a device's key in Counts.
 func Model(device *pb.Device) string { return device.GetVendorId() + ":" + device.GetDeviceId() }
 
-func takeCensus(devices []*pb.Device) Census {
-	census := Census{Tracked: Counts{}}
+func summarize(devices []*pb.Device) Summary {
+	summary := Summary{Tracked: Counts{}}
 	for _, device := range devices {
 		if device.GetPhysfn() != "" {
 			continue
 		}
 		if device.GetGpu() != nil || len(device.GetNic().GetRdmaDevices())+len(device.GetNic().GetRdmaPorts()) > 0 {
-			census.Tracked[Model(device)]++
+			summary.Tracked[Model(device)]++
 		}
-		census.Presence.Listed.add(device)
+		summary.Presence.Listed.add(device)
 		if Responds(device) {
-			census.Presence.Responding.add(device)
-			census.Health++
+			summary.Presence.Responding.add(device)
+			summary.Health++
 		}
-		census.Health += 1 + workingParts(device)
+		summary.Health += 1 + workingParts(device)
 	}
-	return census
+	return summary
 }
 
 // add makes the map on first use, so that no devices are nil, as they are when read back from a record.
