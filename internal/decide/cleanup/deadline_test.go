@@ -32,8 +32,8 @@ func TestTheWholeTable(t *testing.T) {
 
 	for value, inForce := range modes {
 		for own, mode := range inForce {
-			switched, _ := cleanup.ParseSwitch(value)
-			p, err := cleanup.Compile(source(t, byName+fmt.Sprintf("mode: %q", own)), switched)
+			defaultMode, _ := cleanup.ParseMode(value)
+			p, err := cleanup.Compile(source(t, byName+fmt.Sprintf("mode: %q", own)), defaultMode)
 			require.NoError(t, err)
 			require.Equal(t, mode, p.Mode, "switch %q, mode %q", value, own)
 			for provider, grace := range graces {

@@ -56,8 +56,8 @@ func protectsFromOthers(t *Target, nodes *Nodes) bool {
 // cameIntoUse reports whether a volume is alive although the node of its binding is not.
 func (t *Target) cameIntoUse(b *ownership.Binding) bool { return t.InUse || b.IsClaimedAnew(t.Claim) }
 
-// Unwritten returns what a decision has learnt that the target does not record yet. Handing it to the
-// next Decide carries a dry run, a replica that does not lead, and a write that is still queued.
+// Unwritten returns the decision's binding if the target does not record it yet. The caller passes it to the next Decide,
+// so that a binding is remembered in a dry run, on a replica that does not lead, and while its write is queued.
 func (p *Policy) Unwritten(t *Target, d Decision) *ownership.Binding {
 	if d.Binding == nil || same(d.Binding, t.Recorded) {
 		return nil
@@ -71,7 +71,7 @@ func (p *Policy) Unwritten(t *Target, d Decision) *ownership.Binding {
 // known picks the later of the recorded and the unwritten binding, among those that fit the target as it is now.
 func (p *Policy) known(t *Target, unwritten *ownership.Binding) *ownership.Binding {
 	fits := func(b *ownership.Binding) bool {
-		return b != nil && t.Pin != "" && b.TargetUID == t.UID && (p.byHostname() && b.Hostname == t.Pin || !p.byHostname() && b.Node == t.Pin)
+		return b != nil && t.NodeKey != "" && b.TargetUID == t.UID && (p.byHostname() && b.Hostname == t.NodeKey || !p.byHostname() && b.Node == t.NodeKey)
 	}
 	recorded := t.Recorded
 	switch {
@@ -88,21 +88,22 @@ func (p *Policy) known(t *Target, unwritten *ownership.Binding) *ownership.Bindi
 	}
 }
 
+// locate finds the target's node, and so whether the target is Bound, Unbound or Stale.
 func (p *Policy) locate(t *Target, known *ownership.Binding, nodes *Nodes, now time.Time) Decision {
-	answering := nodes.answering(p, t.Pin, known)
+	matching := nodes.matching(p, t.NodeKey, known)
 	if known == nil {
-		if len(answering) != 1 {
-			return Decision{State: Unbound, Ambiguous: len(answering) > 1}
+		if len(matching) != 1 {
+			return Decision{State: Unbound, Ambiguous: len(matching) > 1}
 		}
-		return p.bind(t, answering[0], nil, nodes)
+		return p.bind(t, matching[0], nil, nodes)
 	}
-	for _, node := range answering {
+	for _, node := range matching {
 		if !nodes.replaces(node, known) {
 			return p.bind(t, node, known, nodes)
 		}
 	}
-	if len(answering) > 0 && (!p.Spec.DeleteIfReplaced || t.cameIntoUse(known)) {
-		return p.bind(t, answering[0], known, nodes)
+	if len(matching) > 0 && (!p.Spec.DeleteIfReplaced || t.cameIntoUse(known)) {
+		return p.bind(t, matching[0], known, nodes)
 	}
 	if t.cameIntoUse(known) {
 		return Decision{State: Unbound}
@@ -116,10 +117,10 @@ func (p *Policy) locate(t *Target, known *ownership.Binding, nodes *Nodes, now t
 	if !marked.IsStaleFor(p.UID) {
 		marked.Stale = ownership.StaleMark{Since: now.UTC(), PolicyUID: p.UID}
 	}
-	if len(answering) > 0 && marked.Stale.ReplacedBy == "" {
-		marked.Stale.ReplacedBy = answering[0].UID
+	if len(matching) > 0 && marked.Stale.ReplacedBy == "" {
+		marked.Stale.ReplacedBy = matching[0].UID
 	}
-	d := Decision{State: Stale, Binding: shared(&marked, known), Missing: true, Removed: len(answering) == 0}
+	d := Decision{State: Stale, Binding: shared(&marked, known), Missing: true, Removed: len(matching) == 0}
 	if t.Claim != "" {
 		d.RenamedTo = nodes.renamed(known)
 	}
@@ -135,7 +136,7 @@ func (p *Policy) bind(t *Target, node *Node, known *ownership.Binding, nodes *No
 		TargetUID: t.UID, Node: node.Name, NodeUID: node.UID, NodeCreated: node.Created, Provider: node.Provider, Machine: node.Machine, Claim: t.Claim,
 	}
 	if b.Cloned = nodes.isCloned(node); p.byHostname() {
-		b.Hostname = t.Pin
+		b.Hostname = t.NodeKey
 	}
 	d := Decision{State: Bound, Replaced: t.Recorded != nil && nodes.isOtherMachine(node, t.Recorded)}
 	// An object on its way out keeps its old record, so each restart would count the same return again.
@@ -153,6 +154,7 @@ func (p *Policy) bind(t *Target, node *Node, known *ownership.Binding, nodes *No
 	return d
 }
 
+// step returns the write that makes the target match a decision.
 func (p *Policy) step(t *Target, d Decision, now time.Time) Step {
 	written := same(d.Binding, t.Recorded) && (d.Label == t.Labelled || d.Binding == nil)
 	switch {
@@ -173,7 +175,7 @@ func (p *Policy) step(t *Target, d Decision, now time.Time) Step {
 	}
 }
 
-// isDue ignores the clock under Immediate, where another replica's may be ahead.
+// isDue ignores the deadline under Immediate. It is the time of the mark, and the replica that wrote that may have a faster clock.
 func (p *Policy) isDue(d Decision, now time.Time) bool {
 	return d.State == Stale && (p.Mode == v1alpha1.CleanupImmediate || p.Mode == v1alpha1.CleanupAuto && !now.Before(d.Deadline))
 }

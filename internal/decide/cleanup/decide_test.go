@@ -13,7 +13,7 @@ import (
 )
 
 // Every case is long past any deadline, so whatever does not say Delete is being spared.
-func TestDoubts(t *testing.T) {
+func TestDecide(t *testing.T) {
 	type nodes = []cleanup.Node
 	now := left.Add(30 * day)
 	afresh := func(b *ownership.Binding) { b.Stale = ownership.StaleMark{Since: now, PolicyUID: "p-uid"} }
@@ -45,7 +45,7 @@ func TestDoubts(t *testing.T) {
 		record *ownership.Binding
 		reason string
 	}{
-		"with no doubt it is deleted": {
+		"with nothing to protect it, it is deleted": {
 			spec: byName, object: backend(bound(marked)), state: cleanup.Stale, step: cleanup.Delete, record: bound(marked),
 		},
 		"an empty expression unbinds": {

@@ -9,7 +9,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// The reasons that report a settled outcome, and no fault.
+// The reasons that report a known outcome rather than a fault.
 const (
 	ReasonUnbound = "Unbound"
 	ReasonBlocked = "Blocked"
@@ -34,7 +34,7 @@ func (p *Policy) ExplainStep(totals *Totals, t *Target, d Decision) Note {
 	case d.State != Bound && d.State != Stale:
 		return Note{Reason: "Released", Message: "it is no longer a target on node " + node + ", but the record stays, so that no other policy deletes it"}
 	}
-	samePin := before != nil && before.TargetUID == t.UID && (before.Node == node || p.byHostname() && before.Hostname == t.Pin)
+	sameNode := before != nil && before.TargetUID == t.UID && (before.Node == node || p.byHostname() && before.Hostname == t.NodeKey)
 	switch {
 	case d.Step == Mark && same(before, d.Binding) && totals.NeedsRecording(t, d):
 		return Note{Reason: "Postponed", Message: fmt.Sprintf("other nodes are returning, so node %s may too; deletion is now due %s", node, p.due(totals, d))}
@@ -42,9 +42,9 @@ func (p *Policy) ExplainStep(totals *Totals, t *Target, d Decision) Note {
 		return Note{"NodeReplaced", fmt.Sprintf("node %s is now a different machine; deletion is due %s", node, p.due(totals, d)), true}
 	case d.Step == Mark:
 		return Note{Reason: "Stale", Message: fmt.Sprintf("node %s is gone; deletion is due %s", node, p.due(totals, d))}
-	case samePin && d.Replaced:
+	case sameNode && d.Replaced:
 		return Note{"NodeReplaced", fmt.Sprintf("node %s is now a different machine; the target is kept, and bound to that", node), true}
-	case samePin && d.Step == Clear:
+	case sameNode && d.Step == Clear:
 		return Note{Reason: "NodeReturned", Message: fmt.Sprintf("node %s is back, so the target is kept", node)}
 	default:
 		return Note{Reason: "Bound", Message: "it is bound to node " + node}
@@ -83,11 +83,11 @@ func (p *Policy) ExplainState(t *Target, d Decision) Note {
 		return Note{"UnreadableRecord", fmt.Sprintf("cannot use the annotation %s: %v", ownership.BindingPrefix+p.Name, t.Unreadable), true}
 	case d.State != Unbound:
 		return Note{}
-	case t.Pin == "":
-		return Note{Reason: ReasonUnbound, Message: p.pinField() + " gave an empty string"}
+	case t.NodeKey == "":
+		return Note{Reason: ReasonUnbound, Message: p.nodeKeyField() + " gave an empty string"}
 	case d.Ambiguous:
-		return Note{Reason: ReasonUnbound, Message: fmt.Sprintf("several nodes have the hostname %q", t.Pin)}
+		return Note{Reason: ReasonUnbound, Message: fmt.Sprintf("several nodes have the hostname %q", t.NodeKey)}
 	default:
-		return Note{Reason: ReasonUnbound, Message: fmt.Sprintf("%s gave %q, and there is no such node", p.pinField(), t.Pin)}
+		return Note{Reason: ReasonUnbound, Message: fmt.Sprintf("%s gave %q, and there is no such node", p.nodeKeyField(), t.NodeKey)}
 	}
 }

@@ -147,13 +147,13 @@ func (n *Nodes) lack(b *ownership.Binding) bool {
 	return n.byName[b.Node] == nil || n.replaces(n.byName[b.Node], b)
 }
 
-// answering returns the Nodes that a target could mean. The one with the
+// matching returns the Nodes that a target could mean. The one with the
 // recorded name comes first, and counts even if it has lost its hostname label.
-func (n *Nodes) answering(p *Policy, pin string, known *ownership.Binding) []*Node {
+func (n *Nodes) matching(p *Policy, nodeKey string, known *ownership.Binding) []*Node {
 	var found []*Node
-	name := pin
+	name := nodeKey
 	if p.byHostname() {
-		if found = n.byHostname[pin]; known == nil {
+		if found = n.byHostname[nodeKey]; known == nil {
 			return found
 		}
 		name = known.Node
@@ -176,7 +176,7 @@ func (n *Nodes) Share(t *Target) {
 			*own = theirs
 		}
 	}
-	share(&t.Pin, node.Name)
+	share(&t.NodeKey, node.Name)
 	share(&b.TargetUID, t.UID)
 	share(&b.Claim, t.Claim)
 	share(&b.Node, node.Name)

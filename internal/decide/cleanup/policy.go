@@ -1,6 +1,6 @@
-// Package cleanup decides what becomes of the objects that were pinned to a node.
-// Decide proposes for one target, and Admit weighs that against the whole fleet.
-// Wherever something is in doubt, nothing is deleted.
+// Package cleanup decides what becomes of the objects that were pinned to a node. It is pure.
+// Decide judges one target, and Admit then checks a deletion against what has become of all the policy's nodes.
+// Whenever a fact is missing or unclear, the target is kept.
 package cleanup
 
 import (
@@ -32,9 +32,9 @@ var (
 	defaultMaxMissing     = intstr.FromString("25%")
 )
 
-// ParseSwitch reads --cleanup-removed-nodes as the mode of a policy that names none.
+// ParseMode reads --cleanup-removed-nodes as the mode of a policy that names none.
 // What it cannot read gives Disabled as well as an error.
-func ParseSwitch(value string) (v1alpha1.CleanupMode, error) {
+func ParseMode(value string) (v1alpha1.CleanupMode, error) {
 	switch strings.ToLower(strings.TrimSpace(value)) {
 	case "", "auto":
 		return v1alpha1.CleanupAuto, nil
@@ -56,19 +56,19 @@ type Policy struct {
 	Mode v1alpha1.CleanupMode
 
 	selector labels.Selector
-	// when may be nil. pin gives a node's name or its hostname.
-	when, pin *expr.Program
+	// when may be nil. nodeKey gives a node's name or its hostname.
+	when, nodeKey *expr.Program
 }
 
-// Compile checks a policy and prepares it to run under the mode that ParseSwitch gave.
-func Compile(source *v1alpha1.CleanupPolicy, switched v1alpha1.CleanupMode) (*Policy, error) {
+// Compile checks a policy and prepares it to run under the mode that ParseMode gave.
+func Compile(source *v1alpha1.CleanupPolicy, defaultMode v1alpha1.CleanupMode) (*Policy, error) {
 	spec := source.Spec
 	p := &Policy{
 		Name: source.Name, UID: string(source.UID), Spec: spec, Kind: spec.Target.GroupVersionKind(),
-		Mode: cmp.Or(spec.Mode, switched), selector: labels.Everything(),
+		Mode: cmp.Or(spec.Mode, defaultMode), selector: labels.Everything(),
 	}
-	if switched == v1alpha1.CleanupDisabled {
-		p.Mode = switched
+	if defaultMode == v1alpha1.CleanupDisabled {
+		p.Mode = defaultMode
 	}
 	err := p.check()
 	if err != nil {
@@ -84,8 +84,8 @@ func Compile(source *v1alpha1.CleanupPolicy, switched v1alpha1.CleanupMode) (*Po
 			return nil, fmt.Errorf("spec.target.when: %w", err)
 		}
 	}
-	if p.pin, err = expr.Compile(string(cmp.Or(spec.NodeName, spec.Hostname)), expr.ObjectScope, expr.String); err != nil {
-		return nil, fmt.Errorf("spec.%s: %w", p.pinField(), err)
+	if p.nodeKey, err = expr.Compile(string(cmp.Or(spec.NodeName, spec.Hostname)), expr.ObjectScope, expr.String); err != nil {
+		return nil, fmt.Errorf("spec.%s: %w", p.nodeKeyField(), err)
 	}
 	return p, nil
 }
@@ -126,7 +126,7 @@ func (p *Policy) Enforces() bool { return !p.Spec.DryRun && p.Mode != v1alpha1.C
 
 func (p *Policy) byHostname() bool { return p.Spec.Hostname != "" }
 
-func (p *Policy) pinField() string {
+func (p *Policy) nodeKeyField() string {
 	if p.byHostname() {
 		return "hostname"
 	}

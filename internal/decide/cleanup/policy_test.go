@@ -13,7 +13,7 @@ import (
 
 func TestAnUnknownSwitchTurnsCleanupOff(t *testing.T) {
 	for _, value := range []string{"1", "yes", "Immediate", "tru e"} {
-		mode, err := cleanup.ParseSwitch(value)
+		mode, err := cleanup.ParseMode(value)
 		require.ErrorContains(t, err, `is "`+value+`", and must be auto, true or false`)
 		assert.Equal(t, v1alpha1.CleanupDisabled, mode)
 	}

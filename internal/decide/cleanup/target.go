@@ -13,16 +13,16 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// maxPin is the longest name that a Node can have.
-const maxPin = 253
+// maxNodeKey is the longest name that a Node can have.
+const maxNodeKey = 253
 
 // Target is what one policy needs of one object. It never changes.
 type Target struct {
 	Namespace, Name, UID, Version string
 	// Selected is false for an object that is only here because it still carries the policy's record.
 	Selected bool
-	// Pin is the node name or hostname that the policy's expression gave.
-	Pin string
+	// NodeKey is the node name or hostname that the policy's expression gave.
+	NodeKey string
 	// Failure is the error of one of the policy's expressions.
 	Failure error
 
@@ -47,8 +47,8 @@ type Target struct {
 	Gone bool
 }
 
-// Observe reduces an object to a Target, or to nil if it is none of the policy's business.
-// It takes our own keys off the object, so that no selector or expression can feed on what we write.
+// Observe reduces an object to a Target, or to nil if the policy neither selects it nor has a record on it.
+// It takes our own keys off the object, so that writing them cannot change what a selector or an expression gives.
 func (p *Policy) Observe(object *unstructured.Unstructured) *Target {
 	t := &Target{
 		Namespace: object.GetNamespace(), Name: object.GetName(), UID: string(object.GetUID()), Version: object.GetResourceVersion(),
@@ -77,7 +77,7 @@ func (p *Policy) Observe(object *unstructured.Unstructured) *Target {
 
 	namespaces := p.Spec.Target.Namespaces
 	if (namespaces == nil || slices.Contains(namespaces, t.Namespace)) && p.selector.Matches(labels.Set(theirLabels)) {
-		t.Selected, t.Pin, t.Failure = p.evaluate(&expr.Input{Object: object.Object})
+		t.Selected, t.NodeKey, t.Failure = p.evaluate(&expr.Input{Object: object.Object})
 	}
 	if !t.Selected && t.Recorded == nil {
 		return nil
@@ -85,7 +85,7 @@ func (p *Policy) Observe(object *unstructured.Unstructured) *Target {
 	return t
 }
 
-func (p *Policy) evaluate(in *expr.Input) (selected bool, pin string, err error) {
+func (p *Policy) evaluate(in *expr.Input) (selected bool, nodeKey string, err error) {
 	if p.when != nil {
 		if selected, err = p.when.Bool(in); err != nil {
 			return true, "", fmt.Errorf("target.when: %w", err)
@@ -93,13 +93,13 @@ func (p *Policy) evaluate(in *expr.Input) (selected bool, pin string, err error)
 			return false, "", nil
 		}
 	}
-	if pin, err = p.pin.String(in); err != nil {
-		return true, "", fmt.Errorf("%s: %w", p.pinField(), err)
+	if nodeKey, err = p.nodeKey.String(in); err != nil {
+		return true, "", fmt.Errorf("%s: %w", p.nodeKeyField(), err)
 	}
-	if len(pin) > maxPin {
-		return true, "", fmt.Errorf("%s: gave %d bytes, which is too long for a node's name", p.pinField(), len(pin))
+	if len(nodeKey) > maxNodeKey {
+		return true, "", fmt.Errorf("%s: gave %d bytes, which is too long for a node's name", p.nodeKeyField(), len(nodeKey))
 	}
-	return true, pin, nil
+	return true, nodeKey, nil
 }
 
 func orEmpty(values map[string]string) map[string]string {

@@ -13,7 +13,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-const reasonBadSwitch = "InvalidCleanupSetting"
+const reasonInvalidMode = "InvalidCleanupSetting"
 
 // reportedHold returns the message with which a policy's status reports a hold, if it does.
 func reportedHold(source *v1alpha1.CleanupPolicy) string {
@@ -25,11 +25,11 @@ func reportedHold(source *v1alpha1.CleanupPolicy) string {
 
 func (t *tracker) ready() (ready reconcile.Condition, known bool) {
 	switch {
-	case t.badSwitch != nil:
-		return reconcile.Condition{Reason: reasonBadSwitch, Message: t.badSwitch.Error()}, true
+	case t.modeErr != nil:
+		return reconcile.Condition{Reason: reasonInvalidMode, Message: t.modeErr.Error()}, true
 	case t.invalid != nil:
 		return reconcile.Condition{Reason: "Invalid", Message: t.invalid.Error()}, true
-	case t.switched == v1alpha1.CleanupDisabled:
+	case t.defaultMode == v1alpha1.CleanupDisabled:
 		return reconcile.Condition{True: true, Reason: "Disabled", Message: "all cleanup is off: --cleanup-removed-nodes is false"}, true
 	case t.targets.Err != nil:
 		return unavailable(t.policy.Kind, t.targets.Err), true

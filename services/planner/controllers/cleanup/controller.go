@@ -1,6 +1,6 @@
-// Package cleanup runs the CleanupPolicies: it watches their targets, wakes at
-// their deadlines and reports their status. Every replica runs it alike, and
-// only a queue that is being drained turns what it wants into writes.
+// Package cleanup runs the CleanupPolicies: it watches their targets, wakes at their deadlines and reports their status.
+// Every replica of the planner runs it and queues the same work, but only the leader sends what is queued.
+// What to do is decided in internal/decide/cleanup.
 package cleanup
 
 import (
@@ -25,13 +25,13 @@ import (
 type Controller struct {
 	reconcile.Env
 
-	// switched is the mode that --cleanup-removed-nodes gives, and badSwitch is set if that flag cannot be read.
-	switched  v1alpha1.CleanupMode
-	badSwitch error
-	statuses  *reconcile.StatusWriter[v1alpha1.CleanupPolicyStatus]
-	watches   sync.WaitGroup
+	// defaultMode is the mode that --cleanup-removed-nodes gives, and modeErr is set if that flag cannot be read.
+	defaultMode v1alpha1.CleanupMode
+	modeErr     error
+	statuses    *reconcile.StatusWriter[v1alpha1.CleanupPolicyStatus]
+	watches     sync.WaitGroup
 
-	// mu guards what follows, and all that it leads to.
+	// mu guards the fields below, and every tracker, entry and task.
 	mu          sync.Mutex
 	nodes       *cleanup.Nodes
 	nodesListed bool
@@ -47,8 +47,8 @@ type Controller struct {
 // New returns a Controller. Mode is --cleanup-removed-nodes as it was given. It makes no request.
 func New(env reconcile.Env, mode string) *Controller {
 	c := &Controller{Env: env, nodes: cleanup.NewNodes(), trackers: map[string]*tracker{}, justDeleted: map[string]*targetSet{}, pods: &podWatch{}}
-	if c.switched, c.badSwitch = cleanup.ParseSwitch(mode); c.badSwitch != nil {
-		slog.Error(c.badSwitch.Error())
+	if c.defaultMode, c.modeErr = cleanup.ParseMode(mode); c.modeErr != nil {
+		slog.Error(c.modeErr.Error())
 	}
 	c.statuses = reconcile.NewStatusWriter(env.Queue, c.report)
 	env.Metrics.MustRegister(prometheus.CollectorFunc(c.collect))
@@ -100,7 +100,7 @@ func (c *Controller) policiesListed(state cache.State) {
 	}
 }
 
-// SetNode gives a new or changed Node. A change to nothing that cleanup reads costs one lookup.
+// SetNode takes a new or changed Node. Most changes are heartbeats, which cost only one lookup here.
 func (c *Controller) SetNode(node *pb.Node) {
 	next := cleanup.Node{
 		Name: node.GetName(), UID: node.GetUid(), Created: node.GetCreated().AsTime(),

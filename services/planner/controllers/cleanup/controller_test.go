@@ -225,7 +225,7 @@ func TestAFollowerKeepsNothingOfWhatHasGone(t *testing.T) {
 		r.pass(goneFor)
 		assert.Len(t, r.deleted, 4)
 		kept := follower.trackers["p"]
-		assert.Zero(t, len(kept.byUID)+len(kept.byKey)+len(kept.byNode)+len(kept.notable)+len(kept.tasks))
+		assert.Zero(t, len(kept.byUID)+len(kept.byKey)+len(kept.byNode)+len(kept.attention)+len(kept.tasks))
 		assert.Equal(t, 1, follower.Queue.Len(), "only the status waits")
 	})
 }

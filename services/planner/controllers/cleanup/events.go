@@ -32,7 +32,7 @@ func (t *tracker) recordState(e *entry, before cleanup.State) {
 	}
 }
 
-// recordGone speaks of a deletion only once it is complete, and on the policy too, as the target can no longer be described.
+// recordGone reports a deletion once it is complete. The policy gets an Event too, because `kubectl describe` no longer works on the target.
 func (t *tracker) recordGone(e *entry) {
 	if e.deleteSent && e.decision.Missing || e.decision.State == cleanup.Blocked && t.writes() {
 		target, why := t.ref(e.target), "was deleted, as node "+e.decision.Node()+" is gone"

@@ -114,12 +114,12 @@ func (c *Controller) overlay(p *plan, unsaved *preview.Unsaved) {
 	for name, from := range applied {
 		s := &targetSet{name: name, byUID: map[string]*entry{}, watchedSince: time.Now()}
 		p.sets = append(p.sets, s)
-		compiled, err := cleanup.Compile(from.source, c.switched)
+		compiled, err := cleanup.Compile(from.source, c.defaultMode)
 		switch err = cmp.Or(from.invalid, err); {
 		case err != nil:
 			p.problem(name, reconcile.Condition{Reason: "Invalid", Message: err.Error()})
-		case c.badSwitch != nil:
-			p.problem(name, reconcile.Condition{Reason: reasonBadSwitch, Message: c.badSwitch.Error()})
+		case c.modeErr != nil:
+			p.problem(name, reconcile.Condition{Reason: reasonInvalidMode, Message: c.modeErr.Error()})
 		case compiled.Mode != v1alpha1.CleanupDisabled:
 			s.policy = compiled
 		}

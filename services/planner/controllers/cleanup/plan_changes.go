@@ -33,13 +33,13 @@ func (p *plan) add(s *targetSet, now time.Time) {
 		if d.Step != "" && d.Step != cleanup.Delete {
 			p.change(s, s.ref(target), d, d.Step, s.policy.ExplainStep(&s.totals, target, d).Message)
 		}
-		for _, doomed := range s.deletions(e, p.pods, slices.Values(others), now) {
-			if doomed.pod != nil {
-				p.change(s, podRef(doomed.pod), d, cleanup.Reap, s.explainPod(e, doomed.pod).Message).Held = doomed.held
+		for _, next := range s.deletions(e, p.pods, slices.Values(others), now) {
+			if next.pod != nil {
+				p.change(s, podRef(next.pod), d, cleanup.Reap, s.explainPod(e, next.pod).Message).Held = next.held
 				continue
 			}
 			change := p.change(s, s.ref(target), d, cleanup.Delete, "node "+d.Node()+" is gone")
-			if change.Due, change.Held = timestamppb.New(doomed.at), doomed.held; s.policy.Spec.DeleteClaim {
+			if change.Due, change.Held = timestamppb.New(next.at), next.held; s.policy.Spec.DeleteClaim {
 				change.Reason += "; its claim, if it is bound to one, goes with it"
 			}
 		}

@@ -20,7 +20,7 @@ type podIndex struct {
 	byOwner map[string]map[string]*cleanup.Pod
 }
 
-// set takes nil to remove a pod, and returns the owners that the change concerns.
+// set adds a pod, or removes the key if the pod is nil. It returns the UIDs of the owners that are affected.
 func (i *podIndex) set(key string, pod *cleanup.Pod) (owners []string) {
 	if before := i.byKey[key]; before != nil {
 		delete(i.byKey, key)
@@ -73,8 +73,8 @@ func (c *Controller) anyTracker(test func(*tracker) bool) bool {
 	return false
 }
 
-// reviewPodWatch starts or stops the watch. One that was forbidden, and that no policy needs, is
-// tried again only from here, when a policy changes or a node goes, so that it makes no steady requests.
+// reviewPodWatch starts or stops the watch on pods. If pods are forbidden and no policy needs them, the watch stops
+// instead of retrying for ever, and this function tries again whenever a policy changes or a node goes.
 func (c *Controller) reviewPodWatch() {
 	wanted := c.anyTracker((*tracker).reapsPods)
 	switch {
@@ -125,7 +125,7 @@ func (c *Controller) setPod(key string, pod *cleanup.Pod) {
 		for name, t := range c.trackers {
 			if e := t.byUID[owner]; e != nil {
 				t.scheduleKey(podTaskKey(owner, key), time.Now())
-				if _, notable := t.notable[e]; notable {
+				if _, attention := t.attention[e]; attention {
 					c.statuses.Touch(name)
 				}
 			}

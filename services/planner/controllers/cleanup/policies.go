@@ -37,7 +37,7 @@ func (c *Controller) setPolicy(next saved) {
 
 	var compiled *cleanup.Policy
 	if next.invalid == nil {
-		compiled, next.invalid = cleanup.Compile(next.source, c.switched)
+		compiled, next.invalid = cleanup.Compile(next.source, c.defaultMode)
 	}
 	if t != nil && observeAlike(t.policy, compiled) {
 		t.saved, t.policy = next, compiled
@@ -107,6 +107,6 @@ func (t *tracker) otherSets(yield func(*targetSet) bool) {
 
 func (t *tracker) reviewOthers() {
 	for other := range t.others {
-		other.reviewNotable()
+		other.scheduleAttention()
 	}
 }

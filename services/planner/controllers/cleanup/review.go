@@ -16,12 +16,12 @@ func (t *tracker) update(e *entry, target *cleanup.Target) {
 	t.decide(e, t.nodes, now)
 	t.index(e, namesBefore)
 
-	_, wasNotable := t.notable[e]
+	_, neededAttention := t.attention[e]
 	if e.decision.State != cleanup.Bound || target.Deleting {
-		t.notable[e] = struct{}{}
+		t.attention[e] = struct{}{}
 		t.statuses.Touch(t.policy.Name)
-	} else if wasNotable || before.State != cleanup.Bound || t.holding {
-		delete(t.notable, e)
+	} else if neededAttention || before.State != cleanup.Bound || t.holding {
+		delete(t.attention, e)
 		t.statuses.Touch(t.policy.Name)
 	}
 	if before.State != e.decision.State {
@@ -40,7 +40,7 @@ func (t *tracker) update(e *entry, target *cleanup.Target) {
 
 // names are those under which a change to a Node finds the entry.
 func (e *entry) names() [3]string {
-	names := [3]string{e.target.Pin, e.decision.Node()}
+	names := [3]string{e.target.NodeKey, e.decision.Node()}
 	// A volume's machine may come back under another name. A machineID that clones share says nothing of that.
 	if b := e.decision.Binding; e.decision.State == cleanup.Stale && e.target.Claim != "" && !b.Cloned {
 		names[2] = b.Machine.MachineID
@@ -68,8 +68,8 @@ func (t *tracker) index(e *entry, before [3]string) {
 	}
 }
 
-// wake has a Stale entry decided again when it may be deleted, or is next to be inspected.
-func (t *tracker) wake(e *entry, now time.Time) {
+// setTimer has a Stale entry decided again when it may be deleted, or is next to be inspected.
+func (t *tracker) setTimer(e *entry, now time.Time) {
 	if !e.wakeAt.IsZero() && !e.wakeAt.After(now) {
 		return // A timer that is about to fire has yet to do its work.
 	}
@@ -84,14 +84,14 @@ func (t *tracker) wake(e *entry, now time.Time) {
 	if at.Equal(e.wakeAt) || !at.IsZero() && !at.After(now) {
 		return
 	}
-	if e.sleep(); at.IsZero() {
+	if e.stopTimer(); at.IsZero() {
 		return
 	}
 	e.wakeAt = at
 	e.timer = time.AfterFunc(at.Sub(now), func() {
 		t.whileOpen(func() {
 			if e.wakeAt.Equal(at) {
-				e.sleep()
+				e.stopTimer()
 				e.inspect = !inspection.IsZero()
 				t.update(e, e.target)
 			}
@@ -99,7 +99,7 @@ func (t *tracker) wake(e *entry, now time.Time) {
 	})
 }
 
-func (e *entry) sleep() {
+func (e *entry) stopTimer() {
 	if e.timer != nil {
 		e.timer.Stop()
 	}
@@ -134,21 +134,22 @@ func (t *tracker) reviewAll() {
 	t.statuses.Touch(t.name)
 }
 
-func (t *tracker) reviewNotable() {
+func (t *tracker) scheduleAttention() {
 	now := time.Now()
-	for e := range t.notable {
+	for e := range t.attention {
 		t.schedule(e, now)
 	}
 	t.statuses.Touch(t.name)
 }
 
-func (t *tracker) decideNotable() {
-	for e := range t.notable {
+func (t *tracker) decideAttention() {
+	for e := range t.attention {
 		t.update(e, e.target)
 	}
 }
 
-// reviewHold follows each batch of updates. A hold is a state and not a queue: when it ends, each deletion is judged afresh.
+// reviewHold is called after each batch of updates, to notice a hold beginning or ending.
+// Nothing is queued behind a hold, so when one ends each deletion is decided afresh.
 func (t *tracker) reviewHold() {
 	if !t.complete() {
 		return
@@ -164,7 +165,7 @@ func (t *tracker) reviewHold() {
 		t.recordHold(recovering)
 	}
 	if first || changed || recovering {
-		t.decideNotable()
+		t.decideAttention()
 		t.statuses.Touch(t.name)
 		t.reviewOthers()
 	}

@@ -43,7 +43,7 @@ func (t *tracker) counts() v1alpha1.TargetCounts {
 	if t.policy != nil && t.policy.Holds(&t.totals) {
 		counts.Held = counts.Stale
 	}
-	for e := range t.notable {
+	for e := range t.attention {
 		counts.Blocked += int32(len(t.blockedPods(e, t.pods.podIndex))) //nolint:gosec // No cluster holds that many.
 	}
 	return counts
@@ -52,7 +52,7 @@ func (t *tracker) counts() v1alpha1.TargetCounts {
 func (t *tracker) listDeletions() (listed []v1alpha1.Deletion, next *metav1.Time) {
 	var first []deletion
 	now := time.Now()
-	for e := range t.notable {
+	for e := range t.attention {
 		for _, d := range t.deletions(e, t.pods.podIndex, t.otherSets, now) {
 			first = reconcile.InsertBounded(first, d, v1alpha1.MaxDeletions, compareDeletions)
 			if at := wholeSecond(d.at); at != nil && (next == nil || at.Before(next)) {
@@ -92,7 +92,7 @@ func (t *tracker) listFailures() (listed []v1alpha1.TargetFailure) {
 			return cmp.Or(cmp.Compare(b.state, a.state), compareEntries(a.entry, b.entry), comparePods(a.pod, b.pod))
 		})
 	}
-	for e := range t.notable {
+	for e := range t.attention {
 		if state := e.decision.State; state == cleanup.Failed || state == cleanup.Blocked || state == cleanup.Unbound {
 			consider(problem{state, deletion{entry: e}})
 		}

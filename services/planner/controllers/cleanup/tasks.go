@@ -22,7 +22,7 @@ type task struct {
 
 // schedule queues what an entry and its pods need now, and withdraws what they no longer do.
 func (t *tracker) schedule(e *entry, now time.Time) {
-	t.wake(e, now)
+	t.setTimer(e, now)
 	t.scheduleKey(e.target.UID, now)
 	for podKey := range t.pods.byOwner[e.target.UID] {
 		t.scheduleKey(podTaskKey(e.target.UID, podKey), now)
@@ -58,14 +58,14 @@ func (t *tracker) forget(key string) {
 	delete(t.failures, key)
 }
 
-// next is the step that a key may take now, if any.
+// next returns the step to take now for a task's key, with its entry and pod, or an empty step for none.
 func (t *tracker) next(key string, now time.Time) (cleanup.Step, *entry, *cleanup.Pod) {
 	uid, podKey, isPod := strings.Cut(key, "/")
 	e := t.byUID[uid]
 	switch {
 	case e == nil || !t.writes():
 	case isPod:
-		// The executor wants to see the record, so a pod goes after the mark.
+		// The executor checks the target's record before it reaps a pod, so the mark has to be written first.
 		pod := t.pods.byOwner[uid][podKey]
 		if pod != nil && e.decision.Step != cleanup.Mark && t.policy.Reaps(e.target, e.decision, pod) && t.whyPodsWait(e, now) == "" {
 			return cleanup.Reap, e, pod
@@ -81,7 +81,7 @@ func (t *tracker) next(key string, now time.Time) (cleanup.Step, *entry, *cleanu
 func (t *tracker) admits(e *entry, now time.Time) bool {
 	for other := range t.others {
 		if t.sharesKind(&other.targetSet) && !other.targets.Current() && other.targets.Err == nil && other.policy.Enforces() {
-			return false // It may be about to select the target too.
+			return false // That policy is still listing its targets, and may turn out to select this one.
 		}
 	}
 	admission := t.policy.Admit(&t.totals, e.decision, now)
@@ -108,7 +108,7 @@ func (t *tracker) Take(key string) *pb.Action {
 	if step == "" || last == nil {
 		t.forget(key)
 		if e := t.byUID[key]; e != nil && !t.closed {
-			t.wake(e, now) // Another node may have just vanished.
+			t.setTimer(e, now) // Another node may have just vanished.
 		}
 		return nil
 	}

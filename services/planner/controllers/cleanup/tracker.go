@@ -10,12 +10,13 @@ import (
 )
 
 // goneFor is how long a deleted target is remembered. The garbage collector
-// deletes its pods only after it has gone, and they may wedge then.
+// deletes its pods only after it has gone, and they may get stuck Terminating then.
 const goneFor = 10 * time.Minute
 
 type entrySet map[*entry]struct{}
 
-// tracker keeps one policy's targetSet current. It lasts as long as the policy selects the same objects.
+// tracker keeps one policy's targetSet current, and queues its writes. An edit that changes
+// which objects the policy selects replaces the tracker, because they have to be listed again.
 type tracker struct {
 	*Controller
 	saved
@@ -27,11 +28,12 @@ type tracker struct {
 	resource string
 
 	byKey map[string]*entry
-	// byNode has each entry under its pin and under its node's name.
+	// byNode has each entry under each of its names.
 	byNode map[string]entrySet
-	// notable leaves out the many that are simply bound, so that a status and the end of a hold cost little.
-	notable entrySet
-	holding bool
+	// attention has every entry that is not simply bound to a live node. Those are
+	// usually few, so a status or the end of a hold looks only at them.
+	attention entrySet
+	holding   bool
 
 	tasks map[string]*task
 	// failures are the tasks whose last try failed.
@@ -41,13 +43,13 @@ type tracker struct {
 func (c *Controller) newTracker(from saved, compiled *cleanup.Policy) *tracker {
 	t := &tracker{
 		Controller: c, saved: from, targetSet: targetSet{name: from.source.Name, policy: compiled, byUID: map[string]*entry{}}, stop: func() {},
-		byKey: map[string]*entry{}, byNode: map[string]entrySet{}, notable: entrySet{}, tasks: map[string]*task{}, failures: map[string]*task{},
+		byKey: map[string]*entry{}, byNode: map[string]entrySet{}, attention: entrySet{}, tasks: map[string]*task{}, failures: map[string]*task{},
 		holding: reportedHold(from.source) != "",
 	}
 	if compiled != nil {
 		t.totals.Outage = compiled.ReportedOutage(reportedHold(from.source))
 	}
-	if compiled != nil && c.switched != v1alpha1.CleanupDisabled {
+	if compiled != nil && c.defaultMode != v1alpha1.CleanupDisabled {
 		t.stop = c.watch(func(ctx context.Context) { t.watchTargets(ctx, compiled) })
 	}
 	return t
@@ -57,7 +59,7 @@ func (t *tracker) close() {
 	t.closed = true
 	t.stop()
 	for _, e := range t.byUID {
-		e.sleep()
+		e.stopTimer()
 	}
 	for key := range t.tasks {
 		t.Queue.Withdraw(t, key)
@@ -71,7 +73,7 @@ func (t *tracker) complete() bool {
 
 func (t *tracker) writes() bool { return t.complete() && t.policy.Enforces() }
 
-// setTarget takes nil for an object that is none of the policy's business.
+// setTarget takes a new or changed object. The target is nil if the policy neither selects the object nor has a record on it.
 func (t *tracker) setTarget(key string, target *cleanup.Target) {
 	e := t.byKey[key]
 	switch {
@@ -86,7 +88,7 @@ func (t *tracker) setTarget(key string, target *cleanup.Target) {
 		e = nil
 	}
 	if e == nil {
-		// An API server that was restored from a backup may bring back what has gone.
+		// An API server that was restored from a backup may bring back an object that we saw deleted.
 		if gone := t.byUID[target.UID]; gone != nil {
 			t.drop(gone)
 		}
@@ -96,7 +98,7 @@ func (t *tracker) setTarget(key string, target *cleanup.Target) {
 	t.nodes.Share(target)
 	recovering := t.totals.Learn(target)
 	if t.update(e, target); recovering {
-		t.decideNotable()
+		t.decideAttention()
 	}
 	t.reviewHold()
 }
@@ -121,7 +123,7 @@ func (t *tracker) deleteTarget(key string) {
 
 // dropLater forgets a deleted target after goneFor, or later while its blocked pods still have to be reported.
 func (t *tracker) dropLater(e *entry) {
-	e.sleep()
+	e.stopTimer()
 	e.timer = time.AfterFunc(goneFor, func() {
 		t.whileOpen(func() {
 			if len(t.blockedPods(e, t.pods.podIndex)) > 0 {
@@ -138,8 +140,8 @@ func (t *tracker) drop(e *entry) {
 		return
 	}
 	t.update(e, &cleanup.Target{UID: e.target.UID})
-	e.sleep()
+	e.stopTimer()
 	delete(t.byUID, e.target.UID)
-	delete(t.notable, e)
+	delete(t.attention, e)
 	t.reviewHold()
 }
