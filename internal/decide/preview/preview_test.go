@@ -36,10 +36,11 @@ func TestBadPoliciesAreRefused(t *testing.T) {
 	for sentence, c := range map[string]struct{ kind, spec, message string }{
 		"an unknown kind":        {"Pod", "{}", `kind "Pod" is not`},
 		"an unknown field":       {"LabelRule", "{wen: 'true', labels: [{key: a, value: b}]}", `unknown field "spec.wen"`},
-		"a value off the list":   {"ReadinessRule", "{enforcementMode: once, " + gate + "}", "spec.enforcementMode in body should be one of"},
+		"a value off the list":   {"ReadinessRule", "{enforcementMode: once, " + gate + "}", `spec.enforcementMode: Unsupported value: "once"`},
 		"a rule across fields":   {"LabelRule", "{labels: [{key: a}]}", "spec.labels[0]: Invalid value"},
 		"a duration with no end": {"ReadinessRule", "{failAfter: '5', " + gate + "}", "spec.failAfter"},
 		"a bad percentage":       {"ReadinessRule", "{maxUnavailable: 120%, " + gate + "}", "spec.maxUnavailable"},
+		"a key listed twice":     {"LabelRule", "{labels: [{key: a, value: b}, {key: a, value: c}]}", "spec.labels[1]: Duplicate value"},
 		"a reserved key":         {"LabelRule", "{labels: [{key: kubernetes.io/os, value: b}]}", "spec.labels[0].key: \"kubernetes.io/os\" is reserved"},
 		"a bad expression":       {"DevicePool", "{select: device.nics, resourceName: a.com/b}", "spec.select: 1:7: undefined field 'nics'"},
 		"a bad cleanup":          {"CleanupPolicy", "{target: {apiVersion: v1, kind: Secret}, nodeName: 'object.'}", "nodeName: 1:8"},

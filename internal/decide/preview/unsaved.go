@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -18,6 +20,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/decide/network"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/internal/schema"
 )
 
 // Unsaved is the policies of a PlanRequest, checked and compiled.
@@ -62,7 +65,7 @@ func Compile(ctx context.Context, request *pb.PlanRequest, allowed ownership.All
 		}
 		object, err := toObject(given)
 		if err == nil {
-			err = checkSchema(object)
+			err = schema.Admit(object)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", source, err)
@@ -82,6 +85,17 @@ func Compile(ctx context.Context, request *pb.PlanRequest, allowed ownership.All
 	return unsaved, nil
 }
 
+// toObject converts by way of JSON, which turns a Struct's whole numbers from floats back into integers.
+func toObject(fields *structpb.Struct) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	text, err := fields.MarshalJSON()
+	if err == nil {
+		err = kjson.UnmarshalCaseSensitivePreserveInts(text, &object.Object)
+	}
+	return object, err
+}
+
+// identify names a policy in a message, as Kind/name or Kind/namespace/name.
 func identify(object *unstructured.Unstructured) string {
 	if v1alpha1.Kind(object.GetKind()).Info().Namespaced {
 		return object.GetKind() + "/" + cmp.Or(object.GetNamespace(), metav1.NamespaceDefault) + "/" + object.GetName()

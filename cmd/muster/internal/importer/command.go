@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/nodemuster/nodemuster/cmd/muster/internal/admission"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 )
@@ -45,7 +43,7 @@ Whatever cannot be carried over is named on standard error. It needs no cluster,
 		if err != nil {
 			return err
 		}
-		results, faults := o.convertAll(command.Context(), documents, command.ErrOrStderr())
+		results, faults := o.convertAll(documents, command.ErrOrStderr())
 		if faults = errors.Join(append(unparsed, faults)...); len(results) == 0 {
 			return cmp.Or(faults, errors.New("the files hold nothing to import"))
 		}
@@ -55,10 +53,9 @@ Whatever cannot be carried over is named on standard error. It needs no cluster,
 }
 
 // convertAll converts what it can. A fault in one document costs only that one.
-func (o options) convertAll(ctx context.Context, documents []*manifest.Document, notes io.Writer) ([]*result, error) {
+func (o options) convertAll(documents []*manifest.Document, notes io.Writer) ([]*result, error) {
 	var results []*result
 	var faults []error
-	var server admission.Server
 	made := map[string]*manifest.Document{}
 	for _, document := range documents {
 		origin := document.Source()
@@ -71,7 +68,7 @@ func (o options) convertAll(ctx context.Context, documents []*manifest.Document,
 		}
 		r, err := o.convert(document)
 		if err == nil {
-			err = r.check(ctx, &server)
+			err = r.check()
 		}
 		switch {
 		case err != nil:

@@ -3,7 +3,6 @@ package importer
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,9 +19,9 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/cmd/muster/internal/admission"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
 	"github.com/nodemuster/nodemuster/internal/decide/network"
+	"github.com/nodemuster/nodemuster/internal/schema"
 )
 
 // options are what the source files do not say.
@@ -142,14 +141,14 @@ func explain(err error) error {
 }
 
 // check says why the policy would be refused, or could not be rendered.
-func (r *result) check(ctx context.Context, server *admission.Server) error {
+func (r *result) check() error {
 	var object unstructured.Unstructured
 	text, err := json.Marshal(r)
 	if err == nil {
 		err = object.UnmarshalJSON(text)
 	}
 	if err == nil {
-		err = server.Admit(ctx, &object)
+		err = schema.Admit(&object)
 	}
 	if spec, isNetwork := r.Spec.(*v1alpha1.DeviceNetworkSpec); isNetwork && err == nil {
 		_, err = network.Render(r.Metadata.Name, spec)

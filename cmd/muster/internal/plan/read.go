@@ -10,11 +10,11 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/cmd/muster/internal/admission"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/preview"
 	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/internal/schema"
 )
 
 // faultyShown is how many bad documents are named before reading stops.
@@ -31,7 +31,6 @@ func (o *options) request(command *cobra.Command, r *report) (*pb.PlanRequest, e
 	}
 	var (
 		request   = &pb.PlanRequest{Prune: o.prune}
-		server    admission.Server
 		faults    []error
 		others    []string
 		namespace = sync.OnceValue(o.planner.ContextNamespace)
@@ -42,11 +41,11 @@ func (o *options) request(command *cobra.Command, r *report) (*pb.PlanRequest, e
 			others = append(others, document.GetKind()+"/"+document.GetName())
 			continue
 		}
-		if document.GetKind() == string(v1alpha1.KindDeviceNetwork) && document.GetNamespace() == "" {
+		if v1alpha1.Kind(document.GetKind()).Info().Namespaced && document.GetNamespace() == "" {
 			document.SetNamespace(namespace())
 		}
 		var object *structpb.Struct
-		err := server.Admit(command.Context(), &document.Unstructured)
+		err := schema.Admit(&document.Unstructured)
 		if err == nil {
 			object, err = structpb.NewStruct(document.Object)
 		}

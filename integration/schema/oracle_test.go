@@ -1,14 +1,12 @@
-// Package admission validates and defaults a policy as the API server would: with its libraries, in
-// its order, from the chart's CRDs. The libraries are heavy, so no service may link this package.
-package admission
+package schema
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"testing"
 
+	"github.com/stretchr/testify/require"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
@@ -27,77 +25,37 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/deploy"
-	"github.com/nodemuster/nodemuster/internal/decide/preview"
 )
 
-// faultsShown bounds the message about one policy.
-const faultsShown = 5
-
-// Server stands in for the API server. Its zero value is ready, and it is for one goroutine.
-type Server struct {
-	kinds map[v1alpha1.Kind]*kind
-}
-
-type kind struct {
+// oracle validates one kind with the API server's own libraries, in the API server's order.
+type oracle struct {
 	namespaced bool
 	structural *schema.Structural
 	openAPI    validation.SchemaValidator
 	rules      *cel.Validator
 }
 
-// Admit fills in a policy's defaults, or says why `kubectl apply` would be refused.
-func (s *Server) Admit(ctx context.Context, object *unstructured.Unstructured) error {
-	if err := preview.CheckType(object); err != nil {
-		return err
-	}
-	k, err := s.kind(v1alpha1.Kind(object.GetKind()))
-	if err != nil {
-		return err
-	}
-	faults := k.check(ctx, object)
-	if more := len(faults) - faultsShown; more > 0 {
-		faults = append(faults[:faultsShown], fmt.Sprintf("and %d more", more))
-	}
-	if len(faults) > 0 {
-		return errors.New(object.GetKind() + "/" + object.GetName() + ": " + strings.Join(faults, "; "))
-	}
-	return nil
-}
-
-func (s *Server) kind(name v1alpha1.Kind) (*kind, error) {
-	if known := s.kinds[name]; known != nil {
-		return known, nil
-	}
+func newOracle(t *testing.T, name v1alpha1.Kind) *oracle {
+	t.Helper()
 	var (
 		crd   apiextensionsv1.CustomResourceDefinition
 		props apiextensions.JSONSchemaProps
 	)
 	text, err := deploy.CRD(name)
-	if err != nil {
-		return nil, err
-	}
-	if err := yaml.Unmarshal(text, &crd); err != nil {
-		return nil, err
-	}
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(crd.Spec.Versions[0].Schema.OpenAPIV3Schema, &props, nil); err != nil {
-		return nil, err
-	}
-	k := &kind{namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped}
-	if k.structural, err = schema.NewStructural(&props); err != nil {
-		return nil, err
-	}
-	if k.openAPI, _, err = validation.NewSchemaValidator(&props); err != nil {
-		return nil, err
-	}
+	require.NoError(t, err)
+	require.NoError(t, yaml.Unmarshal(text, &crd))
+	require.NoError(t, apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(crd.Spec.Versions[0].Schema.OpenAPIV3Schema, &props, nil))
+	k := &oracle{namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped}
+	k.structural, err = schema.NewStructural(&props)
+	require.NoError(t, err)
+	k.openAPI, _, err = validation.NewSchemaValidator(&props)
+	require.NoError(t, err)
 	k.rules = cel.NewValidator(k.structural, true, celconfig.PerCallLimit)
-	if s.kinds == nil {
-		s.kinds = map[v1alpha1.Kind]*kind{}
-	}
-	s.kinds[name] = k
-	return k, nil
+	return k
 }
 
-func (k *kind) check(ctx context.Context, object *unstructured.Unstructured) (faults []string) {
+// admit fills in an object's defaults, and returns all of its faults.
+func (k *oracle) admit(ctx context.Context, object *unstructured.Unstructured) (faults []string) {
 	fields := object.Object
 	meta, _, unknown, err := objectmeta.GetObjectMetaWithOptions(fields, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
