@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
-	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -15,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
@@ -81,17 +79,6 @@ func (parameters) EncodeParameters(options runtime.Object, _ schema.GroupVersion
 // Nodes is the client for Nodes.
 func (c *Client) Nodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList] {
 	return many[corev1.Node, corev1.NodeList](c.core, "nodes", "")
-}
-
-// PatchTimeout is how long the API server may work on a patch to a Node. Its
-// own limit is a minute, and it would use that on a caller who had vanished.
-const PatchTimeout = 10 * time.Second
-
-// PatchNode sends a strategic merge patch, and returns the Node that it left.
-func (c *Client) PatchNode(ctx context.Context, name string, patch []byte, options *metav1.PatchOptions, subresource ...string) (*corev1.Node, error) {
-	node := &corev1.Node{}
-	return node, c.core.Patch(types.StrategicMergePatchType).Resource("nodes").Name(name).SubResource(subresource...).
-		VersionedParams(options, parameters{}).Timeout(PatchTimeout).Body(patch).Do(ctx).Into(node)
 }
 
 // Pods is the client for Pods.

@@ -1,30 +1,16 @@
 package kube
 
-import corev1 "k8s.io/api/core/v1"
-
-// MetadataPatch is a merge patch for any object. With a UID and a version, it lands on that version alone.
+// MetadataPatch is a merge patch for any object. If it has a UID and a resource version, the API server
+// applies it only to that version of that object.
 type MetadataPatch struct {
 	Metadata PatchedMetadata `json:"metadata"`
 }
 
-// PatchedMetadata removes each key whose value is nil.
+// PatchedMetadata is the metadata in a MetadataPatch. A label or annotation whose value is nil is removed.
 type PatchedMetadata struct {
 	UID             string             `json:"uid,omitempty"`
 	ResourceVersion string             `json:"resourceVersion,omitempty"`
 	Labels          map[string]*string `json:"labels,omitempty"`
 	Annotations     map[string]*string `json:"annotations,omitempty"`
 	Finalizers      []string           `json:"finalizers,omitzero"`
-}
-
-// NodePatch is a merge patch for a Node.
-type NodePatch struct {
-	MetadataPatch
-
-	Spec struct {
-		Taints []corev1.Taint `json:"taints"`
-	} `json:"spec,omitzero"`
-	Status struct {
-		Capacity    map[string]*string `json:"capacity"`
-		Allocatable map[string]*string `json:"allocatable"`
-	} `json:"status,omitzero"`
 }

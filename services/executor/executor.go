@@ -22,6 +22,9 @@ import (
 // DefaultConcurrency is above what a planner asks for, so that an urgent action finds room.
 const DefaultConcurrency = 256
 
+// fieldManager is our name in an object's managedFields.
+const fieldManager = "nodemuster"
+
 // actionTimeout bounds an action whose caller set no earlier deadline.
 const actionTimeout = 30 * time.Second
 

@@ -41,16 +41,10 @@ func (e *Executor) applyNode(ctx context.Context, action *pb.NodeAction) (string
 
 func (w *nodeWrite) patch(ctx context.Context) error {
 	step := w.action.GetSteps()[w.done]
-	body, err := nodePatchFor(step, w.action.GetUid(), w.version, w.taints)
-	if err != nil {
-		return err
-	}
-	var subresource []string
-	if touches(step, pb.Field_FIELD_RESOURCE) {
-		subresource = []string{"status"}
-	}
-	node, err := w.cluster.PatchNode(ctx, w.action.GetName(), body,
-		&metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationIgnore}, subresource...)
+	node, err := w.cluster.PatchNode(ctx, kube.NodePatch{
+		Name: w.action.GetName(), UID: w.action.GetUid(), ResourceVersion: w.version, Taints: w.taints, Changes: step.GetChanges(),
+		FieldManager: fieldManager, Timeout: kube.PatchTimeout,
+	})
 	if isOtherUID(err) {
 		return errGone
 	}
@@ -86,10 +80,6 @@ func (w *nodeWrite) reread(ctx context.Context) error {
 		return stale("the node has changed")
 	}
 	return stale("%s has changed", changed)
-}
-
-func touches(step *pb.Step, field pb.Field) bool {
-	return slices.ContainsFunc(step.GetChanges(), func(change *pb.Change) bool { return change.GetField() == field })
 }
 
 // isOtherUID recognises the API server's answer to a patch that names another object's UID.

@@ -2,14 +2,15 @@ package executor
 
 import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // checkNodeAction refuses, before anything is written, an action that names a reserved key.
 func (e *Executor) checkNodeAction(action *pb.NodeAction) error {
 	for _, step := range action.GetSteps() {
-		if touches(step, pb.Field_FIELD_RESOURCE) && touches(step, pb.Field_FIELD_TAINT) {
-			return refused("one patch cannot change both taints and resources")
+		if kube.Touches(step.GetChanges(), pb.Field_FIELD_RESOURCE) && kube.Touches(step.GetChanges(), pb.Field_FIELD_TAINT) {
+			return refused("%v", kube.ErrTaintsAndResources)
 		}
 		for _, change := range step.GetChanges() {
 			if err := e.checkChange(change); err != nil {

@@ -10,27 +10,24 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
-// renewalWait is several of a leader's renewals.
+// renewalWait is long enough for a running leader to renew its Lease several times.
 const renewalWait = 3 * time.Second
 
-// checkNoPlanner refuses while a planner is dispatching: it would put everything back, and a label
-// that goes even for a moment can cost a node its driver pod. A killed planner leaves its name in
-// the Lease and clocks differ, so the test is whether the Lease is being renewed.
+// checkNoPlanner returns an error if a planner is leading. It would put everything back, and a label
+// that is absent even for a moment can cost a node its driver pod.
+//
+// A killed planner leaves its name in the Lease, and its clock may differ from ours, so the only
+// reliable sign of life is that the Lease's renewal time changes while we watch.
 func (c *cluster) checkNoPlanner(ctx context.Context) error {
-	client, err := coordinationclient.NewForConfig(c.config)
-	if err != nil {
-		return err
-	}
 	renewed := map[string]*metav1.MicroTime{}
 	var live *coordinationv1.Lease
-	err = wait.PollUntilContextTimeout(ctx, renewalWait/15, renewalWait, true, func(context.Context) (bool, error) {
-		leases, err := client.Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + kube.LeaseName})
+	err := wait.PollUntilContextTimeout(ctx, renewalWait/15, renewalWait, true, func(context.Context) (bool, error) {
+		leases, err := c.client.Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + kube.LeaseName})
 		if err != nil {
 			return false, err
 		}

@@ -18,8 +18,12 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-var conflictBackoff = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.2, Jitter: 1, Steps: 30}
+var (
+	conflictBackoff = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.2, Jitter: 1, Steps: 30}
+	recordKey       = ownership.Key{Field: pb.Field_FIELD_ANNOTATION, Name: ownership.RecordAnnotation}
+)
 
+// releaser is `muster release` with its flags.
 type releaser struct {
 	*cluster
 
@@ -27,34 +31,36 @@ type releaser struct {
 	keep, dryRun bool
 }
 
-// release clears one node, which it reads if it is given none. Every patch names the version that
-// it was made from, and a conflict starts over from a fresh read.
+// release clears one node. listed is the Node from a listing, or nil if the user named it and it has
+// yet to be read. Every patch is conditional on the version that was read, and a conflict causes a new read.
 func (r *releaser) release(ctx context.Context, listed *corev1.Node, outcome *released) error {
-	current := listed
+	live := listed
 	err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
-		defer func() { current = nil }()
-		if current == nil {
-			if current, err = r.client.Nodes().Get(ctx, outcome.Name, metav1.GetOptions{}); err != nil {
+		defer func() { live = nil }()
+		if live == nil {
+			if live, err = r.client.Nodes().Get(ctx, outcome.Name, metav1.GetOptions{}); err != nil {
 				return err
 			}
 		}
-		going, staying, err := r.sort(node.NewNode(kube.PruneNode(current), nil))
+		going, staying, err := r.partition(node.NewNode(kube.PruneNode(live), nil))
 		if err != nil {
 			return err
 		}
-		outcome.Removed, outcome.Left = merge(outcome.Removed, going), merge(nil, staying)
+		outcome.Removed, outcome.Left = addKeys(outcome.Removed, going), addKeys(nil, staying)
 		if r.dryRun || len(going) == 0 {
 			return nil
 		}
-		return r.remove(ctx, current, going)
+		return r.remove(ctx, live, going)
 	})
+	// A node that was deleted since the listing has nothing left to release.
 	if listed != nil && apierrors.IsNotFound(err) {
 		return nil
 	}
 	return err
 }
 
-func merge(texts []string, keys []ownership.Key) []string {
+// addKeys adds the keys to a sorted list of their names, without repeats.
+func addKeys(texts []string, keys []ownership.Key) []string {
 	for _, key := range keys {
 		texts = append(texts, key.String())
 	}
@@ -62,24 +68,24 @@ func merge(texts []string, keys []ownership.Key) []string {
 	return slices.Compact(texts)
 }
 
-// sort divides what we have on a node into what goes and what stays.
-func (r *releaser) sort(current *node.Node) (going, staying []ownership.Key, err error) {
-	if current.RecordErr != nil && !r.keep {
-		return nil, nil, fmt.Errorf("its record cannot be read, so what is ours is not known (--keep-labels removes the record alone): %w", current.RecordErr)
+// partition divides nodemuster's keys on a node into those to remove and those to leave.
+func (r *releaser) partition(n *node.Node) (going, staying []ownership.Key, err error) {
+	if n.RecordErr != nil && !r.keep {
+		return nil, nil, fmt.Errorf("its record cannot be read, so what is ours is not known (--keep-labels removes the record alone): %w", n.RecordErr)
 	}
-	for name := range current.GetAnnotations() {
+	for name := range n.GetAnnotations() {
 		if ownership.IsBookkeeping(name) {
 			going = append(going, ownership.Key{Field: pb.Field_FIELD_ANNOTATION, Name: name})
 		}
 	}
-	for _, entry := range current.Record.Rules {
+	for _, entry := range n.Record.Rules {
 		for _, key := range entry.Keys {
-			switch _, present := key.ValueOn(current.Node); {
+			switch _, present := key.ValueOn(n.Node); {
 			case !present:
-			case r.keep || !entry.StillOurs(key, current.Node):
+			case r.keep || !entry.StillOurs(key, n.Node):
 				staying = append(staying, key)
-			// A kubelet can write its own node's record, so a record alone never removes a reserved key.
-			// Nor may the record go without the key, or a run with the right domains would find nothing.
+			// A kubelet can write its own node's record, so the record is not enough reason to remove a reserved
+			// key. The record must stay too, or a later run with the right --allowed-domains would not find the key.
 			case node.CheckKey(key, r.allowed) != nil:
 				return nil, nil, fmt.Errorf("its record names the reserved %s; pass the install's --allowed-domains, or --keep-labels to remove the record alone", key)
 			default:
@@ -90,42 +96,27 @@ func (r *releaser) sort(current *node.Node) (going, staying []ownership.Key, err
 	return going, staying, nil
 }
 
-// remove takes one patch, or two where resources and taints both go, as no patch holds both.
-// The record goes in the last, so that a release that is cut short can be run again.
-func (r *releaser) remove(ctx context.Context, current *corev1.Node, keys []ownership.Key) error {
-	var p kube.NodePatch
-	p.Metadata.ResourceVersion = current.ResourceVersion
-	removals := func(field pb.Field) (removed map[string]*string) {
-		for _, key := range keys {
-			if key.Field == field {
-				if removed == nil {
-					removed = map[string]*string{}
-				}
-				removed[key.Name] = nil
-			}
+// remove takes the keys off a node. That is one patch, or two if there are both resources and taints.
+// The record goes in the last patch, so that a release that is interrupted can be run again.
+func (r *releaser) remove(ctx context.Context, live *corev1.Node, keys []ownership.Key) (err error) {
+	var first, last []*pb.Change
+	for _, key := range keys {
+		change := &pb.Change{Field: key.Field, Key: key.Name}
+		if key.Field == pb.Field_FIELD_TAINT || key == recordKey {
+			last = append(last, change)
+		} else {
+			first = append(first, change)
 		}
-		return removed
 	}
-	p.Metadata.Labels, p.Metadata.Annotations = removals(pb.Field_FIELD_LABEL), removals(pb.Field_FIELD_ANNOTATION)
-	resources, taints := removals(pb.Field_FIELD_RESOURCE), removals(pb.Field_FIELD_TAINT)
-	if resources != nil {
-		status := p
-		status.Status.Capacity, status.Status.Allocatable = resources, resources
-		if taints != nil {
-			delete(status.Metadata.Annotations, ownership.RecordAnnotation)
-		}
-		patched, err := r.patch(ctx, current.Name, &status, "status")
-		if err != nil || taints == nil {
+	patches := [][]*pb.Change{slices.Concat(first, last)}
+	if kube.Touches(first, pb.Field_FIELD_RESOURCE) && kube.Touches(last, pb.Field_FIELD_TAINT) {
+		patches = [][]*pb.Change{first, last}
+	}
+	for _, changes := range patches {
+		patch := kube.NodePatch{Name: live.Name, ResourceVersion: live.ResourceVersion, Taints: live.Spec.Taints, Changes: changes, FieldManager: fieldManager}
+		if live, err = r.client.PatchNode(ctx, patch); err != nil {
 			return err
 		}
-		p.Metadata.ResourceVersion, p.Metadata.Annotations[ownership.RecordAnnotation] = patched.ResourceVersion, nil
 	}
-	if taints != nil {
-		p.Spec.Taints = slices.DeleteFunc(append([]corev1.Taint{}, current.Spec.Taints...), func(taint corev1.Taint) bool {
-			_, ours := taints[ownership.TaintID(taint.Key, string(taint.Effect))]
-			return ours
-		})
-	}
-	_, err := r.patch(ctx, current.Name, &p)
-	return err
+	return nil
 }
