@@ -1,0 +1,2 @@
+// Package kube tests internal/kube against a real API server.
+package kube
