@@ -19,10 +19,10 @@ const (
 
 func (s stance) may(other stance) bool { return s&other != 0 }
 
-// settleTaint returns the values that a gate's taint may have.
-func (e *expectation) settleTaint(key string) (allowed []string) {
+// resolveTaint returns the values that a gate's taint may have.
+func (e *expectation) resolveTaint(key string) (allowed []string) {
 	present := e.state.has(key)
-	mayClose, mayHold, mayOpen := false, e.lingers(key), e.state.isOurs(key)
+	mayClose, mayHold, mayOpen := false, e.awaitsSuccessor(key), e.state.isOurs(key)
 	mustClose, mustHold, mustOpen := false, mayHold, mayOpen
 	for _, r := range e.gates {
 		s := e.stanceOn(r, key)
@@ -54,7 +54,7 @@ func (e *expectation) stanceOn(r rule, key string) stance {
 }
 
 func (e *expectation) stance(r rule) stance {
-	selected, unsure := e.selects(r)
+	selected, uncertain := e.selects(r)
 	_, recorded := e.state.record.Rules[r.id()]
 	// Guarantee 5: lost hardware takes no node out of a gate.
 	anchor := e.node.anchors[r.uid]
@@ -67,9 +67,9 @@ func (e *expectation) stance(r rule) stance {
 	switch {
 	case selected, r.expression == uncompilable && recorded:
 		return s
-	case unsure && !recorded:
+	case uncertain && !recorded:
 		return holds
-	case unsure:
+	case uncertain:
 		return s | holds
 	case r.selector == gpuLabel && (e.mayHaveLost() || recorded && !e.known()):
 		return s | ignores

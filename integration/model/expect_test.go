@@ -19,8 +19,8 @@ type expectation struct {
 	slotFree func(rule) bool
 	// allowed has the values that each key may have. Any other key must stay as it is.
 	allowed map[string][]string
-	// unsure has the absent labels that a rule may yet set.
-	unsure []string
+	// pendingLabels has the absent labels that a rule may yet set.
+	pendingLabels []string
 }
 
 func expect(v view, n *node, s *state, slotFree func(rule) bool) *expectation {
@@ -29,13 +29,13 @@ func expect(v view, n *node, s *state, slotFree func(rule) bool) *expectation {
 		return e
 	}
 	for _, key := range []string{gpuLabel, tierLabel} {
-		e.allowed[key] = []string{e.settle(key, v.labelRules)}
+		e.allowed[key] = []string{e.resolve(key, v.labelRules)}
 	}
 	for _, key := range []string{poolResource, poolList} {
-		e.allowed[key] = []string{e.settle(key, v.pools)}
+		e.allowed[key] = []string{e.resolve(key, v.pools)}
 	}
 	for _, key := range []string{firstTaint, secondTaint} {
-		e.allowed[key] = e.settleTaint(key)
+		e.allowed[key] = e.resolveTaint(key)
 	}
 	return e
 }
@@ -52,16 +52,16 @@ func (e *expectation) allows(key, value string) bool { return slices.Contains(e.
 // known is guarantee 2.
 func (e *expectation) known() bool { return e.hardware.complete && e.hardware.boot == e.state.boot }
 
-func (e *expectation) selects(r rule) (selected, unsure bool) {
-	return r.selector == "" || e.allows(r.selector, "true"), slices.Contains(e.unsure, r.selector)
+func (e *expectation) selects(r rule) (selected, uncertain bool) {
+	return r.selector == "" || e.allows(r.selector, "true"), slices.Contains(e.pendingLabels, r.selector)
 }
 
-func (e *expectation) lingers(key string) bool {
-	return slices.ContainsFunc(e.lingering, func(id string) bool { return e.state.owns(id, key) })
+func (e *expectation) awaitsSuccessor(key string) bool {
+	return slices.ContainsFunc(e.recentlyDeleted, func(id string) bool { return e.state.owns(id, key) })
 }
 
-// settle is guarantees 4 and 8 for a label, an annotation or a resource. The rules come oldest first.
-func (e *expectation) settle(key string, rules []rule) string {
+// resolve is guarantees 4 and 8 for a label, an annotation or a resource. The rules come oldest first.
+func (e *expectation) resolve(key string, rules []rule) string {
 	live, mayBeWanted, result := e.state.value(key), false, ""
 	for _, r := range rules {
 		value, decided := e.wish(r, key)
@@ -80,13 +80,13 @@ func (e *expectation) settle(key string, rules []rule) string {
 	}
 	switch {
 	case result != "":
-	case mayBeWanted || e.isForeign(key) || e.lingers(key):
+	case mayBeWanted || e.isForeign(key) || e.awaitsSuccessor(key):
 		result = live
 	default:
 		result = absent
 	}
 	if result == absent && mayBeWanted {
-		e.unsure = append(e.unsure, key)
+		e.pendingLabels = append(e.pendingLabels, key)
 	}
 	return result
 }
@@ -106,11 +106,11 @@ func (e *expectation) isForeign(key string) bool { return e.state.has(key) && !e
 
 // wish is the value that a label rule or a pool gives a key, if it can tell.
 func (e *expectation) wish(r rule, key string) (value string, decided bool) {
-	selected, unsure := e.selects(r)
+	selected, uncertain := e.selects(r)
 	_, recorded := e.state.record.Rules[r.id()]
 	h := e.hardware
 	switch {
-	case unsure, r.expression == uncompilable && (selected || recorded):
+	case uncertain, r.expression == uncompilable && (selected || recorded):
 		return "", false
 	case !selected:
 		return absent, true

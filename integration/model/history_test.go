@@ -146,7 +146,7 @@ func silent(t *rapid.T) (before, after []step) {
 	if !rarely(t, "long") {
 		return nil, nil
 	}
-	return []step{onNode(t)((*world).silence, "falls silent"), pass(silence + 10*time.Second), applyStep("x", drawSpec(t, v1alpha1.KindLabelRule))}, nil
+	return []step{onNode(t)((*world).stopReporting, "falls silent"), pass(reportTTL + 10*time.Second), applyStep("x", drawSpec(t, v1alpha1.KindLabelRule))}, nil
 }
 
 func pass(length time.Duration) step {

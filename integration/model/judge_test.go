@@ -164,18 +164,18 @@ func (w *world) checkOrder(p write, e *expectation) error {
 	return nil
 }
 
-// trips reports whether the write has this gate close a node in use.
-func (p write) trips(e *expectation, r rule) bool {
+// disrupts reports whether the write has this gate close a node in use.
+func (p write) disrupts(e *expectation, r rule) bool {
 	return !e.mayBeOverridden(r) && !p.before.has(r.key) && p.after.has(r.key) && p.after.gate(r).Closed != nil && !e.wasClosed(r) && e.inUse(r)
 }
 
 func (w *world) checkBudgets(p write, e *expectation) error {
 	for _, r := range e.gates {
 		// A write may land after its cap has been lifted, and other nodes closed.
-		editions := slices.Concat(w.rules[v1alpha1.KindReadinessRule].values[e.moment[2]:]...)
-		lifted := slices.ContainsFunc(editions, func(later rule) bool { return later.uid == r.uid && later.limit == 0 })
-		if !lifted && p.trips(e, r) && w.countNodes(func(n *node, s *state) bool {
-			return n != e.node && n.tripped[r.uid] && s.gate(r).Closed != nil
+		versions := slices.Concat(w.rules[v1alpha1.KindReadinessRule].values[e.moment[2]:]...)
+		lifted := slices.ContainsFunc(versions, func(later rule) bool { return later.uid == r.uid && later.limit == 0 })
+		if !lifted && p.disrupts(e, r) && w.countNodes(func(n *node, s *state) bool {
+			return n != e.node && n.disrupted[r.uid] && s.gate(r).Closed != nil
 		}) >= r.limit {
 			return fmt.Errorf("%s is past its maxUnavailable", r.id())
 		}
@@ -209,10 +209,10 @@ func (w *world) learn(n *node, p write, fitting []*expectation) {
 	rulesCertain := w.rules[v1alpha1.KindLabelRule].certain() && w.rules[v1alpha1.KindReadinessRule].certain()
 	for _, r := range w.rules[v1alpha1.KindReadinessRule].now() {
 		closed, kept := p.after.gate(r).Closed != nil, n.anchors[r.uid]
-		trips := always(func(e *expectation) bool {
-			return slices.ContainsFunc(e.gates, func(edition rule) bool { return edition.uid == r.uid && p.trips(e, edition) })
+		disrupts := always(func(e *expectation) bool {
+			return slices.ContainsFunc(e.gates, func(version rule) bool { return version.uid == r.uid && p.disrupts(e, version) })
 		})
-		assign(&n.tripped, r.uid, true, closed && (n.tripped[r.uid] || trips))
+		assign(&n.disrupted, r.uid, true, closed && (n.disrupted[r.uid] || disrupts))
 		if !closed {
 			kept.closed = 0
 		}

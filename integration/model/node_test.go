@@ -79,7 +79,7 @@ func (w *world) report(n *node, change func(*hardware)) {
 	n.feed.Publish(h.inventory())
 }
 
-func (w *world) silence(n *node) {
+func (w *world) stopReporting(n *node) {
 	n.silentSince = time.Now()
 	w.connectProbes()
 }

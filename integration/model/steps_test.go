@@ -67,7 +67,7 @@ func nodeStep(t *rapid.T) step {
 		on((*world).join, "joins"),
 		on(func(w *world, n *node) { w.leave(n); w.join(n) }, "registers anew"),
 		on(func(w *world, n *node) { w.pin(n.name) }, "gets a new target"),
-		on((*world).silence, "falls silent"),
+		on((*world).stopReporting, "falls silent"),
 		on(func(w *world, n *node) { n.silentSince = time.Time{}; w.trouble(0, 0); w.connectProbes() }, "speaks again"),
 		on(func(w *world, n *node) { n.boot = reboot(n); w.heartbeat(n) }, "reboots, and its kubelet is first to say"),
 		on(func(w *world, n *node) { w.report(n, func(h *hardware) { h.boot = reboot(n) }) }, "reboots, and its probe is first to say"),
@@ -120,7 +120,7 @@ func (w *world) meddle(n *node, key, value string) {
 			return
 		}
 	case recordKey:
-		n.anchors, n.tripped = nil, nil // Nothing else says that the taint is a gate's doing.
+		n.anchors, n.disrupted = nil, nil // Nothing else says that the taint is a gate's doing.
 	case acceptedKey, overrideKey, gpuLabel, zoneLabel:
 		n.anchors = nil
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
-// silence is how long a probe's last report stands.
-const silence = 5 * time.Minute
+// reportTTL is how long a probe's last report stands.
+const reportTTL = 5 * time.Minute
 
 // timeline is every value that something has had. Caches lag, so a planner may believe any from oldest on.
 type timeline[T any] struct {
@@ -38,8 +38,8 @@ func (l *timeline[T]) forget(before time.Time) {
 type view struct {
 	labelRules, pools, gates []rule
 	hardware                 hardware
-	// lingering are deleted rules whose keys still wait for a successor.
-	lingering []string
+	// recentlyDeleted are deleted rules whose keys still wait for a successor.
+	recentlyDeleted []string
 	// horizon is the earliest that the decision can have been made.
 	horizon time.Time
 	// moment is where in each timeline the view stands.
@@ -55,8 +55,8 @@ type memory struct {
 	reached moment
 	// anchors is keyed by a gate's UID.
 	anchors map[string]anchor
-	// tripped has the UIDs of the gates that closed the node while it was in use.
-	tripped map[string]bool
+	// disrupted has the UIDs of the gates that closed the node while it was in use.
+	disrupted map[string]bool
 }
 
 // anchor is how many GPUs a node had when a gate selected it, and when the gate closed it. With fewer, both stand.
@@ -65,12 +65,12 @@ type anchor struct{ selected, closed int }
 // views lists what a planner could believe. A planner that has just started believes no report.
 func (w *world) views(n *node, s *state) (views []view) {
 	labelRules, pools, gates := w.rules[v1alpha1.KindLabelRule], w.rules[v1alpha1.KindDevicePool], w.rules[v1alpha1.KindReadinessRule]
-	expired := !n.silentSince.IsZero() && w.horizon.Sub(n.silentSince) > silence
+	expired := !n.silentSince.IsZero() && w.horizon.Sub(n.silentSince) > reportTTL
 	for l := max(labelRules.oldest, n.reached[0]); l < len(labelRules.values); l++ {
 		for p := max(pools.oldest, n.reached[1]); p < len(pools.values); p++ {
 			for g := max(gates.oldest, n.reached[2]); g < len(gates.values); g++ {
 				v := view{labelRules: labelRules.values[l], pools: pools.values[p], gates: gates.values[g], horizon: w.horizon}
-				for _, v.lingering = range subsets(w.mayLinger(v, s)) {
+				for _, v.recentlyDeleted = range subsets(w.mayBeRecentlyDeleted(v, s)) {
 					v.moment, v.hardware = moment{l, p, g, n.reached[3]}, hardware{}
 					views = append(views, v)
 					for h := max(n.reports.oldest, n.reached[3]); h < len(n.reports.values) && !expired; h++ {
@@ -86,7 +86,7 @@ func (w *world) views(n *node, s *state) (views []view) {
 
 func (v view) rules() []rule { return slices.Concat(v.labelRules, v.pools, v.gates) }
 
-func (w *world) mayLinger(v view, s *state) []string {
+func (w *world) mayBeRecentlyDeleted(v view, s *state) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.record.Rules)), func(id string) bool {
 		kind, _, _ := strings.Cut(id, "/")
 		return w.rules[v1alpha1.Kind(kind)].certain() || slices.ContainsFunc(v.rules(), func(r rule) bool { return r.id() == id })

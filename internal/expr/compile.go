@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"cel.dev/cel-go/cel"
-	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 )
 
@@ -28,21 +26,8 @@ const (
 type Program struct {
 	program cel.Program
 	reads   reads
-	answers memo
+	results resultCache
 }
-
-// reads is what an expression's value can depend on.
-type reads struct {
-	hardware, missing, node bool
-	// identity is a MAC or an address: what differs between machines of one shape.
-	identity bool
-}
-
-// ReadsHardware reports whether the expression needs a probe's report.
-func (p *Program) ReadsHardware() bool { return p.reads.hardware }
-
-// ReadsNode reports whether the expression names `node`.
-func (p *Program) ReadsNode() bool { return p.reads.node }
 
 // Compile checks an expression. An error gives its position as line:column.
 func Compile(source string, scope Scope, result Result) (*Program, error) {
@@ -55,14 +40,14 @@ func Compile(source string, scope Scope, result Result) (*Program, error) {
 	}
 	parsed, issues := env.Parse(source)
 	if issues.Err() != nil {
-		return nil, firstOf(issues)
+		return nil, firstError(issues)
 	}
 	if err := checkTypeGrowth(parsed.NativeRep()); err != nil {
 		return nil, err
 	}
 	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {
-		return nil, firstOf(issues)
+		return nil, firstError(issues)
 	}
 	if err := checkResult(checked.OutputType(), result); err != nil {
 		return nil, err
@@ -70,16 +55,16 @@ func Compile(source string, scope Scope, result Result) (*Program, error) {
 	found := readsOf(checked.NativeRep())
 	redirectVisibleReads(checked.NativeRep())
 	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxCost), cel.CostTrackerOptions(functionCosts...),
-		cel.CustomDecoratorV2(paymentsOf(checked.NativeRep(), result).decorate))
+		cel.CustomDecoratorV2(chargesFor(checked.NativeRep(), result).decorate))
 	if err != nil {
 		return nil, err
 	}
 	compiled := &Program{program: program, reads: found}
-	compiled.reads.identity = compiled.reads.identity || result == JSON
+	compiled.reads.addresses = compiled.reads.addresses || result == JSON
 	return compiled, nil
 }
 
-func firstOf(issues *cel.Issues) error {
+func firstError(issues *cel.Issues) error {
 	first := issues.Errors()[0]
 	message := strings.TrimSuffix(first.Message, " (in container '')")
 	return fmt.Errorf("%d:%d: %s", max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1, message)
@@ -94,41 +79,4 @@ func checkResult(got *cel.Type, wanted Result) error {
 		return errors.New("1:1: the expression must give a string, not " + got.String() + "; wrap it in string()")
 	}
 	return nil
-}
-
-// readsOf errs towards reading more, which costs time but never gives a wrong answer.
-func readsOf(checked *ast.AST) reads {
-	var found reads
-	ast.PreOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		switch e.Kind() {
-		case ast.IdentKind:
-			switch strings.TrimPrefix(e.AsIdent(), ".") {
-			case "devices", "gpus", "nics", "device":
-				found.hardware = true
-			case "missing":
-				found.hardware, found.missing = true, true
-			case "node":
-				found.node = true
-			}
-		case ast.SelectKind:
-			field := e.AsSelect().FieldName()
-			found.identity = found.identity || field == "mac" || field == "addresses"
-		case ast.CallKind:
-			found.identity = found.identity || mayReadAnyField(checked, e.AsCall())
-		default:
-		}
-	}))
-	return found
-}
-
-func mayReadAnyField(checked *ast.AST, call ast.CallExpr) bool {
-	switch call.FunctionName() {
-	case operators.OptSelect:
-		field := call.Args()[1].AsLiteral()
-		return field == types.String("mac") || field == types.String("addresses")
-	case operators.Index, operators.OptIndex:
-		return checked.GetType(call.Args()[0].ID()).Kind() == types.DynKind
-	default:
-		return false
-	}
 }

@@ -12,12 +12,12 @@ import (
 
 // Bool runs an expression that was compiled for Bool.
 func (p *Program) Bool(in *Input) (bool, error) {
-	return remember(p, in, nil, func() (bool, error) { return as[bool](p.newRun(in).eval(0)) })
+	return cached(p, in, nil, func() (bool, error) { return as[bool](p.newRun(in).eval(0)) })
 }
 
 // String runs an expression that was compiled for String.
 func (p *Program) String(in *Input) (string, error) {
-	return remember(p, in, nil, func() (string, error) { return as[string](p.newRun(in).eval(0)) })
+	return cached(p, in, nil, func() (string, error) { return as[string](p.newRun(in).eval(0)) })
 }
 
 // Select runs a Bool expression with each of the machine's devices as `device`,
@@ -25,7 +25,7 @@ func (p *Program) String(in *Input) (string, error) {
 //
 // A NIC whose index is in handedOver is selected unless what the host can still see of it makes the expression false.
 func (p *Program) Select(in *Input, handedOver ...int) ([]int, error) {
-	return remember(p, in, handedOver, func() (selected []int, _ error) {
+	return cached(p, in, handedOver, func() (selected []int, _ error) {
 		run := p.newRun(in)
 		for i, device := range in.Machine.Devices {
 			run.variables.handedOver = slices.Contains(handedOver, i)
@@ -71,7 +71,7 @@ type run struct {
 }
 
 func (p *Program) newRun(in *Input) *run {
-	return &run{Program: p, variables: activation{Input: in, withIdentity: p.reads.identity}}
+	return &run{Program: p, variables: activation{Input: in, withAddresses: p.reads.addresses}}
 }
 
 func (r *run) eval(device int) (ref.Val, error) {
@@ -81,7 +81,7 @@ func (r *run) eval(device int) (ref.Val, error) {
 		r.cost += *cost
 	}
 	switch {
-	case r.variables.meter.spent > maxHandledBytes:
+	case r.variables.meter.used > maxHandledBytes:
 		return nil, errTooMuchData
 	case r.cost > maxCost:
 		return nil, errTooManySteps

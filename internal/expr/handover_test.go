@@ -71,5 +71,5 @@ func TestMachinesShareAnAnswerOnlyWhereTheSameNICsWereHandedOver(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, []int{2}, selected)
 	}
-	require.Len(t, program.answers.byShape, 2)
+	require.Len(t, program.results.entries, 2)
 }

@@ -20,7 +20,7 @@ type Input struct {
 	// Object is an unstructured Kubernetes object.
 	Object map[string]any
 
-	anonymous, identified *deviceLists
+	plainLists, addressedLists *deviceLists
 }
 
 type deviceLists struct {
@@ -28,17 +28,17 @@ type deviceLists struct {
 }
 
 // lists leaves out MACs and addresses unless they are needed, as filling them in means copying.
-func (in *Input) lists(withIdentity bool) *deviceLists {
-	if withIdentity {
-		if in.identified == nil {
-			in.identified = newDeviceLists(in.Machine.DevicesWithAddresses())
+func (in *Input) lists(withAddresses bool) *deviceLists {
+	if withAddresses {
+		if in.addressedLists == nil {
+			in.addressedLists = newDeviceLists(in.Machine.DevicesWithAddresses())
 		}
-		return in.identified
+		return in.addressedLists
 	}
-	if in.anonymous == nil {
-		in.anonymous = newDeviceLists(in.Machine.Devices)
+	if in.plainLists == nil {
+		in.plainLists = newDeviceLists(in.Machine.Devices)
 	}
-	return in.anonymous
+	return in.plainLists
 }
 
 func newDeviceLists(devices []*pb.Device) *deviceLists {
@@ -53,7 +53,7 @@ func newDeviceLists(devices []*pb.Device) *deviceLists {
 type activation struct {
 	*Input
 
-	withIdentity bool
+	withAddresses bool
 	// device indexes the machine's devices.
 	device int
 	// handedOver is set when that device is a NIC that a pod or a userspace driver holds.
@@ -69,13 +69,13 @@ func (a *activation) ResolveName(name string) (any, bool) {
 	}
 	switch name {
 	case "devices":
-		return a.lists(a.withIdentity).devices, true
+		return a.lists(a.withAddresses).devices, true
 	case "gpus":
-		return a.lists(a.withIdentity).gpus, true
+		return a.lists(a.withAddresses).gpus, true
 	case "nics":
-		return a.lists(a.withIdentity).nics, true
+		return a.lists(a.withAddresses).nics, true
 	case "device", visibleDevice:
-		return a.lists(a.withIdentity).devices[a.device], true
+		return a.lists(a.withAddresses).devices[a.device], true
 	case "missing":
 		return a.Missing, true
 	case "node":

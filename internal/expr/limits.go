@@ -11,7 +11,7 @@ import (
 // The limits on an expression. A pool's select has the last two once for all of a node's devices.
 const (
 	MaxSourceBytes  = 4096
-	maxBuilders     = 64
+	maxConstructors = 64
 	maxComputedKeys = 4
 	// maxCost is in CEL's units, about one for each step.
 	maxCost         = 250_000
@@ -29,18 +29,18 @@ var (
 // checkTypeGrowth bounds the type checker, which has no limit and cannot be stopped. Its time is
 // cubic in the depth of a type, and each {x: x} doubles one: thirty of them would take all memory.
 func checkTypeGrowth(parsed *ast.AST) error {
-	builders, computedKeys := 0, 0
+	constructors, computedKeys := 0, 0
 	ast.PreOrderVisit(parsed.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		if deepensType(e) {
-			builders++
+			constructors++
 		}
 		if slices.ContainsFunc(e.AsMap().Entries(), func(entry ast.EntryExpr) bool { return isComputed(entry.AsMapEntry().Key()) }) {
 			computedKeys++
 		}
 	}))
 	switch {
-	case builders > maxBuilders:
-		return fmt.Errorf("the expression builds a list, map or optional in %d places; the limit is %d", builders, maxBuilders)
+	case constructors > maxConstructors:
+		return fmt.Errorf("the expression builds a list, map or optional in %d places; the limit is %d", constructors, maxConstructors)
 	case computedKeys > maxComputedKeys:
 		return fmt.Errorf("the expression has %d maps with a computed key; the limit is %d", computedKeys, maxComputedKeys)
 	default:

@@ -140,7 +140,7 @@ func FuzzExpression(f *testing.F) {
 		checked, _ := env.Compile(source)
 		plain, plainErr := env.Program(checked, cel.EvalOptions(cel.OptOptimize))
 		require.NoError(t, plainErr)
-		want, _, _ := plain.Eval(&activation{Input: server(t, "aa"), withIdentity: true})
+		want, _, _ := plain.Eval(&activation{Input: server(t, "aa"), withAddresses: true})
 		require.Equal(t, want == types.True || want == types.False, err == nil, "%v, but %v", want, err)
 		require.Equal(t, want == types.True, got)
 	})

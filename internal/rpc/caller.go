@@ -23,25 +23,25 @@ type Reviewer interface {
 	Authorize(ctx context.Context, caller Caller, permission Permission) error
 }
 
-// checked is a caller that the guard has let in.
-type checked struct {
+// authenticatedCaller is a caller that the guard has let in.
+type authenticatedCaller struct {
 	Caller
 
 	reviewer Reviewer
 }
 
-type checkedKey struct{}
+type callerKey struct{}
 
 // CallerNode returns the node named by the caller's token. Under --insecure nobody is
 // authenticated. An authenticated caller with no node has the empty name, which matches no Node.
 func CallerNode(ctx context.Context) (name string, authenticated bool) {
-	caller, authenticated := ctx.Value(checkedKey{}).(checked)
+	caller, authenticated := ctx.Value(callerKey{}).(authenticatedCaller)
 	return caller.Node, authenticated
 }
 
 // Require asks for a permission that only some requests to a method need. Under --insecure everybody has it.
 func Require(ctx context.Context, permission Permission) error {
-	if caller, authenticated := ctx.Value(checkedKey{}).(checked); authenticated {
+	if caller, authenticated := ctx.Value(callerKey{}).(authenticatedCaller); authenticated {
 		return caller.reviewer.Authorize(ctx, caller.Caller, permission)
 	}
 	return nil

@@ -85,7 +85,7 @@ func (o *ClientOptions) Dial(service Service, address string, extra ...grpc.Dial
 	} else {
 		options = append(options,
 			grpc.WithAuthority(cmp.Or(o.ServerName, service.Name)),
-			grpc.WithTransportCredentials(freshRoots{TransportCredentials: credentials.NewTLS(nil), ca: o.CA}),
+			grpc.WithTransportCredentials(reloadingTLS{TransportCredentials: credentials.NewTLS(nil), ca: o.CA}),
 			grpc.WithPerRPCCredentials(bearer(o.Token)))
 	}
 	return grpc.NewClient("dns:///"+address, append(options, extra...)...)

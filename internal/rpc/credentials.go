@@ -54,16 +54,16 @@ func (b bearer) GetRequestMetadata(ctx context.Context, _ ...string) (map[string
 	return map[string]string{"authorization": "Bearer " + token}, err
 }
 
-// freshRoots is TLS that reads its authorities again for each handshake.
-type freshRoots struct {
+// reloadingTLS is TLS that reads its authorities again for each handshake.
+type reloadingTLS struct {
 	credentials.TransportCredentials
 
 	ca Source
 }
 
-func (f freshRoots) Clone() credentials.TransportCredentials { return f }
+func (f reloadingTLS) Clone() credentials.TransportCredentials { return f }
 
-func (f freshRoots) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (f reloadingTLS) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS13}
 	if f.ca != nil {
 		bundle, err := f.ca(ctx)

@@ -9,9 +9,9 @@ import (
 
 type decoderKey struct{}
 
-// decodingLate leaves each unary request for the interceptor decode. gRPC would decode it ahead of
+// deferDecoding leaves each unary request for the interceptor decode. gRPC would decode it ahead of
 // the chain, so that a caller with no token could make the server build gigabytes of empty values.
-func decodingLate(description grpc.ServiceDesc) *grpc.ServiceDesc {
+func deferDecoding(description grpc.ServiceDesc) *grpc.ServiceDesc {
 	description.Methods = slices.Clone(description.Methods)
 	for i, method := range description.Methods {
 		description.Methods[i].Handler = func(service any, ctx context.Context, decoder func(any) error, chain grpc.UnaryServerInterceptor) (any, error) {

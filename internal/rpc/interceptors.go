@@ -22,7 +22,7 @@ type Interceptor struct {
 
 // interceptors returns the one chain, outermost first. Metrics and logging come before the rest so
 // that they see refusals and panics too.
-func interceptors(metrics *grpcprom.ServerMetrics, callers guard, innermost []Interceptor) []grpc.ServerOption {
+func interceptors(metrics *grpcprom.ServerMetrics, callers authorizer, innermost []Interceptor) []grpc.ServerOption {
 	logger := logging.LoggerFunc(func(ctx context.Context, level logging.Level, message string, fields ...any) {
 		slog.Log(ctx, slog.Level(level), message, fields...)
 	})

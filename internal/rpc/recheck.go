@@ -13,9 +13,9 @@ import (
 // recheckInterval is the longest that a stream goes between reviews.
 const recheckInterval = 10 * time.Minute
 
-// checkAgain reviews a stream's pass until the stream ends. It uses timers, because a goroutine for
+// scheduleRecheck reviews a stream's pass until the stream ends. It uses timers, because a goroutine for
 // each of 5,000 streams is dear. While Kubernetes gives no answer the stream lasts as long as its token.
-func (g guard) checkAgain(stream *guardedStream, p pass, expires time.Time) {
+func (a authorizer) scheduleRecheck(stream *revocableStream, asked accessRequest, expires time.Time) {
 	wait := recheckInterval - rand.N(recheckInterval/4)
 	if !expires.IsZero() {
 		wait = min(wait, time.Until(expires))
@@ -25,10 +25,10 @@ func (g guard) checkAgain(stream *guardedStream, p pass, expires time.Time) {
 		(<-armed)()
 		if !expires.IsZero() && !time.Now().Before(expires) {
 			stream.revoke(status.Error(codes.Unauthenticated, "the token has expired"))
-		} else if _, err := g.review(stream.ctx, p); isRefusal(err) {
+		} else if _, err := a.review(stream.ctx, asked); isRefusal(err) {
 			stream.revoke(err)
 		} else {
-			g.checkAgain(stream, p, expires)
+			a.scheduleRecheck(stream, asked, expires)
 		}
 	})
 	armed <- context.AfterFunc(stream.ctx, func() { timer.Stop() })
@@ -39,31 +39,31 @@ func isRefusal(err error) bool {
 	return code == codes.Unauthenticated || code == codes.PermissionDenied
 }
 
-// guardedStream carries nothing more, either way, once it is revoked.
-type guardedStream struct {
+// revocableStream carries nothing more, either way, once it is revoked.
+type revocableStream struct {
 	grpc.ServerStream
 
 	ctx    context.Context
 	revoke context.CancelCauseFunc
 }
 
-func (s *guardedStream) Context() context.Context { return s.ctx }
+func (s *revocableStream) Context() context.Context { return s.ctx }
 
-func (s *guardedStream) refusal() error {
+func (s *revocableStream) refusal() error {
 	if cause := context.Cause(s.ctx); isRefusal(cause) {
 		return cause
 	}
 	return nil
 }
 
-func (s *guardedStream) RecvMsg(message any) error {
+func (s *revocableStream) RecvMsg(message any) error {
 	if err := s.ServerStream.RecvMsg(message); err != nil {
 		return err
 	}
 	return s.refusal()
 }
 
-func (s *guardedStream) SendMsg(message any) error {
+func (s *revocableStream) SendMsg(message any) error {
 	if err := s.refusal(); err != nil {
 		return err
 	}

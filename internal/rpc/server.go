@@ -31,7 +31,7 @@ const maxMessageBytes = 36 << 20
 // It starts out not ready.
 type Server struct {
 	options  ServerOptions
-	callers  guard
+	callers  authorizer
 	tls      *tls.Config // nil for plaintext
 	grpc     *grpc.Server
 	health   *health.Server
@@ -50,7 +50,7 @@ func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error
 	transport := insecure.NewCredentials()
 	readBuffer := 2 << 10
 	if options.secured() {
-		s.callers = guard{reviewer: options.Reviewer, audience: options.Service.Name}
+		s.callers = authorizer{reviewer: options.Reviewer, audience: options.Service.Name}
 		s.tls = &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: options.Certificate, SessionTicketsDisabled: true}
 		transport = credentials.NewTLS(s.tls)
 		readBuffer = 0 // TLS has one already.
@@ -78,7 +78,7 @@ func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error
 
 // RegisterService implements grpc.ServiceRegistrar.
 func (s *Server) RegisterService(description *grpc.ServiceDesc, implementation any) {
-	s.grpc.RegisterService(decodingLate(*description), implementation)
+	s.grpc.RegisterService(deferDecoding(*description), implementation)
 	s.health.SetServingStatus(description.ServiceName, s.status())
 }
 

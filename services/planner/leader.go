@@ -5,9 +5,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/services/planner/leader"
 )
@@ -39,25 +36,4 @@ func (p *Planner) reportOtherInstalls(namespaces []string) {
 		slog.Warn("not dispatching, because another install holds its Lease and only one may dispatch in a cluster; uninstall one of them",
 			"otherNamespace", namespace, "lease", namespace+"/"+kube.LeaseName)
 	}
-}
-
-func (p *Planner) registerMetrics() {
-	metrics := promauto.With(p.config.Metrics)
-	p.otherInstalls = metrics.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "nodemuster_waiting_for_install",
-		Help: "1 while this planner does not dispatch because the install in another namespace does.",
-	}, []string{"other_namespace"})
-	metrics.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "nodemuster_leader",
-		Help: "1 on the replica that dispatches, and 0 on any other.",
-	}, func() float64 {
-		if p.leading.Load() {
-			return 1
-		}
-		return 0
-	})
-	metrics.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "nodemuster_queued_actions",
-		Help: "Objects with an action waiting, in flight or backing off.",
-	}, func() float64 { return float64(p.env.Queue.Len()) })
 }

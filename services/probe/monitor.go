@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// settleTime lets a burst of events, such as 64 virtual functions appearing, end before the scan.
-	settleTime = 50 * time.Millisecond
-	// eventGap bounds what a storm of events, or pod churn, can cost.
-	eventGap = 500 * time.Millisecond
+	// debounceDelay lets a burst of events, such as 64 virtual functions appearing, end before the scan.
+	debounceDelay = 50 * time.Millisecond
+	// minEventScanInterval bounds what a storm of events, or pod churn, can cost.
+	minEventScanInterval = 500 * time.Millisecond
 	// firstRetry follows an incomplete scan. It doubles up to the scan interval.
 	firstRetry = 100 * time.Millisecond
 	// scanDeadline is when a scan counts as hung. A wedged driver can block a sysfs read for good.
@@ -64,7 +64,7 @@ func (m *Monitor) Run(ctx context.Context, interval time.Duration, events <-chan
 			return
 		case <-time.After(wait):
 		case <-events:
-			if !sleep(ctx, max(settleTime, eventGap-time.Since(lastScan))) {
+			if !sleep(ctx, max(debounceDelay, minEventScanInterval-time.Since(lastScan))) {
 				return
 			}
 			lastScan = time.Now()
@@ -78,14 +78,14 @@ func (m *Monitor) Run(ctx context.Context, interval time.Duration, events <-chan
 }
 
 func (m *Monitor) rescan() {
-	withdrawn := make(chan struct{})
+	timeoutPublished := make(chan struct{})
 	watchdog := time.AfterFunc(scanDeadline, func() {
 		m.publish(unknown(fmt.Errorf("a scan has not ended after %v", scanDeadline)))
-		close(withdrawn)
+		close(timeoutPublished)
 	})
 	inventory, err := m.scan()
 	if !watchdog.Stop() {
-		<-withdrawn
+		<-timeoutPublished
 	}
 	if err != nil {
 		inventory = unknown(err)

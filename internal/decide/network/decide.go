@@ -36,8 +36,8 @@ type Verdict struct {
 
 // VerdictFor says where a network stands.
 func (c *Cluster) VerdictFor(n *Network) Verdict {
-	if obstacle := c.obstacle(n); obstacle != nil {
-		return *obstacle
+	if blocker := c.blocker(n); blocker != nil {
+		return *blocker
 	}
 	at := n.Target()
 	change := c.write(n)
@@ -53,7 +53,7 @@ func (c *Cluster) VerdictFor(n *Network) Verdict {
 	}
 }
 
-func (c *Cluster) obstacle(n *Network) *Verdict {
+func (c *Cluster) blocker(n *Network) *Verdict {
 	namespace := n.Target().Namespace
 	terminating, exists := c.Namespaces[namespace]
 	switch {
@@ -81,7 +81,7 @@ func (c *Cluster) Decide(at Key) *pb.AttachmentAction {
 		return nil
 	}
 	for _, n := range c.Requesters(at) {
-		if c.enforces(n) && c.obstacle(n) == nil {
+		if c.enforces(n) && c.blocker(n) == nil {
 			return c.write(n)
 		}
 	}
@@ -101,15 +101,15 @@ func (c *Cluster) write(n *Network) *pb.AttachmentAction {
 		action.Reason = "it does not exist"
 		return action
 	}
-	action.ReliesOn = []*pb.ObjectRef{c.asSeen(n.Key())}
-	switch holder, held := c.holder(at); {
-	case held && holder == n.Key() && live.GetConfig() == wanted.GetConfig() && OwnerUID(live) != n.UID:
+	action.ReliesOn = []*pb.ObjectRef{c.precondition(n.Key())}
+	switch owning, owned := c.owningNetwork(at); {
+	case owned && owning == n.Key() && live.GetConfig() == wanted.GetConfig() && OwnerUID(live) != n.UID:
 		action.Reason = "it does not name the network as its owner"
-	case held && holder == n.Key():
+	case owned && owning == n.Key():
 		action.Reason = "it differs from the network"
-	case held && c.abandoned(at, holder):
-		action.Reason = fmt.Sprintf("the network %s has given it up", holder)
-		action.ReliesOn = append(action.ReliesOn, c.asSeen(holder))
+	case owned && c.abandoned(at, owning):
+		action.Reason = fmt.Sprintf("the network %s has given it up", owning)
+		action.ReliesOn = append(action.ReliesOn, c.precondition(owning))
 	default:
 		action.Reason = "takeOver is set"
 	}
@@ -117,39 +117,39 @@ func (c *Cluster) write(n *Network) *pb.AttachmentAction {
 }
 
 func (c *Cluster) remove(at Key) *pb.AttachmentAction {
-	holder, held := c.holder(at)
+	owning, owned := c.owningNetwork(at)
 	live := c.Attachments[at]
-	if !held || live.GetTerminating() {
+	if !owned || live.GetTerminating() {
 		return nil
 	}
 	// The garbage collector takes an owner reference off an orphan, and here we do the same with a remote owner.
-	if live.GetRemoteOwnerUid() != "" && c.orphaned(at, holder) {
+	if live.GetRemoteOwnerUid() != "" && c.orphaned(at, owning) {
 		kept := proto.CloneOf(live)
 		kept.RemoteOwnerUid = ""
 		return &pb.AttachmentAction{
-			Namespace: at.Namespace, Name: at.Name, Network: holder.String(), Reason: "its network was deleted with --cascade=orphan",
+			Namespace: at.Namespace, Name: at.Name, Network: owning.String(), Reason: "its network was deleted with --cascade=orphan",
 			Before: live, After: kept,
 		}
 	}
-	if !c.abandoned(at, holder) {
+	if !c.abandoned(at, owning) {
 		return nil
 	}
 	reason := "its network has been deleted"
-	if n := c.Networks[holder]; n != nil {
+	if n := c.Networks[owning]; n != nil {
 		// The old attachment outlasts a move that cannot be made, as to a misspelt namespace.
-		if !c.Owns(n) || c.obstacle(n) != nil {
+		if !c.Owns(n) || c.blocker(n) != nil {
 			return nil
 		}
 		reason = "its network has moved it to " + n.Target().Namespace
 	}
 	return &pb.AttachmentAction{
-		Namespace: at.Namespace, Name: at.Name, Network: holder.String(), Reason: reason,
-		Before: live, ReliesOn: []*pb.ObjectRef{c.asSeen(holder)},
+		Namespace: at.Namespace, Name: at.Name, Network: owning.String(), Reason: reason,
+		Before: live, ReliesOn: []*pb.ObjectRef{c.precondition(owning)},
 	}
 }
 
-// asSeen describes a network, or its absence, for the executor to confirm.
-func (c *Cluster) asSeen(key Key) *pb.ObjectRef {
+// precondition describes a network, or its absence, for the executor to confirm.
+func (c *Cluster) precondition(key Key) *pb.ObjectRef {
 	ref := &pb.ObjectRef{Kind: string(v1alpha1.KindDeviceNetwork), Namespace: key.Namespace, Name: key.Name}
 	if n := c.Networks[key]; n != nil {
 		ref.Uid, ref.Generation = string(n.UID), n.Generation

@@ -69,8 +69,8 @@ func (w *world) handMake(namespace string, owners ...*pb.ObjectRef) *world {
 	return w
 }
 
-// settle carries out decisions, and records statuses, until none is left. It returns them in order.
-func (w *world) settle() (done []*pb.AttachmentAction) {
+// converge carries out decisions, and records statuses, until none is left. It returns them in order.
+func (w *world) converge() (done []*pb.AttachmentAction) {
 	for before := -1; before < len(done); {
 		before = len(done)
 		require.Less(w.t, before, 10, "the decisions never end")
@@ -102,7 +102,7 @@ func (w *world) carryOut(action *pb.AttachmentAction) {
 
 // enforced applies a network and lets it settle.
 func (w *world) enforced(namespace, fields string) *world {
-	w.apply(namespace, fields).settle()
+	w.apply(namespace, fields).converge()
 	return w
 }
 
@@ -153,12 +153,12 @@ func TestDecide(t *testing.T) {
 		}, "", "install Conflict"},
 
 		"an orphan elsewhere loses only its owner":    {func(w *world) { w.enforced("install", toA).orphan() }, "update a", ""},
-		"and then outlasts a restart":                 {func(w *world) { w.enforced("install", toA).orphan().settle(); clear(w.Orphaning) }, "", ""},
+		"and then outlasts a restart":                 {func(w *world) { w.enforced("install", toA).orphan().converge(); clear(w.Orphaning) }, "", ""},
 		"a new network of its name does not move it":  {func(w *world) { w.enforced("install", toA).orphan().apply("install", toB) }, "update a, create b", "install Ready"},
 		"but may adopt it":                            {func(w *world) { w.enforced("install", toA).orphan().apply("install", toA) }, "update a", "install Ready"},
 		"a waiting network does not inherit it":       {func(w *world) { w.enforced("install", toA).enforced("a", "").orphan() }, "update a", "a Conflict"},
 		"a restored attachment waits for its network": {func(w *world) { w.enforced("install", toA).restore("a").remove("install") }, "", ""},
-		"and then goes with it again":                 {func(w *world) { w.enforced("install", toA).restore("a").settle(); w.remove("install") }, "delete a", ""},
+		"and then goes with it again":                 {func(w *world) { w.enforced("install", toA).restore("a").converge(); w.remove("install") }, "delete a", ""},
 
 		"a deleted network's attachment goes": {func(w *world) { w.enforced("install", toA).enforced("b", ""); clear(w.Networks) }, "delete a, delete b", ""},
 		"unless it was orphaned on purpose":   {func(w *world) { w.enforced("a", "").remove("a"); w.Attachments[in("a")].Owners = nil }, "", ""},
@@ -189,7 +189,7 @@ func TestDecide(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			test.given(w)
-			assert.Equal(t, test.actions, describe(w.settle()))
+			assert.Equal(t, test.actions, describe(w.converge()))
 			assert.Equal(t, test.states, w.states())
 		})
 	}

@@ -80,12 +80,12 @@ func (c *Cluster) enforces(n *Network) bool {
 
 // Requesters returns the networks that may ask for an attachment, and do: the one beside it, and the one in the install's namespace.
 func (c *Cluster) Requesters(at Key) []*Network {
-	var claimants []*Network
+	var requesters []*Network
 	if n := c.Networks[at]; n != nil && n.Target() == at {
-		claimants = append(claimants, n)
+		requesters = append(requesters, n)
 	}
 	if n := c.Networks[Key{Namespace: c.InstallNamespace, Name: at.Name}]; n != nil && n.Target() == at && n.Key() != at {
-		claimants = append(claimants, n)
+		requesters = append(requesters, n)
 	}
-	return claimants
+	return requesters
 }

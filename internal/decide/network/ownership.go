@@ -11,15 +11,15 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// holder returns the network that an attachment belongs to, which may no longer exist. An attachment
+// owning returns the network that an attachment belongs to, which may no longer exist. An attachment
 // that is absent, hand-made or has an owner of another kind belongs to none.
-func (c *Cluster) holder(at Key) (Key, bool) {
+func (c *Cluster) owningNetwork(at Key) (Key, bool) {
 	live := c.Attachments[at]
 	if live == nil || foreignOwner(at, live) != nil {
 		return Key{}, false
 	}
-	if holder, recorded := ownership.RecordedNetwork(live.GetRecord(), at); recorded {
-		return holder, true
+	if owning, recorded := ownership.RecordedNetwork(live.GetRecord(), at); recorded {
+		return owning, true
 	}
 	for _, n := range c.Requesters(at) {
 		if string(n.Status.AttachmentUID) == live.GetUid() {
@@ -41,8 +41,8 @@ func foreignOwner(at Key, live *pb.Attachment) *pb.ObjectRef {
 
 // Owns reports whether the attachment that a network asks for exists and is its own.
 func (c *Cluster) Owns(n *Network) bool {
-	holder, held := c.holder(n.Target())
-	return held && holder == n.Key()
+	owning, owned := c.owningNetwork(n.Target())
+	return owned && owning == n.Key()
 }
 
 // OwnerUID returns the UID of the network that one of our attachments is deleted with. It is empty for an
@@ -55,15 +55,15 @@ func OwnerUID(attachment *pb.Attachment) types.UID {
 }
 
 // orphaned reports whether an attachment must stay, whatever has become of its holder.
-func (c *Cluster) orphaned(at, holder Key) bool {
+func (c *Cluster) orphaned(at, owning Key) bool {
 	owner := OwnerUID(c.Attachments[at])
-	return owner == "" || owner == c.Orphaning[holder]
+	return owner == "" || owner == c.Orphaning[owning]
 }
 
 // abandoned reports whether an attachment's holder has been deleted, or wants it elsewhere, and has not orphaned it.
-func (c *Cluster) abandoned(at, holder Key) bool {
-	n := c.Networks[holder]
-	return !c.orphaned(at, holder) && (n == nil || c.enforces(n) && n.Target() != at)
+func (c *Cluster) abandoned(at, owning Key) bool {
+	n := c.Networks[owning]
+	return !c.orphaned(at, owning) && (n == nil || c.enforces(n) && n.Target() != at)
 }
 
 // conflict says what keeps a network from the attachment that it asks for, if anything does.
@@ -75,27 +75,27 @@ func (c *Cluster) conflict(n *Network) string {
 	}
 	if live != nil && !n.Spec.TakeOver {
 		const remedy = "; delete it, or set takeOver"
-		holder, held := c.holder(at)
+		owning, owned := c.owningNetwork(at)
 		switch owner := foreignOwner(at, live); {
 		case owner != nil:
 			return fmt.Sprintf("the attachment %s belongs to the %s %s"+remedy, at, owner.GetKind(), owner.GetName())
-		case !held:
+		case !owned:
 			return fmt.Sprintf("the attachment %s was not made by nodemuster"+remedy, at)
-		case holder != n.Key() && c.orphaned(at, holder):
-			return fmt.Sprintf("the attachment %s was left by the DeviceNetwork %s"+remedy, at, holder)
-		case holder != n.Key() && !c.abandoned(at, holder):
-			return fmt.Sprintf("the attachment %s belongs to the DeviceNetwork %s", at, holder)
+		case owning != n.Key() && c.orphaned(at, owning):
+			return fmt.Sprintf("the attachment %s was left by the DeviceNetwork %s"+remedy, at, owning)
+		case owning != n.Key() && !c.abandoned(at, owning):
+			return fmt.Sprintf("the attachment %s belongs to the DeviceNetwork %s", at, owning)
 		}
 	}
-	rivals := c.Requesters(at)
-	if i := slices.IndexFunc(rivals, func(rival *Network) bool { return rival != n && c.enforces(rival) && c.beats(rival, n) }); i >= 0 {
-		return fmt.Sprintf("the attachment %s belongs to the DeviceNetwork %s", at, rivals[i].Key())
+	requesters := c.Requesters(at)
+	if i := slices.IndexFunc(requesters, func(other *Network) bool { return other != n && c.enforces(other) && c.takesPrecedence(other, n) }); i >= 0 {
+		return fmt.Sprintf("the attachment %s belongs to the DeviceNetwork %s", at, requesters[i].Key())
 	}
 	return ""
 }
 
-// beats settles two claims on one attachment. Winning never weakens a claim, so they cannot take turns.
-func (c *Cluster) beats(a, b *Network) bool {
+// takesPrecedence settles two claims on one attachment. Winning never weakens a claim, so they cannot take turns.
+func (c *Cluster) takesPrecedence(a, b *Network) bool {
 	switch {
 	case a.Spec.TakeOver != b.Spec.TakeOver:
 		return a.Spec.TakeOver

@@ -23,8 +23,8 @@ func (c *Cluster) Plan(unsaved []*v1alpha1.DeviceNetwork, prune bool) *pb.Networ
 
 	plan := &pb.NetworkPlan{}
 	for _, n := range next.Networks {
-		if obstacle := next.obstacle(n); obstacle != nil {
-			plan.Blocked = append(plan.Blocked, &pb.BlockedNetwork{Network: n.Key().String(), Reason: string(obstacle.Reason), Message: obstacle.Message})
+		if blocker := next.blocker(n); blocker != nil {
+			plan.Blocked = append(plan.Blocked, &pb.BlockedNetwork{Network: n.Key().String(), Reason: string(blocker.Reason), Message: blocker.Message})
 		}
 	}
 	// Writes go first, because a move deletes the old attachment only once the new one exists.

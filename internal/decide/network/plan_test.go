@@ -44,7 +44,7 @@ func TestPlan(t *testing.T) {
 				blocked += network.GetNetwork() + " " + network.GetReason()
 			}
 			assert.Equal(t, test.blocked, blocked)
-			assert.Empty(t, w.settle(), "planning changed the cluster")
+			assert.Empty(t, w.converge(), "planning changed the cluster")
 			assert.Equal(t, "install Ready", w.states())
 		})
 	}
@@ -66,7 +66,7 @@ func TestAnyHistory(t *testing.T) {
 			"hand-make":            func(t *rapid.T) { w.handMake(namespaces.Draw(t, "in")) },
 			"settle": func(t *rapid.T) {
 				plan, before := w.Plan(nil, false).GetChanges(), maps.Clone(w.Attachments)
-				done := w.settle()
+				done := w.converge()
 				require.ElementsMatch(t, steps(plan), steps(done))
 				for _, action := range done {
 					if old := before[in(action.GetNamespace())]; old != nil && old.GetRecord() == "" {

@@ -18,7 +18,7 @@ func (d *Decision) Action() *pb.NodeAction {
 	}
 	return &pb.NodeAction{
 		Name: d.node.GetName(), Uid: d.node.GetUid(), ResourceVersion: d.node.GetResourceVersion(), Taints: d.node.GetTaints(),
-		Facts:             d.reliedOn(),
+		Facts:             d.preconditions(),
 		ReliesOnWholeNode: slices.ContainsFunc(d.Verdicts, func(v Verdict) bool { return v.Rule.readsNode && !v.Rule.DryRun }),
 		Steps:             d.steps(),
 	}

@@ -39,45 +39,45 @@ func (d *Decision) NeedsPatch() bool { return len(d.Changes) > 0 || !d.record.Eq
 
 // Decide runs label rules, then pools, then gates.
 func Decide(facts Facts, rules *Rules, now time.Time) *Decision {
-	p := newEvaluation(facts, rules, now)
-	orphans := p.orphans()
+	e := newEvaluation(facts, rules, now)
+	placeholders := e.placeholderProposals()
 
 	// Labels are settled first, since pools and gates select on them.
-	publishers := p.claims(StageLabels)
-	p.settle(slices.Concat(publishers, orphans), pb.Field_FIELD_LABEL)
-	p.showSettledLabels(publishers)
+	publishers := e.evaluateStage(StageLabels)
+	e.resolve(slices.Concat(publishers, placeholders), pb.Field_FIELD_LABEL)
+	e.exposeResolvedLabels(publishers)
 
-	publishers = append(publishers, p.claims(StageResources)...)
+	publishers = append(publishers, e.evaluateStage(StageResources)...)
 	slices.SortStableFunc(publishers, func(a, b *Proposal) int { return a.Rule.Created.Compare(b.Rule.Created) })
-	p.settle(slices.Concat(publishers, orphans), pb.Field_FIELD_ANNOTATION, pb.Field_FIELD_RESOURCE)
+	e.resolve(slices.Concat(publishers, placeholders), pb.Field_FIELD_ANNOTATION, pb.Field_FIELD_RESOURCE)
 
-	gates := p.claims(StageTaints)
-	p.settle(slices.Concat(gates, orphans), pb.Field_FIELD_TAINT)
-	p.reportGates(gates, orphans)
+	gates := e.evaluateStage(StageTaints)
+	e.resolve(slices.Concat(gates, placeholders), pb.Field_FIELD_TAINT)
+	e.fillGateVerdicts(gates, placeholders)
 
-	return p.conclude(slices.Concat(publishers, gates), orphans)
+	return e.finish(slices.Concat(publishers, gates), placeholders)
 }
 
-// conclude turns the settled claims into verdicts and the next record.
-func (p *Evaluation) conclude(claims, orphans []*Proposal) *Decision {
-	d := p.decision
-	d.record = p.before
-	d.record.Rules = make(map[string]ownership.Entry, len(p.before.Rules))
-	for _, c := range slices.Concat(claims, orphans) {
-		slices.SortFunc(c.entry.Keys, ownership.Key.Compare)
-		if !c.entry.IsEmpty() {
-			d.record.Rules[c.Rule.ID] = c.entry
+// finish turns the settled claims into verdicts and the next record.
+func (e *Evaluation) finish(proposals, placeholders []*Proposal) *Decision {
+	d := e.decision
+	d.record = e.before
+	d.record.Rules = make(map[string]ownership.Entry, len(e.before.Rules))
+	for _, p := range slices.Concat(proposals, placeholders) {
+		slices.SortFunc(p.entry.Keys, ownership.Key.Compare)
+		if !p.entry.IsEmpty() {
+			d.record.Rules[p.Rule.ID] = p.entry
 		}
 	}
-	d.Verdicts = make([]Verdict, 0, len(claims))
-	for _, c := range claims {
-		if !c.Rule.DryRun && c.Selected && c.Rule.readsHardware && p.hardwareKnown() && p.Node.RecordErr == nil {
-			d.record.Baseline = p.baseline
+	d.Verdicts = make([]Verdict, 0, len(proposals))
+	for _, p := range proposals {
+		if !p.Rule.DryRun && p.Selected && p.Rule.readsHardware && e.hardwareKnown() && e.Node.RecordErr == nil {
+			d.record.Baseline = e.baseline
 		}
-		if before, after := p.before.Rules[c.Rule.ID], d.record.Rules[c.Rule.ID]; !before.Equal(after) {
-			c.markChanging()
+		if before, after := e.before.Rules[p.Rule.ID], d.record.Rules[p.Rule.ID]; !before.Equal(after) {
+			p.markChanging()
 		}
-		d.Verdicts = append(d.Verdicts, c.Verdict)
+		d.Verdicts = append(d.Verdicts, p.Verdict)
 	}
 	slices.SortFunc(d.Changes, func(a, b *pb.Change) int { return keyOf(a).Compare(keyOf(b)) })
 	return d

@@ -27,85 +27,94 @@ type Evaluation struct {
 
 	// labels are what the rule at hand sees: at first only those that are not ours, and then all, as settled.
 	labels labels.Set
-	// unsure are absent labels that a rule may yet set, once it can decide.
-	unsure []string
+	// pendingLabels are absent labels that a rule may yet set, once it can decide.
+	pendingLabels []string
 	// variable is built from labels on first use.
 	variable *pb.NodeVariable
 
 	// owners has the keys that we may change or remove, each with the rule that had it.
 	owners map[ownership.Key]string
-	// holders has the keys that are settled so far.
-	holders map[ownership.Key]holder
+	// assigned has the keys that are settled so far.
+	assigned map[ownership.Key]assignment
 	// annotationBytes is the size that the node's annotations will have.
 	annotationBytes int
 }
 
 func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
-	p := &Evaluation{
+	e := &Evaluation{
 		Facts: facts, rules: rules, now: now,
 		decision: &Decision{node: facts.Node, rules: rules, Unknown: facts.WhyUnknown(now)},
 		before:   facts.Node.ValidRecord(),
 		labels:   make(labels.Set, len(facts.Node.GetLabels())),
 	}
-	p.owners = make(map[ownership.Key]string, len(p.before.Rules))
-	p.holders = make(map[ownership.Key]holder, len(p.before.Rules))
-	maps.Copy(p.labels, p.Node.GetLabels())
-	for id, entry := range p.before.Rules {
+	e.owners = make(map[ownership.Key]string, len(e.before.Rules))
+	e.assigned = make(map[ownership.Key]assignment, len(e.before.Rules))
+	maps.Copy(e.labels, e.Node.GetLabels())
+	for id, entry := range e.before.Rules {
 		for _, key := range entry.Keys {
-			if owner, shared := p.owners[key]; entry.StillOurs(key, p.Node.Node) && (!shared || id < owner) {
-				p.owners[key] = id
+			if owner, shared := e.owners[key]; entry.StillOurs(key, e.Node.Node) && (!shared || id < owner) {
+				e.owners[key] = id
 				if key.Field == pb.Field_FIELD_LABEL {
-					delete(p.labels, key.Name)
+					delete(e.labels, key.Name)
 				}
 			}
 		}
 	}
-	for key, value := range p.Node.GetAnnotations() {
-		p.annotationBytes += len(key) + len(value)
+	for key, value := range e.Node.GetAnnotations() {
+		e.annotationBytes += len(key) + len(value)
 	}
-	if p.hardwareKnown() {
-		p.baseline = p.Baseline().Max(p.Machine.Tracked)
-		p.decision.Missing = p.Machine.Missing(p.baseline)
-		p.wakeAt(p.ReportedAt.Add(ReportTTL))
+	if e.hardwareKnown() {
+		e.baseline = e.Baseline().Max(e.Machine.Tracked)
+		e.decision.Missing = e.Machine.Missing(e.baseline)
+		e.wakeAt(e.ReportedAt.Add(ReportTTL))
 	}
-	p.input = expr.Input{Machine: p.Machine, Missing: p.decision.Missing, Node: func() *pb.NodeVariable {
-		if p.variable == nil {
-			p.variable = p.Node.Variable(p.labels)
+	e.input = expr.Input{Machine: e.Machine, Missing: e.decision.Missing, Node: func() *pb.NodeVariable {
+		if e.variable == nil {
+			e.variable = e.Node.Variable(e.labels)
 		}
-		return p.variable
+		return e.variable
 	}}
-	return p
+	return e
 }
 
-func (p *Evaluation) hardwareKnown() bool { return p.decision.Unknown == "" }
+func (e *Evaluation) hardwareKnown() bool { return e.decision.Unknown == "" }
 
 // canRun reports whether an expression has what it reads.
-func (p *Evaluation) canRun(program *expr.Program) bool {
-	return p.hardwareKnown() || !program.ReadsHardware()
+func (e *Evaluation) canRun(program *expr.Program) bool {
+	return e.hardwareKnown() || !program.ReadsHardware()
 }
 
-func (p *Evaluation) wakeAt(at time.Time) {
-	if p.decision.WakeAt.IsZero() || at.Before(p.decision.WakeAt) {
-		p.decision.WakeAt = at
+func (e *Evaluation) wakeAt(at time.Time) {
+	if e.decision.WakeAt.IsZero() || at.Before(e.decision.WakeAt) {
+		e.decision.WakeAt = at
 	}
 }
 
-// showSettledLabels lets later rules see what the label rules have produced.
-func (p *Evaluation) showSettledLabels(claims []*Proposal) {
-	for key, held := range p.holders {
-		if held.present {
-			p.labels[key.Name] = held.value
+// exposeResolvedLabels lets later rules see what the label rules have produced.
+func (e *Evaluation) exposeResolvedLabels(proposals []*Proposal) {
+	for key, existing := range e.assigned {
+		if existing.present {
+			e.labels[key.Name] = existing.value
 		}
 	}
-	for _, c := range claims {
-		if !c.undecided || c.Rule.DryRun {
+	for _, p := range proposals {
+		if !p.undecided || p.Rule.DryRun {
 			continue
 		}
-		for _, key := range c.Rule.keys {
-			if key.Field == pb.Field_FIELD_LABEL && !p.labels.Has(key.Name) {
-				p.unsure = append(p.unsure, key.Name)
+		for _, key := range p.Rule.keys {
+			if key.Field == pb.Field_FIELD_LABEL && !e.labels.Has(key.Name) {
+				e.pendingLabels = append(e.pendingLabels, key.Name)
 			}
 		}
 	}
-	p.variable = nil
+	e.variable = nil
+}
+
+// withEntry sets a key in a map that may be nil.
+func withEntry[K comparable, V any](values map[K]V, key K, value V) map[K]V {
+	if values == nil {
+		values = map[K]V{}
+	}
+	values[key] = value
+	return values
 }

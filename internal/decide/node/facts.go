@@ -34,9 +34,9 @@ type Facts struct {
 
 // Memory is what one decision tells the next. Losing it, as a restart does, only ever makes a wait longer.
 type Memory struct {
-	// streaks is keyed by rule UID, and repairs by resource name.
-	streaks map[string]streak
-	repairs map[string]repairs
+	// gateTimers is keyed by rule UID, and repairs by resource name.
+	gateTimers map[string]gateTimer
+	repairs    map[string]repairHistory
 	// unbound has the time at which each published NIC was first seen with no driver, by PCI address.
 	unbound map[string]time.Time
 }

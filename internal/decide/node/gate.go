@@ -12,158 +12,158 @@ import (
 // AwaitingReport is the reason for a closure that no failure has caused.
 const AwaitingReport = "the node has not passed yet, and its hardware is not known"
 
-// startUp is how long a new node without the taint counts as not yet opened. After
+// startUpPeriod is how long a new node without the taint counts as not yet opened. After
 // that it is in use, marker or not: a gate that spent a month in dry run has marked none.
-const startUp = 10 * time.Minute
+const startUpPeriod = 10 * time.Minute
 
-// gating is one gate being decided on one node.
-type gating struct {
+// gateEvaluation is one gate being decided on one node.
+type gateEvaluation struct {
 	*Evaluation
 	*gate
 
-	claim *Proposal
-	state ownership.Gate
-	found findings
+	proposal *Proposal
+	state    ownership.Gate
+	result   checkResult
 	// tainted is set when the node has the taint now, from whomever.
 	tainted bool
 }
 
-func (g *gate) Evaluate(p *Evaluation, c *Proposal) {
-	s := gating{Evaluation: p, gate: g, claim: c, state: g.resume(p, c.Rule)}
-	_, s.tainted = g.taint.key.ValueOn(p.Node.Node)
-	s.found = g.examine(p, s.state)
-	c.Gate.LacksCondition = s.found.lacksCondition
-	if !s.followOverride() {
-		s.followFindings()
+func (g *gate) Evaluate(e *Evaluation, p *Proposal) {
+	run := gateEvaluation{Evaluation: e, gate: g, proposal: p, state: g.currentState(e, p.Rule)}
+	_, run.tainted = g.taint.key.ValueOn(e.Node.Node)
+	run.result = g.runChecks(e, run.state)
+	p.Gate.LacksCondition = run.result.lacksCondition
+	if !run.applyOverride() {
+		run.applyResult()
 	}
-	if s.state != (ownership.Gate{UID: c.Rule.UID}) {
-		c.entry.Gate = s.state
+	if run.state != (ownership.Gate{UID: p.Rule.UID}) {
+		p.entry.Gate = run.state
 	}
 }
 
-func (s *gating) followOverride() (overridden bool) {
-	text, found := s.Node.GetAnnotations()[s.overrideKey]
+func (g *gateEvaluation) applyOverride() (overridden bool) {
+	text, found := g.Node.GetAnnotations()[g.overrideKey]
 	if !found {
 		return false
 	}
 	override, err := ownership.ParseOverride(text)
 	if err != nil {
-		s.claim.raise(Failed, ReasonInvalidOverride, fmt.Sprintf("the annotation %s is ignored: %v", s.overrideKey, err))
+		g.proposal.escalate(Failed, ReasonInvalidOverride, fmt.Sprintf("the annotation %s is ignored: %v", g.overrideKey, err))
 		return false
 	}
-	if !s.now.Before(override.Until) {
+	if !g.now.Before(override.Until) {
 		return false
 	}
-	s.wakeAt(override.Until)
+	g.wakeAt(override.Until)
 	reason := fmt.Sprintf("overridden until %s: %.200s", override.Until.UTC().Format(time.RFC3339), override.Reason)
 	if override.State == ownership.GateOpen {
-		s.open(reason)
+		g.open(reason)
 	} else {
-		s.close(reason, false)
+		g.close(reason, false)
 	}
 	return true
 }
 
-func (s *gating) followFindings() {
-	finished := s.mode != v1alpha1.Continuous && s.state.Passed && s.state.Closed == nil
+func (g *gateEvaluation) applyResult() {
+	finished := g.mode != v1alpha1.Continuous && g.state.Passed && g.state.Closed == nil
 	switch {
-	case s.found.passed():
-		s.onPass()
+	case g.result.passed():
+		g.onPass()
 	case finished:
-		s.claim.undecided = true // A taint that is put back now is not ours to remove, or to repair.
-		s.say("open: the node has passed, and under " + string(s.mode) + " that stands")
-	case s.found.failed():
-		s.onFailure(s.why(s.found))
-	case s.found.err != nil:
-		s.claim.freeze(Failed, ReasonExpressionFailed, s.found.err.Error())
-	case !s.state.Passed && (s.isNewcomer() || s.state.Reboot != nil):
-		s.claim.raise(Unknown, "", "")
-		s.onFailure(AwaitingReport)
+		g.proposal.undecided = true // A taint that is put back now is not ours to remove, or to repair.
+		g.setMessage("open: the node has passed, and under " + string(g.mode) + " that stands")
+	case g.result.failed():
+		g.onFailure(g.failureReason(g.result))
+	case g.result.err != nil:
+		g.proposal.freeze(Failed, ReasonExpressionFailed, g.result.err.Error())
+	case !g.state.Passed && (g.nodeIsNewerThanGate() || g.state.Reboot != nil):
+		g.proposal.escalate(Unknown, "", "")
+		g.onFailure(AwaitingReport)
 	default:
-		s.claim.freeze(Unknown, "", s.decision.Unknown)
+		g.proposal.freeze(Unknown, "", g.decision.Unknown)
 	}
 }
 
-func (s *gating) onPass() {
-	closure := s.state.Closed
+func (g *gateEvaluation) onPass() {
+	closure := g.state.Closed
 	switch {
 	// A check such as gpus.all(...) passes once the GPU that failed it has vanished.
-	case closure != nil && s.claim.Rule.readsHardware && !s.Machine.Presence.Covers(closure.Presence):
-		s.close("the checks pass, but hardware has been lost since they failed; restore it, or run `muster accept`", false)
-	case closure != nil && closure.WasOpen && !s.waited(true, s.recoverAfter):
-		s.close("passing again, and waiting out recoverAfter", false)
-		s.claim.raise(Pending, "", s.claim.Message)
+	case closure != nil && g.proposal.Rule.readsHardware && !g.Machine.Presence.Covers(closure.Presence):
+		g.close("the checks pass, but hardware has been lost since they failed; restore it, or run `muster accept`", false)
+	case closure != nil && closure.WasOpen && !g.waitElapsed(true, g.recoverAfter):
+		g.close("passing again, and waiting out recoverAfter", false)
+		g.proposal.escalate(Pending, "", g.proposal.Message)
 	default:
 		// A node that was there first and has never failed needs no marker, which spares a new gate a write to every node.
-		s.state.Passed = s.state.Passed || closure != nil || s.mode != v1alpha1.Continuous || s.isNewcomer()
-		s.state.Reboot = nil
-		s.open("every condition and check holds")
+		g.state.Passed = g.state.Passed || closure != nil || g.mode != v1alpha1.Continuous || g.nodeIsNewerThanGate()
+		g.state.Reboot = nil
+		g.open("every condition and check holds")
 	}
 }
 
-func (s *gating) onFailure(reason string) {
-	switch inUse := s.wasOpen(); {
-	case s.state.Closed != nil || s.tainted || !inUse:
-		s.close(reason, inUse)
-	case !s.waited(false, s.failAfter):
-		s.say("open, and waiting out failAfter: " + reason)
-		s.claim.raise(Pending, "", s.claim.Message)
-	case slices.Contains(s.held, s.claim.Rule):
-		s.claim.Gate.Held = true
-		s.claim.raise(Held, ReasonBudget, "held open by maxUnavailable: "+reason)
+func (g *gateEvaluation) onFailure(reason string) {
+	switch inUse := g.wasOpen(); {
+	case g.state.Closed != nil || g.tainted || !inUse:
+		g.close(reason, inUse)
+	case !g.waitElapsed(false, g.failAfter):
+		g.setMessage("open, and waiting out failAfter: " + reason)
+		g.proposal.escalate(Pending, "", g.proposal.Message)
+	case slices.Contains(g.held, g.proposal.Rule):
+		g.proposal.Gate.Held = true
+		g.proposal.escalate(Held, ReasonBudget, "held open by maxUnavailable: "+reason)
 	default:
-		s.claim.Gate.WillDisrupt = true
-		s.close(reason, true)
+		g.proposal.Gate.WillDisrupt = true
+		g.close(reason, true)
 	}
-	if closure := s.state.Closed; closure != nil {
+	if closure := g.state.Closed; closure != nil {
 		updated := *closure
 		if updated.Reason == AwaitingReport {
 			updated.Reason = reason
 		}
-		if s.found.hardwareFailed {
-			updated.Presence = updated.Presence.Max(s.Machine.Presence)
+		if g.result.hardwareFailed {
+			updated.Presence = updated.Presence.Max(g.Machine.Presence)
 		}
-		s.state.Closed = &updated
+		g.state.Closed = &updated
 	}
 }
 
-// isNewcomer reports whether the node is newer than the gate. Creation times are
+// nodeIsNewerThanGate reports whether the node is newer than the gate. Creation times are
 // whole seconds, so within one it goes by which the planner saw first.
-func (s *gating) isNewcomer() bool {
-	created, rule := s.Node.GetCreated().AsTime(), s.claim.Rule
-	return created.After(rule.Created) || created.Equal(rule.Created) && s.Joined.After(rule.Seen)
+func (g *gateEvaluation) nodeIsNewerThanGate() bool {
+	created, rule := g.Node.GetCreated().AsTime(), g.proposal.Rule
+	return created.After(rule.Created) || created.Equal(rule.Created) && g.Joined.After(rule.Seen)
 }
 
 // wasOpen reports whether the node has been in use, so that closing it counts against maxUnavailable.
-func (s *gating) wasOpen() bool {
+func (g *gateEvaluation) wasOpen() bool {
 	switch {
-	case s.state.Passed:
+	case g.state.Passed:
 		return true
-	case s.state.Reboot != nil:
+	case g.state.Reboot != nil:
 		return false
-	case s.tainted:
-		return s.before.Rules[s.owners[s.taint.key]].Gate.Disrupted()
+	case g.tainted:
+		return g.before.Rules[g.owners[g.taint.key]].Gate.Disrupted()
 	default:
-		return !s.isNewcomer() || s.now.Sub(s.Node.GetCreated().AsTime()) >= startUp
+		return !g.nodeIsNewerThanGate() || g.now.Sub(g.Node.GetCreated().AsTime()) >= startUpPeriod
 	}
 }
 
 // close keeps an earlier closure as it is, so that a link flapping behind a closed gate causes no write.
-func (s *gating) close(reason string, tripped bool) {
-	if s.state.Closed == nil {
-		s.state.Closed = &ownership.Closure{Since: s.now.UTC().Truncate(time.Second), Reason: reason, WasOpen: tripped}
+func (g *gateEvaluation) close(reason string, wasOpen bool) {
+	if g.state.Closed == nil {
+		g.state.Closed = &ownership.Closure{Since: g.now.UTC().Truncate(time.Second), Reason: reason, WasOpen: wasOpen}
 	}
-	s.claim.wants = []want{s.taint}
-	s.say("closed: " + reason)
+	g.proposal.wants = []want{g.taint}
+	g.setMessage("closed: " + reason)
 }
 
-func (s *gating) open(reason string) {
-	s.state.Closed, s.claim.releases = nil, true
-	s.say("open: " + reason)
+func (g *gateEvaluation) open(reason string) {
+	g.state.Closed, g.proposal.clearsTaint = nil, true
+	g.setMessage("open: " + reason)
 }
 
-func (s *gating) say(message string) {
-	if s.claim.State != Failed {
-		s.claim.Message = message
+func (g *gateEvaluation) setMessage(message string) {
+	if g.proposal.State != Failed {
+		g.proposal.Message = message
 	}
 }

@@ -53,16 +53,16 @@ func CompileReadinessRule(object *v1alpha1.ReadinessRule, allowed ownership.Allo
 	}
 	r := NewRule(v1alpha1.KindReadinessRule, &object.ObjectMeta, spec.NodeRuleSpec, logic)
 	r.Declare("taint.key", taint, allowed)
-	r.refuse("taint.value", checkValue(taint, spec.Taint.Value))
+	r.reject("taint.value", checkValue(taint, spec.Taint.Value))
 
 	if len(spec.Conditions)+len(spec.Checks) == 0 {
-		r.refuse("checks", errors.New("nothing to check: set conditions, checks or both"))
+		r.reject("checks", errors.New("nothing to check: set conditions, checks or both"))
 	}
 	for i, given := range spec.Checks {
 		path := fmt.Sprintf("checks[%d].expression", i)
 		expression := r.compile(path, given.Expression, expr.NodeScope, expr.Bool)
 		if expression == nil {
-			r.refuse(path, errors.New("an expression is required"))
+			r.reject(path, errors.New("an expression is required"))
 		}
 		logic.checks = append(logic.checks, check{given.Name, expression})
 	}
@@ -72,7 +72,7 @@ func CompileReadinessRule(object *v1alpha1.ReadinessRule, allowed ownership.Allo
 	}
 	if logic.maxUnavailable != nil {
 		if limit, err := intstr.GetScaledValueFromIntOrPercent(logic.maxUnavailable, 100, true); err != nil || limit < 0 {
-			r.refuse("maxUnavailable", fmt.Errorf("%q is not a number of nodes or a percentage", logic.maxUnavailable))
+			r.reject("maxUnavailable", fmt.Errorf("%q is not a number of nodes or a percentage", logic.maxUnavailable))
 		}
 	}
 	return r
@@ -84,4 +84,14 @@ func (r *Rule) FailAfter() time.Duration {
 		return logic.failAfter
 	}
 	return 0
+}
+
+// Taint returns the taint with which a gate closes a node. It returns false for any rule but a valid gate.
+func (r *Rule) Taint() (corev1.Taint, bool) {
+	logic, isGate := r.logic.(*gate)
+	if !isGate || r.Err != nil {
+		return corev1.Taint{}, false
+	}
+	key, effect := ownership.SplitTaintID(logic.taint.key.Name)
+	return corev1.Taint{Key: key, Value: logic.taint.value, Effect: corev1.TaintEffect(effect)}, true
 }

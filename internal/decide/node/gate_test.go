@@ -253,7 +253,7 @@ func TestGatesWait(t *testing.T) {
 		"a node that joined during a long dry run is in use, and so needs a slot": func(w *world) {
 			w.gate("g", netReady+", maxUnavailable: 1")
 			w.join()
-			w.wait(startUp)
+			w.wait(startUpPeriod)
 			w.noSlots = true
 			w.expect()
 		},

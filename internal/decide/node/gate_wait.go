@@ -4,25 +4,25 @@ import (
 	"time"
 )
 
-// streak is an unbroken run of passing, or of failing.
-type streak struct {
+// gateTimer is an unbroken run of passing, or of failing.
+type gateTimer struct {
 	passing bool
 	since   time.Time
 }
 
-// waited reports whether the node has been passing, or failing, for long enough.
+// waitElapsed reports whether the node has been passing, or failing, for long enough.
 // A streak is remembered only by asking, so any other verdict ends it.
-func (s *gating) waited(passing bool, length time.Duration) bool {
-	if length <= 0 || s.claim.Rule.DryRun || s.SkipWaits {
+func (g *gateEvaluation) waitElapsed(passing bool, length time.Duration) bool {
+	if length <= 0 || g.proposal.Rule.DryRun || g.SkipWaits {
 		return true
 	}
-	run, found := s.Memory.streaks[s.claim.Rule.UID]
-	if !found || run.passing != passing {
-		run = streak{passing, s.now}
+	timer, found := g.Memory.gateTimers[g.proposal.Rule.UID]
+	if !found || timer.passing != passing {
+		timer = gateTimer{passing, g.now}
 	}
-	s.decision.Memory.streaks = with(s.decision.Memory.streaks, s.claim.Rule.UID, run)
-	if end := run.since.Add(length); s.now.Before(end) {
-		s.wakeAt(end)
+	g.decision.Memory.gateTimers = withEntry(g.decision.Memory.gateTimers, g.proposal.Rule.UID, timer)
+	if end := timer.since.Add(length); g.now.Before(end) {
+		g.wakeAt(end)
 		return false
 	}
 	return true

@@ -42,11 +42,11 @@ func CompileLabelRule(object *v1alpha1.LabelRule, allowed ownership.AllowedDomai
 			next.expression = r.compile(path+".valueExpression", given.ValueExpression, expr.NodeScope, expr.String)
 			if given.Value != nil {
 				next.value = *given.Value
-				r.refuse(path+".value", checkValue(next.key, next.value))
+				r.reject(path+".value", checkValue(next.key, next.value))
 			}
 			selectsOnIt := func(requirement labels.Requirement) bool { return requirement.Key() == next.key.Name }
 			if r.takeOver && field == pb.Field_FIELD_LABEL && slices.ContainsFunc(r.selector, selectsOnIt) {
-				r.refuse(path+".key", errors.New("a rule cannot take over a label that it selects on: it would no longer see it, and so remove it"))
+				r.reject(path+".key", errors.New("a rule cannot take over a label that it selects on: it would no longer see it, and so remove it"))
 			}
 			logic.settings = append(logic.settings, next)
 		}
@@ -56,40 +56,40 @@ func CompileLabelRule(object *v1alpha1.LabelRule, allowed ownership.AllowedDomai
 	return r
 }
 
-func (r *labelRule) Evaluate(p *Evaluation, c *Proposal) {
-	if r.when != nil {
-		if !p.canRun(r.when) {
-			c.freeze(Unknown, "", p.decision.Unknown)
+func (l *labelRule) Evaluate(e *Evaluation, p *Proposal) {
+	if l.when != nil {
+		if !e.canRun(l.when) {
+			p.freeze(Unknown, "", e.decision.Unknown)
 			return
 		}
-		holds, err := r.when.Bool(&p.input)
+		holds, err := l.when.Bool(&e.input)
 		if err != nil {
-			c.freeze(Failed, ReasonExpressionFailed, "when: "+err.Error())
+			p.freeze(Failed, ReasonExpressionFailed, "when: "+err.Error())
 			return
 		}
 		if !holds {
-			c.Message = "the rule's `when` is false"
+			p.Message = "the rule's `when` is false"
 			return
 		}
 	}
-	c.Message = "the rule applies"
-	for _, setting := range r.settings {
+	p.Message = "the rule applies"
+	for _, setting := range l.settings {
 		if setting.expression != nil {
-			if !p.canRun(setting.expression) {
-				c.freeze(Unknown, "", p.decision.Unknown)
+			if !e.canRun(setting.expression) {
+				p.freeze(Unknown, "", e.decision.Unknown)
 				return
 			}
 			var err error
-			if setting.value, err = setting.expression.String(&p.input); err != nil {
-				c.freeze(Failed, ReasonExpressionFailed, fmt.Sprintf("%s: %v", setting.key, err))
+			if setting.value, err = setting.expression.String(&e.input); err != nil {
+				p.freeze(Failed, ReasonExpressionFailed, fmt.Sprintf("%s: %v", setting.key, err))
 				return
 			}
 			if err := checkValue(setting.key, setting.value); err != nil {
-				c.freeze(Failed, ReasonInvalidValue, fmt.Sprintf("%s: %v; labelValue() makes any text valid", setting.key, err))
+				p.freeze(Failed, ReasonInvalidValue, fmt.Sprintf("%s: %v; labelValue() makes any text valid", setting.key, err))
 				return
 			}
 		}
-		c.wants = append(c.wants, setting.want)
+		p.wants = append(p.wants, setting.want)
 	}
 }
 

@@ -36,7 +36,7 @@ func NewNode(node *pb.Node, earlier *Node) *Node {
 		}
 	}
 	if earlier != nil {
-		read.keepOverwrittenLists(earlier)
+		read.saveOverwrittenAnnotations(earlier)
 	}
 	return read
 }

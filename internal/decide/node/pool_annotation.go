@@ -6,28 +6,28 @@ import (
 	"slices"
 )
 
-// listedDevice is an entry in a pool's annotation, unless an expression says otherwise.
-type listedDevice struct {
+// annotationEntry is an entry in a pool's annotation, unless an expression says otherwise.
+type annotationEntry struct {
 	PCIAddress string   `json:"pciAddress"`
 	Interface  string   `json:"interface,omitempty"`
 	MAC        string   `json:"mac,omitempty"`
 	Addresses  []string `json:"addresses,omitempty"`
 }
 
-// list returns the annotation's text. A NIC that was handed over keeps the entry that it had, if it had one.
-func (r *pool) list(p *Evaluation, from choice) ([]byte, error) {
+// annotationText returns the annotation's text. A NIC that was handed over keeps the entry that it had, if it had one.
+func (r *pool) annotationText(e *Evaluation, from deviceSelection) ([]byte, error) {
 	if len(from.handedOver) == 0 {
-		return r.describe(p, from.chosen)
+		return r.describe(e, from.chosen)
 	}
-	earlier := p.Node.listedEntries(from.published)
+	earlier := e.Node.annotationEntries(from.published)
 	if earlier == nil {
-		list, err := r.describe(p, from.chosen)
+		list, err := r.describe(e, from.chosen)
 		if err != nil {
 			return nil, fmt.Errorf("%w; there is no earlier entry for the NICs that were handed over", err)
 		}
 		return list, nil
 	}
-	entries, err := r.describeEach(p, slices.DeleteFunc(slices.Clone(from.chosen), func(i int) bool { return slices.Contains(from.handedOver, i) }))
+	entries, err := r.describeEach(e, slices.DeleteFunc(slices.Clone(from.chosen), func(i int) bool { return slices.Contains(from.handedOver, i) }))
 	if err != nil {
 		return nil, err
 	}
@@ -38,8 +38,8 @@ func (r *pool) list(p *Evaluation, from choice) ([]byte, error) {
 }
 
 // describeEach is describe, split into its entries.
-func (r *pool) describeEach(p *Evaluation, devices []int) (entries []json.RawMessage, err error) {
-	list, err := r.describe(p, devices)
+func (r *pool) describeEach(e *Evaluation, devices []int) (entries []json.RawMessage, err error) {
+	list, err := r.describe(e, devices)
 	if err == nil {
 		err = json.Unmarshal(list, &entries)
 	}
@@ -47,22 +47,22 @@ func (r *pool) describeEach(p *Evaluation, devices []int) (entries []json.RawMes
 }
 
 // describe lists the devices as the host sees them now.
-func (r *pool) describe(p *Evaluation, devices []int) ([]byte, error) {
-	if r.entry != nil {
-		values, err := r.entry.Map(&p.input, devices)
+func (r *pool) describe(e *Evaluation, devices []int) ([]byte, error) {
+	if r.annotationExpr != nil {
+		values, err := r.annotationExpr.Map(&e.input, devices)
 		if err != nil {
 			return nil, err
 		}
 		// Unlike protojson, encoding/json sorts keys and varies no spaces, so the same devices give the same text.
 		return json.Marshal(values.AsSlice())
 	}
-	entries := make([]listedDevice, len(devices))
+	entries := make([]annotationEntry, len(devices))
 	for n, i := range devices {
-		device := p.Machine.Devices[i]
+		device := e.Machine.Devices[i]
 		entries[n].PCIAddress = device.GetPciAddress()
 		if interfaces := device.GetNic().GetInterfaces(); len(interfaces) > 0 {
 			entries[n].Interface = interfaces[0].GetName()
-			entries[n].MAC, entries[n].Addresses = p.Machine.InterfaceAddresses(i, 0)
+			entries[n].MAC, entries[n].Addresses = e.Machine.InterfaceAddresses(i, 0)
 		}
 	}
 	return json.Marshal(entries)

@@ -24,11 +24,11 @@ type publishedDevice struct {
 
 // stillPresent finds a pool's published devices, keyed by their index in the machine.
 // A device of another model at the same address is not the one that was published.
-func (p *Evaluation) stillPresent(published ownership.Pool) map[int]publishedDevice {
+func (e *Evaluation) stillPresent(published ownership.Pool) map[int]publishedDevice {
 	present := make(map[int]publishedDevice, len(published.Devices))
 	for n, address := range published.Devices {
-		i, found := p.Machine.Index(address)
-		if profile := published.Profile(n); found && (profile.Model == "" || profile.Model == machine.Model(p.Machine.Devices[i])) {
+		i, found := e.Machine.Index(address)
+		if profile := published.Profile(n); found && (profile.Model == "" || profile.Model == machine.Model(e.Machine.Devices[i])) {
 			present[i] = publishedDevice{n, profile}
 		}
 	}
@@ -36,12 +36,12 @@ func (p *Evaluation) stillPresent(published ownership.Pool) map[int]publishedDev
 }
 
 // handedOver returns the sorted indexes of the published NICs that a pod or a userspace driver has taken from the host.
-func (p *Evaluation) handedOver(rule *Rule, present map[int]publishedDevice) []int {
+func (e *Evaluation) handedOver(rule *Rule, present map[int]publishedDevice) []int {
 	var indexes []int
 	for i, was := range present {
-		device := p.Machine.Devices[i]
-		leftHost := p.Machine.CountInterfaces(i) < was.profile.Interfaces || was.profile.KernelDriver && !hasKernelDriver(device)
-		if leftHost && machine.Responds(device) && (device.GetDriver() != "" || p.mayBeRebinding(rule, device)) {
+		device := e.Machine.Devices[i]
+		leftHost := e.Machine.CountInterfaces(i) < was.profile.Interfaces || was.profile.KernelDriver && !hasKernelDriver(device)
+		if leftHost && machine.Responds(device) && (device.GetDriver() != "" || e.mayBeRebinding(rule, device)) {
 			indexes = append(indexes, i)
 		}
 	}
@@ -51,26 +51,26 @@ func (p *Evaluation) handedOver(rule *Rule, present map[int]publishedDevice) []i
 
 // mayBeRebinding reports whether a NIC with no driver is still within rebindWait.
 // As with a gate's waits, a preview shows what happens once it has run out.
-func (p *Evaluation) mayBeRebinding(rule *Rule, device *pb.Device) bool {
-	if rule.DryRun || p.SkipWaits {
+func (e *Evaluation) mayBeRebinding(rule *Rule, device *pb.Device) bool {
+	if rule.DryRun || e.SkipWaits {
 		return false
 	}
-	since, seen := p.Memory.unbound[device.GetPciAddress()]
+	since, seen := e.Memory.unbound[device.GetPciAddress()]
 	if !seen {
-		since = p.now
+		since = e.now
 	}
-	p.decision.Memory.unbound = with(p.decision.Memory.unbound, device.GetPciAddress(), since)
+	e.decision.Memory.unbound = withEntry(e.decision.Memory.unbound, device.GetPciAddress(), since)
 	end := since.Add(rebindWait)
-	if p.now.Before(end) {
-		p.wakeAt(end)
+	if e.now.Before(end) {
+		e.wakeAt(end)
 	}
-	return p.now.Before(end)
+	return e.now.Before(end)
 }
 
 // profile describes one of the machine's devices, keeping whatever an earlier profile of it had.
-func (p *Evaluation) profile(i int, earlier ownership.Profile) ownership.Profile {
-	device := p.Machine.Devices[i]
-	profile := ownership.Profile{Model: machine.Model(device), Interfaces: max(p.Machine.CountInterfaces(i), earlier.Interfaces)}
+func (e *Evaluation) profile(i int, earlier ownership.Profile) ownership.Profile {
+	device := e.Machine.Devices[i]
+	profile := ownership.Profile{Model: machine.Model(device), Interfaces: max(e.Machine.CountInterfaces(i), earlier.Interfaces)}
 	profile.KernelDriver = device.GetNic() != nil && profile.Interfaces == 0 && (earlier.KernelDriver || hasKernelDriver(device))
 	return profile
 }
@@ -83,10 +83,10 @@ func hasKernelDriver(device *pb.Device) bool {
 
 // inferInterfaces is for a record of release 0.2.0, which has no profiles. That release published only
 // what matched as it stood. So a NIC with no interface had one if it no longer matches, or if its entry would change.
-func (r *pool) inferInterfaces(p *Evaluation, published ownership.Pool, present map[int]publishedDevice) {
+func (r *pool) inferInterfaces(e *Evaluation, published ownership.Pool, present map[int]publishedDevice) {
 	var bare []int
 	for i := range present {
-		if nic := p.Machine.Devices[i].GetNic(); nic != nil && len(nic.GetInterfaces()) == 0 {
+		if nic := e.Machine.Devices[i].GetNic(); nic != nil && len(nic.GetInterfaces()) == 0 {
 			bare = append(bare, i)
 		}
 	}
@@ -94,9 +94,9 @@ func (r *pool) inferInterfaces(p *Evaluation, published ownership.Pool, present 
 		return
 	}
 	// An expression that fails now, and did not then, has also lost an interface that it read.
-	matching, _ := r.candidate.Select(&p.input)
-	fresh, err := r.describeEach(p, bare)
-	earlier := p.Node.listedEntries(published)
+	matching, _ := r.selectExpr.Select(&e.input)
+	fresh, err := r.describeEach(e, bare)
+	earlier := e.Node.annotationEntries(published)
 	for n, i := range bare {
 		position := present[i].position
 		if !slices.Contains(matching, i) || earlier != nil && (err != nil || !bytes.Equal(fresh[n], earlier[position])) {

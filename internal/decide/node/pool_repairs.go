@@ -9,38 +9,38 @@ import (
 
 // A resource is repaired this many times in a spell, and then left alone for the rest of it.
 const (
-	maxRepairs  = 5
-	repairSpell = 10 * time.Minute
+	maxRepairs   = 5
+	repairWindow = 10 * time.Minute
 )
 
-type repairs struct {
+type repairHistory struct {
 	since time.Time
 	count int
-	// due is set while the resource is not as we left it.
-	due bool
+	// drifted is set while the resource is not as we left it.
+	drifted bool
 }
 
-// contested reports whether another writer keeps changing a resource of ours. A device
+// isContested reports whether another writer keeps changing a resource of ours. A device
 // plugin with no devices does, and looks at each step like the kubelet zeroing it once.
-func (p *Evaluation) contested(rule *Rule, resource ownership.Key) bool {
-	if rule.DryRun || p.owners[resource] != rule.ID {
+func (e *Evaluation) isContested(rule *Rule, resource ownership.Key) bool {
+	if rule.DryRun || e.owners[resource] != rule.ID {
 		return false
 	}
-	history := p.Memory.repairs[resource.Name]
-	if p.now.Sub(history.since) >= repairSpell {
-		history = repairs{since: p.now}
+	history := e.Memory.repairs[resource.Name]
+	if e.now.Sub(history.since) >= repairWindow {
+		history = repairHistory{since: e.now}
 	}
-	live, _ := resource.ValueOn(p.Node.Node)
-	due := live != strconv.Itoa(len(p.before.Rules[rule.ID].Devices))
-	if due && !history.due {
+	live, _ := resource.ValueOn(e.Node.Node)
+	drifted := live != strconv.Itoa(len(e.before.Rules[rule.ID].Devices))
+	if drifted && !history.drifted {
 		history.count++
 	}
-	if history.due = due; history.count > 0 {
-		p.decision.Memory.repairs = with(p.decision.Memory.repairs, resource.Name, history)
+	if history.drifted = drifted; history.count > 0 {
+		e.decision.Memory.repairs = withEntry(e.decision.Memory.repairs, resource.Name, history)
 	}
-	if !due || history.count <= maxRepairs {
+	if !drifted || history.count <= maxRepairs {
 		return false
 	}
-	p.wakeAt(history.since.Add(repairSpell))
+	e.wakeAt(history.since.Add(repairWindow))
 	return true
 }

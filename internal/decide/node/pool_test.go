@@ -113,7 +113,7 @@ func TestPools(t *testing.T) {
 			w.node.Resources["example.com/nics"] = "0"
 			w.expect()
 			w.expectVerdict("p", Failed, ReasonConflict, "keeps changing")
-			w.wait(repairSpell)
+			w.wait(repairWindow)
 			w.expect("+resource example.com/nics=2")
 		},
 	})

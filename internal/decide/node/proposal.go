@@ -12,12 +12,12 @@ type Proposal struct {
 	Verdict
 
 	wants []want
-	// whole is set when the wants go together or not at all, and none may be shared with another party.
-	whole bool
+	// allOrNothing is set when the wants go together or not at all, and none may be shared with another party.
+	allOrNothing bool
 	// undecided is set when the rule cannot say what it wants. It then keeps what it has.
 	undecided bool
-	// releases is set by an open gate: its taint goes, whoever put it there.
-	releases bool
+	// clearsTaint is set by an open gate: its taint goes, whoever put it there.
+	clearsTaint bool
 	// entry is the rule's part of the next record. Settling fills in its keys.
 	entry ownership.Entry
 }
@@ -29,56 +29,60 @@ type want struct {
 }
 
 // Want asks for a key that the rule has declared to have a value.
-func (c *Proposal) Want(key ownership.Key, value string) {
-	c.wants = append(c.wants, want{key: key, value: value})
+func (p *Proposal) Want(key ownership.Key, value string) {
+	p.wants = append(p.wants, want{key: key, value: value})
 }
 
 // freeze leaves the rule undecided on this node.
-func (c *Proposal) freeze(state State, reason, message string) {
-	c.wants, c.undecided = nil, true
-	c.raise(state, reason, message)
+func (p *Proposal) freeze(state State, reason, message string) {
+	p.wants, p.undecided = nil, true
+	p.escalate(state, reason, message)
 }
 
-// claims evaluates the rules of one stage, oldest first.
-func (p *Evaluation) claims(stage Stage) []*Proposal {
-	var claims []*Proposal
-	for _, rule := range p.rules.all {
+// evaluateStage evaluates the rules of one stage, oldest first.
+func (e *Evaluation) evaluateStage(stage Stage) []*Proposal {
+	var proposals []*Proposal
+	for _, rule := range e.rules.all {
 		if rule.stage != stage {
 			continue
 		}
-		before, recorded := p.before.Rules[rule.ID]
-		selected, unsure := p.selects(rule)
+		before, recorded := e.before.Rules[rule.ID]
+		selected, uncertain := e.selects(rule)
 		frozen := rule.Err != nil || rule.DryRun
 		// A closed node that the gate lets go keeps its slot until the taint is seen to be gone.
-		if !selected && !unsure && (!frozen || !recorded) && !before.Gate.Disrupted() {
+		if !selected && !uncertain && (!frozen || !recorded) && !before.Gate.Disrupted() {
 			continue
 		}
-		c := &Proposal{Verdict: Verdict{Rule: rule, Selected: selected, State: Converged}}
+		p := &Proposal{Verdict: Verdict{Rule: rule, Selected: selected, State: Converged}}
 		switch {
-		case p.Node.RecordErr != nil:
-			c.freeze(Failed, ReasonDamagedRecord, p.Node.RecordErr.Error())
+		case e.Node.RecordErr != nil:
+			p.freeze(Failed, ReasonDamagedRecord, e.Node.RecordErr.Error())
 		case rule.Err != nil:
-			c.freeze(Failed, ReasonInvalidRule, "the rule does not compile, so what it owns is frozen")
-		case unsure && (!selected || !recorded):
-			c.freeze(Unknown, "", "the rule selects on a label that is not known yet")
+			p.freeze(Failed, ReasonInvalidRule, "the rule does not compile, so what it owns is frozen")
+		case uncertain && (!selected || !recorded):
+			p.freeze(Unknown, "", "the rule selects on a label that is not known yet")
 		case selected:
-			rule.logic.Evaluate(p, c)
+			rule.logic.Evaluate(e, p)
 		default:
-			c.Message = "the rule no longer selects the node"
+			p.Message = "the rule no longer selects the node"
 		}
-		claims = append(claims, c)
+		proposals = append(proposals, p)
 	}
-	return claims
+	return proposals
 }
 
-// orphans makes a claim for each recorded rule that we cannot say is gone for good.
-func (p *Evaluation) orphans() []*Proposal {
-	var claims []*Proposal
-	for id := range p.before.Rules {
-		if p.rules.Get(id) == nil && (slices.Contains(p.rules.UnlistedKinds, ownership.KindOf(id)) || slices.Contains(p.rules.RecentlyDeleted, id)) {
-			claims = append(claims, &Proposal{Verdict: Verdict{Rule: &Rule{ID: id}}, undecided: true})
+// placeholderProposals makes a claim for each recorded rule that we cannot say is gone for good.
+func (e *Evaluation) placeholderProposals() []*Proposal {
+	var proposals []*Proposal
+	for id := range e.before.Rules {
+		if e.rules.Get(id) == nil && (slices.Contains(e.rules.UnlistedKinds, ownership.KindOf(id)) || slices.Contains(e.rules.RecentlyDeleted, id)) {
+			proposals = append(proposals, &Proposal{Verdict: Verdict{Rule: &Rule{ID: id}}, undecided: true})
 		}
 	}
-	slices.SortFunc(claims, func(a, b *Proposal) int { return strings.Compare(a.Rule.ID, b.Rule.ID) })
-	return claims
+	slices.SortFunc(proposals, func(a, b *Proposal) int { return strings.Compare(a.Rule.ID, b.Rule.ID) })
+	return proposals
+}
+
+func (p *Proposal) wantsKey(key ownership.Key) bool {
+	return slices.ContainsFunc(p.wants, func(w want) bool { return w.key == key })
 }

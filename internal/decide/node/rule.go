@@ -41,7 +41,7 @@ type Rule struct {
 // Logic is what differs between kinds of rule.
 type Logic interface {
 	// Evaluate fills in a proposal on a node that the rule selects. It writes nothing else.
-	Evaluate(p *Evaluation, c *Proposal)
+	Evaluate(e *Evaluation, p *Proposal)
 }
 
 // ReadsHardware reports whether the rule needs a probe's report.
@@ -73,7 +73,7 @@ func NewRule(kind v1alpha1.Kind, meta *metav1.ObjectMeta, spec v1alpha1.NodeRule
 	}
 	selector, err := metav1.LabelSelectorAsSelector(spec.NodeSelector)
 	if r.badSelector = err != nil; r.badSelector {
-		r.refuse("nodeSelector", err)
+		r.reject("nodeSelector", err)
 		return r
 	}
 	r.selector, _ = selector.Requirements()
@@ -87,8 +87,8 @@ func Unreadable(kind v1alpha1.Kind, meta *metav1.ObjectMeta, err error) *Rule {
 	return r
 }
 
-// refuse keeps the first fault found. Compiling goes on, so that a broken rule still knows its keys.
-func (r *Rule) refuse(path string, err error) {
+// reject keeps the first fault found. Compiling goes on, so that a broken rule still knows its keys.
+func (r *Rule) reject(path string, err error) {
 	if r.Err == nil && err != nil {
 		r.Err = fmt.Errorf("spec.%s: %w", path, err)
 	}
@@ -101,7 +101,7 @@ func (r *Rule) compile(path string, source v1alpha1.Expression, scope expr.Scope
 	}
 	program, err := expr.Compile(string(source), scope, result)
 	if err != nil {
-		r.refuse(path, err)
+		r.reject(path, err)
 		r.readsHardware = true // It may well, and assuming so keeps gates on the nodes that they have.
 		return nil
 	}
@@ -112,7 +112,7 @@ func (r *Rule) compile(path string, source v1alpha1.Expression, scope expr.Scope
 
 // Declare notes a key that the rule may set.
 func (r *Rule) Declare(path string, key ownership.Key, allowed ownership.AllowedDomains) ownership.Key {
-	r.refuse(path, CheckKey(key, allowed))
+	r.reject(path, CheckKey(key, allowed))
 	r.keys = append(r.keys, key)
 	return key
 }

@@ -54,8 +54,8 @@ func NewRules(rules []*Rule, options Options) *Rules {
 	return set
 }
 
-// labelRulesInDoubt reports whether there may be a label rule that is not in the set, or is about to be.
-func (s *Rules) labelRulesInDoubt() bool {
+// labelRulesIncomplete reports whether there may be a label rule that is not in the set, or is about to be.
+func (s *Rules) labelRulesIncomplete() bool {
 	setsLabels := func(kind v1alpha1.Kind) bool { return stageOf(kind) == StageLabels }
 	return slices.ContainsFunc(s.UnlistedKinds, setsLabels) || slices.ContainsFunc(s.RecentlyDeleted, func(id string) bool { return setsLabels(ownership.KindOf(id)) })
 }

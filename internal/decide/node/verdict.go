@@ -61,8 +61,8 @@ type GateVerdict struct {
 	LacksCondition bool
 }
 
-// raise moves a verdict to a state, unless it is already in that or a graver one.
-func (v *Verdict) raise(state State, reason, message string) {
+// escalate moves a verdict to a state, unless it is already in that or a graver one.
+func (v *Verdict) escalate(state State, reason, message string) {
 	if state > v.State {
 		v.State, v.Reason, v.Message = state, reason, message
 	}
@@ -70,5 +70,5 @@ func (v *Verdict) raise(state State, reason, message string) {
 
 func (v *Verdict) markChanging() {
 	v.Changing = true
-	v.raise(Pending, "", v.Message)
+	v.escalate(Pending, "", v.Message)
 }

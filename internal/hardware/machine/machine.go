@@ -23,12 +23,12 @@ type Machine struct {
 	BootID string
 	// BootTime is zero when the probe did not report it.
 	BootTime time.Time
-	// identities has one entry for each interface, in the order of the shape's devices.
-	identities []identity
+	// links has one entry for each interface, in the order of the shape's devices.
+	links []linkAddresses
 }
 
-// identity is what tells an interface from its twin in another machine.
-type identity struct {
+// linkAddresses is what tells an interface from its twin in another machine.
+type linkAddresses struct {
 	mac       string
 	addresses []string
 }
@@ -51,7 +51,7 @@ func New(inventory *pb.Inventory) (*Machine, error) {
 			return nil, fmt.Errorf("device %s is listed twice", device.GetPciAddress())
 		}
 		for _, link := range device.GetNic().GetInterfaces() {
-			m.identities = append(m.identities, identity{link.GetMac(), link.GetAddresses()})
+			m.links = append(m.links, linkAddresses{link.GetMac(), link.GetAddresses()})
 			link.Mac, link.Addresses = "", nil
 		}
 	}
@@ -62,22 +62,22 @@ func New(inventory *pb.Inventory) (*Machine, error) {
 
 // Equal reports whether two reports say the same. A nil Machine equals none.
 func (m *Machine) Equal(other *Machine) bool {
-	same := func(a, b identity) bool { return a.mac == b.mac && slices.Equal(a.addresses, b.addresses) }
+	same := func(a, b linkAddresses) bool { return a.mac == b.mac && slices.Equal(a.addresses, b.addresses) }
 	return m != nil && m.ID == other.ID && m.BootID == other.BootID && m.BootTime.Equal(other.BootTime) &&
-		slices.EqualFunc(m.identities, other.identities, same)
+		slices.EqualFunc(m.links, other.links, same)
 }
 
 // DevicesWithAddresses returns the machine's devices with their MACs and addresses. They must not be changed.
 func (m *Machine) DevicesWithAddresses() []*pb.Device {
-	devices, identities := slices.Clone(m.Devices), m.identities
+	devices, links := slices.Clone(m.Devices), m.links
 	for i, device := range devices {
 		if len(device.GetNic().GetInterfaces()) == 0 {
 			continue
 		}
 		devices[i] = proto.CloneOf(device)
 		for _, link := range devices[i].GetNic().GetInterfaces() {
-			link.Mac, link.Addresses = identities[0].mac, identities[0].addresses
-			identities = identities[1:]
+			link.Mac, link.Addresses = links[0].mac, links[0].addresses
+			links = links[1:]
 		}
 	}
 	return devices
@@ -85,7 +85,7 @@ func (m *Machine) DevicesWithAddresses() []*pb.Device {
 
 // InterfaceAddresses returns the MAC and addresses of one interface of one device, both given by index.
 func (m *Machine) InterfaceAddresses(device, link int) (mac string, addresses []string) {
-	found := m.identities[m.firstInterface[device]+link]
+	found := m.links[m.firstInterface[device]+link]
 	return found.mac, found.addresses
 }
 

@@ -20,5 +20,5 @@ func readBoot() (id string, started *timestamppb.Timestamp) {
 			}
 		}
 	}
-	return clean(strings.TrimSpace(string(bootID))), started
+	return validUTF8(strings.TrimSpace(string(bootID))), started
 }

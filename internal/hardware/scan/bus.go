@@ -43,13 +43,13 @@ func (s *Scanner) readBus(sys folder) bus {
 		err = errors.New("empty")
 	}
 	if err != nil {
-		sys.miss(busPath, err)
+		sys.recordIncomplete(busPath, err)
 	}
 	b := bus{functions: make([]function, 0, len(addresses)), vendors: make(map[string]string, len(addresses))}
 	for _, address := range addresses {
-		f := function{address: address, dir: folder{path: sys.path + "/" + busPath + "/" + address, subject: address, findings: sys.findings}}
+		f := function{address: address, dir: folder{path: sys.path + "/" + busPath + "/" + address, subject: address, errs: sys.errs}}
 		if !addressPattern.MatchString(address) {
-			f.dir.miss("", errors.New("not a PCI address"))
+			f.dir.recordIncomplete("", errors.New("not a PCI address"))
 		} else if s.identify(&f) {
 			b.functions = append(b.functions, f)
 			b.vendors[address] = f.vendor
@@ -71,11 +71,11 @@ func (s *Scanner) identify(f *function) bool {
 	if f.vendor != "" && f.device != "" && f.class != "" {
 		return true
 	}
-	if f.class == "" || mayMatter(f.class) {
+	if f.class == "" || isRelevantClass(f.class) {
 		if err == nil {
 			err = errors.New("malformed")
 		}
-		f.dir.miss("modalias", err)
+		f.dir.recordIncomplete("modalias", err)
 	}
 	return false
 }

@@ -39,8 +39,8 @@ var (
 	intelDiscreteFamilies = []string{"49", "56", "0b", "e2"}
 )
 
-// mayMatter says whether classify could report a function of this class.
-func mayMatter(class string) bool {
+// isRelevantClass says whether classify could report a function of this class.
+func isRelevantClass(class string) bool {
 	return slices.ContainsFunc(
 		[]string{classNetwork, classDisplay, classOtherBridge, classPeripheral, classCoprocessor, classInfiniBand, classAccelerator},
 		func(prefix string) bool { return strings.HasPrefix(class, prefix) })

@@ -35,7 +35,7 @@ func readDevice(f function, kind kind, host *network, previous *nodemusterv1.Dev
 		device.Kind = &nodemusterv1.Device_Nic{Nic: readNIC(f.dir, host)}
 	}
 	if !f.dir.has(".") {
-		f.dir.miss("", errors.New("vanished during the scan"))
+		f.dir.recordIncomplete("", errors.New("vanished during the scan"))
 		return nil
 	}
 	return device

@@ -14,14 +14,14 @@ func TestDeviceThatVanishesOnceIdentified(t *testing.T) {
 	require.NoError(t, err)
 	scanner, err := New(tree.Root)
 	require.NoError(t, err)
-	found := &findings{}
-	first := scanner.readBus(folder{path: tree.Root + "/sys", findings: found}).functions[0]
+	errs := &scanErrors{}
+	first := scanner.readBus(folder{path: tree.Root + "/sys", errs: errs}).functions[0]
 
 	require.NoError(t, tree.Remove(first.address))
 	assert.Nil(t, readDevice(first, nic, nil, nil), "it must not pass for a NIC without ports")
-	assert.True(t, found.incomplete)
-	require.Len(t, found.unreadable, 1)
-	assert.Equal(t, "vanished during the scan", found.unreadable[0].GetError())
+	assert.True(t, errs.incomplete)
+	require.Len(t, errs.unreadable, 1)
+	assert.Equal(t, "vanished during the scan", errs.unreadable[0].GetError())
 }
 
 func TestNoNamesWithoutADatabase(t *testing.T) {

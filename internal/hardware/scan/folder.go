@@ -22,8 +22,8 @@ const (
 	maxUnreadable = 256
 )
 
-// findings is what went wrong in one scan.
-type findings struct {
+// scanErrors is what went wrong in one scan.
+type scanErrors struct {
 	unreadable []*nodemusterv1.ReadError
 	incomplete bool
 }
@@ -31,10 +31,10 @@ type findings struct {
 // folder reads the attributes in one sysfs folder. An attribute that is absent
 // reads as unset; one that fails reads as unset too, and is noted.
 type folder struct {
-	path     string
-	subject  string // what errors are filed under
-	prefix   string // the path from the subject to here
-	findings *findings
+	path    string
+	subject string // what errors are filed under
+	prefix  string // the path from the subject to here
+	errs    *scanErrors
 }
 
 func (f folder) sub(name string) folder {
@@ -42,23 +42,23 @@ func (f folder) sub(name string) folder {
 	return f
 }
 
-// note records an error that hides no device.
-func (f folder) note(name string, err error) {
+// recordError records an error that hides no device.
+func (f folder) recordError(name string, err error) {
 	if pathError := (*fs.PathError)(nil); errors.As(err, &pathError) {
 		err = pathError.Err
 	}
 	if name = path.Clean(f.prefix + name); name != "." {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
-	if len(f.findings.unreadable) < maxUnreadable {
-		f.findings.unreadable = append(f.findings.unreadable, &nodemusterv1.ReadError{Subject: clean(f.subject), Error: clean(err.Error())})
+	if len(f.errs.unreadable) < maxUnreadable {
+		f.errs.unreadable = append(f.errs.unreadable, &nodemusterv1.ReadError{Subject: validUTF8(f.subject), Error: validUTF8(err.Error())})
 	}
 }
 
-// miss records an error that may hide a device, an interface or a port.
-func (f folder) miss(name string, err error) {
-	f.findings.incomplete = true
-	f.note(name, err)
+// recordIncomplete records an error that may hide a device, an interface or a port.
+func (f folder) recordIncomplete(name string, err error) {
+	f.errs.incomplete = true
+	f.recordError(name, err)
 }
 
 // read returns the start of a file. It costs three system calls where os.ReadFile
@@ -84,13 +84,13 @@ func (f folder) bytes(name string, limit int) string {
 	content, err := f.read(name, limit)
 	// Drivers answer EINVAL or EOPNOTSUPP for what they do not have, such as the speed of a link that is down.
 	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EOPNOTSUPP) {
-		f.note(name, err)
+		f.recordError(name, err)
 	}
 	return content
 }
 
 func (f folder) text(name string) string {
-	return clean(strings.TrimSpace(f.bytes(name, maxAttribute)))
+	return validUTF8(strings.TrimSpace(f.bytes(name, maxAttribute)))
 }
 
 // number reads a count or an index. Sysfs writes -1 for unknown.
@@ -102,9 +102,9 @@ func (f folder) number(name string) *int32 {
 func (f folder) target(name string) string {
 	target, err := os.Readlink(path.Join(f.path, name))
 	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EINVAL) {
-		f.note(name, err)
+		f.recordError(name, err)
 	}
-	return clean(target)
+	return validUTF8(target)
 }
 
 // link returns the name of what a link points to.
@@ -119,7 +119,7 @@ func (f folder) link(name string) string {
 func (f folder) list() []string {
 	names, err := f.names()
 	if err != nil && !errors.Is(err, unix.ENOENT) {
-		f.miss("", err)
+		f.recordIncomplete("", err)
 	}
 	return names
 }
@@ -157,7 +157,7 @@ func parseRate(text string) *float64 {
 	return nil
 }
 
-// clean makes text fit for a protobuf string. An interface's name may be any bytes.
-func clean(text string) string {
+// validUTF8 makes text fit for a protobuf string. An interface's name may be any bytes.
+func validUTF8(text string) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }

@@ -34,10 +34,10 @@ func (s *Scanner) lookUp(devices []*nodemusterv1.Device) {
 	for _, device := range devices {
 		var name modelName
 		if vendor := db.Vendors[device.VendorId]; vendor != nil {
-			name.vendor = clean(vendor.Name)
+			name.vendor = validUTF8(vendor.Name)
 		}
 		if product := db.Products[device.VendorId+device.DeviceId]; product != nil {
-			name.product = clean(product.Name)
+			name.product = validUTF8(product.Name)
 		}
 		s.names[modelOf(device)] = name
 	}

@@ -20,18 +20,18 @@ func readNetwork(class folder) *network {
 	n := &network{class: class, primary: map[string]bool{}}
 	var err error
 	if n.addresses, err = listAddresses(); err != nil {
-		class.miss("", err)
+		class.recordIncomplete("", err)
 	}
 	// Without this a pool could hand out the NIC that the node is reached by.
 	indexes, err := listDefaultRoutes()
 	if err != nil {
-		class.miss("", err)
+		class.recordIncomplete("", err)
 	}
 	for _, index := range indexes {
 		if name, ok := n.nameOf(index); ok {
 			n.markPrimary(name)
 		} else {
-			class.note("", errOtherNamespace)
+			class.recordError("", errOtherNamespace)
 		}
 	}
 	return n
@@ -42,7 +42,7 @@ func readNetwork(class folder) *network {
 func (n *network) nameOf(index int) (string, bool) {
 	name, mac, err := describeLink(index)
 	if err != nil {
-		n.class.miss("", err)
+		n.class.recordIncomplete("", err)
 		return "", false
 	}
 	dir := n.class.sub(name)

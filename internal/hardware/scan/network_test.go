@@ -25,7 +25,7 @@ func TestPrimaryThroughBonds(t *testing.T) {
 	}
 
 	for _, routed := range []string{"bond0", "bond0.7", "ovs"} {
-		host := &network{class: folder{path: class, findings: &findings{}}, primary: map[string]bool{}}
+		host := &network{class: folder{path: class, errs: &scanErrors{}}, primary: map[string]bool{}}
 		host.markPrimary(routed)
 		assert.True(t, host.carriesDefaultRoute("ib0", "02:00:00:00:00:01"), routed)
 		assert.True(t, host.carriesDefaultRoute("ib1", "02:00:00:00:00:02"), "%s: a mate that keeps its own MAC address", routed)

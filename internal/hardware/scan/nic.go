@@ -43,7 +43,7 @@ func interfaceFolder(dir folder) folder {
 
 func readInterface(dir folder, name string) *nodemusterv1.Interface {
 	iface := &nodemusterv1.Interface{
-		Name:  clean(name),
+		Name:  validUTF8(name),
 		Mac:   dir.text("address"),
 		Mtu:   dir.number("mtu"),
 		State: dir.text("operstate"),

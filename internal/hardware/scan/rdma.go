@@ -11,11 +11,11 @@ import (
 // readRDMA lists the RDMA devices in a function's infiniband folder, and their ports.
 func readRDMA(dir folder) (devices []string, ports []*nodemusterv1.RdmaPort) {
 	for _, device := range dir.list() {
-		devices = append(devices, clean(device))
+		devices = append(devices, validUTF8(device))
 		portsDir := dir.sub(device + "/ports")
 		for _, name := range portsDir.list() {
 			if number := parseNumber(name); number != nil {
-				ports = append(ports, readPort(portsDir.sub(name), clean(device), *number))
+				ports = append(ports, readPort(portsDir.sub(name), validUTF8(device), *number))
 			}
 		}
 	}

@@ -71,8 +71,8 @@ func (s *Scanner) Scan() (*nodemusterv1.Inventory, error) {
 }
 
 func (s *Scanner) scan() *nodemusterv1.Inventory {
-	found := &findings{}
-	sys := folder{path: filepath.Join(s.sysroot, "sys"), subject: "sys", findings: found}
+	errs := &scanErrors{}
+	sys := folder{path: filepath.Join(s.sysroot, "sys"), subject: "sys", errs: errs}
 	var host *network
 	if s.live {
 		host = readNetwork(sys.sub("class/net"))
@@ -92,11 +92,11 @@ func (s *Scanner) scan() *nodemusterv1.Inventory {
 	slices.SortFunc(devices, topology.ByAddress)
 	s.name(devices)
 	return &nodemusterv1.Inventory{
-		Complete:   !found.incomplete,
+		Complete:   !errs.incomplete,
 		Devices:    devices,
 		BootId:     s.bootID,
 		BootTime:   s.bootTime,
-		Unreadable: found.unreadable,
+		Unreadable: errs.unreadable,
 	}
 }
 

@@ -14,9 +14,9 @@ const (
 	resolveInterval = 30 * time.Second
 	// After a failure, names are resolved this often for searchTime: a planner's
 	// replacement has a new address, and appears only once it has started.
-	searchInterval = 2 * time.Second
-	searchTime     = 2 * time.Minute
-	resolveTimeout = 5 * time.Second
+	fastResolveInterval = 2 * time.Second
+	fastResolvePeriod   = 2 * time.Minute
+	resolveTimeout      = 5 * time.Second
 )
 
 // Reporter reports a node's inventory to every planner replica.
@@ -38,14 +38,14 @@ func (r Reporter) Run(ctx context.Context) {
 	var lastFailure time.Time
 	for {
 		addresses, resolved := run.resolve(ctx)
-		run.follow(ctx, addresses)
+		run.syncStreams(ctx, addresses)
 		// A stream that fails again and again still leaves a pause between lookups.
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(jitter(searchInterval)):
+		case <-time.After(jitter(fastResolveInterval)):
 		}
-		if !resolved || time.Since(lastFailure) < searchTime {
+		if !resolved || time.Since(lastFailure) < fastResolvePeriod {
 			continue
 		}
 		select {
@@ -109,8 +109,8 @@ func (r *reporting) lookUp(ctx context.Context, planner string) ([]string, error
 	return addresses, err
 }
 
-// follow starts and stops streams until there is one to each address.
-func (r *reporting) follow(ctx context.Context, addresses map[string]bool) {
+// syncStreams starts and stops streams until there is one to each address.
+func (r *reporting) syncStreams(ctx context.Context, addresses map[string]bool) {
 	for address, stop := range r.streams {
 		if !addresses[address] {
 			slog.Info("the planner has gone", "address", address)

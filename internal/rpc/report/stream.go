@@ -18,10 +18,10 @@ const (
 	sendTimeout       = 30 * time.Second
 	// The pause after a failure doubles between these. The cap is what brings a
 	// whole fleet back within seconds of a planner's restart.
-	minPause = 500 * time.Millisecond
-	maxPause = 3 * time.Second
+	minBackoff = 500 * time.Millisecond
+	maxBackoff = 3 * time.Second
 	// A failure after this long is a new one.
-	steadyAfter = 10 * time.Second
+	resetBackoffAfter = 10 * time.Second
 )
 
 // Stream reports one node's inventory to one planner.
@@ -35,22 +35,22 @@ type Stream struct {
 
 // Run reports until ctx ends, whatever goes wrong.
 func (s Stream) Run(ctx context.Context) {
-	pause, lastFailure := minPause, ""
+	pause, lastFailure := minBackoff, ""
 	for {
 		started := time.Now()
 		err := s.report(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if time.Since(started) > steadyAfter {
-			pause, lastFailure = minPause, ""
+		if time.Since(started) > resetBackoffAfter {
+			pause, lastFailure = minBackoff, ""
 		}
 		if err.Error() != lastFailure {
 			lastFailure = err.Error()
 			s.Failed(err)
 		}
 		s.wait(ctx, jitter(pause))
-		pause = min(2*pause, maxPause)
+		pause = min(2*pause, maxBackoff)
 	}
 }
 
@@ -73,7 +73,7 @@ func (s Stream) report(ctx context.Context) error {
 		if err := s.send(ctx, inventory); err != nil {
 			return err
 		}
-		if s.rest(ctx, changed); s.Conn.GetState() != connectivity.Ready {
+		if s.waitForNextReport(ctx, changed); s.Conn.GetState() != connectivity.Ready {
 			return errors.New("the connection was lost")
 		}
 	}
@@ -95,8 +95,8 @@ func (s Stream) send(ctx context.Context, inventory *nodemusterv1.Inventory) err
 	return err
 }
 
-// rest ends with a change, the time for a heartbeat, or the connection, since a new one may be to a new planner.
-func (s Stream) rest(ctx context.Context, changed <-chan struct{}) {
+// waitForNextReport ends with a change, the time for a heartbeat, or the connection, since a new one may be to a new planner.
+func (s Stream) waitForNextReport(ctx context.Context, changed <-chan struct{}) {
 	ctx, cancel := context.WithTimeout(ctx, jitter(heartbeatInterval))
 	defer cancel()
 	go func() {

@@ -22,8 +22,8 @@ const (
 	authorityLife = 10 * 365 * day
 	// An authority's successor is published this long before it expires. It signs nothing until the
 	// old one cannot outlive a leaf, so clients have nine months to learn of it.
-	succession = 365 * day
-	clockSkew  = time.Hour
+	renewBefore = 365 * day
+	clockSkew   = time.Hour
 )
 
 // authorities are one service's certificate authorities, oldest first.
@@ -61,7 +61,7 @@ func (a authorities) encode() (private, public []byte, err error) {
 // renewed drops what has expired, and adds an authority when one is due.
 func (a authorities) renewed(name string, now time.Time) (authorities, error) {
 	a = slices.DeleteFunc(slices.Clone(a), func(authority tls.Certificate) bool { return now.After(authority.Leaf.NotAfter) })
-	if a.firstToOutlive(now.Add(succession)) != nil {
+	if a.firstToOutlive(now.Add(renewBefore)) != nil {
 		return a, nil
 	}
 	next, err := sign(nil, &x509.Certificate{

@@ -31,13 +31,13 @@ type Reviewer struct {
 	tokens Creator[authenticationv1.TokenReview]
 	access Creator[authorizationv1.SubjectAccessReview]
 
-	callers   *answers[rpc.Caller]
-	decisions *answers[struct{}]
+	callers   *reviewCache[rpc.Caller]
+	decisions *reviewCache[struct{}]
 }
 
 // NewReviewer returns a Reviewer that remembers nothing yet.
 func NewReviewer(tokens Creator[authenticationv1.TokenReview], access Creator[authorizationv1.SubjectAccessReview]) *Reviewer {
-	return &Reviewer{tokens: tokens, access: access, callers: newAnswers[rpc.Caller](), decisions: newAnswers[struct{}]()}
+	return &Reviewer{tokens: tokens, access: access, callers: newReviewCache[rpc.Caller](), decisions: newReviewCache[struct{}]()}
 }
 
 // Authenticate implements rpc.Reviewer.

@@ -24,7 +24,7 @@ import (
 
 // endpoint answers reviews after a millisecond, and counts them.
 type endpoint[Review any] struct {
-	answer func(*Review) error
+	reviewResult func(*Review) error
 
 	mu                 sync.Mutex
 	total, now, atOnce int
@@ -40,7 +40,7 @@ func (e *endpoint[Review]) Create(_ context.Context, review *Review, _ metav1.Cr
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.now--
-	return review, e.answer(review)
+	return review, e.reviewResult(review)
 }
 
 type (
@@ -59,8 +59,8 @@ func acceptAll(review *authenticationv1.TokenReview) error {
 
 func TestAFleetThatReconnectsCostsOneReviewForEachToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		tokens := &tokenEndpoint{answer: acceptAll}
-		access := &accessEndpoint{answer: func(review *authorizationv1.SubjectAccessReview) error {
+		tokens := &tokenEndpoint{reviewResult: acceptAll}
+		access := &accessEndpoint{reviewResult: func(review *authorizationv1.SubjectAccessReview) error {
 			review.Status.Allowed = true
 			return nil
 		}}
@@ -85,9 +85,9 @@ func TestAFleetThatReconnectsCostsOneReviewForEachToken(t *testing.T) {
 
 func TestHowLongAnswersLast(t *testing.T) {
 	for name, test := range map[string]struct {
-		answer func(*authenticationv1.TokenReview) error
-		code   codes.Code
-		life   time.Duration
+		reviewResult func(*authenticationv1.TokenReview) error
+		code         codes.Code
+		life         time.Duration
 	}{
 		"a grant lasts five minutes":  {acceptAll, codes.OK, 5 * time.Minute},
 		"a refusal lasts ten seconds": {func(*authenticationv1.TokenReview) error { return nil }, codes.Unauthenticated, 10 * time.Second},
@@ -95,7 +95,7 @@ func TestHowLongAnswersLast(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				tokens := &tokenEndpoint{answer: test.answer}
+				tokens := &tokenEndpoint{reviewResult: test.reviewResult}
 				reviewer := trust.NewReviewer(tokens, nil)
 				reviewsAfter := func(wait time.Duration) int {
 					time.Sleep(wait)
@@ -115,7 +115,7 @@ func TestHowLongAnswersLast(t *testing.T) {
 
 func TestARememberedGrantStretchesToNothingElse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		reviewer := trust.NewReviewer(&tokenEndpoint{answer: acceptAll}, nil)
+		reviewer := trust.NewReviewer(&tokenEndpoint{reviewResult: acceptAll}, nil)
 		claims := fmt.Appendf(nil, `{"exp":%d}`, time.Now().Add(time.Minute).Unix())
 		token := "header." + base64.RawURLEncoding.EncodeToString(claims) + ".signature"
 		_, err := reviewer.Authenticate(t.Context(), token, rpc.Planner.Name)

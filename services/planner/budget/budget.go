@@ -39,13 +39,13 @@ const (
 
 // Budget is safe for concurrent use. It takes no other lock while it holds its own, except in wake.
 type Budget struct {
-	// wake asks for a node to be decided again. It must not block or call the Budget.
-	wake func(node string)
+	// requeue asks for a node to be decided again. It must not block or call the Budget.
+	requeue func(node string)
 
 	mu       sync.Mutex
 	accounts map[Key]*account
-	// holders has the nodes that hold a slot or wait for one.
-	holders map[string]*holder
+	// nodes has the nodes that hold a slot or wait for one.
+	nodes map[string]*nodeState
 	// suspended is set while a new leader may not know of every slot in use. Nothing limited is granted meanwhile.
 	suspended bool
 	// inherited are the earlier leaders' unanswered patches. They become reservations when the suspension ends.
@@ -58,8 +58,8 @@ type account struct {
 	confirmed, reserved, waiting sets.Set[string]
 }
 
-// holder is where one node's patch stands.
-type holder struct {
+// nodeState is where one node's patch stands.
+type nodeState struct {
 	keys sets.Set[Key]
 	// inFlight is set until the patch is answered, and writePending until the cache shows it too.
 	inFlight, writePending bool
@@ -67,11 +67,11 @@ type holder struct {
 	uncertainSince time.Time
 }
 
-func (h *holder) unanswered() bool { return h.inFlight || !h.uncertainSince.IsZero() }
+func (state *nodeState) unanswered() bool { return state.inFlight || !state.uncertainSince.IsZero() }
 
 // New returns a Budget with no limits.
-func New(wake func(node string)) *Budget {
-	return &Budget{wake: wake, accounts: map[Key]*account{}, holders: map[string]*holder{}}
+func New(requeue func(node string)) *Budget {
+	return &Budget{requeue: requeue, accounts: map[Key]*account{}, nodes: map[string]*nodeState{}}
 }
 
 // SetLimit sets how many slots a key has. Slots that are in use stay so, even past the new limit.
@@ -80,7 +80,7 @@ func (b *Budget) SetLimit(key Key, limit int) {
 	defer b.mu.Unlock()
 	if a := b.account(key); a.limit != limit {
 		a.limit = limit
-		b.wakeWaiting(a)
+		b.requeueWaiting(a)
 	}
 	b.dropIfUnused(key)
 }
@@ -98,7 +98,7 @@ func (b *Budget) Reserve(key Key, node string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	a := b.account(key)
-	b.holder(node).keys.Insert(key)
+	b.nodeState(node).keys.Insert(key)
 	if !b.hasSlot(a, node) {
 		a.waiting.Insert(node)
 		return false
@@ -131,27 +131,27 @@ func (b *Budget) Update(node string, usage Usage) {
 }
 
 func (b *Budget) update(node string, usage Usage) {
-	if b.holders[node] == nil && len(usage.Confirmed)+len(usage.Wanted) == 0 {
+	if b.nodes[node] == nil && len(usage.Confirmed)+len(usage.Wanted) == 0 {
 		return
 	}
-	h := b.holder(node)
-	h.inFlight, h.writePending = h.inFlight || usage.Sending, usage.WritePending
-	for key := range h.keys.Insert(usage.Confirmed...).Insert(usage.Wanted...) {
+	state := b.nodeState(node)
+	state.inFlight, state.writePending = state.inFlight || usage.Sending, usage.WritePending
+	for key := range state.keys.Insert(usage.Confirmed...).Insert(usage.Wanted...) {
 		a := b.account(key)
 		confirmed, waiting := slices.Contains(usage.Confirmed, key), slices.Contains(usage.Waiting, key)
-		reserved := !confirmed && (slices.Contains(usage.Wanted, key) || a.reserved.Has(node) && (h.writePending || h.unanswered()))
+		reserved := !confirmed && (slices.Contains(usage.Wanted, key) || a.reserved.Has(node) && (state.writePending || state.unanswered()))
 		changed := setMember(a.confirmed, node, confirmed)
 		changed = setMember(a.reserved, node, reserved) || changed
 		if setMember(a.waiting, node, waiting) || changed {
-			b.wakeWaiting(a)
+			b.requeueWaiting(a)
 		}
 		if !confirmed && !reserved && !waiting {
-			h.keys.Delete(key)
+			state.keys.Delete(key)
 			b.dropIfUnused(key)
 		}
 	}
-	if len(h.keys) == 0 {
-		delete(b.holders, node)
+	if len(state.keys) == 0 {
+		delete(b.nodes, node)
 	}
 }
 
@@ -159,16 +159,16 @@ func (b *Budget) update(node string, usage Usage) {
 func (b *Budget) Answered(node string, result *pb.ApplyResponse) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	h := b.holders[node]
-	if h == nil {
+	state := b.nodes[node]
+	if state == nil {
 		return
 	}
-	switch h.inFlight = false; {
+	switch state.inFlight = false; {
 	case result.GetUncertain():
-		h.uncertainSince = time.Now()
+		state.uncertainSince = time.Now()
 	case result.GetOutcome() == pb.Outcome_OUTCOME_APPLIED:
 		// An earlier, uncertain patch names a version from before this one, so it can no longer be applied.
-		h.uncertainSince = time.Time{}
+		state.uncertainSince = time.Time{}
 	}
 }
 
@@ -176,8 +176,8 @@ func (b *Budget) Answered(node string, result *pb.ApplyResponse) {
 func (b *Budget) Release(node string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if h := b.holders[node]; h != nil {
-		*h = holder{keys: h.keys}
+	if state := b.nodes[node]; state != nil {
+		*state = nodeState{keys: state.keys}
 		b.update(node, Usage{})
 	}
 }
@@ -203,14 +203,14 @@ func (b *Budget) hasSlot(a *account, node string) bool {
 	return b.free(a) > 0 || b.free(a) == 0 && a.reserved.Has(node)
 }
 
-// wakeWaiting wakes as many waiting nodes as there are free slots.
-func (b *Budget) wakeWaiting(a *account) {
+// requeueWaiting wakes as many waiting nodes as there are free slots.
+func (b *Budget) requeueWaiting(a *account) {
 	free := b.free(a)
 	for node := range a.waiting {
 		if free--; free < 0 {
 			return
 		}
-		b.wake(node)
+		b.requeue(node)
 	}
 }
 
@@ -227,11 +227,11 @@ func (b *Budget) dropIfUnused(key Key) {
 	}
 }
 
-func (b *Budget) holder(node string) *holder {
-	if b.holders[node] == nil {
-		b.holders[node] = &holder{keys: sets.New[Key]()}
+func (b *Budget) nodeState(node string) *nodeState {
+	if b.nodes[node] == nil {
+		b.nodes[node] = &nodeState{keys: sets.New[Key]()}
 	}
-	return b.holders[node]
+	return b.nodes[node]
 }
 
 // setMember adds a node to a set or removes it, and reports whether that changed the set.

@@ -28,7 +28,7 @@ func TestEachClassAndRuleHasItsOwnSlots(t *testing.T) {
 	b.SetLimit(closing, Unlimited)
 	b.SetLimit(other, Unlimited)
 	assert.Empty(t, b.accounts)
-	assert.Empty(t, b.holders)
+	assert.Empty(t, b.nodes)
 }
 
 func TestAReservationDoesNotOutlastALowerLimit(t *testing.T) {

@@ -46,8 +46,8 @@ type store struct {
 
 	mu sync.Mutex
 	// listed are the reservations that the annotation surely lists, and untidy is set when it may list others too.
-	listed sets.Set[Reservation]
-	untidy bool
+	listed   sets.Set[Reservation]
+	hasStale bool
 }
 
 // openStore also returns what the earlier leaders left. An annotation that is damaged lists nothing.
@@ -61,7 +61,7 @@ func openStore(lease Lease, unanswered func() sets.Set[Reservation]) (*store, []
 			}
 		}
 	}
-	return &store{lease: lease, unanswered: unanswered, writing: semaphore.NewWeighted(1), untidy: len(texts) > 0}, inherited.UnsortedList()
+	return &store{lease: lease, unanswered: unanswered, writing: semaphore.NewWeighted(1), hasStale: len(texts) > 0}, inherited.UnsortedList()
 }
 
 // save returns once the Lease lists every reservation that is unanswered now, so that the
@@ -75,35 +75,35 @@ func (s *store) save(ctx context.Context) error {
 	return s.writeIf(ctx, func(unlisted sets.Set[Reservation], _ bool) bool { return len(unlisted.Intersection(needed)) > 0 })
 }
 
-// tidy drops the reservations that have been answered. If it fails, the next call tries again.
-func (s *store) tidy(ctx context.Context) {
-	_ = s.writeIf(ctx, func(_ sets.Set[Reservation], untidy bool) bool { return untidy })
+// prune drops the reservations that have been answered. If it fails, the next call tries again.
+func (s *store) prune(ctx context.Context) {
+	_ = s.writeIf(ctx, func(_ sets.Set[Reservation], hasStale bool) bool { return hasStale })
 }
 
 // compare stops counting a reservation as listed as soon as it is answered. That is before the
 // write that drops it, so one that becomes unanswered again meanwhile is never taken to be listed still.
-func (s *store) compare() (unanswered, unlisted sets.Set[Reservation], untidy bool) {
+func (s *store) compare() (unanswered, unlisted sets.Set[Reservation], hasStale bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	unanswered = s.unanswered()
 	kept := s.listed.Intersection(unanswered)
-	s.listed, s.untidy = kept, s.untidy || len(kept) < len(s.listed)
-	return unanswered, unanswered.Difference(kept), s.untidy
+	s.listed, s.hasStale = kept, s.hasStale || len(kept) < len(s.listed)
+	return unanswered, unanswered.Difference(kept), s.hasStale
 }
 
-func (s *store) writeIf(ctx context.Context, needed func(unlisted sets.Set[Reservation], untidy bool) bool) error {
+func (s *store) writeIf(ctx context.Context, needed func(unlisted sets.Set[Reservation], hasStale bool) bool) error {
 	if err := s.writing.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer s.writing.Release(1)
-	unanswered, unlisted, untidy := s.compare()
-	if !needed(unlisted, untidy) {
+	unanswered, unlisted, hasStale := s.compare()
+	if !needed(unlisted, hasStale) {
 		return nil
 	}
 	err := s.lease.Annotate(ctx, Annotation, encode(unanswered))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.untidy = err != nil; err != nil {
+	if s.hasStale = err != nil; err != nil {
 		return fmt.Errorf("noting closings in the Lease: %w", err)
 	}
 	s.listed = unanswered

@@ -89,7 +89,7 @@ func TestAWriteThatMayHaveLandedIsTidiedAway(t *testing.T) {
 		store, _ := openStore(lease, lease.unanswered)
 		require.ErrorIs(t, store.save(t.Context()), lost)
 		lease.pending, lease.err = nil, nil
-		store.tidy(t.Context())
+		store.prune(t.Context())
 		assert.Empty(t, lease.text)
 	})
 }

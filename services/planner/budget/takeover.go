@@ -35,7 +35,7 @@ func (b *Budget) Lead(ctx context.Context, lease Lease, nodes Nodes, dispatch fu
 
 	var background wait.Group
 	working, stop := context.WithCancel(ctx)
-	background.Start(func() { wait.UntilWithContext(working, store.tidy, time.Second) })
+	background.Start(func() { wait.UntilWithContext(working, store.prune, time.Second) })
 	background.Start(func() {
 		refreshed := func(ctx context.Context) (bool, error) { return !suspended || nodes.Refresh(ctx, ""), nil }
 		if wait.PollUntilContextCancel(working, time.Second, true, refreshed) == nil {
@@ -50,7 +50,7 @@ func (b *Budget) Lead(ctx context.Context, lease Lease, nodes Nodes, dispatch fu
 	// Whatever stays in the Lease costs the next leader a slot for half a minute.
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	store.tidy(last)
+	store.prune(last)
 }
 
 // suspend does nothing, and returns false, when no key has a limit.
@@ -65,7 +65,7 @@ func (b *Budget) suspend(inherited []Reservation) bool {
 		b.suspended, b.inherited = true, inherited
 		// What this replica reserved while it stood by gives way to what was really sent.
 		for node := range a.reserved {
-			if h := b.holders[node]; !h.unanswered() && !h.writePending {
+			if state := b.nodes[node]; !state.unanswered() && !state.writePending {
 				a.reserved.Delete(node)
 				a.waiting.Insert(node)
 			}
@@ -78,16 +78,16 @@ func (b *Budget) resume(inherited []Reservation) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, r := range inherited {
-		if a, h := b.account(r.Key), b.holder(r.Node); !a.confirmed.Has(r.Node) {
+		if a, state := b.account(r.Key), b.nodeState(r.Node); !a.confirmed.Has(r.Node) {
 			a.reserved.Insert(r.Node)
-			h.keys.Insert(r.Key)
-			h.uncertainSince = time.Now()
+			state.keys.Insert(r.Key)
+			state.uncertainSince = time.Now()
 		}
 	}
 	if b.suspended {
 		for _, a := range b.accounts {
 			for node := range a.waiting {
-				b.wake(node)
+				b.requeue(node)
 			}
 		}
 	}
@@ -99,9 +99,9 @@ func (b *Budget) resume(inherited []Reservation) {
 func (b *Budget) expireUncertain(ctx context.Context, nodes Nodes) {
 	overdue := map[string]time.Time{}
 	b.mu.Lock()
-	for node, h := range b.holders {
-		if !h.uncertainSince.IsZero() && time.Since(h.uncertainSince) > uncertainFor {
-			overdue[node] = h.uncertainSince
+	for node, state := range b.nodes {
+		if !state.uncertainSince.IsZero() && time.Since(state.uncertainSince) > uncertainFor {
+			overdue[node] = state.uncertainSince
 		}
 	}
 	b.mu.Unlock()
@@ -110,9 +110,9 @@ func (b *Budget) expireUncertain(ctx context.Context, nodes Nodes) {
 			return
 		}
 		b.mu.Lock()
-		if h := b.holders[node]; h != nil && h.uncertainSince.Equal(overdue[node]) {
-			h.uncertainSince = time.Time{}
-			b.wake(node)
+		if state := b.nodes[node]; state != nil && state.uncertainSince.Equal(overdue[node]) {
+			state.uncertainSince = time.Time{}
+			b.requeue(node)
 		}
 		b.mu.Unlock()
 		if !nodes.Has(node) {
@@ -132,7 +132,7 @@ func (b *Budget) unanswered() sets.Set[Reservation] {
 			continue
 		}
 		for node := range a.reserved {
-			if b.holders[node].unanswered() {
+			if b.nodes[node].unanswered() {
 				found.Insert(Reservation{key, node})
 			}
 		}

@@ -40,10 +40,10 @@ type Store struct {
 
 // entry is what is known under one name. It may have a report and no Node, or a Node and no report.
 type entry struct {
-	machine *machine.Machine
-	heard   time.Time
-	session Session
-	hasNode bool
+	machine    *machine.Machine
+	reportedAt time.Time
+	session    Session
+	hasNode    bool
 	// outlivedNode is set on a report whose Node was deleted during its session.
 	outlivedNode bool
 }
@@ -65,14 +65,14 @@ func (s *Store) Report(ctx context.Context, name string, m *machine.Machine, ses
 		s.mu.Unlock()
 		return err
 	}
-	isNews := !e.machine.Equal(m) || now.Sub(e.heard) >= node.ReportTTL
-	if isNews {
+	isNew := !e.machine.Equal(m) || now.Sub(e.reportedAt) >= node.ReportTTL
+	if isNew {
 		e.machine = m
 	}
-	e.heard, e.session, e.outlivedNode = now, session, e.outlivedNode && session == e.session
+	e.reportedAt, e.session, e.outlivedNode = now, session, e.outlivedNode && session == e.session
 	s.entries[name] = e
 	s.mu.Unlock()
-	if isNews {
+	if isNew {
 		s.changed(name, m)
 	}
 	return nil
@@ -83,7 +83,7 @@ func (s *Store) Latest(name string) (*machine.Machine, time.Time) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	e := s.entries[name]
-	return e.machine, e.heard
+	return e.machine, e.reportedAt
 }
 
 // NodeAdded says that a Node of that name now exists. If an earlier one was deleted, the new one
@@ -143,6 +143,6 @@ func (s *Store) Run(ctx context.Context) {
 	wait.Until(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		maps.DeleteFunc(s.entries, func(_ string, e entry) bool { return !e.hasNode && time.Since(e.heard) >= node.ReportTTL })
+		maps.DeleteFunc(s.entries, func(_ string, e entry) bool { return !e.hasNode && time.Since(e.reportedAt) >= node.ReportTTL })
 	}, time.Minute, ctx.Done())
 }

@@ -19,7 +19,7 @@ import (
 
 // A follower looks up to 2.2 retry periods apart, so it takes over within 17 s of a crash and 2 s of a release.
 const (
-	duration      = 13 * time.Second
+	leaseDuration = 13 * time.Second
 	renewDeadline = 8 * time.Second
 	retryPeriod   = 900 * time.Millisecond
 )
@@ -43,12 +43,12 @@ func (c Candidate) Run(ctx context.Context, lead func(*Term)) error {
 	defer cancel()
 	others := &otherInstalls{
 		leases: cache.Named(c.Cluster.Leases(metav1.NamespaceAll), kube.LeaseName), ownNamespace: c.Namespace,
-		seen: map[string]otherLease{}, yield: func() {},
+		seen: map[string]otherLease{}, stepDown: func() {},
 	}
 	watching.Go(func() { others.watch(ctx) })
 
 	for c.awaitOthersIdle(ctx, others) {
-		if err := c.stand(ctx, others, lead); err != nil {
+		if err := c.campaign(ctx, others, lead); err != nil {
 			return err
 		}
 	}
@@ -69,7 +69,7 @@ func (c Candidate) awaitOthersIdle(ctx context.Context, others *otherInstalls) b
 	return ctx.Err() == nil
 }
 
-func (c Candidate) stand(ctx context.Context, others *otherInstalls, lead func(*Term)) error {
+func (c Candidate) campaign(ctx context.Context, others *otherInstalls, lead func(*Term)) error {
 	term := newTerm(ctx, c.Cluster.Leases(c.Namespace), c.Identity)
 	var electing sync.WaitGroup
 	defer electing.Wait()
@@ -78,7 +78,7 @@ func (c Candidate) stand(ctx context.Context, others *otherInstalls, lead func(*
 
 	won := make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: lock{term}, LeaseDuration: duration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
+		Lock: lock{term}, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(context.Context) { close(won) },
 			OnStoppedLeading: term.end,

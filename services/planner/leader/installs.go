@@ -18,11 +18,11 @@ import (
 )
 
 const (
-	// headStart is how long an install's own standby has to take over before another install may.
-	headStart = 5 * time.Second
-	// annotationsLife is how long another install's annotations count after its Lease last changed. It covers
+	// standbyGrace is how long an install's own standby has to take over before another install may.
+	standbyGrace = 5 * time.Second
+	// annotationsTTL is how long another install's annotations count after its Lease last changed. It covers
 	// the rest of that Lease, and then the time in which an unanswered patch can still be applied.
-	annotationsLife = time.Minute
+	annotationsTTL = time.Minute
 )
 
 // otherInstalls follows the planners' Leases in every namespace but our own, so that only one install dispatches.
@@ -37,8 +37,8 @@ type otherInstalls struct {
 	mu sync.Mutex
 	// seen is keyed by namespace. A deleted Lease stays in it, because its holder may still be running.
 	seen map[string]otherLease
-	// yield ends this replica's candidacy or term.
-	yield func()
+	// stepDown ends this replica's candidacy or term.
+	stepDown func()
 }
 
 // otherLease is the last version that the watch showed of another install's Lease.
@@ -75,10 +75,10 @@ func (o *otherInstalls) set(lease *coordinationv1.Lease) {
 		annotations: lease.Annotations,
 	}
 	if next.held {
-		next.activeUntil = next.changed.Add(duration + headStart)
-		o.yield()
+		next.activeUntil = next.changed.Add(leaseDuration + standbyGrace)
+		o.stepDown()
 	} else if known {
-		next.activeUntil = next.changed.Add(headStart)
+		next.activeUntil = next.changed.Add(standbyGrace)
 	}
 	o.seen[lease.Namespace] = next
 }
@@ -93,16 +93,16 @@ func (o *otherInstalls) delete(namespace string) {
 	last.version = ""
 	if last.held {
 		// A watch that was interrupted shows the deletion without the renewals that came before it.
-		last.activeUntil = time.Now().Add(duration)
+		last.activeUntil = time.Now().Add(leaseDuration)
 	}
 	o.seen[namespace] = last
 }
 
 // onActivity sets the function to call whenever another install takes or renews its Lease.
-func (o *otherInstalls) onActivity(yield func()) {
+func (o *otherInstalls) onActivity(stepDown func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.yield = yield
+	o.stepDown = stepDown
 }
 
 // active returns, in order, the namespaces of the other installs that may be dispatching.
@@ -155,7 +155,7 @@ func (o *otherInstalls) recentAnnotations() (recent []map[string]string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, lease := range o.seen {
-		if time.Since(lease.changed) < annotationsLife {
+		if time.Since(lease.changed) < annotationsTTL {
 			recent = append(recent, lease.annotations)
 		}
 	}

@@ -28,11 +28,11 @@ func TestARenewalAfterTheLeaseRanOutEndsTheTerm(t *testing.T) {
 			require.NoError(t, lock{term}.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: "planner"}))
 		}
 		renewAfter(0)
-		renewAfter(duration - time.Second)
+		renewAfter(leaseDuration - time.Second)
 		require.NoError(t, term.Context().Err())
 
 		until := term.Until()
-		renewAfter(duration + time.Second)
+		renewAfter(leaseDuration + time.Second)
 		require.ErrorIs(t, term.Context().Err(), context.Canceled)
 		require.Equal(t, until, term.Until())
 		require.ErrorIs(t, term.Annotate(t.Context(), "key", "value"), errLost)

@@ -14,9 +14,9 @@ import (
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
-// gather is how long changes collect before watchers hear of them. A patch that a change
+// batchDelay is how long changes collect before watchers hear of them. A patch that a change
 // causes is on its way by then, so that watchers do not compete with it.
-const gather = 50 * time.Millisecond
+const batchDelay = 50 * time.Millisecond
 
 // broadcaster turns the fleet's hints that a node may have changed into news for each watcher.
 // With no watcher it holds nothing.
@@ -32,9 +32,9 @@ type broadcaster struct {
 	// fleet itself, so that every later difference is one that it is told of.
 	nodes map[string]*observedNode
 
-	hinting sync.Mutex
-	// hints is nil with no watcher.
-	hints sets.Set[string]
+	dirtyMu sync.Mutex
+	// dirty is nil with no watcher.
+	dirty sets.Set[string]
 }
 
 // observedNode is a node at one moment.
@@ -48,11 +48,11 @@ func (b *broadcaster) init(index *index) {
 	b.index, b.wake, b.stopped, b.watchers = index, make(chan struct{}, 1), make(chan struct{}), sets.New[*watcher]()
 }
 
-func (b *broadcaster) note(name string) {
-	b.hinting.Lock()
-	defer b.hinting.Unlock()
-	if b.hints != nil {
-		b.hints.Insert(name)
+func (b *broadcaster) markDirty(name string) {
+	b.dirtyMu.Lock()
+	defer b.dirtyMu.Unlock()
+	if b.dirty != nil {
+		b.dirty.Insert(name)
 		signal(b.wake)
 	}
 }
@@ -64,11 +64,11 @@ func signal(wake chan<- struct{}) {
 	}
 }
 
-func (b *broadcaster) swapHints(next sets.Set[string]) sets.Set[string] {
-	b.hinting.Lock()
-	defer b.hinting.Unlock()
-	taken := b.hints
-	b.hints = next
+func (b *broadcaster) swapDirty(next sets.Set[string]) sets.Set[string] {
+	b.dirtyMu.Lock()
+	defer b.dirtyMu.Unlock()
+	taken := b.dirty
+	b.dirty = next
 	return taken
 }
 
@@ -80,10 +80,10 @@ func (b *broadcaster) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		time.Sleep(gather)
+		time.Sleep(batchDelay)
 		b.mu.Lock()
 		if len(b.watchers) > 0 {
-			b.publish(b.swapHints(sets.New[string]()).UnsortedList())
+			b.publish(b.swapDirty(sets.New[string]()).UnsortedList())
 		}
 		b.mu.Unlock()
 	}
@@ -103,30 +103,30 @@ func (b *broadcaster) publish(names []string) {
 		}
 	}
 	for w := range b.watchers {
-		w.tell(changed, len(b.nodes))
+		w.enqueue(changed, len(b.nodes))
 	}
 }
 
-// join returns a watcher, and the names of all the nodes that there are.
-func (b *broadcaster) join() (*watcher, []string) {
+// subscribe returns a watcher, and the names of all the nodes that there are.
+func (b *broadcaster) subscribe() (*watcher, []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	hints := b.swapHints(sets.New[string]())
+	dirty := b.swapDirty(sets.New[string]())
 	if len(b.watchers) == 0 {
 		b.nodes = map[string]*observedNode{}
 		b.publish(b.index.nodes.Names())
 	}
-	b.publish(hints.UnsortedList())
-	w := &watcher{wake: make(chan struct{}, 1), news: sets.New[string]()}
+	b.publish(dirty.UnsortedList())
+	w := &watcher{wake: make(chan struct{}, 1), pending: sets.New[string]()}
 	b.watchers.Insert(w)
 	return w, slices.Collect(maps.Keys(b.nodes))
 }
 
-func (b *broadcaster) leave(w *watcher) {
+func (b *broadcaster) unsubscribe(w *watcher) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.watchers.Delete(w); len(b.watchers) == 0 {
-		b.swapHints(nil)
+		b.swapDirty(nil)
 		b.nodes = nil
 	}
 }

@@ -54,12 +54,12 @@ func (s *Server) newFilter(selector, field, source string) (*filter, error) {
 	return f, nil
 }
 
-// admits is selects and then meets.
-func (f *filter) admits(ctx context.Context, view *nodecontroller.View, now time.Time) (bool, error) {
+// matches is selects and then meets.
+func (f *filter) matches(ctx context.Context, view *nodecontroller.View, now time.Time) (bool, error) {
 	if !f.selects(view) {
 		return false, nil
 	}
-	return f.meets(ctx, view, now)
+	return f.satisfiesExpression(ctx, view, now)
 }
 
 func (f *filter) selects(view *nodecontroller.View) bool {
@@ -70,9 +70,9 @@ func (f *filter) selects(view *nodecontroller.View) bool {
 	return selected
 }
 
-// meets leaves out a node on which the expression fails, so that one odd node cannot spoil the
+// satisfiesExpression leaves out a node on which the expression fails, so that one odd node cannot spoil the
 // answer. Only an expression that costs too much, in one run or in all, is an error.
-func (f *filter) meets(ctx context.Context, view *nodecontroller.View, now time.Time) (bool, error) {
+func (f *filter) satisfiesExpression(ctx context.Context, view *nodecontroller.View, now time.Time) (bool, error) {
 	if f.program == nil {
 		return true, nil
 	}

@@ -32,7 +32,7 @@ func (s *Server) FindNodes(ctx context.Context, request *pb.FindNodesRequest) (*
 		if !wanted.selects(view) || !usable(view, now, wanted.leftOut) {
 			continue
 		}
-		meets, err := wanted.meets(ctx, view, now)
+		meets, err := wanted.satisfiesExpression(ctx, view, now)
 		value, labelled := view.Node.GetLabels()[same]
 		switch {
 		case err != nil:

@@ -59,7 +59,7 @@ func explain(verdict node.Verdict, object *node.Node) *pb.Verdict {
 		}
 	}
 	if closure := entry.Gate.Closed; closure != nil {
-		explained.ClosedSince, explained.ClosedBecause = stamp(closure.Since), closure.Reason
+		explained.ClosedSince, explained.ClosedBecause = timestamp(closure.Since), closure.Reason
 	}
 	return explained
 }

@@ -14,34 +14,34 @@ import (
 type index struct {
 	nodes *nodecontroller.Controller
 
-	// sorting guards sorted. It is taken before the fleet's lock, and mu after.
-	sorting sync.Mutex
-	sorted  []string
+	// sortMu guards sorted. It is taken before the fleet's lock, and mu after.
+	sortMu sync.Mutex
+	sorted []string
 
 	mu sync.Mutex
 	// known is the names in sorted. It is nil while they are being read, so that any change then counts.
-	known sets.Set[string]
-	fresh bool
+	known    sets.Set[string]
+	upToDate bool
 }
 
-// note notices a new node. A deleted one is passed over when it is read.
-func (x *index) note(name string) {
+// nodeChanged notices a new node. A deleted one is passed over when it is read.
+func (x *index) nodeChanged(name string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.fresh = x.fresh && x.known.Has(name)
+	x.upToDate = x.upToDate && x.known.Has(name)
 }
 
 // names must not be changed.
 func (x *index) names() []string {
-	x.sorting.Lock()
-	defer x.sorting.Unlock()
+	x.sortMu.Lock()
+	defer x.sortMu.Unlock()
 	x.mu.Lock()
-	fresh := x.fresh
-	if !fresh {
-		x.known, x.fresh = nil, true
+	upToDate := x.upToDate
+	if !upToDate {
+		x.known, x.upToDate = nil, true
 	}
 	x.mu.Unlock()
-	if fresh {
+	if upToDate {
 		return x.sorted
 	}
 	x.sorted = x.nodes.Names()

@@ -65,7 +65,7 @@ func TestPagingIsStableWhileNodesComeAndGo(t *testing.T) {
 		r.add(newNode("e"), nil)
 		r.fleet.DeleteNode("d")
 		r.fleet.DeleteNode("h")
-		settle()
+		waitUntilIdle()
 		page, err = r.ListNodes(t.Context(), &pb.ListNodesRequest{PageSize: 3, PageToken: page.GetNextPageToken()})
 		require.NoError(t, err)
 		assert.Equal(t, []string{"e", "f", "j"}, names(page.GetNodes()))

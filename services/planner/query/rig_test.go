@@ -77,10 +77,10 @@ func (r *rig) start(gates ...string) {
 	}
 	r.fleet.SetRules(node.NewRules(rules, node.Options{}))
 	r.fleet.NodesListed()
-	settle()
+	waitUntilIdle()
 }
 
-func settle() {
+func waitUntilIdle() {
 	time.Sleep(time.Second)
 	synctest.Wait()
 }

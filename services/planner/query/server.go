@@ -64,8 +64,8 @@ func NewServer(config Config) *Server {
 
 // Changed is the fleet's hook. It runs under the fleet's lock, and costs the same however many watch.
 func (s *Server) Changed(name string) {
-	s.index.note(name)
-	s.broadcaster.note(name)
+	s.index.nodeChanged(name)
+	s.broadcaster.markDirty(name)
 }
 
 // Run feeds watchers until ctx ends, and then ends their calls.

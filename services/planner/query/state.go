@@ -25,7 +25,7 @@ func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time)
 		state.Kubernetes = withoutAnnotations(view.Node.Node)
 		return state
 	}
-	state.Missing, state.Joined, state.BeforeBoot = lost, stamp(view.Joined), view.ConditionsBeforeBoot
+	state.Missing, state.Joined, state.BeforeBoot = lost, timestamp(view.Joined), view.ConditionsBeforeBoot
 	if view.Machine != nil {
 		state.Inventory = view.Machine.Inventory()
 	}
@@ -54,8 +54,8 @@ func withoutAnnotations(node *pb.Node) *pb.Node {
 	}
 }
 
-// stamp leaves the zero time unset.
-func stamp(at time.Time) *timestamppb.Timestamp {
+// timestamp leaves the zero time unset.
+func timestamp(at time.Time) *timestamppb.Timestamp {
 	if at.IsZero() {
 		return nil
 	}

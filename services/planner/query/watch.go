@@ -13,30 +13,30 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// departedSlack is how many names beyond twice the fleet a stalled watcher may have waiting.
+// backlogSlack is how many names beyond twice the fleet a stalled watcher may have waiting.
 // Only nodes that come and go can add that many.
-const departedSlack = 1000
+const backlogSlack = 1000
 
 // watcher holds the names of the nodes that a reader has yet to hear of, and never their states.
 type watcher struct {
 	wake chan struct{}
 
 	mu sync.Mutex
-	// news is nil once the reader is too far behind.
-	news sets.Set[string]
+	// pending is nil once the reader is too far behind.
+	pending sets.Set[string]
 }
 
-func (w *watcher) tell(names []string, fleetSize int) {
+func (w *watcher) enqueue(names []string, fleetSize int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(names) == 0 || w.news == nil {
+	if len(names) == 0 || w.pending == nil {
 		return
 	}
 	// One batch always fits, even if it is the deletion of the whole fleet.
-	if len(w.news) > 2*fleetSize+departedSlack {
-		w.news = nil
+	if len(w.pending) > 2*fleetSize+backlogSlack {
+		w.pending = nil
 	} else {
-		w.news.Insert(names...)
+		w.pending.Insert(names...)
 	}
 	signal(w.wake)
 }
@@ -44,10 +44,10 @@ func (w *watcher) tell(names []string, fleetSize int) {
 func (w *watcher) take() (names []string, ok bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.news == nil {
+	if w.pending == nil {
 		return nil, false
 	}
-	names, w.news = w.news.UnsortedList(), sets.New[string]()
+	names, w.pending = w.pending.UnsortedList(), sets.New[string]()
 	return names, true
 }
 
@@ -57,8 +57,8 @@ func (s *Server) WatchNodes(request *pb.WatchNodesRequest, stream grpc.ServerStr
 	if err != nil {
 		return err
 	}
-	w, names := s.broadcaster.join()
-	defer s.broadcaster.leave(w)
+	w, names := s.broadcaster.subscribe()
+	defer s.broadcaster.unsubscribe(w)
 	call := &watch{Server: s, stream: stream, wanted: wanted, detail: request.GetView(), sent: sets.New[string]()}
 	if err := call.send(names); err != nil {
 		return err
@@ -100,11 +100,11 @@ func (w *watch) send(names []string) error {
 	slices.Sort(names)
 	var filtering time.Duration
 	for _, name := range names {
-		node, admitted := w.broadcaster.latest(name), false
+		node, matches := w.broadcaster.latest(name), false
 		began := time.Now()
 		if node != nil {
 			var err error
-			if admitted, err = w.wanted.admits(w.stream.Context(), &node.View, node.at); err != nil {
+			if matches, err = w.wanted.matches(w.stream.Context(), &node.View, node.at); err != nil {
 				return err
 			}
 		}
@@ -113,7 +113,7 @@ func (w *watch) send(names []string) error {
 		}
 		var event *pb.WatchNodesResponse
 		switch {
-		case admitted:
+		case matches:
 			w.sent.Insert(name)
 			event = &pb.WatchNodesResponse{Event: pb.WatchNodesResponse_EVENT_SET, Node: w.state(&node.View, w.detail, node.at)}
 		case w.sent.Has(name):

@@ -33,14 +33,14 @@ func heard(watching stream) func() []*pb.WatchNodesResponse {
 		}
 	}()
 	return func() (since []*pb.WatchNodesResponse) {
-		for settle(); len(events) > 0; {
+		for waitUntilIdle(); len(events) > 0; {
 			since = append(since, <-events)
 		}
 		return since
 	}
 }
 
-func spell(events []*pb.WatchNodesResponse) string {
+func formatEvents(events []*pb.WatchNodesResponse) string {
 	var words []string
 	for _, event := range events {
 		words = append(words, strings.TrimSpace(strings.TrimPrefix(event.GetEvent().String(), "EVENT_")+" "+event.GetNode().GetName()))
@@ -60,21 +60,21 @@ func TestWatchSendsChangesAndNotHeartbeats(t *testing.T) {
 		r.add(newNode("c"), server(0, true))
 		r.start()
 		next := heard(r.watch(&pb.WatchNodesRequest{Filter: "size(gpus) > 0"}))
-		assert.Equal(t, "SET a, SET b, IN_SYNC", spell(next()))
+		assert.Equal(t, "SET a, SET b, IN_SYNC", formatEvents(next()))
 
 		r.add(beating("2"), server(8, true))
 		r.fleet.DeleteNode("c")
-		assert.Empty(t, spell(next()), "neither a heartbeat nor a node that was never sent")
+		assert.Empty(t, formatEvents(next()), "neither a heartbeat nor a node that was never sent")
 
 		r.add(beating("3"), server(7, true))
 		r.add(newNode("b"), server(0, true))
 		r.add(newNode("d"), server(1, true))
-		assert.Equal(t, "SET a, REMOVED b, SET d", spell(next()))
+		assert.Equal(t, "SET a, REMOVED b, SET d", formatEvents(next()))
 
 		r.fleet.DeleteNode("d")
-		assert.Equal(t, "REMOVED d", spell(next()))
+		assert.Equal(t, "REMOVED d", formatEvents(next()))
 		time.Sleep(5 * time.Minute)
-		assert.Equal(t, "REMOVED a", spell(next()), "its probe fell silent")
+		assert.Equal(t, "REMOVED a", formatEvents(next()), "its probe fell silent")
 	})
 }
 
@@ -88,7 +88,7 @@ func TestWatchersThatJoinAtAnyTimeEndUpWithTheFleet(t *testing.T) {
 			case roll < 2:
 				watchers = append(watchers, heard(r.watch(&pb.WatchNodesRequest{})))
 			case roll < 15:
-				time.Sleep(gather / 3)
+				time.Sleep(batchDelay / 3)
 			case roll < 35:
 				r.fleet.DeleteNode(name)
 				delete(truth, name)
@@ -115,7 +115,7 @@ func (r *rig) stall(changes int) {
 		big := newNode("big", "value", fmt.Sprint(i))
 		big.Annotations = map[string]string{"big": strings.Repeat("x", 200<<10)}
 		r.add(big, nil)
-		settle()
+		waitUntilIdle()
 	}
 }
 
@@ -123,7 +123,7 @@ func TestASlowReaderGetsTheLatestAndHoldsUpNoOne(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		r.start()
 		slow, quick := r.watch(&pb.WatchNodesRequest{}), heard(r.watch(&pb.WatchNodesRequest{}))
-		settle()
+		waitUntilIdle()
 		r.stall(100)
 		assert.Len(t, quick(), 101)
 		events := heard(slow)()
@@ -137,9 +137,9 @@ func TestAStalledReaderIsCutOffBeforeItsBacklogGrows(t *testing.T) {
 		r.start()
 		slow := r.watch(&pb.WatchNodesRequest{})
 		r.stall(100)
-		for i := range 2 * departedSlack {
+		for i := range 2 * backlogSlack {
 			r.add(newNode(fmt.Sprint(i)), nil)
-			time.Sleep(gather)
+			time.Sleep(batchDelay)
 			r.fleet.DeleteNode(fmt.Sprint(i - 2))
 		}
 		var err error
@@ -147,7 +147,7 @@ func TestAStalledReaderIsCutOffBeforeItsBacklogGrows(t *testing.T) {
 			_, err = slow.Recv()
 		}
 		assertStatus(t, err, codes.ResourceExhausted, "too far behind")
-		settle()
+		waitUntilIdle()
 		assert.Nil(t, r.server.broadcaster.latest("big"), "with no watcher the broadcaster holds nothing")
 	})
 }

@@ -27,7 +27,7 @@ type batch struct {
 
 func (q *Queue) nextBatch() *batch {
 	next := &batch{}
-	if !q.isDue() {
+	if !q.batchIsDue() {
 		return next
 	}
 	for size := 0; len(next.items) < maxBatchActions && size < maxBatchBytes; {
@@ -53,7 +53,7 @@ func (q *Queue) send(ctx context.Context, term Term, executor pb.ExecutorService
 	defer time.AfterFunc(slowAfter, func() { q.markSlow(b) }).Stop()
 
 	if err := save(ctx); err != nil {
-		q.answerRest(b, &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_FAILED, Message: err.Error()})
+		q.answerRemaining(b, &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_FAILED, Message: err.Error()})
 		return
 	}
 	stream, err := executor.Apply(ctx, &pb.ApplyRequest{Actions: b.actions})
@@ -63,12 +63,12 @@ func (q *Queue) send(ctx context.Context, term Term, executor pb.ExecutorService
 			q.answer(b, int(result.GetIndex()), result)
 		}
 	}
-	q.answerRest(b, &pb.ApplyResponse{
+	q.answerRemaining(b, &pb.ApplyResponse{
 		Outcome: pb.Outcome_OUTCOME_FAILED, Message: "no answer from the executor: " + status.Convert(err).Message(), Uncertain: true,
 	})
 }
 
-func (q *Queue) answerRest(b *batch, result *pb.ApplyResponse) {
+func (q *Queue) answerRemaining(b *batch, result *pb.ApplyResponse) {
 	for index := range b.items {
 		q.answer(b, index, result)
 	}
@@ -92,7 +92,7 @@ func (q *Queue) complete(b *batch, it *item, retry bool) {
 	if b.slow {
 		q.load.slow--
 	} else {
-		q.load.fresh--
+		q.load.recent--
 	}
 	q.finish(it, retry)
 }
@@ -101,7 +101,7 @@ func (q *Queue) markSlow(b *batch) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	b.slow = true
-	q.load.fresh -= b.unanswered
+	q.load.recent -= b.unanswered
 	q.load.slow += b.unanswered
 	q.signal()
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	perSecond = 20
-	burst     = 100
+	eventsPerSecond = 20
+	eventBurst      = 100
 	// maxWaiting bounds the backlog of each priority. What an Event would say is also on its object or in a status.
 	maxWaiting = 2000
 )
@@ -27,7 +27,7 @@ type EventRecorder struct {
 	limit   *rate.Limiter
 
 	mu      sync.Mutex
-	waiting [priorities][]*pb.EventAction
+	waiting [backlogCount][]*pb.EventAction
 }
 
 // Each priority has a backlog of its own, so that a flood of one sort of Event neither delays nor displaces a more important one.
@@ -36,10 +36,10 @@ const (
 	otherWarning
 	nodeNormal
 	otherNormal
-	priorities
+	backlogCount
 )
 
-func priorityOf(event *pb.EventAction) int {
+func backlogOf(event *pb.EventAction) int {
 	isNode := event.GetObject().GetKind() == "Node"
 	switch {
 	case event.GetWarning() && isNode:
@@ -55,7 +55,7 @@ func priorityOf(event *pb.EventAction) int {
 
 // NewEventRecorder returns a EventRecorder that sends through queue while leading says so.
 func NewEventRecorder(queue *Queue, leading func() bool) *EventRecorder {
-	return &EventRecorder{queue: queue, leading: leading, limit: rate.NewLimiter(perSecond, burst)}
+	return &EventRecorder{queue: queue, leading: leading, limit: rate.NewLimiter(eventsPerSecond, eventBurst)}
 }
 
 // Normal records that something went as it should. It never blocks.
@@ -71,7 +71,7 @@ func (r *EventRecorder) Warning(object *pb.ObjectRef, reason, message string) {
 func (r *EventRecorder) record(event *pb.EventAction) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if backlog := &r.waiting[priorityOf(event)]; r.leading() && len(*backlog) < maxWaiting {
+	if backlog := &r.waiting[backlogOf(event)]; r.leading() && len(*backlog) < maxWaiting {
 		event.Time = timestamppb.Now() // It may be overtaken, and must still be listed in its place.
 		*backlog = append(*backlog, event)
 		r.submit()
@@ -104,17 +104,17 @@ func (r *EventRecorder) resume() {
 func (r *EventRecorder) Take(string) *pb.Action {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	priority := r.next()
-	if priority < 0 {
+	backlogIndex := r.next()
+	if backlogIndex < 0 {
 		return nil
 	}
 	if !r.limit.Allow() {
-		time.AfterFunc(time.Second/perSecond, r.resume)
+		time.AfterFunc(time.Second/eventsPerSecond, r.resume)
 		return nil
 	}
-	backlog := r.waiting[priority]
+	backlog := r.waiting[backlogIndex]
 	event := backlog[0]
-	backlog[0], r.waiting[priority] = nil, backlog[1:]
+	backlog[0], r.waiting[backlogIndex] = nil, backlog[1:]
 	return &pb.Action{Kind: &pb.Action_Event{Event: event}}
 }
 

@@ -11,23 +11,23 @@ const (
 	slowAfter = 500 * time.Millisecond
 	// slowLimit bounds such actions, for when it is the API server that is slow.
 	slowLimit = 200
-	// urgentRoom is how far urgent actions may exceed both.
-	urgentRoom = 32
+	// urgentAllowance is how far urgent actions may exceed both.
+	urgentAllowance = 32
 )
 
 // load counts the actions in flight.
 type load struct {
-	window      int
-	fresh, slow int
+	window       int
+	recent, slow int
 }
 
-func (l load) hasRoom(lane Priority) bool {
+func (l load) hasRoom(priority Priority) bool {
 	room := l.window
-	if lane == Urgent {
-		room += urgentRoom
+	if priority == Urgent {
+		room += urgentAllowance
 	}
-	return l.fresh < room && l.fresh+l.slow < room+slowLimit
+	return l.recent < room && l.recent+l.slow < room+slowLimit
 }
 
-// worthACall lets a little room gather under a backlog, so that a call carries several actions and not one.
-func (l load) worthACall(waiting int) bool { return l.window-l.fresh >= min(waiting, l.window/4) }
+// shouldSend lets a little room gather under a backlog, so that a call carries several actions and not one.
+func (l load) shouldSend(waiting int) bool { return l.window-l.recent >= min(waiting, l.window/4) }

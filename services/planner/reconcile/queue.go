@@ -36,12 +36,12 @@ const (
 	Background
 	// Idle is for bookkeeping that nobody is waiting on.
 	Idle
-	laneCount
+	priorityCount
 )
 
 const (
-	firstRetry = 100 * time.Millisecond
-	lastRetry  = 25 * time.Second
+	minBackoff = 100 * time.Millisecond
+	maxBackoff = 25 * time.Second
 )
 
 type itemID struct {
@@ -53,22 +53,22 @@ type itemID struct {
 type item struct {
 	itemID
 
-	lane     Priority
+	priority Priority
 	queued   *list.Element
 	retry    *time.Timer
 	inFlight bool
-	// again is set when the key is submitted while in flight.
-	again   bool
+	// dirty is set when the key is submitted while in flight.
+	dirty   bool
 	backoff time.Duration
 }
 
 // Queue holds the keys that need an action. It fills on every replica; Run drains it on the leader.
 type Queue struct {
-	mu    sync.Mutex
-	items map[itemID]*item
-	lanes [laneCount]list.List
-	load  load
-	wake  chan struct{}
+	mu      sync.Mutex
+	items   map[itemID]*item
+	waiting [priorityCount]list.List
+	load    load
+	wake    chan struct{}
 }
 
 // NewQueue returns an empty Queue that will keep about window actions in flight.
@@ -78,21 +78,21 @@ func NewQueue(window int) *Queue {
 
 // Submit asks for source.Take(key) to be called. Asking again while it waits
 // can only raise its lane, and only becoming Urgent cuts a back-off short.
-func (q *Queue) Submit(source Source, key string, lane Priority) {
+func (q *Queue) Submit(source Source, key string, priority Priority) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	id := itemID{source, key}
 	it, known := q.items[id]
 	switch {
 	case !known:
-		it = &item{itemID: id, lane: lane}
+		it = &item{itemID: id, priority: priority}
 		q.items[id] = it
 		q.push(it)
 	case it.inFlight:
-		it.again, it.lane = true, lane
-	case lane < it.lane && (it.queued != nil || lane == Urgent):
+		it.dirty, it.priority = true, priority
+	case priority < it.priority && (it.queued != nil || priority == Urgent):
 		q.unlink(it)
-		it.lane = lane
+		it.priority = priority
 		q.push(it)
 	}
 }
@@ -115,7 +115,7 @@ func (q *Queue) Len() int {
 }
 
 func (q *Queue) push(it *item) {
-	it.queued = q.lanes[it.lane].PushBack(it)
+	it.queued = q.waiting[it.priority].PushBack(it)
 	q.signal()
 }
 
@@ -128,7 +128,7 @@ func (q *Queue) signal() {
 
 func (q *Queue) unlink(it *item) {
 	if it.queued != nil {
-		q.lanes[it.lane].Remove(it.queued)
+		q.waiting[it.priority].Remove(it.queued)
 	}
 	if it.retry != nil {
 		it.retry.Stop()
@@ -136,23 +136,23 @@ func (q *Queue) unlink(it *item) {
 	it.queued, it.retry = nil, nil
 }
 
-// isDue reports whether a batch should be made now.
-func (q *Queue) isDue() bool {
+// batchIsDue reports whether a batch should be made now.
+func (q *Queue) batchIsDue() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.lanes[Urgent].Len()+q.lanes[Prompt].Len() > 0 || q.load.worthACall(q.lanes[Bulk].Len()+q.lanes[Objects].Len()+q.lanes[Idle].Len())
+	return q.waiting[Urgent].Len()+q.waiting[Prompt].Len() > 0 || q.load.shouldSend(q.waiting[Bulk].Len()+q.waiting[Objects].Len()+q.waiting[Idle].Len())
 }
 
 // pop returns the next item that there is room for, and marks it in flight.
 func (q *Queue) pop() (*item, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for lane := range laneCount {
-		if front := q.lanes[lane].Front(); front != nil && q.load.hasRoom(lane) {
+	for priority := range priorityCount {
+		if front := q.waiting[priority].Front(); front != nil && q.load.hasRoom(priority) {
 			it := front.Value.(*item)
 			q.unlink(it)
-			it.inFlight, it.again = true, false
-			q.load.fresh++
+			it.inFlight, it.dirty = true, false
+			q.load.recent++
 			return it, true
 		}
 	}
@@ -165,7 +165,7 @@ func (q *Queue) finish(it *item, retry bool) {
 	switch {
 	case retry:
 		q.backOff(it)
-	case it.again:
+	case it.dirty:
 		it.backoff = 0
 		q.push(it)
 	default:
@@ -175,10 +175,10 @@ func (q *Queue) finish(it *item, retry bool) {
 }
 
 func (q *Queue) backOff(it *item) {
-	if it.backoff > 0 && it.lane != Urgent {
-		it.lane = max(it.lane, Background) // What keeps failing must not crowd out what has not been tried.
+	if it.backoff > 0 && it.priority != Urgent {
+		it.priority = max(it.priority, Background) // What keeps failing must not crowd out what has not been tried.
 	}
-	it.backoff = min(max(2*it.backoff, firstRetry), lastRetry)
+	it.backoff = min(max(2*it.backoff, minBackoff), maxBackoff)
 	var timer *time.Timer
 	timer = time.AfterFunc(wait.Jitter(it.backoff, 0.2), func() {
 		q.mu.Lock()

@@ -98,9 +98,9 @@ func (b *bench) Apply(request *pb.ApplyRequest, stream grpc.ServerStreamingServe
 	return nil
 }
 
-func (b *bench) submit(prefix string, count int, lane Priority) {
+func (b *bench) submit(prefix string, count int, priority Priority) {
 	for i := range count {
-		b.Submit(b, fmt.Sprint(prefix, i), lane)
+		b.Submit(b, fmt.Sprint(prefix, i), priority)
 	}
 }
 
@@ -168,7 +168,7 @@ func TestNothingIsSentUntilItHasBeenSaved(t *testing.T) {
 		b := start(t)
 		b.after(0, func() { b.unsaved = errors.New("no Lease") })
 		b.Submit(b, "node", Urgent)
-		b.after(firstRetry/2, func() {
+		b.after(minBackoff/2, func() {
 			require.Equal(t, "no Lease", b.done["node"].GetMessage())
 			require.False(t, b.done["node"].GetUncertain())
 			b.unsaved = nil

@@ -31,15 +31,15 @@ func (q *Queue) Run(ctx context.Context, term Term, executor *grpc.ClientConn, s
 	defer stop()
 	defer context.AfterFunc(calls, stop)()
 
-	var flights sync.WaitGroup
+	var sending sync.WaitGroup
 	for awaitReady(ctx, executor) {
 		// A process that was paused past its Lease wakes here before its election notices.
 		if time.Now().After(term.Until()) {
-			pause(ctx, firstRetry)
+			pause(ctx, minBackoff)
 			continue
 		}
 		if next := q.nextBatch(); len(next.items) > 0 {
-			flights.Go(func() { q.send(calls, term, pb.NewExecutorServiceClient(executor), save, next) })
+			sending.Go(func() { q.send(calls, term, pb.NewExecutorServiceClient(executor), save, next) })
 			continue
 		}
 		select {
@@ -48,7 +48,7 @@ func (q *Queue) Run(ctx context.Context, term Term, executor *grpc.ClientConn, s
 		}
 	}
 	defer time.AfterFunc(drainTime, abort).Stop()
-	flights.Wait()
+	sending.Wait()
 }
 
 // awaitReady keeps actions from being made while there is no executor to send them to.

@@ -11,7 +11,7 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-const interval = time.Second
+const statusInterval = time.Second
 
 // StatusReport is a policy's status as the cache shows it, and as it should be.
 type StatusReport[S any] struct {
@@ -123,7 +123,7 @@ func (w *StatusWriter[S]) Done(key string, result *pb.ApplyResponse) {
 }
 
 func (w *StatusWriter[S]) resumeLater(key string, status *pacedStatus) {
-	time.AfterFunc(interval, func() {
+	time.AfterFunc(statusInterval, func() {
 		w.mu.Lock()
 		touched := status.touched
 		status.paused, status.touched = false, false

@@ -25,7 +25,7 @@ func TestAStatusIsWrittenOnlyWhenItDiffersAndAtMostOnceASecond(t *testing.T) {
 
 		report.Wanted = 2
 		writer.Touch("rule")
-		time.Sleep(interval - time.Millisecond)
+		time.Sleep(statusInterval - time.Millisecond)
 		require.Zero(t, queue.Len())
 		time.Sleep(2 * time.Millisecond)
 		require.Equal(t, 1, queue.Len())
@@ -42,7 +42,7 @@ func TestAStatusIsWrittenAgainAfterARestoreTakesVersionsBack(t *testing.T) {
 		writer := NewStatusWriter(NewQueue(1), func(string) (StatusReport[int], bool) { return report, true })
 		require.NotNil(t, writer.Take("rule"))
 		writer.Done("rule", &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_APPLIED, ResourceVersion: "2"})
-		time.Sleep(2 * interval)
+		time.Sleep(2 * statusInterval)
 		report.Policy.ResourceVersion, report.Live = "2", 1
 		require.Nil(t, writer.Take("rule"))
 

@@ -35,8 +35,8 @@ type node struct {
 	stop context.CancelFunc
 }
 
-// lean trims what a connection holds: a probe receives next to nothing, from one address.
-var lean = []grpc.DialOption{
+// lowMemoryOptions trims what a connection holds: a probe receives next to nothing, from one address.
+var lowMemoryOptions = []grpc.DialOption{
 	grpc.WithReadBufferSize(256),
 	// Thousands of connections retrying from one machine would starve the planner as it restarts.
 	retryWith(backoff.Config{BaseDelay: time.Second, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 3 * time.Second}),
@@ -82,7 +82,7 @@ func (f *Fleet) Set(name string, inventory *nodemusterv1.Inventory) error {
 		existing.feed.Publish(inventory)
 		return nil
 	}
-	conn, err := f.dial(lean...)
+	conn, err := f.dial(lowMemoryOptions...)
 	if err != nil {
 		return err
 	}

@@ -34,8 +34,8 @@ func (a *attempt) failure() string {
 	return fmt.Sprintf("cannot %s the attachment %s/%s: %s", network.Verb(a.action), a.action.GetNamespace(), a.action.GetName(), a.write.Failure().GetMessage())
 }
 
-// review queues an attachment if it needs an action, and the statuses that depend on it. The caller holds the lock.
-func (c *Controller) review(at network.Key) {
+// enqueue queues an attachment if it needs an action, and the statuses that depend on it. The caller holds the lock.
+func (c *Controller) enqueue(at network.Key) {
 	if !c.listings.answered() {
 		return
 	}
@@ -46,12 +46,12 @@ func (c *Controller) review(at network.Key) {
 		delete(c.attempts, at)
 	}
 	for _, n := range c.state.Requesters(at) {
-		c.touch(n.Key())
+		c.touchStatus(n.Key())
 	}
 }
 
-// startOver forgets an attachment's failures and back-off. The caller holds the lock.
-func (c *Controller) startOver(at network.Key) {
+// resetBackoff forgets an attachment's failures and back-off. The caller holds the lock.
+func (c *Controller) resetBackoff(at network.Key) {
 	if last := c.attempts[at]; last != nil {
 		last.outdated = true
 		last.write.ForgetFailure()
@@ -69,7 +69,7 @@ func (c *Controller) Take(key string) *pb.Action {
 	if action == nil || last != nil && last.write.Pending() {
 		return nil
 	}
-	if owner := parseKey(action.GetNetwork()); action.GetAfter() != nil && c.state.Networks[owner] != nil && !c.pace(owner).Allow() {
+	if owner := parseKey(action.GetNetwork()); action.GetAfter() != nil && c.state.Networks[owner] != nil && !c.limiterFor(owner).Allow() {
 		time.AfterFunc(repairInterval, func() { c.Queue.Submit(c, key, reconcile.Background) })
 		return nil
 	}
@@ -83,11 +83,11 @@ func (c *Controller) Take(key string) *pb.Action {
 	return &pb.Action{Kind: &pb.Action_Attachment{Attachment: action}}
 }
 
-func (c *Controller) pace(owner network.Key) *rate.Limiter {
-	if c.paces[owner] == nil {
-		c.paces[owner] = rate.NewLimiter(rate.Every(repairInterval), repairBurst)
+func (c *Controller) limiterFor(owner network.Key) *rate.Limiter {
+	if c.limiters[owner] == nil {
+		c.limiters[owner] = rate.NewLimiter(rate.Every(repairInterval), repairBurst)
 	}
-	return c.paces[owner]
+	return c.limiters[owner]
 }
 
 // Done implements reconcile.Source.
@@ -105,6 +105,6 @@ func (c *Controller) Done(key string, result *pb.ApplyResponse) {
 	} else if result.GetOutcome() == pb.Outcome_OUTCOME_APPLIED && result.GetResourceVersion() != action.GetBefore().GetResourceVersion() {
 		slog.Info(verb+"d an attachment", "attachment", key, "network", action.GetNetwork(), "reason", action.GetReason())
 	}
-	c.review(at)
-	c.touch(parseKey(action.GetNetwork()))
+	c.enqueue(at)
+	c.touchStatus(parseKey(action.GetNetwork()))
 }

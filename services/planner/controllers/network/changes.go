@@ -34,14 +34,14 @@ func (c *Controller) setNetwork(key network.Key, n *network.Network) {
 		}
 	case replaced || n.Generation != old.Generation:
 		// What failed under the old spec must neither delay the new one nor be reported against it.
-		delete(c.paces, key)
-		c.startOver(old.Target())
-		c.review(old.Target())
+		delete(c.limiters, key)
+		c.resetBackoff(old.Target())
+		c.enqueue(old.Target())
 	}
 	if old != nil && !replaced {
 		c.recordTransition(old, n)
 	}
-	c.reviewNetwork(key)
+	c.enqueueNetwork(key)
 }
 
 // setAttachment takes a new version of an attachment, or nil for its deletion.
@@ -60,17 +60,17 @@ func (c *Controller) setAttachment(at network.Key, attachment *pb.Attachment) {
 	if last := c.attempts[at]; last != nil {
 		last.write.Observe(attachment.GetResourceVersion())
 	}
-	c.review(at)
-	if holder, ours := ownership.RecordedNetwork(attachment.GetRecord(), at); ours {
-		if c.recorded[holder] == nil {
-			c.recorded[holder] = sets.New[network.Key]()
+	c.enqueue(at)
+	if owner, ours := ownership.RecordedNetwork(attachment.GetRecord(), at); ours {
+		if c.recorded[owner] == nil {
+			c.recorded[owner] = sets.New[network.Key]()
 		}
-		c.recorded[holder].Insert(at)
-		c.reviewNetwork(holder) // This may be the new attachment that a move was waiting for.
+		c.recorded[owner].Insert(at)
+		c.enqueueNetwork(owner) // This may be the new attachment that a move was waiting for.
 	}
 	if wasOurs {
 		c.trackOrphaning(former)
-		c.touch(former)
+		c.touchStatus(former)
 	}
 }
 
@@ -105,32 +105,32 @@ func (c *Controller) setNamespace(name string, exists, terminating bool) {
 	}
 	for _, n := range c.state.Networks {
 		if n.Target().Namespace == name {
-			c.review(n.Target())
+			c.enqueue(n.Target())
 		}
 	}
 }
 
-// reviewAll follows a listing, which may have missed both a write of ours and its undoing.
-func (c *Controller) reviewAll() {
+// enqueueAll follows a listing, which may have missed both a write of ours and its undoing.
+func (c *Controller) enqueueAll() {
 	for at, last := range c.attempts {
 		last.write.Relisted()
-		c.review(at)
+		c.enqueue(at)
 	}
 	for key := range c.state.Networks {
-		c.reviewNetwork(key)
+		c.enqueueNetwork(key)
 	}
 	for at := range c.state.Attachments {
-		c.review(at)
+		c.enqueue(at)
 	}
 }
 
-// reviewNetwork decides again on all that a network, present or deleted, has or wants.
-func (c *Controller) reviewNetwork(key network.Key) {
+// enqueueNetwork decides again on all that a network, present or deleted, has or wants.
+func (c *Controller) enqueueNetwork(key network.Key) {
 	if n := c.state.Networks[key]; n != nil {
-		c.review(n.Target())
+		c.enqueue(n.Target())
 	}
 	for at := range c.recorded[key] {
-		c.review(at)
+		c.enqueue(at)
 	}
-	c.touch(key)
+	c.touchStatus(key)
 }

@@ -34,8 +34,8 @@ type Controller struct {
 	// recorded lists, for each network, the attachments whose record names it.
 	recorded map[network.Key]sets.Set[network.Key]
 	attempts map[network.Key]*attempt
-	// paces limit how often each network writes its attachment under one spec.
-	paces map[network.Key]*rate.Limiter
+	// limiters limit how often each network writes its attachment under one spec.
+	limiters map[network.Key]*rate.Limiter
 }
 
 // New returns a Controller. It makes no request.
@@ -51,7 +51,7 @@ func New(env reconcile.Env) *Controller {
 		},
 		recorded: map[network.Key]sets.Set[network.Key]{},
 		attempts: map[network.Key]*attempt{},
-		paces:    map[network.Key]*rate.Limiter{},
+		limiters: map[network.Key]*rate.Limiter{},
 	}
 	c.statuses = reconcile.NewStatusWriter(env.Queue, c.report)
 	env.Metrics.MustRegister(prometheus.CollectorFunc(c.collect))

@@ -2,9 +2,7 @@ package network
 
 import (
 	"fmt"
-	"log/slog"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,8 +12,8 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// touch says that a network's status may have changed. The caller holds the lock.
-func (c *Controller) touch(key network.Key) {
+// touchStatus says that a network's status may have changed. The caller holds the lock.
+func (c *Controller) touchStatus(key network.Key) {
 	if c.listings.answered() && c.state.Networks[key] != nil {
 		c.statuses.Touch(key.String())
 	}
@@ -48,7 +46,7 @@ func (c *Controller) report(key string) (reconcile.StatusReport[v1alpha1.DeviceN
 	default:
 		degraded.True = true
 	}
-	if old, found := c.leftBehind(n); found {
+	if old, found := c.staleAttachment(n); found {
 		if failure := c.attempts[old].failure(); failure != "" && !degraded.True {
 			degraded = reconcile.Condition{True: true, Reason: string(network.WriteFailed), Message: failure}
 		} else if !ready.True {
@@ -66,8 +64,8 @@ func (c *Controller) report(key string) (reconcile.StatusReport[v1alpha1.DeviceN
 	return reconcile.StatusReport[v1alpha1.DeviceNetworkStatus]{Policy: reconcile.PolicyRef(v1alpha1.KindDeviceNetwork, n), Live: n.Status, Wanted: wanted}, verdict.Reason != network.Pending
 }
 
-// leftBehind returns an attachment that a network still has where it no longer wants one. Of several it is always the same.
-func (c *Controller) leftBehind(n *network.Network) (old network.Key, found bool) {
+// staleAttachment returns an attachment that a network still has where it no longer wants one. Of several it is always the same.
+func (c *Controller) staleAttachment(n *network.Network) (old network.Key, found bool) {
 	for at := range c.recorded[n.Key()] {
 		if at != n.Target() && (!found || at.Namespace < old.Namespace) {
 			old, found = at, true
@@ -76,43 +74,10 @@ func (c *Controller) leftBehind(n *network.Network) (old network.Key, found bool
 	return old, found
 }
 
-// recordTransition records an Event for a transition once it shows in the status, so that there is one however many writes it took.
-func (c *Controller) recordTransition(old, n *network.Network) {
-	was, now := leadingCondition(old), leadingCondition(n)
-	if now == nil || was != nil && was.Reason == now.Reason {
-		return
-	}
-	slog.Info("a network's state changed", "network", n.Key().String(), "reason", now.Reason, "message", now.Message)
-	record := c.Events.Warning
-	if reason := network.Reason(now.Reason); reason == network.Ready || reason == network.DryRun {
-		record = c.Events.Normal
-	}
-	record(reconcile.PolicyRef(v1alpha1.KindDeviceNetwork, n), now.Reason, now.Message)
-}
-
 // leadingCondition is Degraded where that is true, and otherwise Ready.
 func leadingCondition(n *network.Network) *metav1.Condition {
 	if meta.IsStatusConditionTrue(n.Status.Conditions, v1alpha1.ConditionDegraded) {
 		return meta.FindStatusCondition(n.Status.Conditions, v1alpha1.ConditionDegraded)
 	}
 	return meta.FindStatusCondition(n.Status.Conditions, v1alpha1.ConditionReady)
-}
-
-var networksMetric = prometheus.NewDesc("nodemuster_networks", "DeviceNetworks, by the reason that their status gives.", []string{"reason"}, nil)
-
-// collect counts from the statuses, because only the leader knows of a failed write.
-func (c *Controller) collect(metrics chan<- prometheus.Metric) {
-	counts := map[string]int{string(network.Ready): 0}
-	c.mu.Lock()
-	for _, n := range c.state.Networks {
-		reason := string(network.Pending)
-		if condition := leadingCondition(n); condition != nil {
-			reason = condition.Reason
-		}
-		counts[reason]++
-	}
-	c.mu.Unlock()
-	for reason, count := range counts {
-		metrics <- prometheus.MustNewConstMetric(networksMetric, prometheus.GaugeValue, float64(count), reason)
-	}
 }

@@ -128,7 +128,7 @@ func (c *Controller) listed(collection *cache.State, state cache.State) {
 	}
 	*collection, c.listings.attachmentsPaused = state, c.listings.attachmentsPaused && !resumed
 	c.state.Unusable = c.listings.unusable()
-	c.reviewAll()
+	c.enqueueAll()
 }
 
 func parseKey(key string) network.Key {

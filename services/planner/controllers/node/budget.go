@@ -17,17 +17,17 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/cache"
 )
 
-// closings names the slots under a gate's maxUnavailable.
-func closings(rule *node.Rule) budget.Key { return budget.Key{Class: budget.Closing, Rule: rule.ID} }
+// budgetKey names the slots under a gate's maxUnavailable.
+func budgetKey(rule *node.Rule) budget.Key { return budget.Key{Class: budget.Closing, Rule: rule.ID} }
 
 // setLimit tells the budget a gate's maxUnavailable, which may be a share of the nodes that it selects.
 func (c *Controller) setLimit(t *ruleTotals) {
 	switch {
 	case !t.rule.HasMaxUnavailable():
 	case t.complete:
-		c.Budget.SetLimit(closings(t.rule), t.rule.MaxUnavailable(t.Selected))
+		c.Budget.SetLimit(budgetKey(t.rule), t.rule.MaxUnavailable(t.Selected))
 	default:
-		c.Budget.SetLimit(closings(t.rule), budget.Unknown)
+		c.Budget.SetLimit(budgetKey(t.rule), budget.Unknown)
 	}
 }
 
@@ -38,13 +38,13 @@ func (n *nodeState) usage(decision *node.Decision, sending bool) budget.Usage {
 	backingOff := n.write.Failure() != nil && !n.write.Pending()
 	for _, verdict := range decision.Verdicts {
 		if verdict.Gate.Disrupted {
-			usage.Confirmed = append(usage.Confirmed, closings(verdict.Rule))
+			usage.Confirmed = append(usage.Confirmed, budgetKey(verdict.Rule))
 		}
 		if verdict.Gate.WillDisrupt && !verdict.Rule.DryRun && !backingOff {
-			usage.Wanted = append(usage.Wanted, closings(verdict.Rule))
+			usage.Wanted = append(usage.Wanted, budgetKey(verdict.Rule))
 		}
 		if verdict.Gate.Held {
-			usage.Waiting = append(usage.Waiting, closings(verdict.Rule))
+			usage.Waiting = append(usage.Waiting, budgetKey(verdict.Rule))
 		}
 	}
 	return usage

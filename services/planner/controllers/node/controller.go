@@ -36,7 +36,7 @@ type Controller struct {
 	hooks Hooks
 	// work has the names of the nodes to decide on again, and sweep asks for all of them to be.
 	work    workqueue.TypedDelayingInterface[string]
-	sweep   chan struct{}
+	resync  chan struct{}
 	latency prometheus.Histogram
 
 	// mu guards what follows, and each nodeState. It is never held while an expression runs.
@@ -45,8 +45,8 @@ type Controller struct {
 	// rules is nil, and listed false, until the first listings. Nothing is decided before both.
 	rules  *node.Rules
 	listed bool
-	// swept is set once every node has been decided on.
-	swept  bool
+	// synced is set once every node has been decided on.
+	synced bool
 	totals map[*node.Rule]*ruleTotals
 }
 
@@ -74,7 +74,7 @@ type nodeState struct {
 
 // New returns an empty Controller. Run must be called.
 func New(env reconcile.Env, hooks Hooks) *Controller {
-	c := &Controller{env: env, hooks: hooks, work: workqueue.NewTypedDelayingQueue[string](), sweep: make(chan struct{}, 1), nodes: map[string]*nodeState{}}
+	c := &Controller{env: env, hooks: hooks, work: workqueue.NewTypedDelayingQueue[string](), resync: make(chan struct{}, 1), nodes: map[string]*nodeState{}}
 	c.Inventory, c.Budget = inventory.New(c.reported), budget.New(c.work.Add)
 	c.registerMetrics()
 	return c
@@ -84,7 +84,7 @@ func New(env reconcile.Env, hooks Hooks) *Controller {
 func (c *Controller) Run(ctx context.Context) {
 	var background sync.WaitGroup
 	defer background.Wait()
-	background.Go(func() { c.runSweeps(ctx) })
+	background.Go(func() { c.runResyncs(ctx) })
 	background.Go(func() { c.Inventory.Run(ctx) })
 	context.AfterFunc(ctx, c.work.ShutDown)
 	for {
@@ -103,7 +103,7 @@ func (c *Controller) SetRules(rules *node.Rules) {
 	defer c.mu.Unlock()
 	for rule := range c.totals {
 		if next := rules.Get(rule.ID); next == nil || !next.HasMaxUnavailable() {
-			c.Budget.SetLimit(closings(rule), budget.Unlimited)
+			c.Budget.SetLimit(budgetKey(rule), budget.Unlimited)
 		}
 	}
 	totals := make(map[*node.Rule]*ruleTotals, len(rules.All()))
@@ -114,14 +114,14 @@ func (c *Controller) SetRules(rules *node.Rules) {
 		}
 	}
 	c.rules, c.totals = rules, totals
-	c.askForSweep()
+	c.requestResync()
 }
 
 // Synced reports whether the nodes and rules are listed, and every node has been decided on.
 func (c *Controller) Synced() bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.swept
+	return c.synced
 }
 
 // stateOf returns nil if there is no such Node.

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"fmt"
 	"slices"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -32,29 +31,4 @@ func (c *Controller) recordGateEvents(earlier, next *node.Node) {
 			c.env.Events.Normal(ref, "GateOpened", id+" no longer closes the node")
 		}
 	}
-}
-
-// describe lists an action's changes for the log. Annotations' values are left out for their length.
-func describe(action *pb.NodeAction) []string {
-	var changes []string
-	for _, step := range action.GetSteps() {
-		for _, change := range step.GetChanges() {
-			key := ownership.Key{Field: change.GetField(), Name: change.GetKey()}
-			switch {
-			case change.GetRule() == "":
-			case change.To == nil:
-				changes = append(changes, fmt.Sprintf("-%s (%s: %s)", key, change.GetRule(), change.GetReason()))
-			case key.Field == pb.Field_FIELD_TAINT:
-				changes = append(changes, fmt.Sprintf("+%s (%s: %s)", key, change.GetRule(), change.GetReason()))
-			case key.Field == pb.Field_FIELD_ANNOTATION:
-				changes = append(changes, fmt.Sprintf("+%s (%s)", key, change.GetRule()))
-			default:
-				changes = append(changes, fmt.Sprintf("+%s=%s (%s)", key, change.GetTo(), change.GetRule()))
-			}
-		}
-	}
-	if changes == nil {
-		return []string{"the ownership record"}
-	}
-	return changes
 }

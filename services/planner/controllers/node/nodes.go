@@ -71,7 +71,7 @@ func (c *Controller) NodesListed() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.listed = true
-	c.askForSweep()
+	c.requestResync()
 }
 
 // reported is the inventory's hook.
@@ -85,8 +85,8 @@ func (c *Controller) reported(name string, m *machine.Machine) {
 }
 
 // raiseBaseline runs on every report, so that a device counts even if it is lost again before the baseline is written.
-func (n *nodeState) raiseBaseline(m *machine.Machine, heard time.Time) {
-	if facts := (node.Facts{Node: n.facts.Node, Machine: m, ReportedAt: heard}); facts.WhyUnknown(time.Now()) == "" {
+func (n *nodeState) raiseBaseline(m *machine.Machine, reportedAt time.Time) {
+	if facts := (node.Facts{Node: n.facts.Node, Machine: m, ReportedAt: reportedAt}); facts.WhyUnknown(time.Now()) == "" {
 		n.facts.ObservedBaseline = n.facts.ObservedBaseline.Max(m.Tracked)
 	}
 }

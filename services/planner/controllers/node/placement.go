@@ -45,23 +45,23 @@ func (w *RuleWatcher) eachNode(yield func(*pb.Node) bool) {
 // shutsOut reports whether a pod would have nowhere to start if this gate and every enforcing gate closed all
 // the nodes that they select. A gate that leaves the pod a node, such as one for GPU nodes alone, does not count.
 func shutsOut(gate *node.Rule, rules []*node.Rule, pod *corev1.Pod, nodes iter.Seq[*pb.Node]) bool {
-	repels := func(taint corev1.Taint) bool {
+	notTolerated := func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
 			!scheduling.TolerationsTolerateTaint(klog.Background(), pod.Spec.Tolerations, &taint, false)
 	}
-	if taint, isGate := gate.Taint(); !isGate || !repels(taint) {
+	if taint, isGate := gate.Taint(); !isGate || !notTolerated(taint) {
 		return false
 	}
-	var repelling []*node.Rule
+	var blocking []*node.Rule
 	var gateTaints []corev1.Taint
 	for _, rule := range rules {
-		if taint, isGate := rule.Taint(); isGate && repels(taint) && (!rule.DryRun || rule.ID == gate.ID) {
-			repelling, gateTaints = append(repelling, rule), append(gateTaints, taint)
+		if taint, isGate := rule.Taint(); isGate && notTolerated(taint) && (!rule.DryRun || rule.ID == gate.ID) {
+			blocking, gateTaints = append(blocking, rule), append(gateTaints, taint)
 		}
 	}
 	// Kubernetes' own taints, as on a node that is not ready or is cordoned, come and go. Any other reserves the node.
 	reserves := func(taint corev1.Taint) bool {
-		return repels(taint) && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") && !slices.ContainsFunc(gateTaints, func(ours corev1.Taint) bool {
+		return notTolerated(taint) && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") && !slices.ContainsFunc(gateTaints, func(ours corev1.Taint) bool {
 			return ours.MatchTaint(&taint)
 		})
 	}
@@ -73,7 +73,7 @@ func shutsOut(gate *node.Rule, rules []*node.Rule, pod *corev1.Pod, nodes iter.S
 		if !fits || slices.ContainsFunc(kube.TaintsFromProto(candidate.GetTaints()), reserves) {
 			continue
 		}
-		if !slices.ContainsFunc(repelling, func(rule *node.Rule) bool { return rule.Selects(labels) }) {
+		if !slices.ContainsFunc(blocking, func(rule *node.Rule) bool { return rule.Selects(labels) }) {
 			return false
 		}
 		selectsOne = selectsOne || gate.Selects(labels)

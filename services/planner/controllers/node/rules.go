@@ -21,9 +21,9 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// linger is how long a deleted rule's keys wait for a successor, so that
+// deletionGracePeriod is how long a deleted rule's keys wait for a successor, so that
 // deleting a rule and then creating its replacement leaves no gap.
-const linger = 2 * time.Second
+const deletionGracePeriod = 2 * time.Second
 
 // RuleWatcher watches the policies that select nodes, hands them compiled to the Controller, and reports its totals back in their statuses.
 type RuleWatcher struct {
@@ -31,15 +31,15 @@ type RuleWatcher struct {
 	nodes    *Controller
 	allowed  ownership.AllowedDomains
 	statuses *reconcile.StatusWriter[v1alpha1.ReadinessRuleStatus]
-	// reconnected is when probes have had the time to find this planner.
-	reconnected time.Time
-	progress    *rate.Limiter
+	// probesDueAt is when probes have had the time to find this planner.
+	probesDueAt     time.Time
+	progressLimiter *rate.Limiter
 
 	// mu guards what follows. It is taken before the Controller's lock.
 	mu sync.Mutex
 	// saved and lingering are keyed by rule ID.
-	saved     map[string]*savedRule
-	lingering map[string]*time.Timer
+	saved           map[string]*savedRule
+	recentlyDeleted map[string]*time.Timer
 	// phases has an entry for each kind that the API server has answered about.
 	phases map[v1alpha1.Kind]cache.Phase
 	// pods has an entry for each component whose Deployment the API server has answered about: nil if there is none.
@@ -58,8 +58,8 @@ type savedRule struct {
 // NewRuleWatcher returns a RuleWatcher. Reconnecting is how long probes may take to find a planner that has just started.
 func NewRuleWatcher(nodes *Controller, allowed ownership.AllowedDomains, reconnecting time.Duration) *RuleWatcher {
 	w := &RuleWatcher{
-		env: nodes.env, nodes: nodes, allowed: allowed, reconnected: time.Now().Add(reconnecting), progress: rate.NewLimiter(progressPerSecond, progressPerSecond),
-		saved: map[string]*savedRule{}, lingering: map[string]*time.Timer{}, phases: map[v1alpha1.Kind]cache.Phase{}, pods: map[string]*corev1.Pod{},
+		env: nodes.env, nodes: nodes, allowed: allowed, probesDueAt: time.Now().Add(reconnecting), progressLimiter: rate.NewLimiter(progressPerSecond, progressPerSecond),
+		saved: map[string]*savedRule{}, recentlyDeleted: map[string]*time.Timer{}, phases: map[v1alpha1.Kind]cache.Phase{}, pods: map[string]*corev1.Pod{},
 	}
 	w.statuses = reconcile.NewStatusWriter(w.env.Queue, w.report)
 	return w
@@ -123,15 +123,15 @@ func (w *RuleWatcher) delete(id string) {
 	delete(w.saved, id)
 	w.statuses.Forget(id)
 	var timer *time.Timer
-	timer = time.AfterFunc(linger, func() {
+	timer = time.AfterFunc(deletionGracePeriod, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.lingering[id] == timer {
-			delete(w.lingering, id)
+		if w.recentlyDeleted[id] == timer {
+			delete(w.recentlyDeleted, id)
 			w.publish()
 		}
 	})
-	w.lingering[id] = timer
+	w.recentlyDeleted[id] = timer
 	w.publish()
 }
 
@@ -155,7 +155,7 @@ func (w *RuleWatcher) publish() {
 	if len(w.phases) < len(node.Kinds()) {
 		return
 	}
-	options := node.Options{Allowed: w.allowed, RecentlyDeleted: slices.Collect(maps.Keys(w.lingering))}
+	options := node.Options{Allowed: w.allowed, RecentlyDeleted: slices.Collect(maps.Keys(w.recentlyDeleted))}
 	for kind, phase := range w.phases {
 		if phase != cache.Synced {
 			options.UnlistedKinds = append(options.UnlistedKinds, kind)

@@ -30,7 +30,7 @@ func (w *RuleWatcher) report(id string) (report reconcile.StatusReport[v1alpha1.
 	live, wanted := saved.Status, statusOf(saved.Rule, saved.Meta.Generation, saved.Status.Status, totals, w.placementWarning(saved.Rule))
 	if live.ObservedGeneration == wanted.ObservedGeneration {
 		rollingOut := !saved.Rule.DryRun && wanted.Nodes.Pending > 0 && wanted.Nodes != live.Nodes
-		if w.showsOnlyARestart(saved.Rule, live, wanted) || rollingOut && !w.progress.Allow() {
+		if w.showsOnlyARestart(saved.Rule, live, wanted) || rollingOut && !w.progressLimiter.Allow() {
 			w.statuses.TouchLater(id)
 			return report, false
 		}
@@ -41,7 +41,7 @@ func (w *RuleWatcher) report(id string) (report reconcile.StatusReport[v1alpha1.
 // showsOnlyARestart reports whether a status differs by what this planner has yet to learn again:
 // every node is unknown until its probe is back, and a held one waits out failAfter once more.
 func (w *RuleWatcher) showsOnlyARestart(rule *node.Rule, live, wanted v1alpha1.ReadinessRuleStatus) bool {
-	since := time.Since(w.reconnected)
+	since := time.Since(w.probesDueAt)
 	if wanted.Nodes.Unknown > live.Nodes.Unknown {
 		return since < 0
 	}

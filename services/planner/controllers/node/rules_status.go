@@ -30,7 +30,7 @@ func statusOf(rule *node.Rule, generation int64, live v1alpha1.Status, totals To
 	if rule.IsGate() {
 		next.ClosedNodes = new(count(totals.Closed))
 		if rule.DryRun && rule.Err == nil {
-			next.DryRunResults = preview(rule, totals.Counts)
+			next.DryRunResults = dryRunResults(rule, totals.Counts)
 		}
 	}
 	next.Status = reconcile.NextStatus(live, generation, ready(rule), degraded(rule, next.NodeRuleStatus, placementWarning))
@@ -66,23 +66,23 @@ func degraded(rule *node.Rule, next v1alpha1.NodeRuleStatus, placementWarning st
 		next.Nodes.Failed, next.Nodes.Held, next.Nodes.Selected, first.Node, first.Message)}
 }
 
-// preview applies the budget to the totals, which gives what admitting the nodes one by one would.
-func preview(rule *node.Rule, counts Counts) *v1alpha1.DryRunResults {
+// dryRunResults applies the budget to the totals, which gives what admitting the nodes one by one would.
+func dryRunResults(rule *node.Rule, counts Counts) *v1alpha1.DryRunResults {
 	held := max(0, counts.WillDisrupt-max(0, rule.MaxUnavailable(counts.Selected)-counts.Disrupted))
 	results := &v1alpha1.DryRunResults{
 		AffectedNodes: count(counts.Selected), TaintsToAdd: count(counts.AddsTaint - held),
 		TaintsToRemove: count(counts.RemovesTaint), RiskyOperations: count(counts.LacksCondition),
 	}
 	var parts []string
-	say := func(nodes int, format string) {
+	addPart := func(nodes int, format string) {
 		if nodes > 0 {
 			parts = append(parts, fmt.Sprintf(format, nodes))
 		}
 	}
-	say(counts.AddsTaint-held, "would add the taint to %d node(s)")
-	say(counts.RemovesTaint, "would remove the taint from %d node(s)")
-	say(held, "maxUnavailable would hold %d node(s) open")
-	say(counts.LacksCondition, "%d node(s) lack a condition")
+	addPart(counts.AddsTaint-held, "would add the taint to %d node(s)")
+	addPart(counts.RemovesTaint, "would remove the taint from %d node(s)")
+	addPart(held, "maxUnavailable would hold %d node(s) open")
+	addPart(counts.LacksCondition, "%d node(s) lack a condition")
 	results.Summary = cmp.Or(strings.Join(parts, "; "), "No changes needed")
 	return results
 }

@@ -119,7 +119,7 @@ func (c *Controller) Totals(rule *node.Rule) (Totals, bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	t := c.totals[rule]
-	if t == nil || !t.complete || c.Budget.Admitting(closings(rule)) {
+	if t == nil || !t.complete || c.Budget.Admitting(budgetKey(rule)) {
 		return Totals{}, false
 	}
 	totals, byNode := Totals{Counts: t.Counts}, func(a, b v1alpha1.Failure) int { return strings.Compare(a.Node, b.Node) }

@@ -81,7 +81,7 @@ func (c *Controller) Explain(name string) (view View, decision *node.Decision) {
 	if view.Node == nil {
 		return view, nil
 	}
-	decision = node.Admit(view.Facts, c.Rules(), time.Now(), func(rule *node.Rule) bool { return c.Budget.HasSlot(closings(rule), name) })
+	decision = node.Admit(view.Facts, c.Rules(), time.Now(), func(rule *node.Rule) bool { return c.Budget.HasSlot(budgetKey(rule), name) })
 	for i, verdict := range decision.Verdicts {
 		decision.Verdicts[i] = withFailure(verdict, view.Failure)
 	}

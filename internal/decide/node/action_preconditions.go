@@ -8,8 +8,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// reliedOn lists what, besides the changed keys, would have led to another decision had it been different.
-func (d *Decision) reliedOn() []*pb.Fact {
+// preconditions lists what, besides the changed keys, would have led to another decision had it been different.
+func (d *Decision) preconditions() []*pb.Fact {
 	facts := []*pb.Fact{{Field: pb.Field_FIELD_BOOT_ID, Value: new(d.node.GetSystem().GetBootId())}}
 	add := func(field pb.Field, name string) {
 		facts = append(facts, &pb.Fact{Field: field, Key: name, Value: d.valueOf(ownership.Key{Field: field, Name: name})})

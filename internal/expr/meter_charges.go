@@ -12,41 +12,41 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// payments says which parts of an expression the meter sees, by id. A usual one has none.
-type payments map[int64]payment
+// charges says which parts of an expression the meter sees, by id. A usual one has none.
+type charges map[int64]chargeFunc
 
-func paymentsOf(checked *ast.AST, result Result) payments {
-	p := payments{}
+func chargesFor(checked *ast.AST, result Result) charges {
+	c := charges{}
 	ast.PreOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		switch e.Kind() {
 		case ast.CallKind:
-			p.addCall(checked, e.ID(), e.AsCall())
+			c.addCall(checked, e.ID(), e.AsCall())
 		case ast.StructKind:
 			for _, field := range e.AsStruct().Fields() {
-				p.addWeighed(checked, field.AsStructField().Value())
+				c.addSizeCharges(checked, field.AsStructField().Value())
 			}
 		default:
 		}
 	}))
 	if result == JSON {
-		p.addWeighed(checked, checked.Expr())
+		c.addSizeCharges(checked, checked.Expr())
 	}
-	return p
+	return c
 }
 
-func (p payments) decorate(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
-	pay := p[step.ID()]
-	if pay == nil {
+func (c charges) decorate(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+	charge := c[step.ID()]
+	if charge == nil {
 		return step, nil
 	}
 	if attribute, ok := step.(interpreter.InterpretableAttribute); ok {
-		return paidAttribute{attribute, pay}, nil
+		return meteredAttribute{attribute, charge}, nil
 	}
-	return paidStep{step, pay}, nil
+	return meteredStep{step, charge}, nil
 }
 
 // addCall takes a function that it does not name to read each operand once.
-func (p payments) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
+func (c charges) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 	operands := call.Args()
 	if call.IsMemberFunction() {
 		operands = append([]ast.Expr{call.Target()}, operands...)
@@ -61,7 +61,7 @@ func (p payments) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 	}
 	if slices.Contains(listFunctions, call.FunctionName()) && isReported(operands[0]) {
 		for _, e := range operands {
-			p[e.ID()] = func(m *meter, list ref.Val) { m.spend(valueBytes * lengthOf(list)) }
+			c[e.ID()] = func(m *meter, list ref.Val) { m.add(valueBytes * lengthOf(list)) }
 		}
 		return
 	}
@@ -82,16 +82,16 @@ func (p payments) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 			return
 		}
 	case "distinct":
-		p[operands[0].ID()] = func(m *meter, list ref.Val) { m.spend(m.weigh(list) * lengthOf(list)) }
+		c[operands[0].ID()] = func(m *meter, list ref.Val) { m.add(m.chargeSize(list) * lengthOf(list)) }
 		return
 	case "replace", "join", "indexOf", "lastIndexOf", "sets.contains", "sets.equivalent", "sets.intersects":
-		p.addProduct(id, operands, (*meter).weigh)
+		c.addProduct(id, operands, (*meter).chargeSize)
 		return
 	case "matches":
-		p.addProduct(id, operands, weighPattern)
+		c.addProduct(id, operands, chargePattern)
 		return
 	}
-	p.addWeighed(checked, operands...)
+	c.addSizeCharges(checked, operands...)
 }
 
 // listFunctions make a list of devices without reading them.
@@ -104,32 +104,32 @@ func buildsMessages(checked *ast.AST) bool {
 // accumulator is the list that map and filter build.
 const accumulator = "@result"
 
-// addWeighed leaves constants alone, as CEL makes a set of a list only where it sees one.
-func (p payments) addWeighed(checked *ast.AST, operands ...ast.Expr) {
+// addSizeCharges leaves constants alone, as CEL makes a set of a list only where it sees one.
+func (c charges) addSizeCharges(checked *ast.AST, operands ...ast.Expr) {
 	for _, e := range operands {
 		switch checked.GetType(e.ID()).Kind() {
 		case types.BoolKind, types.IntKind, types.UintKind, types.DoubleKind:
 		default:
 			if !isConstant(e) {
-				p[e.ID()] = func(m *meter, value ref.Val) { m.weigh(value) }
+				c[e.ID()] = func(m *meter, value ref.Val) { m.chargeSize(value) }
 			}
 		}
 	}
 }
 
 // addProduct is for a function that may go through its other operands once for each part of the first.
-func (p payments) addProduct(call int64, operands []ast.Expr, weigh func(*meter, ref.Val) int) {
+func (c charges) addProduct(call int64, operands []ast.Expr, chargeSize func(*meter, ref.Val) int) {
 	literals := 0
 	for _, other := range operands[1:] {
 		if isLiteral(other) {
-			literals += max(0, weigh(&meter{}, other.AsLiteral())-valueBytes)
+			literals += max(0, chargeSize(&meter{}, other.AsLiteral())-valueBytes)
 		} else {
-			p[other.ID()] = func(m *meter, value ref.Val) { m.spend(weigh(m, value) * m.lengths[call]) }
+			c[other.ID()] = func(m *meter, value ref.Val) { m.add(chargeSize(m, value) * m.lengths[call]) }
 		}
 	}
-	p[operands[0].ID()] = func(m *meter, value ref.Val) {
-		m.weigh(value)
-		m.spend(lengthOf(value) * literals)
+	c[operands[0].ID()] = func(m *meter, value ref.Val) {
+		m.chargeSize(value)
+		m.add(lengthOf(value) * literals)
 		if m.lengths == nil {
 			m.lengths = map[int64]int{}
 		}
@@ -137,10 +137,10 @@ func (p payments) addProduct(call int64, operands []ast.Expr, weigh func(*meter,
 	}
 }
 
-// weighPattern counts the steps of a regular expression, which a{1000} has many of.
-func weighPattern(m *meter, pattern ref.Val) int {
+// chargePattern counts the steps of a regular expression, which a{1000} has many of.
+func chargePattern(m *meter, pattern ref.Val) int {
 	text, _ := pattern.(types.String)
-	bytes := m.weigh(pattern)
+	bytes := m.chargeSize(pattern)
 	steps, _ := types.RegexProgramSize(string(text)) // The call reports a bad one.
 	return bytes + steps
 }

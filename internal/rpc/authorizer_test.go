@@ -163,7 +163,7 @@ func TestLongStreamsAreCheckedAgain(t *testing.T) {
 }
 
 func TestEveryMethodBeyondLoopbackNeedsAPermission(t *testing.T) {
-	var checked int
+	var authenticatedCaller int
 	protoregistry.GlobalFiles.RangeFilesByPackage("nodemuster.v1", func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Services().Len() {
 			service := file.Services().Get(i)
@@ -172,10 +172,10 @@ func TestEveryMethodBeyondLoopbackNeedsAPermission(t *testing.T) {
 				access, _ := rpc.AccessTo(method)
 				assert.False(t, access.Public, method)
 				assert.Equal(t, service.Name() == "ProbeService", access.Permission == rpc.Permission{}, method)
-				checked++
+				authenticatedCaller++
 			}
 		}
 		return true
 	})
-	assert.GreaterOrEqual(t, checked, 4)
+	assert.GreaterOrEqual(t, authenticatedCaller, 4)
 }

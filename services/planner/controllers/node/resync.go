@@ -7,34 +7,34 @@ import (
 	"time"
 )
 
-// sweepDelay lets the rules of one `kubectl apply` arrive together, so that a node gets one patch for all.
-const sweepDelay = 50 * time.Millisecond
+// resyncDelay lets the rules of one `kubectl apply` arrive together, so that a node gets one patch for all.
+const resyncDelay = 50 * time.Millisecond
 
-func (c *Controller) askForSweep() {
+func (c *Controller) requestResync() {
 	if c.listed && c.rules != nil {
 		select {
-		case c.sweep <- struct{}{}:
+		case c.resync <- struct{}{}:
 		default:
 		}
 	}
 }
 
-func (c *Controller) runSweeps(ctx context.Context) {
+func (c *Controller) runResyncs(ctx context.Context) {
 	for {
 		select {
-		case <-c.sweep:
+		case <-c.resync:
 		case <-ctx.Done():
 			return
 		}
 		if c.Synced() {
-			time.Sleep(sweepDelay)
+			time.Sleep(resyncDelay)
 		}
-		c.sweepAll(ctx)
+		c.resyncAll(ctx)
 	}
 }
 
-// sweepAll decides on every node under new rules. It runs beside the work queue, so a node that fails meanwhile does not wait for the rest.
-func (c *Controller) sweepAll(ctx context.Context) {
+// resyncAll decides on every node under new rules. It runs beside the work queue, so a node that fails meanwhile does not wait for the rest.
+func (c *Controller) resyncAll(ctx context.Context) {
 	c.mu.RLock()
 	nodes, totals := slices.Collect(maps.Values(c.nodes)), c.totals
 	c.mu.RUnlock()
@@ -58,5 +58,5 @@ func (c *Controller) sweepAll(ctx context.Context) {
 			c.totalsChanged(t)
 		}
 	}
-	c.swept = true
+	c.synced = true
 }

@@ -1,0 +1,177 @@
+package node
+
+import (
+	"slices"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// maxAnnotationBytes leaves room for the record under the API server's 256 KiB,
+// past which it would refuse the whole patch, other rules' changes and all.
+const maxAnnotationBytes = 200 << 10
+
+// assignment is the rule that a key has gone to, and the value that it will have.
+type assignment struct {
+	rule    string
+	value   string
+	present bool
+}
+
+// resolver shares out the keys of some fields among claims, given oldest first.
+//
+//	the key is           and a rule wants it          and none does
+//	absent               it is set                    -
+//	ours                 it is set, by the oldest     it is removed, unless an undecided rule may want it
+//	someone else's       conflict, unless takeOver    it stays
+type resolver struct {
+	*Evaluation
+
+	proposals []*Proposal
+	fields    []pb.Field
+	// oldestRequest has the oldest enforcing rule that wants each key of someone else's.
+	oldestRequest map[ownership.Key]assignment
+}
+
+func (e *Evaluation) resolve(proposals []*Proposal, fields ...pb.Field) {
+	r := resolver{e, proposals, fields, map[ownership.Key]assignment{}}
+	for _, p := range proposals {
+		if !p.undecided {
+			r.assignWants(p)
+		}
+		if p.undecided || p.Rule.DryRun {
+			r.retainEntry(p)
+		}
+	}
+	for key, owner := range e.owners {
+		if _, held := e.assigned[key]; !held && r.covers(key) {
+			r.removeUnwanted(key, owner)
+		}
+	}
+}
+
+func (r resolver) covers(key ownership.Key) bool { return slices.Contains(r.fields, key.Field) }
+
+// assignWants gives a claim what it may have or, in a dry run, notes whether that would change anything.
+func (r resolver) assignWants(p *Proposal) {
+	for _, w := range p.wants {
+		if _, noted := r.oldestRequest[w.key]; !noted && !p.Rule.DryRun && r.isForeign(w.key) {
+			r.oldestRequest[w.key] = assignment{rule: p.Rule.ID, value: w.value}
+		}
+	}
+	if p.allOrNothing && !r.canAssignAll(p) {
+		return
+	}
+	if p.clearsTaint && !p.Rule.DryRun {
+		r.owners[p.Rule.keys[0]] = p.Rule.ID
+	}
+	for _, w := range p.wants {
+		if !r.covers(w.key) {
+			continue
+		}
+		granted, conflict := r.canAssign(p, w)
+		live, present := w.key.ValueOn(r.Node.Node)
+		switch {
+		case conflict != "":
+			p.escalate(Failed, ReasonConflict, conflict)
+			if _, taken := r.assigned[w.key]; !taken && !p.Rule.DryRun && r.owners[w.key] == p.Rule.ID {
+				r.retainKey(p, w.key, r.before.Rules[p.Rule.ID]) // The new value does not fit, so the old one stays.
+			}
+		case granted && !p.Rule.DryRun:
+			r.grant(p, w)
+		case granted && (!present || live != w.value):
+			p.markChanging()
+		}
+	}
+	if p.Rule.DryRun && slices.ContainsFunc(r.before.Rules[p.Rule.ID].Keys, func(key ownership.Key) bool { return !p.wantsKey(key) }) {
+		p.markChanging()
+	}
+}
+
+func (r resolver) grant(p *Proposal, w want) {
+	p.entry.Keys = append(p.entry.Keys, w.key)
+	if w.overridable {
+		p.entry.ValueDigests = withEntry(p.entry.ValueDigests, w.key, ownership.Digest(w.value))
+	}
+	if existing, shared := r.assigned[w.key]; shared && existing.present {
+		return
+	}
+	r.assigned[w.key] = assignment{rule: p.Rule.ID, value: w.value, present: true}
+	live, present := w.key.ValueOn(r.Node.Node)
+	if present && live == w.value {
+		return
+	}
+	if w.key.Field == pb.Field_FIELD_ANNOTATION {
+		r.annotationBytes += len(w.key.Name) + len(w.value) - len(live)
+	}
+	p.markChanging()
+	r.change(w.key, &w.value, p.Rule.ID, p.Message)
+}
+
+// retainEntry carries a rule's entry over, and leaves its keys as they are. Only an older rule can take one.
+func (r resolver) retainEntry(p *Proposal) {
+	before := r.before.Rules[p.Rule.ID]
+	p.entry.Pool, p.entry.Gate = before.Pool, before.Gate
+	for _, key := range before.Keys {
+		if _, taken := r.assigned[key]; r.covers(key) && (!taken || key.Field == pb.Field_FIELD_TAINT) {
+			r.retainKey(p, key, before)
+		}
+	}
+}
+
+// retainKey records a key as c's without touching it.
+func (r resolver) retainKey(p *Proposal, key ownership.Key, from ownership.Entry) {
+	p.entry.Keys = append(p.entry.Keys, key)
+	if digest, overridable := from.ValueDigests[key]; overridable {
+		p.entry.ValueDigests = withEntry(p.entry.ValueDigests, key, digest)
+	}
+	_, ours := r.owners[key]
+	if _, taken := r.assigned[key]; ours && !taken {
+		value, present := key.ValueOn(r.Node.Node)
+		r.assigned[key] = assignment{rule: p.Rule.ID, value: value, present: present}
+	}
+}
+
+// removeUnwanted removes a key that no rule wants, unless one that is undecided may turn out to.
+func (r resolver) removeUnwanted(key ownership.Key, owner string) {
+	if _, present := key.ValueOn(r.Node.Node); !present {
+		return
+	}
+	var last *Proposal
+	for _, p := range r.proposals {
+		if p.undecided && !p.Rule.DryRun && slices.Contains(p.Rule.keys, key) {
+			r.retainKey(p, key, r.before.Rules[owner])
+			if p.entry.Devices == nil && p.Rule.Kind == ownership.KindOf(owner) {
+				p.entry.Pool = r.before.Rules[owner].Pool
+			}
+			if key.Field == pb.Field_FIELD_TAINT {
+				p.entry.Gate = r.inheritedState(p.Rule)
+			}
+			return
+		}
+		if p.Rule.ID == owner {
+			last = p
+		}
+	}
+	// The executor would refuse the whole action over a key that is no longer allowed.
+	if CheckKey(key, r.rules.Allowed) != nil {
+		return
+	}
+	switch {
+	case last != nil:
+		last.markChanging()
+		r.change(key, nil, owner, last.Message)
+	case r.rules.Get(owner) != nil:
+		r.change(key, nil, owner, "the rule no longer selects the node")
+	default:
+		r.change(key, nil, owner, "the rule was deleted")
+	}
+}
+
+func (e *Evaluation) change(key ownership.Key, to *string, rule, reason string) {
+	change := &pb.Change{Field: key.Field, Key: key.Name, To: to, Rule: rule, Reason: reason}
+	if from, present := key.ValueOn(e.Node.Node); present {
+		change.From = &from
+	}
+	e.decision.Changes = append(e.decision.Changes, change)
+}

@@ -1,0 +1,83 @@
+package node
+
+import (
+	"fmt"
+	"slices"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+func (r resolver) isForeign(key ownership.Key) bool {
+	_, present := key.ValueOn(r.Node.Node)
+	_, ours := r.owners[key]
+	return present && !ours
+}
+
+// canAssignAll withdraws all of a claim's wants if one is denied. The rule keeps
+// what it has, unless part of that is what it lost: then the rest goes too.
+func (r resolver) canAssignAll(p *Proposal) bool {
+	for _, w := range p.wants {
+		if _, conflict := r.canAssign(p, w); conflict != "" {
+			p.State, p.Reason, p.Message = Failed, ReasonConflict, conflict
+			_, taken := r.assigned[w.key]
+			_, ours := r.owners[w.key]
+			lost := slices.Contains(r.before.Rules[p.Rule.ID].Keys, w.key) && (taken || !ours)
+			p.wants, p.undecided = nil, !lost
+			return false
+		}
+	}
+	return true
+}
+
+// canAssign reports whether a key goes to a claim. Where it does not, there is
+// no conflict if the key will have a value that the rule is content with.
+func (r resolver) canAssign(p *Proposal, w want) (granted bool, conflict string) {
+	if w.key.Field == pb.Field_FIELD_TAINT {
+		return true, "" // Gates share their taints, and adopt anyone's.
+	}
+	if other, taken := r.precedingRule(p, w.key); taken {
+		if other.value == w.value {
+			return false, ""
+		}
+		return false, fmt.Sprintf("%s belongs to the older %s", w.key, other.rule)
+	}
+	live, _ := w.key.ValueOn(r.Node.Node)
+	foreign := r.isForeign(w.key)
+	switch first, noted := r.oldestRequest[w.key]; {
+	case w.key.Field == pb.Field_FIELD_RESOURCE && slices.Contains(r.Node.GetPluginResources(), w.key.Name):
+		return false, fmt.Sprintf("%s belongs to a device plugin", w.key)
+	case foreign && w.overridable && (live != w.value || !p.Rule.takeOver):
+		return false, ""
+	case foreign && !p.Rule.takeOver && live == w.value && !p.allOrNothing:
+		return false, ""
+	case foreign && !p.Rule.takeOver:
+		return false, fmt.Sprintf("%s was set by someone else; remove it, or set takeOver", w.key)
+	case noted && first.value != w.value:
+		// Taken over, the key would show this value for a moment, and then pass to a rule that may not take it.
+		return false, fmt.Sprintf("%s was set by someone else, and the older %s wants another value", w.key, first.rule)
+	case w.key.Field == pb.Field_FIELD_ANNOTATION && len(w.value) > len(live) && r.annotationBytes+len(w.value)-len(live) > maxAnnotationBytes:
+		return false, fmt.Sprintf("%s would take the node's annotations past %d KiB", w.key, maxAnnotationBytes>>10)
+	default:
+		return true, ""
+	}
+}
+
+// precedingRule returns the rule that comes before c for a key. Creation times are whole
+// seconds, so of two rules made in the same one, the one that has the key is the older.
+func (r resolver) precedingRule(p *Proposal, key ownership.Key) (assignment, bool) {
+	if existing, taken := r.assigned[key]; taken {
+		return existing, true
+	}
+	owner := r.rules.Get(r.owners[key])
+	if owner == nil || owner == p.Rule || !owner.Created.Equal(p.Rule.Created) {
+		return assignment{}, false
+	}
+	for _, other := range r.proposals[slices.Index(r.proposals, p):] {
+		if other.Rule == owner && (other.undecided || owner.DryRun || other.wantsKey(key)) {
+			value, _ := key.ValueOn(r.Node.Node)
+			return assignment{rule: owner.ID, value: value}, true
+		}
+	}
+	return assignment{}, false
+}
