@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
@@ -89,4 +91,15 @@ func (o *ClientOptions) Dial(service Service, address string, extra ...grpc.Dial
 			grpc.WithPerRPCCredentials(bearer(o.Token)))
 	}
 	return grpc.NewClient("dns:///"+address, append(options, extra...)...)
+}
+
+// AwaitReady waits until a connection is established. It returns the context's error if that has ended.
+func AwaitReady(ctx context.Context, conn *grpc.ClientConn) error {
+	for state := conn.GetState(); state != connectivity.Ready; state = conn.GetState() {
+		conn.Connect()
+		if !conn.WaitForStateChange(ctx, state) {
+			break
+		}
+	}
+	return ctx.Err()
 }

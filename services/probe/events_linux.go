@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nodemuster/nodemuster/internal/wake"
 )
 
 // kernelUevents is the group of the kernel's own messages, as opposed to udev's.
@@ -19,7 +21,7 @@ const kernelUevents = 1
 // may change the inventory. That takes no privilege. Where it is forbidden
 // anyway, it logs so and stays silent.
 func KernelEvents(ctx context.Context) <-chan struct{} {
-	events := make(chan struct{}, 1)
+	events := wake.NewSignal()
 	for _, source := range []eventSource{
 		{"link", unix.NETLINK_ROUTE, unix.RTMGRP_LINK | unix.RTMGRP_IPV4_IFADDR | unix.RTMGRP_IPV6_IFADDR | unix.RTMGRP_IPV4_ROUTE | unix.RTMGRP_IPV6_ROUTE, isNetworkChange},
 		{"device", unix.NETLINK_KOBJECT_UEVENT, kernelUevents, isDeviceChange},
@@ -53,17 +55,14 @@ func (s eventSource) open() (*os.File, error) {
 	return os.NewFile(uintptr(fd), "netlink"), nil
 }
 
-func (s eventSource) forward(socket *os.File, events chan<- struct{}) {
+func (s eventSource) forward(socket *os.File, events wake.Signal) {
 	buffer := make([]byte, 8<<10)
 	for {
 		n, err := socket.Read(buffer)
 		switch {
 		// ENOBUFS means that events were dropped.
 		case errors.Is(err, unix.ENOBUFS), err == nil && s.matters(buffer[:n]):
-			select {
-			case events <- struct{}{}:
-			default: // A scan is due already.
-			}
+			events.Notify()
 		case errors.Is(err, os.ErrClosed):
 			return
 		case err != nil:

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+
+	"github.com/nodemuster/nodemuster/internal/wake"
 )
 
 const (
@@ -33,7 +35,7 @@ type Reporter struct {
 
 // Run reports until ctx ends, whatever goes wrong.
 func (r Reporter) Run(ctx context.Context) {
-	run := reporting{Reporter: r, names: map[string]resolution{}, streams: map[string]context.CancelFunc{}, failed: make(chan struct{}, 1)}
+	run := reporting{Reporter: r, names: map[string]resolution{}, streams: map[string]context.CancelFunc{}, failed: wake.NewSignal()}
 	defer run.running.Wait()
 	var lastFailure time.Time
 	for {
@@ -65,7 +67,7 @@ type reporting struct {
 	names   map[string]resolution
 	streams map[string]context.CancelFunc // by address
 	running sync.WaitGroup
-	failed  chan struct{}
+	failed  wake.Signal
 }
 
 type resolution struct {
@@ -128,7 +130,7 @@ func (r *reporting) syncStreams(ctx context.Context, addresses map[string]bool) 
 func (r *reporting) start(ctx context.Context, address string) {
 	fail := func(err error) {
 		slog.Warn("cannot report to the planner; will keep trying", "address", address, "error", err)
-		signal(r.failed)
+		r.failed.Notify()
 	}
 	conn, err := r.Dial(address)
 	if err != nil {
@@ -141,12 +143,4 @@ func (r *reporting) start(ctx context.Context, address string) {
 		defer conn.Close()
 		Stream{Conn: conn, NodeName: r.NodeName, Feed: r.Feed, Failed: fail}.Run(ctx)
 	})
-}
-
-// signal leaves a mark in a channel of capacity one.
-func signal(channel chan<- struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
-	}
 }

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/nodemuster/nodemuster/internal/wake"
 )
 
 // repairDelay lets an uninstall withdraw the service's rights before the service can put back what was deleted.
@@ -19,15 +21,8 @@ const repairDelay = 3 * time.Second
 // changes signals shortly after the Secret or the ConfigMap is seen, changed or deleted, until ctx ends.
 // A running replica can then repair them, or follow the authority that another replica has made.
 func (i Issuer) changes(ctx context.Context) <-chan struct{} {
-	changed := make(chan struct{}, 1)
-	signal := func() {
-		time.AfterFunc(repairDelay, func() {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
-		})
-	}
+	changed := wake.NewSignal()
+	signal := func() { time.AfterFunc(repairDelay, changed.Notify) }
 	selector := fields.OneTermEqualSelector(metav1.ObjectNameField, AuthorityName(i.Service)).String()
 	for _, resource := range []string{"secrets", "configmaps"} {
 		objects := i.Client.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(i.Namespace)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/wake"
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
@@ -22,7 +23,7 @@ const batchDelay = 50 * time.Millisecond
 // With no watcher it holds nothing.
 type broadcaster struct {
 	index   *index
-	wake    chan struct{}
+	wake    wake.Signal
 	stopped chan struct{}
 
 	// mu is taken before the fleet's lock, and hinting after.
@@ -45,7 +46,7 @@ type observedNode struct {
 }
 
 func (b *broadcaster) init(index *index) {
-	b.index, b.wake, b.stopped, b.watchers = index, make(chan struct{}, 1), make(chan struct{}), sets.New[*watcher]()
+	b.index, b.wake, b.stopped, b.watchers = index, wake.NewSignal(), make(chan struct{}), sets.New[*watcher]()
 }
 
 func (b *broadcaster) markDirty(name string) {
@@ -53,14 +54,7 @@ func (b *broadcaster) markDirty(name string) {
 	defer b.dirtyMu.Unlock()
 	if b.dirty != nil {
 		b.dirty.Insert(name)
-		signal(b.wake)
-	}
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
+		b.wake.Notify()
 	}
 }
 
@@ -117,7 +111,7 @@ func (b *broadcaster) subscribe() (*watcher, []string) {
 		b.publish(b.index.nodes.Names())
 	}
 	b.publish(dirty.UnsortedList())
-	w := &watcher{wake: make(chan struct{}, 1), pending: sets.New[string]()}
+	w := &watcher{wake: wake.NewSignal(), pending: sets.New[string]()}
 	b.watchers.Insert(w)
 	return w, slices.Collect(maps.Keys(b.nodes))
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/wake"
 )
 
 // backlogSlack is how many names beyond twice the fleet a stalled watcher may have waiting.
@@ -19,7 +20,7 @@ const backlogSlack = 1000
 
 // watcher holds the names of the nodes that a reader has yet to hear of, and never their states.
 type watcher struct {
-	wake chan struct{}
+	wake wake.Signal
 
 	mu sync.Mutex
 	// pending is nil once the reader is too far behind.
@@ -38,7 +39,7 @@ func (w *watcher) enqueue(names []string, fleetSize int) {
 	} else {
 		w.pending.Insert(names...)
 	}
-	signal(w.wake)
+	w.wake.Notify()
 }
 
 func (w *watcher) take() (names []string, ok bool) {

@@ -103,5 +103,5 @@ func (q *Queue) markSlow(b *batch) {
 	b.slow = true
 	q.load.recent -= b.unanswered
 	q.load.slow += b.unanswered
-	q.signal()
+	q.wake.Notify()
 }

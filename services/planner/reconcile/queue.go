@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/wake"
 )
 
 // Source makes the actions for one sort of object. It must be comparable.
@@ -68,12 +69,12 @@ type Queue struct {
 	items   map[itemID]*item
 	waiting [priorityCount]list.List
 	load    load
-	wake    chan struct{}
+	wake    wake.Signal
 }
 
 // NewQueue returns an empty Queue that will keep about window actions in flight.
 func NewQueue(window int) *Queue {
-	return &Queue{items: map[itemID]*item{}, load: load{window: window}, wake: make(chan struct{}, 1)}
+	return &Queue{items: map[itemID]*item{}, load: load{window: window}, wake: wake.NewSignal()}
 }
 
 // Submit asks for source.Take(key) to be called. Asking again while it waits
@@ -116,14 +117,7 @@ func (q *Queue) Len() int {
 
 func (q *Queue) push(it *item) {
 	it.queued = q.waiting[it.priority].PushBack(it)
-	q.signal()
-}
-
-func (q *Queue) signal() {
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
+	q.wake.Notify()
 }
 
 func (q *Queue) unlink(it *item) {
@@ -171,7 +165,7 @@ func (q *Queue) finish(it *item, retry bool) {
 	default:
 		delete(q.items, it.itemID)
 	}
-	q.signal()
+	q.wake.Notify()
 }
 
 func (q *Queue) backOff(it *item) {

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/connectivity"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
 // drainTime is how long actions in flight may go on after a graceful stop.
@@ -32,7 +32,8 @@ func (q *Queue) Run(ctx context.Context, term Term, executor *grpc.ClientConn, s
 	defer context.AfterFunc(calls, stop)()
 
 	var sending sync.WaitGroup
-	for awaitReady(ctx, executor) {
+	// No action is taken from the queue while there is no executor to send it to.
+	for rpc.AwaitReady(ctx, executor) == nil {
 		// A process that was paused past its Lease wakes here before its election notices.
 		if time.Now().After(term.Until()) {
 			pause(ctx, minBackoff)
@@ -49,17 +50,6 @@ func (q *Queue) Run(ctx context.Context, term Term, executor *grpc.ClientConn, s
 	}
 	defer time.AfterFunc(drainTime, abort).Stop()
 	sending.Wait()
-}
-
-// awaitReady keeps actions from being made while there is no executor to send them to.
-func awaitReady(ctx context.Context, conn *grpc.ClientConn) bool {
-	for state := conn.GetState(); state != connectivity.Ready; state = conn.GetState() {
-		conn.Connect()
-		if !conn.WaitForStateChange(ctx, state) {
-			return false
-		}
-	}
-	return ctx.Err() == nil
 }
 
 func pause(ctx context.Context, length time.Duration) {

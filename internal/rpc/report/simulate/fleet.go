@@ -11,9 +11,9 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/connectivity"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
 
@@ -64,13 +64,7 @@ func (f *Fleet) AwaitPlanner(ctx context.Context) error {
 	}
 	defer conn.Close()
 	defer time.AfterFunc(2*time.Second, func() { slog.Warn("still waiting for the planner", "address", conn.Target()) }).Stop()
-	for state := conn.GetState(); state != connectivity.Ready; state = conn.GetState() {
-		conn.Connect()
-		if !conn.WaitForStateChange(ctx, state) {
-			return ctx.Err()
-		}
-	}
-	return nil
+	return rpc.AwaitReady(ctx, conn)
 }
 
 // Set makes a node report the inventory, starting its probe if need be. Nodes may

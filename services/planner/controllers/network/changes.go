@@ -28,10 +28,7 @@ func (c *Controller) setNetwork(key network.Key, n *network.Network) {
 	c.trackOrphaning(key)
 	switch {
 	case old == nil:
-		select {
-		case c.networkAdded <- struct{}{}:
-		default:
-		}
+		c.networkAdded.Notify()
 	case replaced || n.Generation != old.Generation:
 		// What failed under the old spec must neither delay the new one nor be reported against it.
 		delete(c.limiters, key)

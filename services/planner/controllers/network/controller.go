@@ -16,6 +16,7 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/network"
 	"github.com/nodemuster/nodemuster/internal/decide/preview"
+	"github.com/nodemuster/nodemuster/internal/wake"
 	"github.com/nodemuster/nodemuster/services/planner/cache"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
@@ -26,7 +27,7 @@ type Controller struct {
 
 	statuses *reconcile.StatusWriter[v1alpha1.DeviceNetworkStatus]
 	// networkAdded wakes the watch on attachments, where it is paused for want of Multus.
-	networkAdded chan struct{}
+	networkAdded wake.Signal
 
 	mu       sync.Mutex
 	state    network.Cluster
@@ -41,7 +42,7 @@ type Controller struct {
 // New returns a Controller. It makes no request.
 func New(env reconcile.Env) *Controller {
 	c := &Controller{
-		Env: env, networkAdded: make(chan struct{}, 1),
+		Env: env, networkAdded: wake.NewSignal(),
 		state: network.Cluster{
 			InstallNamespace: env.Namespace,
 			Networks:         map[network.Key]*network.Network{},

@@ -13,6 +13,7 @@ import (
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/wake"
 	"github.com/nodemuster/nodemuster/services/planner/budget"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
@@ -36,7 +37,7 @@ type Controller struct {
 	hooks Hooks
 	// work has the names of the nodes to decide on again, and sweep asks for all of them to be.
 	work    workqueue.TypedDelayingInterface[string]
-	resync  chan struct{}
+	resync  wake.Signal
 	latency prometheus.Histogram
 
 	// mu guards what follows, and each nodeState. It is never held while an expression runs.
@@ -74,7 +75,7 @@ type nodeState struct {
 
 // New returns an empty Controller. Run must be called.
 func New(env reconcile.Env, hooks Hooks) *Controller {
-	c := &Controller{env: env, hooks: hooks, work: workqueue.NewTypedDelayingQueue[string](), resync: make(chan struct{}, 1), nodes: map[string]*nodeState{}}
+	c := &Controller{env: env, hooks: hooks, work: workqueue.NewTypedDelayingQueue[string](), resync: wake.NewSignal(), nodes: map[string]*nodeState{}}
 	c.Inventory, c.Budget = inventory.New(c.reported), budget.New(c.work.Add)
 	c.registerMetrics()
 	return c

@@ -12,10 +12,7 @@ const resyncDelay = 50 * time.Millisecond
 
 func (c *Controller) requestResync() {
 	if c.listed && c.rules != nil {
-		select {
-		case c.resync <- struct{}{}:
-		default:
-		}
+		c.resync.Notify()
 	}
 }
 
