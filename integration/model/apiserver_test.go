@@ -42,7 +42,7 @@ type request struct {
 	resource, name string
 	status         bool
 	body           []byte
-	// late is set on a write that lands after its answer.
+	// late is set on a write that is applied after its request has been answered.
 	late bool
 }
 

@@ -11,7 +11,7 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// promptly covers a deleted rule's lingering, a gate's wait and a status's rest. It is less than an
+// promptly covers a deleted rule's grace period, a gate's wait and the pause between status writes. It is less than an
 // action's deadline, so a node that waits for another's write to time out is late.
 const promptly = 7 * time.Second
 
@@ -92,11 +92,11 @@ func (e *expectation) unmet() error {
 	return nil
 }
 
-// slotFree lets a cursed node hold a slot only if its write may have landed, or it has the taint already.
+// slotFree lets a cursed node hold a slot only if its write may have been applied, or it has the taint already.
 func (w *world) slotFree(r rule) bool {
 	return r.limit > w.countNodes(func(n *node, s *state) bool {
 		closure := s.record.Rules[r.id()].Gate.Closed
-		return n.curse != "" && (n.curse != refused || s.has(r.key)) || closure != nil && closure.Tripped
+		return n.curse != "" && (n.curse != refused || s.has(r.key)) || closure != nil && closure.WasOpen
 	})
 }
 

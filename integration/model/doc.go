@@ -1,5 +1,5 @@
 // Package model drives the real planner and executor through random histories, in memory and on a
-// fake clock. An oracle that shares no code with them judges each write as it lands.
+// fake clock. An oracle that shares no code with them judges each write as it is applied.
 //
 // The tests run a seeded quick set. For a long run on fresh seeds:
 //

@@ -15,7 +15,7 @@ type expectation struct {
 
 	node  *node
 	state *state
-	// slotFree is set when every wait is over, and says whether a capped gate has room.
+	// slotFree is set when every wait is over, and says whether a gate with a maxUnavailable has a free slot.
 	slotFree func(rule) bool
 	// allowed has the values that each key may have. Any other key must stay as it is.
 	allowed map[string][]string

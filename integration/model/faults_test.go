@@ -37,9 +37,9 @@ var (
 )
 
 const (
-	// lateBy is how long after its answer a write may land, and how long a request hangs if its caller lets it.
+	// lateBy is how long after its answer a write may be applied, and how long a request hangs if its caller lets it.
 	lateBy = 12 * time.Second
-	// recovery covers the longest back-off, and the wait before a write that is in doubt counts as lost.
+	// recovery covers the longest back-off, and the wait before a write with an uncertain result counts as lost.
 	recovery = 90 * time.Second
 	// longestBackOff includes a try that is timing out.
 	longestBackOff = 45 * time.Second

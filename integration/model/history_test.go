@@ -122,7 +122,7 @@ func flapping(t *rapid.T) (before, after []step) {
 	}, nil
 }
 
-// orphaning has a closing land after the leader that sent it has gone.
+// orphaning has a taint applied after the leader that sent it has stopped.
 func orphaning(t *rapid.T) (before, after []step) {
 	first, second := onNode(t), onNode(t)
 	return []step{

@@ -14,7 +14,7 @@ import (
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
-// judge sees each of our writes as it lands. After is nil for a deletion.
+// judge sees each of our writes as it is applied. After is nil for a deletion.
 func (w *world) judge(q *request, before, after *object) {
 	switch {
 	case q.resource == "nodes":
@@ -171,7 +171,7 @@ func (p write) disrupts(e *expectation, r rule) bool {
 
 func (w *world) checkBudgets(p write, e *expectation) error {
 	for _, r := range e.gates {
-		// A write may land after its cap has been lifted, and other nodes closed.
+		// A write may be applied after maxUnavailable has been removed and other nodes have been closed.
 		versions := slices.Concat(w.rules[v1alpha1.KindReadinessRule].values[e.moment[2]:]...)
 		lifted := slices.ContainsFunc(versions, func(later rule) bool { return later.uid == r.uid && later.limit == 0 })
 		if !lifted && p.disrupts(e, r) && w.countNodes(func(n *node, s *state) bool {

@@ -93,7 +93,7 @@ func (w *world) crash(r *replica) {
 		r.dead = true
 		r.cancel()
 		w.trouble(0, takeover)
-		// A closing stays in the Lease until the renewal after it, and the next leader must doubt it.
+		// A reservation stays in the Lease for a moment after its patch, and the next leader treats it as uncertain.
 		if w.lease != nil && len(w.lease.Annotations) > 0 {
 			w.trouble(0, recovery)
 		}

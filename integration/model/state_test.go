@@ -52,7 +52,9 @@ type gateEntry struct {
 	UID, Boot string
 	Passed    bool
 	Reboot    *struct{}
-	Closed    *struct{ Tripped bool }
+	Closed    *struct {
+		WasOpen bool `json:"tripped"`
+	}
 }
 
 func stateOf(o *object) *state {

@@ -100,7 +100,7 @@ func (w *world) sleep(length time.Duration) {
 		time.Sleep(length)
 		synctest.Wait()
 	})
-	// A deleted rule lingers for 2 s, and a write that meets conflicts is retried for less than one.
+	// A deleted rule's keys stay for 2 s, and a write that meets conflicts is retried for less than one.
 	horizon := time.Now().Add(-3 * time.Second)
 	if horizon.Before(w.staleUntil) {
 		return
@@ -117,7 +117,7 @@ func (w *world) sleep(length time.Duration) {
 	}
 }
 
-// awaitFreshSecond gives each Node and rule a creation time of its own, so that which is older is never in doubt.
+// awaitFreshSecond gives each Node and rule a creation time of its own, so that it is always clear which is older.
 func (w *world) awaitFreshSecond() {
 	w.sleep(max(0, time.Until(w.lastCreation.Add(time.Second))))
 	w.lastCreation = time.Now().Truncate(time.Second)

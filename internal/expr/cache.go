@@ -7,19 +7,20 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
-// maxCachedResults bounds a memo where shapes keep coming and going.
+// maxCachedResults limits the size of a resultCache, which would otherwise grow with every shape that it has ever seen.
 const maxCachedResults = 2048
 
-// resultCache holds one program's answer for each shape of machine.
+// resultCache holds one program's result for each machine.Shape.
 type resultCache struct {
 	mu      sync.RWMutex
 	entries map[cacheKey]cachedResult
 }
 
-// cacheKey is all that a remembered answer depends on.
+// cacheKey is everything that a cached result depends on.
 type cacheKey struct {
 	shape machine.ShapeID
-	// handedOver spells out which of the shape's devices were handed over. It is usually empty.
+	// handedOver lists the indexes of the devices that were handed over, as text so that the key is comparable. It is
+	// usually empty.
 	handedOver string
 }
 
@@ -28,8 +29,8 @@ type cachedResult struct {
 	err   error
 }
 
-// cached runs an expression once for each shape, where the shape is all that
-// it reads. That is what makes a fleet cost little more than its models.
+// cached calls evaluate once for each machine.Shape, if the expression reads nothing but the shape, and otherwise every
+// time. A fleet has few shapes, so most nodes cost no evaluation at all.
 func cached[T any](p *Program, in *Input, handedOver []int, evaluate func() (T, error)) (T, error) {
 	if !p.reads.hardware || p.reads.node || p.reads.addresses || p.reads.missing && len(in.Missing) > 0 {
 		return evaluate()

@@ -1,5 +1,5 @@
-// Package expr compiles and runs the CEL in policies and queries. An expression
-// is type-checked, compiled once and limited in cost.
+// Package expr compiles and runs the CEL expressions in policies and queries. Each expression is type-checked and
+// compiled once, and each run is limited in time and memory.
 package expr
 
 import (
@@ -29,7 +29,7 @@ type Program struct {
 	results resultCache
 }
 
-// Compile checks an expression. An error gives its position as line:column.
+// Compile parses and type-checks an expression. A syntax or type error starts with its position, as line:column.
 func Compile(source string, scope Scope, result Result) (*Program, error) {
 	if len(source) > MaxSourceBytes {
 		return nil, fmt.Errorf("the expression is %d bytes long; the limit is %d", len(source), MaxSourceBytes)

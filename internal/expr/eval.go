@@ -20,10 +20,11 @@ func (p *Program) String(in *Input) (string, error) {
 	return cached(p, in, nil, func() (string, error) { return as[string](p.newRun(in).eval(0)) })
 }
 
-// Select runs a Bool expression with each of the machine's devices as `device`,
-// and returns the indexes of those that meet it. They must not be changed.
+// Select runs a Bool expression with each of the machine's devices as `device`, and returns the indexes of those for
+// which it is true. The caller must not modify the result.
 //
-// A NIC whose index is in handedOver is selected unless what the host can still see of it makes the expression false.
+// The host cannot see every field of a NIC whose index is in handedOver. Such a NIC is selected unless the fields that
+// are still visible make the expression false.
 func (p *Program) Select(in *Input, handedOver ...int) ([]int, error) {
 	return cached(p, in, handedOver, func() (selected []int, _ error) {
 		run := p.newRun(in)
@@ -62,7 +63,7 @@ func (p *Program) Map(in *Input, devices []int) (*structpb.ListValue, error) {
 	return list, nil
 }
 
-// run is evaluations that share one cost limit.
+// run is a series of evaluations, such as one for each device, that share one cost limit.
 type run struct {
 	*Program
 

@@ -64,7 +64,7 @@ func TestCompileErrorsGiveThePosition(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestMachinesOfOneShapeNeverShareAnIdentity(t *testing.T) {
+func TestMachinesOfOneShapeNeverShareAddresses(t *testing.T) {
 	for _, source := range []string{
 		`nics[0].nic.interfaces[0].mac`,
 		`nics[0].nic.interfaces[0].?mac.orValue("")`,
@@ -80,7 +80,7 @@ func TestMachinesOfOneShapeNeverShareAnIdentity(t *testing.T) {
 	}
 }
 
-func TestARememberedAnswerDoesNotHideALoss(t *testing.T) {
+func TestACachedResultDoesNotHideALoss(t *testing.T) {
 	program, err := Compile("size(missing) == 0", NodeScope, Bool)
 	require.NoError(t, err)
 	in := server(t, "aa")

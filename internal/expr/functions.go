@@ -53,8 +53,8 @@ func deviceOf(value ref.Val) *pb.Device {
 	return device
 }
 
-// compareRatesToIntegers lets `rateGbps == 400` compile. JSON shows that rate as
-// 400, but it is a double, which CEL will order against an integer and not equate.
+// compareRatesToIntegers lets `rateGbps == 400` compile. Users write that because JSON shows the rate as 400, but the
+// field is a double, and CEL allows < and > between a double and an integer but not == or !=.
 func compareRatesToIntegers(operator string) cel.Macro {
 	return cel.GlobalMacro(operator, 2, func(factory cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
 		number, isInteger := args[1].AsLiteral().(types.Int)
@@ -67,8 +67,8 @@ func compareRatesToIntegers(operator string) cel.Macro {
 
 var notForLabels = regexp.MustCompile(`[^A-Za-z0-9_.]+`)
 
-// labelValue returns a valid value as it is. Any other text keeps what it can,
-// and gets a digest of the whole, so that different texts stay different.
+// labelValue turns any text into a valid label value. A valid value is returned unchanged. Any other keeps its valid
+// characters and gets a digest of the whole text, so that different texts give different values.
 func labelValue(text string) string {
 	if len(validation.IsValidLabelValue(text)) == 0 {
 		return text

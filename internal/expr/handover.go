@@ -6,22 +6,25 @@ import (
 	"cel.dev/cel-go/common/ast"
 )
 
-// For a NIC that a pod or a userspace driver holds, `device` is CEL's unknown value, and so are the lists that include it.
-// Reads of the fields that the host can still see are pointed at a second variable, which is always the real device.
+// The host cannot see some fields of a NIC that a pod or a userspace driver holds. For such a NIC, `device` and the
+// lists that include it evaluate to CEL's unknown value. Reads of the fields that are still visible are rewritten at
+// compile time to use a second variable, which is always the real device.
 //
-// cel-go's own partial evaluation would do the same, but its time doubles with each nested macro, and no cost limit counts that.
+// cel-go's partial evaluation would have the same effect, but its time doubles with each nested macro, and no cost
+// limit counts that time.
 
-// visibleDevice is the second variable. No expression can spell it.
+// visibleDevice is the name of the second variable. It is not a valid identifier, so no expression can refer to it.
 const visibleDevice = "@device"
 
-// These fields are hidden, under either of their names. A userspace driver may put the
-// device to sleep, and the probe then cannot read `responding` or `link`.
+// These are the fields that the host cannot see, by their JSON and protobuf names. They include `responding` and
+// `link`, because a userspace driver may put the device to sleep, and the probe then cannot read them.
 var (
 	hiddenDeviceFields = []string{"driver", "responding", "link", "iommuGroup", "iommu_group"}
 	hiddenNICFields    = []string{"interfaces", "primary", "rdmaPorts", "rdma_ports", "rdmaDevices", "rdma_devices"}
 )
 
-// redirectVisibleReads rewrites a checked expression in place. It leaves alone one that gives the name `device` to a variable of its own.
+// redirectVisibleReads rewrites a checked expression in place, so that reads of visible fields use visibleDevice. It
+// does nothing if the expression declares a variable of its own that is named `device`.
 func redirectVisibleReads(checked *ast.AST) {
 	var reads []ast.Expr
 	shadowed := false

@@ -11,7 +11,7 @@ import (
 // bareNIC is the index of the NIC in server that has no interface.
 const bareNIC = 3
 
-func TestAHandedOverNICIsJudgedOnWhatCanStillBeSeen(t *testing.T) {
+func TestAHandedOverNICIsSelectedOnWhatCanStillBeSeen(t *testing.T) {
 	for source, want := range map[string]bool{
 		`device.nic.interfaces.exists(i, i.addresses.exists(a, !a.contains(":")))`:               true,
 		`has(device.nic) && device.nic.interfaces[0].name.startsWith("ib")`:                      true,
@@ -60,7 +60,7 @@ func TestAMacroMayCallItsOwnVariableDevice(t *testing.T) {
 	require.Equal(t, []int{2}, selected)
 }
 
-func TestMachinesShareAnAnswerOnlyWhereTheSameNICsWereHandedOver(t *testing.T) {
+func TestMachinesShareAResultOnlyWhereTheSameNICsWereHandedOver(t *testing.T) {
 	program, err := Compile(`size(device.nic.interfaces) > 0`, DeviceScope, Bool)
 	require.NoError(t, err)
 	for _, mac := range []string{"aa", "bb"} {

@@ -10,7 +10,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
-// Input is the values of the variables. It is for one goroutine.
+// Input holds the values of an expression's variables. It is not safe for concurrent use.
 type Input struct {
 	// Machine must be set for an expression that reads hardware.
 	Machine *machine.Machine
@@ -27,7 +27,8 @@ type deviceLists struct {
 	devices, gpus, nics []*pb.Device
 }
 
-// lists leaves out MACs and addresses unless they are needed, as filling them in means copying.
+// lists returns the values of `devices`, `gpus` and `nics`. It fills in MAC and IP addresses only on request, because
+// that means copying the devices.
 func (in *Input) lists(withAddresses bool) *deviceLists {
 	if withAddresses {
 		if in.addressedLists == nil {
@@ -49,12 +50,12 @@ func newDeviceLists(devices []*pb.Device) *deviceLists {
 	}
 }
 
-// activation is an Input as one program sees it.
+// activation gives CEL the variables of an Input during one run.
 type activation struct {
 	*Input
 
 	withAddresses bool
-	// device indexes the machine's devices.
+	// device is the index of `device` among the machine's devices.
 	device int
 	// handedOver is set when that device is a NIC that a pod or a userspace driver holds.
 	handedOver bool

@@ -8,7 +8,8 @@ import (
 	"cel.dev/cel-go/common/ast"
 )
 
-// The limits on an expression. A pool's select has the last two once for all of a node's devices.
+// The limits on an expression. When a pool's expression runs for each device, maxCost and maxHandledBytes apply to all
+// of a node's devices together.
 const (
 	MaxSourceBytes  = 4096
 	maxConstructors = 64
@@ -26,8 +27,9 @@ var (
 	errTooMuchData  = fmt.Errorf("%w of %d MiB of text and lists handled", ErrTooCostly, maxHandledBytes>>20)
 )
 
-// checkTypeGrowth bounds the type checker, which has no limit and cannot be stopped. Its time is
-// cubic in the depth of a type, and each {x: x} doubles one: thirty of them would take all memory.
+// checkTypeGrowth rejects an expression that would take too long to type-check. CEL's checker has no limit and cannot
+// be interrupted. Its time is cubic in the depth of a type, and each nested {x: x} doubles the size of a type, so
+// thirty of them would use all memory.
 func checkTypeGrowth(parsed *ast.AST) error {
 	constructors, computedKeys := 0, 0
 	ast.PreOrderVisit(parsed.Expr(), ast.NewExprVisitor(func(e ast.Expr) {

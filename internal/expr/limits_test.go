@@ -49,7 +49,7 @@ func TestCostIsLimited(t *testing.T) {
 }
 
 // Each of these costs little in CEL's units, and would take gigabytes or hours.
-func TestACallIsPaidForBeforeItRuns(t *testing.T) {
+func TestACallIsMeteredBeforeItRuns(t *testing.T) {
 	text := func(use string) string { return grown(`"aaaaaaaaaaaaaaaa"`, "a + a", 14, use) }
 	tree := func(use string) string { return grown("dyn([1])", "dyn([a, a])", 40, use) }
 	for sentence, source := range map[string]string{

@@ -8,29 +8,34 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// meter counts the bytes that a run hands to functions. CEL's own cost is no bound on time or
-// memory: it is charged after a call, and takes no notice of what a list holds. One replace
-// could ask for gigabytes, and comparing forty lists, each the last one twice, would never end.
+// meter counts the bytes that a run passes to functions, and stops the run at maxHandledBytes.
+//
+// CEL's own cost limit bounds neither time nor memory, because it is charged after a call and ignores what a list
+// contains. A single replace could allocate gigabytes, and comparing forty nested lists that each hold the previous one
+// twice would never finish.
 type meter struct {
 	used int
-	// lengths has, by call, the length of a first operand whose others are yet to come.
+	// lengths has the length of each call's first operand, by the call's id. addProduct needs it when the other
+	// operands are evaluated.
 	lengths map[int64]int
 }
 
-// meterName finds the meter among the variables. No expression can spell it.
+// meterName is the variable through which a step finds the meter. It is not a valid identifier, so no expression can
+// refer to it.
 const meterName = "@meter"
 
-// valueBytes is what a value takes besides its contents.
+// valueBytes is the overhead that is counted for each value, on top of its contents.
 const valueBytes = 16
 
-// add stops the run as CEL's cost limit does, since an error could be absorbed by || or all.
+// add counts bytes. Past the limit it cancels the run with a panic, as CEL's cost limit does, because operators such as
+// || and all would absorb an ordinary error.
 func (m *meter) add(bytes int) {
 	if m.used += bytes; m.used > maxHandledBytes {
 		panic(interpreter.EvalCancelledError{Cause: interpreter.MemoryLimitExceeded})
 	}
 }
 
-// chargeSize spends a value's size, all the way down, and returns it.
+// chargeSize counts the size of a value and of everything inside it, and returns that size.
 func (m *meter) chargeSize(value ref.Val) int {
 	before := m.used
 	m.add(valueBytes)
@@ -58,7 +63,7 @@ func (m *meter) chargeSize(value ref.Val) int {
 	return m.used - before
 }
 
-// chargeFunc charges for an operand once it is known, and so before the call that takes it.
+// chargeFunc counts the cost of one operand. It runs after the operand is evaluated and before the call that uses it.
 type chargeFunc func(*meter, ref.Val)
 
 func (charge chargeFunc) exec(step interpreter.InterpretableV2, frame *interpreter.ExecutionFrame) ref.Val {
@@ -78,7 +83,8 @@ func (s meteredStep) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	return s.charge.exec(s.InterpretableV2, frame)
 }
 
-// meteredAttribute is a paidStep that CEL can still index with, as it does with the b of a[b].
+// meteredAttribute is a meteredStep for an attribute. It keeps the attribute's interface, which CEL needs to use it as
+// the b in a[b].
 type meteredAttribute struct {
 	interpreter.InterpretableAttribute
 

@@ -12,7 +12,8 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// charges says which parts of an expression the meter sees, by id. A usual one has none.
+// charges maps the id of each subexpression that must be metered to the function that counts its cost. It is empty for
+// most expressions.
 type charges map[int64]chargeFunc
 
 func chargesFor(checked *ast.AST, result Result) charges {
@@ -45,7 +46,8 @@ func (c charges) decorate(step interpreter.InterpretableV2) (interpreter.Interpr
 	return meteredStep{step, charge}, nil
 }
 
-// addCall takes a function that it does not name to read each operand once.
+// addCall adds the charges for the operands of one call. A function that has no case here is assumed to read each
+// operand once.
 func (c charges) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 	operands := call.Args()
 	if call.IsMemberFunction() {
@@ -53,9 +55,10 @@ func (c charges) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 	}
 	kindOf := func(i int) types.Kind { return checked.GetType(operands[i].ID()).Kind() }
 	if call.FunctionName() == operators.Add && operands[0].AsIdent() == accumulator {
-		return // It grows in place, by one.
+		return // The list is appended to in place, so nothing is copied.
 	}
-	// CEL's own cost is right for reading a list of reported devices, which a pool may do once for each.
+	// CEL's own cost is accurate for reading a list of reported devices. Charging for its full size too would stop a
+	// pool's expression that reads the list once for each device.
 	isReported := func(e ast.Expr) bool {
 		return checked.GetType(e.ID()).IsExactType(devicesType) && !buildsMessages(checked)
 	}
@@ -68,7 +71,7 @@ func (c charges) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 	switch call.FunctionName() {
 	case operators.Conditional, operators.Index, operators.OptIndex, operators.OptSelect,
 		"dyn", "or", "orValue", "hasValue", "value", "first", "last", "distance", "nearest":
-		return // They pass values on unread.
+		return // These pass their operands on without reading their contents.
 	case operators.Equals, operators.NotEquals, "startsWith", "endsWith":
 		if slices.ContainsFunc(operands, isLiteral) {
 			return
@@ -94,7 +97,7 @@ func (c charges) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 	c.addSizeCharges(checked, operands...)
 }
 
-// listFunctions make a list of devices without reading them.
+// listFunctions build a new list without reading the elements of their operands.
 var listFunctions = []string{operators.Add, "slice"}
 
 func buildsMessages(checked *ast.AST) bool {
@@ -104,7 +107,8 @@ func buildsMessages(checked *ast.AST) bool {
 // accumulator is the list that map and filter build.
 const accumulator = "@result"
 
-// addSizeCharges leaves constants alone, as CEL makes a set of a list only where it sees one.
+// addSizeCharges charges each operand by its size. It skips constants, because CEL optimises `x in [...]` into a set
+// lookup only if the constant list is not wrapped.
 func (c charges) addSizeCharges(checked *ast.AST, operands ...ast.Expr) {
 	for _, e := range operands {
 		switch checked.GetType(e.ID()).Kind() {
@@ -117,7 +121,8 @@ func (c charges) addSizeCharges(checked *ast.AST, operands ...ast.Expr) {
 	}
 }
 
-// addProduct is for a function that may go through its other operands once for each part of the first.
+// addProduct adds the charges for a function that may read its other operands once for each element of the first, so
+// that its cost is the product of their sizes.
 func (c charges) addProduct(call int64, operands []ast.Expr, chargeSize func(*meter, ref.Val) int) {
 	literals := 0
 	for _, other := range operands[1:] {
@@ -137,11 +142,12 @@ func (c charges) addProduct(call int64, operands []ast.Expr, chargeSize func(*me
 	}
 }
 
-// chargePattern counts the steps of a regular expression, which a{1000} has many of.
+// chargePattern is chargeSize for a regular expression. Its result includes the size of the compiled program, which is
+// large for a short pattern such as a{1000}.
 func chargePattern(m *meter, pattern ref.Val) int {
 	text, _ := pattern.(types.String)
 	bytes := m.chargeSize(pattern)
-	steps, _ := types.RegexProgramSize(string(text)) // The call reports a bad one.
+	steps, _ := types.RegexProgramSize(string(text)) // The call itself reports an invalid pattern.
 	return bytes + steps
 }
 
@@ -154,7 +160,8 @@ func lengthOf(value ref.Val) int {
 
 func isLiteral(e ast.Expr) bool { return e.Kind() == ast.LiteralKind }
 
-// isConstant is true of a literal, a list of them, and a conversion such as duration("1h"), which CEL checks as it compiles.
+// isConstant reports whether an expression is a literal, a list of literals, or a conversion of one such as
+// duration("1h"). CEL evaluates these at compile time.
 func isConstant(e ast.Expr) bool {
 	switch e.Kind() {
 	case ast.ListKind:

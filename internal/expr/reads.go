@@ -8,10 +8,10 @@ import (
 	"cel.dev/cel-go/common/types"
 )
 
-// reads is what an expression's value can depend on.
+// reads says which inputs an expression's value can depend on.
 type reads struct {
 	hardware, missing, node bool
-	// addresses is a MAC or an address: what differs between machines of one shape.
+	// addresses is set if the expression may read a MAC or IP address. Those differ between machines of the same shape.
 	addresses bool
 }
 
@@ -21,7 +21,8 @@ func (p *Program) ReadsHardware() bool { return p.reads.hardware }
 // ReadsNode reports whether the expression names `node`.
 func (p *Program) ReadsNode() bool { return p.reads.node }
 
-// readsOf errs towards reading more, which costs time but never gives a wrong answer.
+// readsOf finds which inputs an expression reads. When it cannot tell, it assumes that the input is read, which costs
+// time but never gives a wrong result.
 func readsOf(checked *ast.AST) reads {
 	var found reads
 	ast.PreOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {

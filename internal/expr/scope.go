@@ -28,15 +28,16 @@ var (
 		cel.Variable("node", cel.ObjectType("nodemuster.v1.NodeVariable")),
 	}
 
-	// NodeScope has a node and its hardware.
+	// NodeScope has the variables for a node and its hardware.
 	NodeScope = newScope(nodeVariables...)
-	// DeviceScope has those, and `device`.
+	// DeviceScope has the variables of NodeScope, and `device`.
 	DeviceScope = newScope(append([]cel.EnvOption{cel.Variable("device", deviceType)}, nodeVariables...)...)
 	// ObjectScope has only `object`, a Kubernetes object of any kind.
 	ObjectScope = newScope(cel.Variable("object", cel.DynType))
 )
 
-// registry takes a field by its JSON name or by its protobuf name, as protojson and grpcurl do.
+// registry holds the protobuf types. It accepts a field by its JSON name or by its protobuf name, as protojson and
+// grpcurl do.
 var registry = sync.OnceValues(func() (*types.Registry, error) {
 	return types.NewProtoRegistry(types.JSONFieldNames(true), types.ProtoTypeDefs(&pb.Device{}, &pb.NodeVariable{}))
 })

@@ -20,15 +20,16 @@ const (
 	RemoteOwnerAnnotation = "nodemuster.io/remote-owner"
 )
 
-// AttachmentRecord says that an attachment belongs to the DeviceNetwork of the same name in a
-// namespace. It holds no UID, so it survives a restore. It names the attachment too, so that a
-// hand-made copy under another name or in another namespace is not taken for ours.
+// AttachmentRecord returns the annotation value that marks an attachment as belonging to the DeviceNetwork of the same
+// name in networkNamespace. It holds no UID, so it survives a restore from backup. It names the attachment too, so that
+// a hand-made copy under another name or in another namespace is not mistaken for ours.
 func AttachmentRecord(networkNamespace string, attachment types.NamespacedName) string {
 	text, _ := json.Marshal(attachmentRecord{networkNamespace, attachment.String()}) // Strings always encode.
 	return string(text)
 }
 
-// RecordedNetwork returns the DeviceNetwork that an attachment's record names, if the record is its own.
+// RecordedNetwork returns the DeviceNetwork that an attachment's record names. It returns false if the record is
+// invalid, or was copied from another attachment.
 func RecordedNetwork(record string, attachment types.NamespacedName) (types.NamespacedName, bool) {
 	var parsed attachmentRecord
 	if json.Unmarshal([]byte(record), &parsed) != nil || parsed.From == "" || parsed.Attachment != attachment.String() {

@@ -41,7 +41,7 @@ func (a *AllowedDomains) AddFlag(flags *pflag.FlagSet) {
 		"domains under kubernetes.io and k8s.io in which rules may set keys, subdomains included")
 }
 
-// CheckKey says why a label, annotation or taint key may not be written, if it may not.
+// CheckKey returns an error if nodemuster may not write a label, annotation or taint with this key.
 func (a AllowedDomains) CheckKey(key string) error {
 	if problems := validation.IsQualifiedName(key); len(problems) > 0 {
 		return fmt.Errorf("%q is not a valid key: %s", key, problems[0])
@@ -56,7 +56,7 @@ func (a AllowedDomains) CheckKey(key string) error {
 	return nil
 }
 
-// CheckResource says why a resource may not be written, if it may not.
+// CheckResource returns an error if nodemuster may not write a resource with this name.
 func (a AllowedDomains) CheckResource(name string) error {
 	if !IsExtendedResource(name) {
 		return fmt.Errorf("%q is reserved: it is not an extended resource, such as example.com/nics", name)
@@ -64,12 +64,12 @@ func (a AllowedDomains) CheckResource(name string) error {
 	return a.CheckKey(name)
 }
 
-// IsExtendedResource tells an extended resource from a native one, as Kubernetes does.
+// IsExtendedResource reports whether a name is that of an extended resource, by the rule that Kubernetes uses.
 func IsExtendedResource(name string) bool {
 	return strings.Contains(name, "/") && !strings.Contains(name, "kubernetes.io/") && !strings.HasPrefix(name, "requests.")
 }
 
-// IsBookkeeping reports whether a key is one of nodemuster's own.
+// IsBookkeeping reports whether a key is under nodemuster.io, where nodemuster keeps its own state.
 func IsBookkeeping(key string) bool { return isUnder(key, v1alpha1.GroupVersion.Group) }
 
 func isUnder(key, domain string) bool {

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// GateState is the way that an Override holds a gate.
+// GateState says whether an Override forces a gate open or closed.
 type GateState string
 
 // The states of a gate.
@@ -17,8 +17,8 @@ const (
 	GateClosed GateState = "closed"
 )
 
-// Override holds one gate open or closed on one node, for a time. It is the
-// JSON value of the node's annotation OverridePrefix + the rule's name.
+// Override forces one gate open or closed on one node until a given time. It is stored as JSON in the node's annotation
+// OverridePrefix + the rule's name.
 type Override struct {
 	State  GateState `json:"state"`
 	Until  time.Time `json:"until"`
@@ -34,7 +34,7 @@ func ParseOverride(text string) (Override, error) {
 	return override, override.Validate()
 }
 
-// Validate says what the override lacks.
+// Validate returns an error if a field is missing or invalid.
 func (o Override) Validate() error {
 	switch {
 	case o.State != GateOpen && o.State != GateClosed:

@@ -17,15 +17,19 @@ import (
 // RecordVersion is the format that this release writes.
 const RecordVersion = 1
 
-// maxBaseline is twice what one report can hold, which leaves room for swapped hardware.
+// maxBaseline limits the number of devices in a baseline. It is twice what one report can hold, because a baseline
+// still counts the old devices after hardware is swapped.
 const maxBaseline = 2 * 4096
 
-// Record is all that nodemuster keeps on a Node. One that has been shared must not be changed.
+// Record is the state that nodemuster stores on a Node, in RecordAnnotation. Its maps and slices are shared between
+// goroutines, so they must not be modified once it is built.
 type Record struct {
 	Version int `json:"v"`
-	// Node is the UID that the record was written on. Ownership outlives a restore from backup; the rest does not.
+	// Node is the UID of the Node that the record was written on. If the UID differs, as after a restore from backup,
+	// the rules still own their keys, but the baseline and the gates' state no longer apply.
 	Node string `json:"node"`
-	// Accepted is the value of AcceptedAnnotation that the hardware figures date from.
+	// Accepted is the value that AcceptedAnnotation had when the record was written. If the annotation has changed
+	// since, what the record remembers of the hardware no longer applies.
 	Accepted string         `json:"accepted,omitempty"`
 	Baseline machine.Counts `json:"baseline,omitempty"`
 	// Rules is keyed by RuleID.
@@ -41,21 +45,23 @@ func KindOf(id string) v1alpha1.Kind {
 	return v1alpha1.Kind(kind)
 }
 
-// Entry is what one rule has on a Node.
+// Entry is the keys that one rule owns on a Node, and the rule's state there.
 type Entry struct {
 	// Keys are sorted.
 	Keys []Key `json:"keys,omitempty"`
-	// ValueDigests has a Digest of our value for each overridable key. Any other value is a person's.
+	// ValueDigests has a Digest of the value that we wrote for each overridable key. If the key has any other value, a
+	// person has overridden it.
 	ValueDigests map[Key]string `json:"wrote,omitempty"`
 	Pool
 	Gate Gate `json:"gate,omitzero"`
 }
 
-// Gate is where a ReadinessRule stands on a Node.
+// Gate is the state of a ReadinessRule on a Node.
 type Gate struct {
-	// UID is the rule's. A rule made again under the same name starts afresh.
+	// UID is the rule's UID. A rule that is deleted and created again under the same name does not count the earlier
+	// rule's passes.
 	UID string `json:"uid"`
-	// Passed marks that the gate has opened; under per-boot, in this boot.
+	// Passed is set once the node has passed the gate. A per-boot gate clears it at each reboot.
 	Passed bool `json:"passed,omitempty"`
 	// Boot is the boot id that a per-boot gate last saw.
 	Boot      string     `json:"boot,omitempty"`
@@ -64,34 +70,39 @@ type Gate struct {
 	LastMatch *LastMatch `json:"basis,omitempty"`
 }
 
-// Disrupted reports whether the gate is closed on a node that had been open.
+// Disrupted reports whether the gate has closed a node that was in use, which counts against maxUnavailable.
 func (g Gate) Disrupted() bool { return g.Closed != nil && g.Closed.WasOpen }
 
-// Reboot is kept from a reboot until the node next passes.
+// Reboot is recorded when a per-boot gate notices a reboot, and is removed when the node next passes.
 type Reboot struct {
-	// StaleUntil is the newest report of a condition that may date from the earlier boot.
+	// StaleUntil is the latest time at which one of the gate's conditions is known to have been reported before the
+	// reboot. Only a later report counts.
 	StaleUntil time.Time `json:"staleUntil,omitzero"`
 }
 
-// Closure says why a gate is closed.
+// Closure says when and why a gate closed a node.
 type Closure struct {
 	Since  time.Time `json:"since"`
 	Reason string    `json:"reason"`
-	// WasOpen is set when the node had been open. Such closures count against maxUnavailable.
+	// WasOpen is set if the node was in use when the gate closed it.
 	WasOpen bool `json:"tripped,omitempty"`
-	// Presence is the most hardware with which a hardware check failed.
+	// Presence is the highest device counts that the node had while a hardware check was failing. The gate does not
+	// open with fewer devices, because the check may then pass only because the faulty device has gone.
 	Presence machine.Presence `json:"presence,omitzero"`
 }
 
-// LastMatch is kept where a gate selects on labels that come from hardware, so that losing the hardware does not lose the gate.
+// LastMatch describes the node as it was when a gate's selector last matched. It is recorded only if the selector uses
+// labels that come from hardware, so that the gate keeps selecting a node that loses those labels along with its
+// hardware.
 type LastMatch struct {
-	// Labels are those labels as they were when the gate last matched.
+	// Labels has the values that those labels had.
 	Labels map[string]string `json:"labels,omitempty"`
-	// Health is the highest machine.Census.Health with which it matched.
+	// Health is the highest machine.Summary.Health that the node had while the selector matched.
 	Health int `json:"health"`
 }
 
-// ParseRecord reads the annotation. Nothing may be concluded from one that it refuses.
+// ParseRecord parses and validates the annotation. After an error, the caller must not assume anything about which keys
+// are ours.
 func ParseRecord(text string) (Record, error) {
 	var r Record
 	err := json.Unmarshal([]byte(text), &r)
@@ -109,7 +120,8 @@ func ParseRecord(text string) (Record, error) {
 	return r, nil
 }
 
-// check goes in order, so that a record with two faults always gives the same status.
+// check validates a record. It visits the rules in sorted order, so that a record with two faults always gives the same
+// error and the status does not flap.
 func (r Record) check() error {
 	total := 0
 	for _, count := range r.Baseline {
@@ -128,7 +140,7 @@ func (r Record) check() error {
 		if !entry.profilesFit() {
 			return fmt.Errorf("%q has profiles that do not fit its devices", id)
 		}
-		// Some times can be read and not written, such as one with the offset +24:00.
+		// Go can parse some times that it cannot encode again, such as one with the offset +24:00.
 		if entry.Gate.Closed != nil || entry.Gate.Reboot != nil {
 			if _, err := json.Marshal(entry.Gate); err != nil {
 				return fmt.Errorf("%q has a time that is out of range", id)
@@ -148,7 +160,8 @@ func (r Record) Text() *string {
 	}
 	text, err := json.Marshal(r)
 	if err != nil {
-		panic(err) // Only a time could fail, and none that would is taken from a record or a Node.
+		// Only a time that is out of range could fail to encode, and none is accepted from a record or a Node.
+		panic(err)
 	}
 	return new(string(text))
 }

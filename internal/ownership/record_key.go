@@ -24,7 +24,7 @@ var fieldNames = []string{
 	pb.Field_FIELD_TAINT:      "taint",
 }
 
-// String is for messages.
+// String formats the key for messages, as in "label example.com/gpu".
 func (k Key) String() string { return fieldNames[k.Field] + " " + k.Name }
 
 // MarshalText implements encoding.TextMarshaler.
@@ -66,14 +66,14 @@ func (k Key) ValueOn(node *pb.Node) (value string, present bool) {
 	return value, present
 }
 
-// Digest is short enough to keep for a value of any length.
+// Digest returns a short hash of a value, which the record stores in place of a value that may be long.
 func Digest(value string) string {
 	sum := sha256.Sum256([]byte(value))
 	return hex.EncodeToString(sum[:6])
 }
 
-// StillOurs reports whether one of the entry's keys is ours on this node, and has
-// not passed to a person, as an overridable one may, or to a device plugin.
+// StillOurs reports whether one of the entry's keys still belongs to nodemuster. It does not if it is overridable and a
+// person has changed its value, or if it is a resource that a device plugin now serves.
 func (e Entry) StillOurs(key Key, node *pb.Node) bool {
 	if key.Field == pb.Field_FIELD_RESOURCE {
 		return !slices.Contains(node.GetPluginResources(), key.Name)

@@ -16,14 +16,15 @@ type Pool struct {
 	AnnotationDigest string `json:"list,omitempty"`
 }
 
-// Profile is as much as must be known of a published device to tell later that it has been handed over.
-// It leaves out names, addresses and link states, so that their changes do not cost a write.
+// Profile is what we must remember about a published device to detect later that a pod or a userspace driver has taken
+// it. It leaves out names, addresses and link states, so that a change to those does not cause a write.
 type Profile struct {
 	// Model is the device's key in machine.Counts.
 	Model string `json:"model"`
-	// Interfaces is the most that the host has seen since the device was published.
+	// Interfaces is the highest number of interfaces that the host has seen on the device since it was published.
 	Interfaces int `json:"interfaces,omitempty"`
-	// KernelDriver is set for a NIC with no interface, such as an EFA, that has had a kernel driver since then.
+	// KernelDriver is set for a NIC with no interface, such as an AWS EFA, that has had a kernel driver at some time
+	// since it was published.
 	KernelDriver bool `json:"kernelDriver,omitempty"`
 }
 

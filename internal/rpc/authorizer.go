@@ -11,13 +11,14 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// authorizer checks callers. With no reviewer it lets everybody in.
+// authorizer authenticates callers and checks their permissions. If it has no reviewer, as under --insecure, it allows
+// every call.
 type authorizer struct {
 	reviewer Reviewer
 	audience string
 }
 
-// accessRequest is a token presented for one purpose.
+// accessRequest is a caller's token, with the audience and the permission that it must have.
 type accessRequest struct {
 	token, audience string
 	permission      Permission
@@ -31,7 +32,7 @@ func (a authorizer) review(ctx context.Context, asked accessRequest) (Caller, er
 	return caller, err
 }
 
-// accessRequestFor returns nil where the method needs none.
+// accessRequestFor returns what to check before a call to a method. It returns nil if there is nothing to check.
 func (a authorizer) accessRequestFor(ctx context.Context, method string) (*accessRequest, error) {
 	access, known := AccessTo(method)
 	switch {
@@ -86,7 +87,7 @@ func (a authorizer) stream(service any, stream grpc.ServerStream, info *grpc.Str
 	return err
 }
 
-// http guards a path as Kubernetes' own components do, so a scraper's usual token and role work.
+// http protects an HTTP path in the way that Kubernetes' own components do, so a scraper's usual token and role work.
 func (a authorizer) http(path string, next http.Handler) http.Handler {
 	if a.reviewer == nil {
 		return next

@@ -74,7 +74,7 @@ func (s *securedServer) dial(t *testing.T, token string) *grpc.ClientConn {
 	return s.DialWith(t, rpc.ClientOptions{CA: rpc.Fixed(s.ca), Token: rpc.Fixed(token)})
 }
 
-func TestGuard(t *testing.T) {
+func TestAuthorizer(t *testing.T) {
 	s := startSecured(t)
 
 	t.Run("the node comes from the token, not from the message", func(t *testing.T) {

@@ -5,25 +5,25 @@ import (
 	"time"
 )
 
-// Caller is who made a call, as Kubernetes vouches for it.
+// Caller is the identity of a client, as the API server confirmed it.
 type Caller struct {
 	User   string
 	Groups []string
 	// Node is the node that the caller's token is bound to, if any.
 	Node string
-	// Expires is when the token does, or zero.
+	// Expires is when the token expires, or zero if that is not known.
 	Expires time.Time
 }
 
-// Reviewer asks Kubernetes about callers. Its errors are gRPC statuses: Unauthenticated or
-// PermissionDenied for a refusal, and anything else for no answer.
+// Reviewer asks the API server about callers. Its errors are gRPC statuses. Unauthenticated and PermissionDenied mean
+// that the caller was refused, and any other code means that the review could not be made.
 type Reviewer interface {
 	// Authenticate accepts a token made for the audience. The empty audience is the API server's own.
 	Authenticate(ctx context.Context, token, audience string) (Caller, error)
 	Authorize(ctx context.Context, caller Caller, permission Permission) error
 }
 
-// authenticatedCaller is a caller that the guard has let in.
+// authenticatedCaller is stored in the context of a call that the authorizer has allowed.
 type authenticatedCaller struct {
 	Caller
 
@@ -32,14 +32,15 @@ type authenticatedCaller struct {
 
 type callerKey struct{}
 
-// CallerNode returns the node named by the caller's token. Under --insecure nobody is
-// authenticated. An authenticated caller with no node has the empty name, which matches no Node.
+// CallerNode returns the node that the caller's token is bound to. Under --insecure, authenticated is false. If the
+// token is bound to no node, the name is empty, which matches no Node.
 func CallerNode(ctx context.Context) (name string, authenticated bool) {
 	caller, authenticated := ctx.Value(callerKey{}).(authenticatedCaller)
 	return caller.Node, authenticated
 }
 
-// Require asks for a permission that only some requests to a method need. Under --insecure everybody has it.
+// Require checks that the caller has an additional permission, which only some requests to a method need. Under
+// --insecure it always succeeds.
 func Require(ctx context.Context, permission Permission) error {
 	if caller, authenticated := ctx.Value(callerKey{}).(authenticatedCaller); authenticated {
 		return caller.reviewer.Authorize(ctx, caller.Caller, permission)

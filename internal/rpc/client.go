@@ -20,7 +20,7 @@ import (
 )
 
 func init() {
-	// gRPC's 30 s would leave a client calling the old addresses after a quick rollout.
+	// With gRPC's default of 30 s, a client would keep calling the old addresses after a quick rollout.
 	dns.SetMinResolutionInterval(time.Second)
 }
 
@@ -48,7 +48,8 @@ func (o *ClientOptions) addInsecureFlag(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.Insecure, "insecure", o.Insecure, "use plaintext and no authentication; refused for any address that is not loopback")
 }
 
-// Check reports whether Dial would refuse the address, for callers that dial later.
+// Check returns the error that Dial would return for invalid options or an invalid address. It lets a program that
+// dials later fail at start-up.
 func (o *ClientOptions) Check(address string) error {
 	if o.Insecure {
 		if err := requireLoopback(address); err != nil {
@@ -77,7 +78,7 @@ func (o *ClientOptions) Dial(service Service, address string, extra ...grpc.Dial
 			MinConnectTimeout: 20 * time.Second,
 		}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 45 * time.Second, Timeout: 15 * time.Second}),
-		grpc.WithDisableServiceConfig(), // Spares a DNS TXT query.
+		grpc.WithDisableServiceConfig(), // This avoids a DNS TXT query.
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 		grpc.WithNoProxy(),

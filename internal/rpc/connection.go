@@ -11,7 +11,7 @@ import (
 type Connection struct {
 	// Number is higher for a connection that was accepted later.
 	Number uint64
-	// Closed is closed when the connection is.
+	// Closed is closed when the connection ends.
 	Closed chan struct{}
 }
 

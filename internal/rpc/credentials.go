@@ -54,7 +54,7 @@ func (b bearer) GetRequestMetadata(ctx context.Context, _ ...string) (map[string
 	return map[string]string{"authorization": "Bearer " + token}, err
 }
 
-// reloadingTLS is TLS that reads its authorities again for each handshake.
+// reloadingTLS is client TLS that reads the CA bundle again for each handshake, so that a rotated CA needs no restart.
 type reloadingTLS struct {
 	credentials.TransportCredentials
 

@@ -9,8 +9,9 @@ import (
 
 type decoderKey struct{}
 
-// deferDecoding leaves each unary request for the interceptor decode. gRPC would decode it ahead of
-// the chain, so that a caller with no token could make the server build gigabytes of empty values.
+// deferDecoding changes a service so that each unary request is decoded by the decode interceptor, after the caller has
+// been checked. gRPC normally decodes before any interceptor runs, which would let a caller with no token make the
+// server allocate gigabytes for a request full of empty messages.
 func deferDecoding(description grpc.ServiceDesc) *grpc.ServiceDesc {
 	description.Methods = slices.Clone(description.Methods)
 	for i, method := range description.Methods {

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// Interceptor is one step of the chain, for both kinds of call.
+// Interceptor is the unary and the streaming form of one interceptor.
 type Interceptor struct {
 	Unary  grpc.UnaryServerInterceptor
 	Stream grpc.StreamServerInterceptor
@@ -48,7 +48,8 @@ func interceptors(metrics *grpcprom.ServerMetrics, callers authorizer, innermost
 	return []grpc.ServerOption{grpc.ChainUnaryInterceptor(unary...), grpc.ChainStreamInterceptor(stream...)}
 }
 
-// levelOf keeps routine calls, and the ends of streams, out of the default log.
+// levelOf chooses the log level for a finished call. Successful calls and the usual ends of streams are logged only at
+// debug level.
 func levelOf(code codes.Code) logging.Level {
 	switch code {
 	case codes.Internal, codes.Unknown, codes.DataLoss:

@@ -35,7 +35,7 @@ func NewServerOptions(service Service) *ServerOptions {
 
 // AddFlags registers the server's flags and those of ClientOptions.
 func (o *ServerOptions) AddFlags(flags *pflag.FlagSet) {
-	if o.Service == Executor { // It calls no other service.
+	if o.Service == Executor { // The executor calls no other service.
 		o.addInsecureFlag(flags)
 	} else {
 		o.ClientOptions.AddFlags(flags)
@@ -66,7 +66,8 @@ func (o *ServerOptions) validate() error {
 	return nil
 }
 
-// requireLoopback resolves no name: what a name means can change after the check.
+// requireLoopback returns an error unless the host is localhost or a loopback IP address. It does not resolve other
+// names, because a name can point elsewhere after the check.
 func requireLoopback(address string) error {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {

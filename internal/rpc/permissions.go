@@ -29,7 +29,7 @@ func needs(verb, resource string) Access {
 	return Access{Permission: Permission{Verb: verb, Resource: resource}}
 }
 
-// methods is the whole policy: a method that is not here is denied.
+// methods says who may call each method. A method that is not listed is denied.
 var methods = map[string]Access{
 	"/grpc.health.v1.Health/Check": {Public: true},
 	"/grpc.health.v1.Health/List":  {},
@@ -49,8 +49,9 @@ var methods = map[string]Access{
 	"/nodemuster.v1.ExecutorService/Apply": needs("create", "actions"),
 }
 
-// ReadObjects is needed as well to plan an unsaved CleanupPolicy or DeviceNetwork, and to see attachments in any plan.
-// The planner would otherwise lend its rights: a policy's expression can put any field of any target in the answer.
+// ReadObjects is an additional permission for Plan. A caller needs it to plan an unsaved CleanupPolicy or
+// DeviceNetwork, and to see the configuration of attachments. A policy's expression can copy any field of a target into
+// the answer, so without this check a caller could read objects with the planner's rights.
 var ReadObjects = Permission{Verb: "get", Resource: "objects"}
 
 // AccessTo looks up a full method name, as in "/nodemuster.v1.PlannerService/Plan".

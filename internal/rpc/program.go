@@ -33,7 +33,7 @@ func Main(command *cobra.Command) {
 	command.SilenceUsage = true
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal kills.
+	context.AfterFunc(ctx, stop) // A second signal then kills the process at once.
 	if command.ExecuteContext(ctx) != nil {
 		os.Exit(1)
 	}

@@ -13,8 +13,9 @@ import (
 // recheckInterval is the longest that a stream goes between reviews.
 const recheckInterval = 10 * time.Minute
 
-// scheduleRecheck reviews a stream's pass until the stream ends. It uses timers, because a goroutine for
-// each of 5,000 streams is dear. While Kubernetes gives no answer the stream lasts as long as its token.
+// scheduleRecheck reviews a stream's token and permission at intervals, and revokes the stream if they are refused. If
+// the API server cannot be reached, the stream continues until its token expires. It uses a timer, because a goroutine
+// for each of 5,000 streams would cost too much memory.
 func (a authorizer) scheduleRecheck(stream *revocableStream, asked accessRequest, expires time.Time) {
 	wait := recheckInterval - rand.N(recheckInterval/4)
 	if !expires.IsZero() {
@@ -39,7 +40,7 @@ func isRefusal(err error) bool {
 	return code == codes.Unauthenticated || code == codes.PermissionDenied
 }
 
-// revocableStream carries nothing more, either way, once it is revoked.
+// revocableStream is a server stream that neither sends nor receives once it has been revoked.
 type revocableStream struct {
 	grpc.ServerStream
 

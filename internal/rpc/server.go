@@ -23,8 +23,8 @@ import (
 	"google.golang.org/grpc/reflection"
 )
 
-// maxMessageBytes leaves room above the largest request, a plan of 32 MiB, so that a handler can
-// refuse what is just over its limit in its own words.
+// maxMessageBytes is a little above the largest valid request, which is a plan of 32 MiB. A request that is just over
+// its limit then reaches the handler, which gives a clearer error than gRPC does.
 const maxMessageBytes = 36 << 20
 
 // Server is a service's gRPC server, with reflection and health, and its HTTP server for metrics.
@@ -53,7 +53,7 @@ func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error
 		s.callers = authorizer{reviewer: options.Reviewer, audience: options.Service.Name}
 		s.tls = &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: options.Certificate, SessionTicketsDisabled: true}
 		transport = credentials.NewTLS(s.tls)
-		readBuffer = 0 // TLS has one already.
+		readBuffer = 0 // TLS has a read buffer of its own.
 	}
 	s.grpc = grpc.NewServer(append(interceptors(metrics, s.callers, innermost),
 		grpc.Creds(transport),
@@ -63,7 +63,7 @@ func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error
 		// A planner holds one mostly idle connection for each node.
 		grpc.ReadBufferSize(readBuffer),
 		grpc.StatsHandler(&connections{}),
-		// Fixed windows spare the ping that would otherwise follow each heartbeat to size them.
+		// With dynamic windows, gRPC would send a ping after each heartbeat to estimate the bandwidth.
 		grpc.StaticStreamWindowSize(1<<20),
 		grpc.StaticConnWindowSize(4<<20),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute, Timeout: 20 * time.Second, MaxConnectionAge: options.Service.connectionAge}),
@@ -118,7 +118,7 @@ func (s *Server) ServeGRPC(ctx context.Context, listener net.Listener) error {
 	cutOff := time.AfterFunc(s.options.Service.drain, s.grpc.Stop)
 	defer cutOff.Stop()
 	s.grpc.GracefulStop()
-	// Serve says so if the stop came before it began.
+	// Serve returns ErrServerStopped if the server was stopped before it started, which is not a failure.
 	if err := <-failed; !errors.Is(err, grpc.ErrServerStopped) {
 		return err
 	}

@@ -12,11 +12,12 @@ type Service struct {
 	// Port and MetricsPort are the defaults for gRPC and for HTTP.
 	Port, MetricsPort int
 
-	// drain is how long calls may go on after a stop. It is short where streams never end by themselves.
+	// drain is how long calls may continue after the server is told to stop. It is short for services whose streams
+	// never end by themselves.
 	drain time.Duration
 	// connectionAge, if set, makes clients reconnect now and then, which is when they find new replicas.
 	connectionAge time.Duration
-	// local marks a service that cannot check its callers, and so never leaves loopback.
+	// local marks a service that cannot check its callers, and so may listen only on loopback.
 	local bool
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/leader"
 )
 
-// lead dispatches for one term.
+// lead sends the queued actions for as long as this replica is the leader.
 func (p *Planner) lead(ctx context.Context, term *leader.Term) {
 	p.leading.Store(true)
 	defer p.leading.Store(false)
@@ -18,7 +18,8 @@ func (p *Planner) lead(ctx context.Context, term *leader.Term) {
 	defer cancel()
 	defer context.AfterFunc(term.Context(), cancel)()
 
-	// The earlier leader may have acted on rules and reports that this replica has yet to see, and must not be undone.
+	// The previous leader may have acted on rules and reports that this replica has not seen yet. To avoid undoing its
+	// work, wait until our rules are current, and drop the reports that may be stale.
 	if !await(ctx, 250*time.Millisecond, func() bool { return p.rules.Current(ctx) }) {
 		return
 	}
@@ -28,7 +29,7 @@ func (p *Planner) lead(ctx context.Context, term *leader.Term) {
 	})
 }
 
-// reportOtherInstalls says why this planner does not dispatch, when the reason is another install.
+// reportOtherInstalls logs, and shows in a metric, the other installs that keep this planner from dispatching.
 func (p *Planner) reportOtherInstalls(namespaces []string) {
 	p.otherInstalls.Reset()
 	for _, namespace := range namespaces {

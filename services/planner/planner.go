@@ -1,5 +1,5 @@
-// Package planner puts the planner together: it watches the cluster, takes the
-// probes' reports, answers queries and, on the leader, dispatches.
+// Package planner assembles the planner service. A planner watches the cluster, receives the probes' reports, decides
+// what should change and answers queries. The replica that is the leader also sends the changes to the executor.
 package planner
 
 import (
@@ -35,7 +35,7 @@ type Config struct {
 	Cluster *rest.Config
 	// Executor is nil for a planner that only plans, and so never takes the Lease.
 	Executor *grpc.ClientConn
-	// Namespace is the install's. Identity is this replica's name in the Lease.
+	// Namespace is the one that nodemuster is installed in. Identity is this replica's name in the Lease.
 	Namespace, Identity string
 	Allowed             ownership.AllowedDomains
 	// CleanupMode is --cleanup-removed-nodes as it was given.
@@ -70,7 +70,8 @@ type Planner struct {
 	queries     *query.Server
 }
 
-// reconnecting is how long, on top of the warm-up, probes get to find a new planner.
+// reconnecting is how much longer than the warm-up the probes are given to connect to a new planner, before statuses
+// count their nodes as unknown.
 const reconnecting = 10 * time.Second
 
 // New returns a Planner. It makes no request, and Run must be called.
@@ -108,7 +109,7 @@ func (p *Planner) Register(server grpc.ServiceRegistrar) {
 	pb.RegisterPlannerServiceServer(server, p.queries)
 }
 
-// Run works until ctx ends. It calls warm once this replica is fit to answer queries.
+// Run runs the planner until ctx ends. It calls warm once this replica is ready to answer queries.
 func (p *Planner) Run(ctx context.Context, warm func()) error {
 	group, ctx := errgroup.WithContext(ctx)
 	loops := []func(context.Context){p.rules.Run, p.queries.Run, p.watchNodes}
@@ -125,7 +126,8 @@ func (p *Planner) Run(ctx context.Context, warm func()) error {
 		return nil
 	})
 	group.Go(func() error {
-		// A replica that cannot see the cluster must not keep the Lease from one that can.
+		// A replica joins the election only once it has synced, so that one which cannot read the cluster never keeps
+		// the Lease from one that can.
 		if p.config.Executor == nil || !await(ctx, 5*time.Millisecond, p.nodes.Synced) {
 			return nil
 		}
@@ -158,12 +160,13 @@ func (p *Planner) watchNodes(ctx context.Context) {
 	})
 }
 
-// Synced reports whether every controller is.
+// Synced reports whether every controller has synced.
 func (p *Planner) Synced() bool {
 	return !slices.ContainsFunc(p.controllers, func(c controller) bool { return !c.Synced() })
 }
 
-// awaitWarm waits for the caches, and then for every probe or the end of the warm-up.
+// awaitWarm waits for the controllers to sync, and then until every node has a report or the warm-up ends. It returns
+// false if ctx ends first.
 func (p *Planner) awaitWarm(ctx context.Context) bool {
 	if !await(ctx, 20*time.Millisecond, p.Synced) {
 		return false

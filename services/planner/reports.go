@@ -26,7 +26,8 @@ type inventoryServer struct {
 	reports *inventory.Store
 }
 
-// ReportInventory takes each report as bytes first, since decoded it can be a hundred times as large.
+// ReportInventory implements InventoryService. It receives each report as raw bytes and checks their size first,
+// because a decoded report can be a hundred times as large.
 func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.ReportInventoryRequest, pb.ReportInventoryResponse]) error {
 	own, authenticated := rpc.CallerNode(stream.Context())
 	connection := rpc.ConnectionOf(stream.Context())

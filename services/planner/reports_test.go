@@ -114,7 +114,7 @@ func (c stalledCall) RecvMsg(message any) error {
 	return err
 }
 
-func TestACallThatTimedOutDoesNotLandOnANewerOne(t *testing.T) {
+func TestACallThatTimedOutDoesNotReplaceANewerOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, delays := fleetOfOne(t), make(chan time.Duration, 1)
 		delays <- time.Minute

@@ -17,9 +17,9 @@ import (
 // kernelUevents is the group of the kernel's own messages, as opposed to udev's.
 const kernelUevents = 1
 
-// KernelEvents signals, until ctx ends, when the kernel announces something that
-// may change the inventory. That takes no privilege. Where it is forbidden
-// anyway, it logs so and stays silent.
+// KernelEvents returns a channel that signals when the kernel announces something that may change the inventory, until
+// ctx ends. Listening needs no privilege. If it is forbidden anyway, a warning is logged and those events are not
+// signalled.
 func KernelEvents(ctx context.Context) <-chan struct{} {
 	events := wake.NewSignal()
 	for _, source := range []eventSource{
@@ -76,7 +76,8 @@ func (s eventSource) warn(err error) {
 	slog.Warn("no kernel events; changes will show at the next periodic scan", "events", s.name, "error", err)
 }
 
-// isNetworkChange passes all but routes with a prefix, of which a cluster has one for each node or pod.
+// isNetworkChange reports whether a netlink message may affect the inventory. It ignores routes other than default
+// routes, because a cluster has one for each node or pod.
 func isNetworkChange(datagram []byte) bool {
 	const prefixLength = 1 // its offset in struct rtmsg
 	messages, err := syscall.ParseNetlinkMessage(datagram)
@@ -86,7 +87,7 @@ func isNetworkChange(datagram []byte) bool {
 	})
 }
 
-// isDeviceChange passes uevents of PCI devices and RDMA devices. Interfaces have link events.
+// isDeviceChange reports whether a uevent is about a PCI or RDMA device. Network interfaces are covered by link events.
 func isDeviceChange(uevent []byte) bool {
 	return bytes.Contains(uevent, []byte("\x00SUBSYSTEM=pci\x00")) || bytes.Contains(uevent, []byte("\x00SUBSYSTEM=infiniband\x00"))
 }

@@ -1,4 +1,5 @@
-// Package probe keeps one machine's inventory current, and serves it.
+// Package probe is the service that runs on each node. It rescans the hardware on a timer and after kernel events, and
+// serves the latest inventory over gRPC.
 package probe
 
 import (
@@ -15,15 +16,16 @@ import (
 const (
 	// debounceDelay lets a burst of events, such as 64 virtual functions appearing, end before the scan.
 	debounceDelay = 50 * time.Millisecond
-	// minEventScanInterval bounds what a storm of events, or pod churn, can cost.
+	// minEventScanInterval is the least time between two scans that events cause. It limits the cost of a storm of
+	// events, or of pod churn.
 	minEventScanInterval = 500 * time.Millisecond
-	// firstRetry follows an incomplete scan. It doubles up to the scan interval.
+	// firstRetry is the wait after an incomplete scan. It doubles with each one, up to the scan interval.
 	firstRetry = 100 * time.Millisecond
 	// scanDeadline is when a scan counts as hung. A wedged driver can block a sysfs read for good.
 	scanDeadline = time.Minute
 )
 
-// Monitor keeps a Feed in step with the machine.
+// Monitor scans the machine and publishes each inventory to a Feed.
 type Monitor struct {
 	scan func() (*nodemusterv1.Inventory, error)
 	feed *report.Feed
@@ -44,7 +46,7 @@ func NewMonitor(scan func() (*nodemusterv1.Inventory, error)) (*Monitor, error) 
 	return m, nil
 }
 
-// Feed returns where the scans go.
+// Feed returns the Feed that the inventories are published to.
 func (m *Monitor) Feed() *report.Feed { return m.feed }
 
 // Run scans after each burst of events, and at least every interval, until ctx ends.
@@ -70,7 +72,7 @@ func (m *Monitor) Run(ctx context.Context, interval time.Duration, events <-chan
 			lastScan = time.Now()
 		}
 		select {
-		case <-events: // this scan covers it
+		case <-events: // The scan below covers this event too.
 		default:
 		}
 		m.rescan()
@@ -93,12 +95,13 @@ func (m *Monitor) rescan() {
 	m.publish(inventory)
 }
 
-// unknown takes the place of an inventory that can no longer be vouched for.
+// unknown returns an incomplete inventory that holds only an error. It is published when a scan fails or hangs, so that
+// the planner stops trusting the previous one.
 func unknown(err error) *nodemusterv1.Inventory {
 	return &nodemusterv1.Inventory{Unreadable: []*nodemusterv1.ReadError{{Subject: "sys", Error: strings.ToValidUTF8(err.Error(), "\uFFFD")}}}
 }
 
-// publish logs each read error once, for as long as it lasts.
+// publish puts an inventory in the Feed. It logs each read error when it first appears, and not again while it lasts.
 func (m *Monitor) publish(inventory *nodemusterv1.Inventory) {
 	if !m.feed.Publish(inventory) {
 		return

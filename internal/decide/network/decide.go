@@ -17,7 +17,7 @@ type Reason string
 const (
 	Ready  Reason = "Ready"
 	DryRun Reason = "DryRun"
-	// Pending lasts until a write lands. No status shows it.
+	// Pending means that the attachment still has to be written. It is never shown in a status.
 	Pending          Reason = "Pending"
 	NamespaceMissing Reason = "NamespaceMissing"
 	MultusMissing    Reason = "MultusMissing"
@@ -28,13 +28,13 @@ const (
 	WriteFailed      Reason = "WriteFailed"
 )
 
-// Verdict is where a network stands.
+// Verdict is the state of a network, with a message that explains it.
 type Verdict struct {
 	Reason  Reason
 	Message string
 }
 
-// VerdictFor says where a network stands.
+// VerdictFor returns the current state of a network.
 func (c *Cluster) VerdictFor(n *Network) Verdict {
 	if blocker := c.blocker(n); blocker != nil {
 		return *blocker
@@ -53,6 +53,7 @@ func (c *Cluster) VerdictFor(n *Network) Verdict {
 	}
 }
 
+// blocker returns the reason why a network cannot have its attachment, or nil if nothing prevents it.
 func (c *Cluster) blocker(n *Network) *Verdict {
 	namespace := n.Target().Namespace
 	terminating, exists := c.Namespaces[namespace]
@@ -65,7 +66,8 @@ func (c *Cluster) blocker(n *Network) *Verdict {
 		return c.Unusable
 	case terminating:
 		return &Verdict{NamespaceMissing, fmt.Sprintf("the namespace %s is being deleted", namespace)}
-	// A saved network proves that its own namespace exists, however the watches lag.
+	// A network that is stored in the cluster proves that its own namespace exists, even if the watch on namespaces has
+	// not shown it yet.
 	case !exists && (namespace != n.Namespace || n.UID == ""):
 		return &Verdict{NamespaceMissing, fmt.Sprintf("waiting for the namespace %s", namespace)}
 	}
@@ -75,7 +77,7 @@ func (c *Cluster) blocker(n *Network) *Verdict {
 	return nil
 }
 
-// Decide returns what to do to one attachment, or nil for nothing.
+// Decide returns the action that one attachment needs, or nil if it needs none.
 func (c *Cluster) Decide(at Key) *pb.AttachmentAction {
 	if c.Unusable != nil {
 		return nil
@@ -88,7 +90,8 @@ func (c *Cluster) Decide(at Key) *pb.AttachmentAction {
 	return c.remove(at)
 }
 
-// write gives a network, which has no obstacle, its attachment.
+// write returns the action that creates or updates a network's attachment, or nil if the attachment is up to date. The
+// caller has checked that nothing blocks the network.
 func (c *Cluster) write(n *Network) *pb.AttachmentAction {
 	at := n.Target()
 	live, wanted := c.Attachments[at], n.wanted()
@@ -97,7 +100,8 @@ func (c *Cluster) write(n *Network) *pb.AttachmentAction {
 	}
 	action := &pb.AttachmentAction{Namespace: at.Namespace, Name: at.Name, Network: n.Key().String(), Before: live, After: wanted}
 	if live == nil {
-		// A create overwrites nothing, and one made in error is found and removed, so it needs no live read.
+		// The executor need not confirm the network before a create. A create overwrites nothing, and an attachment
+		// that was created by mistake is found and removed later.
 		action.Reason = "it does not exist"
 		return action
 	}
@@ -116,13 +120,16 @@ func (c *Cluster) write(n *Network) *pb.AttachmentAction {
 	return action
 }
 
+// remove returns the action for an attachment that no network is writing: to delete it, to orphan it, or nil to leave
+// it.
 func (c *Cluster) remove(at Key) *pb.AttachmentAction {
 	owning, owned := c.owningNetwork(at)
 	live := c.Attachments[at]
 	if !owned || live.GetTerminating() {
 		return nil
 	}
-	// The garbage collector takes an owner reference off an orphan, and here we do the same with a remote owner.
+	// After a deletion with --cascade=orphan, the garbage collector removes the owner reference from each dependent. It
+	// does not know our remote owner annotation, so we remove that ourselves.
 	if live.GetRemoteOwnerUid() != "" && c.orphaned(at, owning) {
 		kept := proto.CloneOf(live)
 		kept.RemoteOwnerUid = ""
@@ -136,7 +143,8 @@ func (c *Cluster) remove(at Key) *pb.AttachmentAction {
 	}
 	reason := "its network has been deleted"
 	if n := c.Networks[owning]; n != nil {
-		// The old attachment outlasts a move that cannot be made, as to a misspelt namespace.
+		// The old attachment stays until the new one exists, so a misspelt networkNamespace does not take it away from
+		// pods.
 		if !c.Owns(n) || c.blocker(n) != nil {
 			return nil
 		}
@@ -148,7 +156,8 @@ func (c *Cluster) remove(at Key) *pb.AttachmentAction {
 	}
 }
 
-// precondition describes a network, or its absence, for the executor to confirm.
+// precondition describes a network as the decision saw it, which may be as absent. The executor checks that this is
+// still true before it acts.
 func (c *Cluster) precondition(key Key) *pb.ObjectRef {
 	ref := &pb.ObjectRef{Kind: string(v1alpha1.KindDeviceNetwork), Namespace: key.Namespace, Name: key.Name}
 	if n := c.Networks[key]; n != nil {

@@ -100,7 +100,7 @@ func (w *world) carryOut(action *pb.AttachmentAction) {
 	}
 }
 
-// enforced applies a network and lets it settle.
+// enforced applies a network and carries out its actions.
 func (w *world) enforced(namespace, fields string) *world {
 	w.apply(namespace, fields).converge()
 	return w
@@ -180,8 +180,8 @@ func TestDecide(t *testing.T) {
 		"even if it was ours":                {func(w *world) { w.enforced("a", "").remove("a"); w.Attachments[in("a")].Owners[0] = sriovNetwork }, "", ""},
 		"takeOver changes it in place":       {func(w *world) { w.handMake("a", sriovNetwork).apply("a", "takeOver: true") }, "update a", "a Ready"},
 		"one on its way out is waited for":   {func(w *world) { w.enforced("a", "").Attachments[in("a")].Terminating = true }, "", "a Conflict"},
-		"of two new claims the older wins":   {func(w *world) { w.apply("a", "").apply("install", toA) }, "create a", "a Ready, install Conflict"},
-		"a holder beats an older claim":      {func(w *world) { w.apply("install", toB).enforced("a", "").apply("install", toA) }, "", "a Ready, install Conflict"},
+		"of two new networks the older wins": {func(w *world) { w.apply("a", "").apply("install", toA) }, "create a", "a Ready, install Conflict"},
+		"the owner beats an older network":   {func(w *world) { w.apply("install", toB).enforced("a", "").apply("install", toA) }, "", "a Ready, install Conflict"},
 		"takeOver beats a holder":            {func(w *world) { w.enforced("a", "").apply("install", toA+", takeOver: true") }, "update a", "a Conflict, install Ready"},
 		"but not one with takeOver":          {func(w *world) { w.enforced("a", "takeOver: true").apply("install", toA+", takeOver: true") }, "", "a Ready, install Conflict"},
 		"the loser inherits it, with no gap": {func(w *world) { w.enforced("install", toA).enforced("a", "").remove("install") }, "update a", "a Ready"},
@@ -204,7 +204,7 @@ func TestOnlyAnAttachmentBesideItsNetworkHasAnOwnerReference(t *testing.T) {
 	assert.JSONEq(t, `{"from": "install", "attachment": "b/net"}`, elsewhere.GetRecord())
 }
 
-func TestAnInheritanceReliesOnBothNetworks(t *testing.T) {
+func TestTakingAnAbandonedAttachmentReliesOnBothNetworks(t *testing.T) {
 	w := newWorld(t).enforced("install", "networkNamespace: a").enforced("a", "")
 	w.remove("install")
 	var reads []string

@@ -1,4 +1,6 @@
-// Package network decides which NetworkAttachmentDefinitions should exist, and what they should say. It is pure.
+// Package network decides which NetworkAttachmentDefinitions ("attachments") should exist for the DeviceNetworks
+// ("networks") of a cluster, and what each should contain. It is pure: it reads a Cluster value and returns actions,
+// and never calls the API server.
 package network
 
 import (
@@ -14,7 +16,7 @@ import (
 // Key names a network or an attachment.
 type Key = types.NamespacedName
 
-// Cluster is all that a decision reads.
+// Cluster is a snapshot of everything that a decision reads.
 type Cluster struct {
 	// InstallNamespace is nodemuster's own namespace.
 	InstallNamespace string
@@ -24,11 +26,11 @@ type Cluster struct {
 	Namespaces map[string]bool
 	// Orphaning has the UID of each network that was seen being deleted with --cascade=orphan.
 	Orphaning map[Key]types.UID
-	// Unusable is set while there is no working with attachments at all.
+	// Unusable is set while no attachment can be managed at all, for example because Multus is not installed.
 	Unusable *Verdict
 }
 
-// Network is a DeviceNetwork, rendered once.
+// Network is a DeviceNetwork together with its rendered CNI configuration.
 type Network struct {
 	*v1alpha1.DeviceNetwork
 
@@ -36,7 +38,8 @@ type Network struct {
 	invalid error
 }
 
-// New renders a network, unless reading it already gave an error.
+// New renders a network's configuration. If decoding the object failed, pass that error as unreadable, and the network
+// is marked invalid instead.
 func New(object *v1alpha1.DeviceNetwork, unreadable error) *Network {
 	n := &Network{DeviceNetwork: object, invalid: unreadable}
 	if unreadable == nil {
@@ -59,7 +62,8 @@ func (n *Network) Target() Key {
 // wanted is the attachment that the network asks for.
 func (n *Network) wanted() *pb.Attachment {
 	wanted := &pb.Attachment{Config: n.config, ResourceName: string(n.Spec.ResourceName), Record: ownership.AttachmentRecord(n.Namespace, n.Target())}
-	// The garbage collector takes an owner in another namespace for a deleted one.
+	// An owner reference cannot cross namespaces: the garbage collector would take the owner for deleted, and delete
+	// the attachment. An attachment in another namespace gets a remote owner annotation instead.
 	if n.Target() == n.Key() {
 		wanted.Owners = []*pb.ObjectRef{{ApiVersion: v1alpha1.GroupVersion.String(), Kind: string(v1alpha1.KindDeviceNetwork), Name: n.Name, Uid: string(n.UID)}}
 	} else {
@@ -72,13 +76,14 @@ func (c *Cluster) allowed(n *Network) bool {
 	return n.Spec.NetworkNamespace == "" || n.Namespace == c.InstallNamespace
 }
 
-// enforces is false for a network whose attachments are frozen. One that is being deleted is among
-// those, or we would put back the owner reference that an orphaning deletion takes off.
+// enforces reports whether we may write a network's attachments. We may not while the network is being deleted, because
+// we would put back the owner reference that --cascade=orphan removes.
 func (c *Cluster) enforces(n *Network) bool {
 	return c.allowed(n) && n.invalid == nil && !n.Spec.DryRun && n.DeletionTimestamp == nil
 }
 
-// Requesters returns the networks that may ask for an attachment, and do: the one beside it, and the one in the install's namespace.
+// Requesters returns the networks that ask for an attachment. There are at most two, both with the attachment's name:
+// one in its namespace, and one in nodemuster's namespace that sets networkNamespace.
 func (c *Cluster) Requesters(at Key) []*Network {
 	var requesters []*Network
 	if n := c.Networks[at]; n != nil && n.Target() == at {

@@ -11,8 +11,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// owning returns the network that an attachment belongs to, which may no longer exist. An attachment
-// that is absent, hand-made or has an owner of another kind belongs to none.
+// owningNetwork returns the network that an attachment belongs to, which may no longer exist. It returns false if the
+// attachment is absent, was made by hand, or has an owner of another kind.
 func (c *Cluster) owningNetwork(at Key) (Key, bool) {
 	live := c.Attachments[at]
 	if live == nil || foreignOwner(at, live) != nil {
@@ -29,7 +29,8 @@ func (c *Cluster) owningNetwork(at Key) (Key, bool) {
 	return Key{}, false
 }
 
-// foreignOwner goes by name, because a restore leaves our own reference with a UID that no longer exists.
+// foreignOwner returns an owner of the attachment that is not its DeviceNetwork, or nil. It compares names and not
+// UIDs, because after a restore from backup our own reference has a UID that no longer exists.
 func foreignOwner(at Key, live *pb.Attachment) *pb.ObjectRef {
 	for _, owner := range live.GetOwners() {
 		if owner.GetApiVersion() != v1alpha1.GroupVersion.String() || owner.GetKind() != string(v1alpha1.KindDeviceNetwork) || owner.GetName() != at.Name {
@@ -54,19 +55,21 @@ func OwnerUID(attachment *pb.Attachment) types.UID {
 	return types.UID(attachment.GetRemoteOwnerUid())
 }
 
-// orphaned reports whether an attachment must stay, whatever has become of its holder.
+// orphaned reports whether an attachment has been detached from its network, and so must stay even if that network is
+// gone.
 func (c *Cluster) orphaned(at, owning Key) bool {
 	owner := OwnerUID(c.Attachments[at])
 	return owner == "" || owner == c.Orphaning[owning]
 }
 
-// abandoned reports whether an attachment's holder has been deleted, or wants it elsewhere, and has not orphaned it.
+// abandoned reports whether an attachment is no longer wanted: its network has been deleted or now targets another
+// namespace, and has not orphaned it.
 func (c *Cluster) abandoned(at, owning Key) bool {
 	n := c.Networks[owning]
 	return !c.orphaned(at, owning) && (n == nil || c.enforces(n) && n.Target() != at)
 }
 
-// conflict says what keeps a network from the attachment that it asks for, if anything does.
+// conflict explains why a network may not have the attachment that it asks for. It returns "" if it may.
 func (c *Cluster) conflict(n *Network) string {
 	at := n.Target()
 	live := c.Attachments[at]
@@ -94,7 +97,8 @@ func (c *Cluster) conflict(n *Network) string {
 	return ""
 }
 
-// takesPrecedence settles two claims on one attachment. Winning never weakens a claim, so they cannot take turns.
+// takesPrecedence reports whether a wins over b when both ask for one attachment. Getting the attachment never makes a
+// network rank lower, so the two cannot take it from each other in turn.
 func (c *Cluster) takesPrecedence(a, b *Network) bool {
 	switch {
 	case a.Spec.TakeOver != b.Spec.TakeOver:

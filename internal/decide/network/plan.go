@@ -13,8 +13,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/decide/overlay"
 )
 
-// Plan returns all that would be done, to the end, if the unsaved networks were applied and no
-// network were a dry run. With prune, the saved networks that are not among them are deleted.
+// Plan returns every action that would follow if the unsaved networks were applied and no network were a dry run. With
+// prune, the saved networks that are not among the unsaved ones count as deleted.
 func (c *Cluster) Plan(unsaved []*v1alpha1.DeviceNetwork, prune bool) *pb.NetworkPlan {
 	next := *c
 	next.Networks = c.overlay(unsaved, prune)

@@ -64,7 +64,7 @@ func TestAnyHistory(t *testing.T) {
 			"delete a network":     func(t *rapid.T) { w.remove(namespaces.Draw(t, "in")) },
 			"delete an attachment": func(t *rapid.T) { delete(w.Attachments, in(namespaces.Draw(t, "in"))) },
 			"hand-make":            func(t *rapid.T) { w.handMake(namespaces.Draw(t, "in")) },
-			"settle": func(t *rapid.T) {
+			"converge": func(t *rapid.T) {
 				plan, before := w.Plan(nil, false).GetChanges(), maps.Clone(w.Attachments)
 				done := w.converge()
 				require.ElementsMatch(t, steps(plan), steps(done))

@@ -13,17 +13,17 @@ import (
 
 const (
 	cniVersion = "1.0.0"
-	// maxConfig bounds a rendered configuration, and so the status of a dry run.
+	// maxConfig limits the size of a rendered configuration, which a dry run copies into its status.
 	maxConfig = 256 << 10
 )
 
-// header opens a configuration. A plugin in a chain has none of its own.
+// header has the fields at the top level of a configuration. A plugin inside a chain leaves them out.
 type header struct {
 	CNIVersion string `json:"cniVersion,omitempty"`
 	Name       string `json:"name,omitempty"`
 }
 
-// common is what every main plugin takes.
+// common has the fields that every main plugin accepts.
 type common struct {
 	header
 
@@ -80,7 +80,7 @@ type chain struct {
 	Plugins []any `json:"plugins"`
 }
 
-// Render returns a network's CNI configuration, once the CNI project's parser has accepted it.
+// Render returns a network's CNI configuration. It returns an error if the CNI project's own parser rejects the result.
 func Render(name string, spec *v1alpha1.DeviceNetworkSpec) (string, error) {
 	top := header{CNIVersion: cniVersion, Name: name}
 	shared := common{Capabilities: spec.Capabilities, IPAM: ptr.Deref(spec.IPAM, v1alpha1.IPAM{})}
@@ -118,7 +118,8 @@ func Render(name string, spec *v1alpha1.DeviceNetworkSpec) (string, error) {
 	return string(text), nil
 }
 
-// mainPlugin is the only place where the types of network differ.
+// mainPlugin returns the configuration of the plugin that the spec selects. It is the only code that differs between
+// the types of network.
 func mainPlugin(spec *v1alpha1.DeviceNetworkSpec, shared common) (any, error) {
 	as := func(cniType string) common { shared.Type = cniType; return shared }
 	var plugins []any
@@ -135,7 +136,7 @@ func mainPlugin(spec *v1alpha1.DeviceNetworkSpec, shared common) (any, error) {
 	}
 	if s := spec.OVS; s != nil {
 		plugin := ovsPlugin{common: as("ovs"), Bridge: s.Bridge, VLAN: s.VLAN, MTU: s.MTU, Trunk: s.Trunk, InterfaceType: s.InterfaceType}
-		// On a trunk the plugin ignores vlan when it adds a port, but its CHECK then fails for want of the tag.
+		// On a trunk port, ovs-cni ignores vlan in ADD, but its CHECK then fails because the port lacks that tag.
 		if len(s.Trunk) > 0 && ptr.Deref(s.VLAN, 0) == 0 {
 			plugin.VLAN = nil
 		}

@@ -26,9 +26,11 @@ func (d *Decision) Action() *pb.NodeAction {
 
 var recordKey = ownership.Key{Field: pb.Field_FIELD_ANNOTATION, Name: ownership.RecordAnnotation}
 
-// steps gives one patch, unless a resource changes. Resources and taints cannot
-// share a patch, so the order is then: close gates, publish, open gates. Each patch
-// carries the record that is true once it has landed.
+// steps splits the changes into patches. One patch is enough unless a resource changes: resources are patched through
+// the status subresource, which ignores taints. The order is then to add taints, to publish labels, annotations and
+// resources, and to remove taints, so that pods never see a half-published node.
+//
+// Each patch carries the record that is true once that patch has been applied, in case the later ones fail.
 func (d *Decision) steps() []*pb.Step {
 	var steps []*pb.Step
 	written := d.valueOf(recordKey)
@@ -67,7 +69,8 @@ func (d *Decision) steps() []*pb.Step {
 	return steps
 }
 
-// beforeOpening is the final record, but with the gates that are about to open as they were.
+// beforeOpening returns the record to write before the taints are removed. It is the final record, except that the
+// gates which are about to open keep their earlier entries.
 func (d *Decision) beforeOpening(opening []*pb.Change) ownership.Record {
 	if len(opening) == 0 {
 		return d.record
@@ -78,7 +81,8 @@ func (d *Decision) beforeOpening(opening []*pb.Change) ownership.Record {
 	interim, before := d.record, d.node.ValidRecord()
 	interim.Rules = maps.Clone(d.record.Rules)
 	for id, final := range d.record.Rules {
-		// A marker goes in the same patch as its taint. The basis cannot wait: publishing may remove the labels that it saves.
+		// A gate's state must change in the same patch as its taint. LastMatch is the exception and is written now,
+		// because the publishing patch may remove the labels that it saves.
 		if rule := d.rules.Get(id); rule != nil && slices.ContainsFunc(rule.keys, opens) {
 			delete(interim.Rules, id)
 			if earlier, had := before.Rules[id]; had || final.Gate.LastMatch != nil {
@@ -102,7 +106,8 @@ func (d *Decision) beforeOpening(opening []*pb.Change) ownership.Record {
 	return interim
 }
 
-// beforePublishing is a record, but with the label rules and pools as they were.
+// beforePublishing returns the record to write when taints are added. The gates have their entries from published, and
+// the label rules and pools keep their earlier ones.
 func (d *Decision) beforePublishing(published ownership.Record) ownership.Record {
 	isGate := func(id string) bool { return stageOf(ownership.KindOf(id)) == StageTaints }
 	interim := published

@@ -8,7 +8,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// preconditions lists what, besides the changed keys, would have led to another decision had it been different.
+// preconditions lists the values on the node that the decision depends on, besides the keys that it changes. If the
+// Node has changed since the decision, the executor applies the patch only if these values are the same.
 func (d *Decision) preconditions() []*pb.Fact {
 	facts := []*pb.Fact{{Field: pb.Field_FIELD_BOOT_ID, Value: new(d.node.GetSystem().GetBootId())}}
 	add := func(field pb.Field, name string) {
@@ -26,7 +27,8 @@ func (d *Decision) preconditions() []*pb.Fact {
 	for _, name := range d.rules.selectorKeys {
 		add(pb.Field_FIELD_LABEL, name)
 	}
-	// A key that leaves the record because it is absent would be stranded, had someone put it back.
+	// A key may be leaving the record only because it is absent from the node. If someone has put it back since,
+	// dropping it from the record would leave it on the node with no owner.
 	for _, id := range slices.Sorted(maps.Keys(d.node.Record.Rules)) {
 		if before := d.node.Record.Rules[id]; !before.Equal(d.record.Rules[id]) {
 			addUnchanged(before.Keys)
@@ -36,7 +38,7 @@ func (d *Decision) preconditions() []*pb.Fact {
 		if verdict.Rule.DryRun {
 			continue
 		}
-		// Keys that are adopted or vouched for as they stand change only the record.
+		// A rule may record a key that already has the right value. No change mentions that key, so it is listed here.
 		if verdict.Changing || verdict.Rule.stage != StageLabels {
 			addUnchanged(verdict.Rule.keys)
 		}

@@ -7,9 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Admit is Decide within the fleet's budgets. It asks hasSlot about each capped
-// gate that would close an open node, and holds those that have none. Callers
-// must admit one node at a time, and count a slot as taken from each verdict that Trips.
+// Admit is Decide with maxUnavailable applied. For each gate with a limit that would close an open node, it calls
+// hasSlot, and holds the gate open if that returns false.
+//
+// The caller must count a slot as taken for each verdict that has WillDisrupt set, before it grants that slot to
+// another node.
 func Admit(facts Facts, rules *Rules, now time.Time, hasSlot func(*Rule) bool) *Decision {
 	proposal := Decide(facts, rules, now)
 	for _, verdict := range proposal.Verdicts {
@@ -23,7 +25,7 @@ func Admit(facts Facts, rules *Rules, now time.Time, hasSlot func(*Rule) bool) *
 	return Decide(facts, rules, now)
 }
 
-// NeedsSlot reports whether the verdict closes an open node under a cap.
+// NeedsSlot reports whether the verdict closes an open node under a gate that has a maxUnavailable.
 func (v Verdict) NeedsSlot() bool {
 	return v.Gate.WillDisrupt && !v.Rule.DryRun && v.Rule.HasMaxUnavailable()
 }
@@ -34,12 +36,12 @@ func (r *Rule) HasMaxUnavailable() bool {
 	return isGate && logic.maxUnavailable != nil
 }
 
-// MaxUnavailable is how many open nodes the rule may have closed, when it selects so many.
+// MaxUnavailable returns how many nodes in use the rule may have closed at once, given how many nodes it selects.
 func (r *Rule) MaxUnavailable(selected int) int {
 	if !r.HasMaxUnavailable() {
 		return math.MaxInt32
 	}
-	// Compiling has refused any value that would fail here.
+	// CompileReadinessRule has already rejected any value for which this would fail.
 	limit, _ := intstr.GetScaledValueFromIntOrPercent(r.logic.(*gate).maxUnavailable, selected, true)
 	return limit
 }

@@ -1,9 +1,13 @@
-// Package node says what a node should look like. It is pure: the same facts,
-// rules and time give the same decision, and nothing here reaches a client, a
-// clock, a log or a metric. Enforcing, dry run, plan and explain all come here.
+// Package node decides which labels, annotations, extended resources and taints a node should have. It is pure: the
+// same facts, rules and time give the same decision, and nothing here uses a client, a clock, a log or a metric.
+// Enforcement, dry runs, `muster plan` and `muster explain` all use it.
 //
-// Each rule looks at the node by itself and makes a claim. Then settle weighs the
-// claims against each other and against what others have set.
+// There are three kinds of rule. A LabelRule sets labels and annotations. A DevicePool, or "pool", publishes devices as
+// a resource and an annotation. A ReadinessRule, or "gate", closes a node by tainting it and opens it by removing the
+// taint. The "record" is the annotation in which nodemuster notes what each rule owns on the node.
+//
+// Each rule evaluates the node on its own and makes a Proposal. The proposals are then resolved against each other and
+// against the keys that others have set, which gives the Decision.
 package node
 
 import (
@@ -14,19 +18,20 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// Decision is what should become of one node.
+// Decision is the changes that one node needs, and each rule's verdict on it.
 type Decision struct {
 	// Changes are sorted by field and key. They leave out the ownership record.
 	Changes []*pb.Change
-	// Verdicts has one for each rule that selects the node or owns something on it.
+	// Verdicts has an entry for each rule that selects the node or owns something on it.
 	Verdicts []Verdict
-	// Missing is what the node has lost.
+	// Missing lists the devices that are in the node's baseline and have vanished or stopped responding.
 	Missing []*pb.Device
 	// Unknown says why the hardware is not known. It is empty when it is.
 	Unknown string
-	// Memory belongs in the Facts of the next decision on this node.
+	// Memory must be passed in the Facts of the next decision on this node.
 	Memory Memory
-	// WakeAt is when time alone could change the decision. It is zero for never.
+	// WakeAt is when to decide again even if no fact changes, because a wait or a report expires. It is zero if there
+	// is no such time.
 	WakeAt time.Time
 
 	node   *Node
@@ -37,12 +42,13 @@ type Decision struct {
 // NeedsPatch reports whether the node needs a patch.
 func (d *Decision) NeedsPatch() bool { return len(d.Changes) > 0 || !d.record.Equal(d.node.Record) }
 
-// Decide runs label rules, then pools, then gates.
+// Decide evaluates label rules, then pools, then gates, and resolves their proposals. It ignores maxUnavailable, which
+// Admit applies.
 func Decide(facts Facts, rules *Rules, now time.Time) *Decision {
 	e := newEvaluation(facts, rules, now)
 	placeholders := e.placeholderProposals()
 
-	// Labels are settled first, since pools and gates select on them.
+	// Labels are resolved first, because pools and gates select on them.
 	publishers := e.evaluateStage(StageLabels)
 	e.resolve(slices.Concat(publishers, placeholders), pb.Field_FIELD_LABEL)
 	e.exposeResolvedLabels(publishers)
@@ -58,7 +64,7 @@ func Decide(facts Facts, rules *Rules, now time.Time) *Decision {
 	return e.finish(slices.Concat(publishers, gates), placeholders)
 }
 
-// finish turns the settled claims into verdicts and the next record.
+// finish turns the resolved proposals into verdicts and the next record.
 func (e *Evaluation) finish(proposals, placeholders []*Proposal) *Decision {
 	d := e.decision
 	d.record = e.before

@@ -12,7 +12,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// Evaluation is the work of one call to Decide.
+// Evaluation holds the inputs and the working state of one call to Decide.
 type Evaluation struct {
 	Facts
 
@@ -20,23 +20,24 @@ type Evaluation struct {
 	now      time.Time
 	decision *Decision
 
-	// before is the node's record, as far as it is valid.
+	// before is the node's current record, without the parts that are no longer valid.
 	before   ownership.Record
 	baseline machine.Counts
 	input    expr.Input
 
-	// labels are what the rule at hand sees: at first only those that are not ours, and then all, as settled.
+	// labels are the node's labels as the current stage sees them. Label rules see only those that are not ours, so
+	// that no rule depends on its own output. Later stages see the resolved labels too.
 	labels labels.Set
-	// pendingLabels are absent labels that a rule may yet set, once it can decide.
+	// pendingLabels are absent labels that an undecided rule may still set.
 	pendingLabels []string
-	// variable is built from labels on first use.
+	// variable is the CEL variable `node`. It is built on first use.
 	variable *pb.NodeVariable
 
-	// owners has the keys that we may change or remove, each with the rule that had it.
+	// owners maps each key that we may change or remove to the ID of the rule that owned it before this decision.
 	owners map[ownership.Key]string
-	// assigned has the keys that are settled so far.
+	// assigned has the keys that have been given to a rule so far in this decision.
 	assigned map[ownership.Key]assignment
-	// annotationBytes is the size that the node's annotations will have.
+	// annotationBytes is the total size of the node's annotations, with the changes decided so far.
 	annotationBytes int
 }
 
@@ -79,7 +80,7 @@ func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
 
 func (e *Evaluation) hardwareKnown() bool { return e.decision.Unknown == "" }
 
-// canRun reports whether an expression has what it reads.
+// canRun reports whether an expression can be evaluated. One that reads hardware cannot while the hardware is unknown.
 func (e *Evaluation) canRun(program *expr.Program) bool {
 	return e.hardwareKnown() || !program.ReadsHardware()
 }
@@ -90,7 +91,8 @@ func (e *Evaluation) wakeAt(at time.Time) {
 	}
 }
 
-// exposeResolvedLabels lets later rules see what the label rules have produced.
+// exposeResolvedLabels lets the later stages see the labels that the label rules have produced, and notes which labels
+// are still undecided.
 func (e *Evaluation) exposeResolvedLabels(proposals []*Proposal) {
 	for key, existing := range e.assigned {
 		if existing.present {
@@ -110,7 +112,7 @@ func (e *Evaluation) exposeResolvedLabels(proposals []*Proposal) {
 	e.variable = nil
 }
 
-// withEntry sets a key in a map that may be nil.
+// withEntry sets a key in a map, which it allocates if it is nil, and returns the map.
 func withEntry[K comparable, V any](values map[K]V, key K, value V) map[K]V {
 	if values == nil {
 		values = map[K]V{}

@@ -7,32 +7,35 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
-// ReportTTL is how long a probe's last word stands.
+// ReportTTL is how long a report stays valid after the probe last confirmed it.
 const ReportTTL = 5 * time.Minute
 
-// Facts is all that a decision on one node may rely on. Nothing that it points to is ever changed.
+// Facts is everything about one node that a decision may use. The values that it points to are shared and must not be
+// modified.
 type Facts struct {
 	Node *Node
-	// Joined is when the planner saw the Node appear. It is zero for one that was there first.
+	// Joined is when the planner saw the Node being created. It is zero if the Node existed when the planner started.
 	Joined time.Time
-	// ConditionsBeforeBoot is the node's conditions as they stood when the planner saw its boot id change.
+	// ConditionsBeforeBoot are the Node's conditions from just before the planner saw its boot id change.
 	ConditionsBeforeBoot []*pb.NodeCondition
 
-	// Machine is the last report, or nil. Heard is when the probe last vouched for it.
+	// Machine is the probe's last report, or nil. ReportedAt is when the probe last confirmed it.
 	Machine    *machine.Machine
 	ReportedAt time.Time
-	// ObservedBaseline is the baseline as far as the planner has seen it, which may be ahead of the record.
+	// ObservedBaseline is the highest count of each device model that this planner has seen on the node. It may be
+	// ahead of the baseline in the record.
 	ObservedBaseline machine.Counts
 
 	Memory Memory
-	// SkipWaits decides as if failAfter and recoverAfter had run out, for previews.
+	// SkipWaits makes the decision as if every wait, such as failAfter and recoverAfter, had elapsed. Previews set it.
 	SkipWaits bool
 
-	// held has the gates that Admit denied a slot.
+	// held lists the gates that must stay open because Admit got no slot for them.
 	held []*Rule
 }
 
-// Memory is what one decision tells the next. Losing it, as a restart does, only ever makes a wait longer.
+// Memory is the timers and counters that one decision passes to the next on the same node. It is not stored, which is
+// safe because losing it in a restart can only make a wait longer.
 type Memory struct {
 	// gateTimers is keyed by rule UID, and repairs by resource name.
 	gateTimers map[string]gateTimer
@@ -41,7 +44,7 @@ type Memory struct {
 	unbound map[string]time.Time
 }
 
-// WhyUnknown says why the report cannot be relied on, or is empty when it can.
+// WhyUnknown explains why the node's hardware is not known. It returns "" if the report can be relied on.
 func (f *Facts) WhyUnknown(now time.Time) string {
 	boot := f.Node.GetSystem().GetBootId()
 	switch {
@@ -58,7 +61,8 @@ func (f *Facts) WhyUnknown(now time.Time) string {
 	}
 }
 
-// Baseline is the most of each model that the node has had since it was last accepted.
+// Baseline returns the highest count of each device model that the node has had since an operator last ran `muster
+// accept` on it.
 func (f *Facts) Baseline() machine.Counts {
 	return f.Node.ValidRecord().Baseline.Max(f.ObservedBaseline)
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// AwaitingReport is the reason for a closure that no failure has caused.
+// AwaitingReport is the reason recorded when a gate closes a node only because its hardware is not known yet.
 const AwaitingReport = "the node has not passed yet, and its hardware is not known"
 
-// startUpPeriod is how long a new node without the taint counts as not yet opened. After
-// that it is in use, marker or not: a gate that spent a month in dry run has marked none.
+// startUpPeriod is how long a new, untainted node counts as still starting. After that it counts as in use even if the
+// record does not say that it has passed, because a gate that was in dry run recorded nothing.
 const startUpPeriod = 10 * time.Minute
 
-// gateEvaluation is one gate being decided on one node.
+// gateEvaluation is the working state of one gate on one node.
 type gateEvaluation struct {
 	*Evaluation
 	*gate
@@ -24,7 +24,7 @@ type gateEvaluation struct {
 	proposal *Proposal
 	state    ownership.Gate
 	result   checkResult
-	// tainted is set when the node has the taint now, from whomever.
+	// tainted is set when the node has the gate's taint now, whoever added it.
 	tainted bool
 }
 
@@ -41,6 +41,7 @@ func (g *gate) Evaluate(e *Evaluation, p *Proposal) {
 	}
 }
 
+// applyOverride opens or closes the gate as an operator's override says. It returns false if no override is in effect.
 func (g *gateEvaluation) applyOverride() (overridden bool) {
 	text, found := g.Node.GetAnnotations()[g.overrideKey]
 	if !found {
@@ -64,13 +65,15 @@ func (g *gateEvaluation) applyOverride() (overridden bool) {
 	return true
 }
 
+// applyResult opens the gate, closes it or leaves it as it is, according to the result of its conditions and checks.
 func (g *gateEvaluation) applyResult() {
 	finished := g.mode != v1alpha1.Continuous && g.state.Passed && g.state.Closed == nil
 	switch {
 	case g.result.passed():
 		g.onPass()
 	case finished:
-		g.proposal.undecided = true // A taint that is put back now is not ours to remove, or to repair.
+		// The gate has done its job. If the taint is put back now, we neither remove nor repair it.
+		g.proposal.undecided = true
 		g.setMessage("open: the node has passed, and under " + string(g.mode) + " that stands")
 	case g.result.failed():
 		g.onFailure(g.failureReason(g.result))
@@ -84,23 +87,27 @@ func (g *gateEvaluation) applyResult() {
 	}
 }
 
+// onPass opens the gate on a node that passes, unless hardware has been lost or recoverAfter has not elapsed.
 func (g *gateEvaluation) onPass() {
 	closure := g.state.Closed
 	switch {
-	// A check such as gpus.all(...) passes once the GPU that failed it has vanished.
+	// A check such as gpus.all(...) starts to pass when the GPU that failed it vanishes. That must not open the gate.
 	case closure != nil && g.proposal.Rule.readsHardware && !g.Machine.Presence.Covers(closure.Presence):
 		g.close("the checks pass, but hardware has been lost since they failed; restore it, or run `muster accept`", false)
 	case closure != nil && closure.WasOpen && !g.waitElapsed(true, g.recoverAfter):
 		g.close("passing again, and waiting out recoverAfter", false)
 		g.proposal.escalate(Pending, "", g.proposal.Message)
 	default:
-		// A node that was there first and has never failed needs no marker, which spares a new gate a write to every node.
+		// Passed is not recorded on a node that is older than a continuous gate and has never failed it. Creating a
+		// gate would otherwise cause a write to every node.
 		g.state.Passed = g.state.Passed || closure != nil || g.mode != v1alpha1.Continuous || g.nodeIsNewerThanGate()
 		g.state.Reboot = nil
 		g.open("every condition and check holds")
 	}
 }
 
+// onFailure closes the gate on a node that fails. An open node that is in use first waits for failAfter, and then for a
+// slot under maxUnavailable.
 func (g *gateEvaluation) onFailure(reason string) {
 	switch inUse := g.wasOpen(); {
 	case g.state.Closed != nil || g.tainted || !inUse:
@@ -127,8 +134,8 @@ func (g *gateEvaluation) onFailure(reason string) {
 	}
 }
 
-// nodeIsNewerThanGate reports whether the node is newer than the gate. Creation times are
-// whole seconds, so within one it goes by which the planner saw first.
+// nodeIsNewerThanGate reports whether the node was created after the gate. Creation times are whole seconds, so a tie
+// is broken by which of the two the planner saw first.
 func (g *gateEvaluation) nodeIsNewerThanGate() bool {
 	created, rule := g.Node.GetCreated().AsTime(), g.proposal.Rule
 	return created.After(rule.Created) || created.Equal(rule.Created) && g.Joined.After(rule.Seen)
@@ -148,7 +155,8 @@ func (g *gateEvaluation) wasOpen() bool {
 	}
 }
 
-// close keeps an earlier closure as it is, so that a link flapping behind a closed gate causes no write.
+// close asks for the taint. If the gate is already closed it keeps the recorded time and reason, so that a link which
+// flaps on a closed node causes no writes.
 func (g *gateEvaluation) close(reason string, wasOpen bool) {
 	if g.state.Closed == nil {
 		g.state.Closed = &ownership.Closure{Since: g.now.UTC().Truncate(time.Second), Reason: reason, WasOpen: wasOpen}
@@ -162,6 +170,7 @@ func (g *gateEvaluation) open(reason string) {
 	g.setMessage("open: " + reason)
 }
 
+// setMessage sets the verdict's message, unless that already reports a failure.
 func (g *gateEvaluation) setMessage(message string) {
 	if g.proposal.State != Failed {
 		g.proposal.Message = message

@@ -10,8 +10,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// checkResult is how a node does against a gate's conditions and checks.
-// A failure beats an error, which beats an unknown.
+// checkResult is the outcome of a gate's conditions and checks on one node. A failure takes precedence over an error,
+// and an error over unknown hardware.
 type checkResult struct {
 	failures []string
 	// hardwareFailed is set when one of the failures is a check on hardware.

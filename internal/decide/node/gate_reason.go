@@ -8,13 +8,14 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
-// These bound a reason, which is stored on the node.
+// These limit the length of a reason, which is stored on the node.
 const (
 	maxFailuresNamed = 4
 	maxDevicesNamed  = 8
 )
 
-// failureReason names what failed and, where that was a check on hardware, the devices that look wrong.
+// failureReason lists the conditions and checks that failed. If a hardware check is among them, it also lists the
+// devices that look faulty.
 func (e *Evaluation) failureReason(result checkResult) string {
 	reason := joinSome(result.failures, maxFailuresNamed, "; ")
 	if !result.hardwareFailed {
@@ -41,7 +42,7 @@ func (e *Evaluation) faultyDevices() []string {
 			faulty = append(faulty, fmt.Sprintf("a %.9s device has vanished", machine.Model(device)))
 		}
 	}
-	// Ports come last, since healthy machines have spare ones down.
+	// Inactive ports are listed last, because healthy machines often have spare ports that are down.
 	for _, device := range e.Machine.Devices {
 		for _, port := range device.GetNic().GetRdmaPorts() {
 			if !port.GetActive() && device.GetPhysfn() == "" {
@@ -52,6 +53,7 @@ func (e *Evaluation) faultyDevices() []string {
 	return faulty
 }
 
+// joinSome joins the first few items, and says how many more there are.
 func joinSome(items []string, most int, separator string) string {
 	if len(items) > most {
 		items = append(slices.Clone(items[:most]), fmt.Sprintf("and %d more", len(items)-most))

@@ -7,8 +7,9 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// reportedSinceBoot goes by the probe's boot time where there is one. A Node has
-// none, so otherwise a condition must be newer than it was when the reboot was seen.
+// reportedSinceBoot reports whether a condition was last reported during the node's current boot. It uses the probe's
+// boot time if there is one. A Node has no boot time of its own, so otherwise the condition must be newer than those
+// that the Node had when the reboot was noticed.
 func (e *Evaluation) reportedSinceBoot(condition *pb.NodeCondition, reboot *ownership.Reboot) bool {
 	reported := condition.GetReported().AsTime()
 	if m := e.Machine; m != nil && m.BootID != "" && m.BootID == e.Node.GetSystem().GetBootId() && !m.BootTime.IsZero() {
@@ -17,7 +18,8 @@ func (e *Evaluation) reportedSinceBoot(condition *pb.NodeCondition, reboot *owne
 	return reboot == nil || reported.After(reboot.StaleUntil)
 }
 
-// recordReboot marks how far the gate's conditions had got before the node booted.
+// recordReboot returns the record of a reboot that has just been noticed. It holds the newest time at which any of the
+// gate's conditions was reported before the reboot.
 func (g *gate) recordReboot(e *Evaluation) *ownership.Reboot {
 	conditions := e.ConditionsBeforeBoot
 	if conditions == nil {

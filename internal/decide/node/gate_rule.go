@@ -19,6 +19,7 @@ import (
 
 func init() { Register(v1alpha1.KindReadinessRule, StageTaints, CompileReadinessRule) }
 
+// gate is the Logic of a ReadinessRule.
 type gate struct {
 	conditions []v1alpha1.ConditionRequirement
 	anyOf      bool
@@ -29,7 +30,7 @@ type gate struct {
 	overrideKey string
 
 	failAfter, recoverAfter time.Duration
-	// maxUnavailable is nil for no cap.
+	// maxUnavailable is nil if there is no limit.
 	maxUnavailable *intstr.IntOrString
 }
 
@@ -38,7 +39,7 @@ type check struct {
 	expression *expr.Program
 }
 
-// CompileReadinessRule never fails: a faulty rule has Err set.
+// CompileReadinessRule compiles a gate. If the spec is invalid, the Rule that it returns has Err set.
 func CompileReadinessRule(object *v1alpha1.ReadinessRule, allowed ownership.AllowedDomains) *Rule {
 	spec := object.Spec
 	taint := ownership.Key{Field: pb.Field_FIELD_TAINT, Name: ownership.TaintID(string(spec.Taint.Key), string(spec.Taint.Effect))}
@@ -78,7 +79,8 @@ func CompileReadinessRule(object *v1alpha1.ReadinessRule, allowed ownership.Allo
 	return r
 }
 
-// FailAfter is how long the rule lets an open node fail. It is zero for any but a gate.
+// FailAfter returns how long an open node must keep failing before the gate closes it. It is zero for a rule that is
+// not a gate.
 func (r *Rule) FailAfter() time.Duration {
 	if logic, isGate := r.logic.(*gate); isGate {
 		return logic.failAfter
@@ -86,7 +88,7 @@ func (r *Rule) FailAfter() time.Duration {
 	return 0
 }
 
-// Taint returns the taint with which a gate closes a node. It returns false for any rule but a valid gate.
+// Taint returns the taint with which a gate closes a node. It returns false if the rule is not a gate or is invalid.
 func (r *Rule) Taint() (corev1.Taint, bool) {
 	logic, isGate := r.logic.(*gate)
 	if !isGate || r.Err != nil {

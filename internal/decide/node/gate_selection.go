@@ -6,7 +6,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// hardwareKeys returns the labels that a rule selects on and that come from hardware.
+// hardwareKeys returns the labels in a rule's selector that a label rule derives from hardware.
 func (e *Evaluation) hardwareKeys(rule *Rule) []string {
 	var keys []string
 	for i := range rule.selector {
@@ -17,7 +17,10 @@ func (e *Evaluation) hardwareKeys(rule *Rule) []string {
 	return keys
 }
 
-// selectedBeforeHardwareLoss reports whether a gate would still select the node, had lost hardware not taken labels with it.
+// selectedBeforeHardwareLoss reports whether a gate's selector stopped matching only because hardware was lost.
+//
+// A gate may select on a label such as "has a GPU". When the GPU fails, the label goes, and without this check the node
+// would leave the gate at the very moment when the gate should close.
 func (e *Evaluation) selectedBeforeHardwareLoss(rule *Rule, lastMatch *ownership.LastMatch) bool {
 	keys := e.hardwareKeys(rule)
 	lost, earlier := len(e.decision.Missing) > 0, e.Node.GetLabels()
@@ -35,7 +38,8 @@ func (e *Evaluation) selectedBeforeHardwareLoss(rule *Rule, lastMatch *ownership
 	return rule.matches(restored)
 }
 
-// nextLastMatch returns what keptDespiteLoss will need of a node that the gate selects now.
+// nextLastMatch returns the LastMatch to record for a node that the gate selects now, which selectedBeforeHardwareLoss
+// reads in later decisions.
 func (e *Evaluation) nextLastMatch(rule *Rule, lastMatch *ownership.LastMatch) *ownership.LastMatch {
 	keys := e.hardwareKeys(rule)
 	switch {
@@ -56,7 +60,8 @@ func (e *Evaluation) nextLastMatch(rule *Rule, lastMatch *ownership.LastMatch) *
 	}
 }
 
-// pick returns nil, and not an empty map, so that the result equals itself read back from a record.
+// pick returns the entries that have one of the given keys. If there are none it returns nil and not an empty map, so
+// that the result is still equal when it is read back from the record's JSON.
 func pick(values map[string]string, keys []string) (picked map[string]string) {
 	for _, key := range keys {
 		if value, found := values[key]; found {

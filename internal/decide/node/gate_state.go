@@ -7,7 +7,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// currentState returns the gate's recorded state, brought up to date with the rule, the boot and the hardware.
+// currentState returns the gate's recorded state, updated for the current rule, boot and hardware.
 func (g *gate) currentState(e *Evaluation, rule *Rule) ownership.Gate {
 	state := e.inheritedState(rule)
 	state.LastMatch = e.nextLastMatch(rule, state.LastMatch)
@@ -23,9 +23,10 @@ func (g *gate) currentState(e *Evaluation, rule *Rule) ownership.Gate {
 	return state
 }
 
-// inheritedState returns a gate's recorded state, with what it takes over from a deleted rule that has
-// its taint. Markers are each rule's own. A closure and its basis go with the taint, so that
-// renaming a rule neither frees its budget, cuts a wait short nor forgets lost hardware.
+// inheritedState returns a gate's recorded state, plus what it takes over from a deleted rule that had the same taint.
+//
+// Passed and the boot belong to one rule and are not inherited. Closed and LastMatch move with the taint, so that
+// renaming a rule does not free its slots, cut a wait short or forget lost hardware.
 func (e *Evaluation) inheritedState(rule *Rule) ownership.Gate {
 	state := e.before.Rules[rule.ID].Gate
 	if state.UID != rule.UID {

@@ -138,7 +138,7 @@ func TestGatesOwnAndShareTheirTaint(t *testing.T) {
 			w.taint()
 			w.expect()
 		},
-		"a closed node that leaves the selector counts against the cap until it is open": func(w *world) {
+		"a closed node that leaves the selector counts against maxUnavailable until it is open": func(w *world) {
 			w.node.Labels["pool"] = "a"
 			w.gate("g", netReady+", maxUnavailable: 1, nodeSelector: {matchLabels: {pool: a}}")
 			w.expect(closes)
@@ -177,7 +177,7 @@ func TestGatesOwnAndShareTheirTaint(t *testing.T) {
 			w.report()
 			w.expect(opens)
 		},
-		"a copy of a gate counts a closed node against its cap before that is recorded": func(w *world) {
+		"a copy of a gate counts a closed node against its maxUnavailable before that is recorded": func(w *world) {
 			w.gate("old", netReady+", maxUnavailable: 1")
 			w.expect(closes)
 			w.gate("new", netReady+", maxUnavailable: 1")
@@ -275,7 +275,7 @@ func TestGatesWait(t *testing.T) {
 	})
 }
 
-func TestCaps(t *testing.T) {
+func TestMaxUnavailable(t *testing.T) {
 	for spec, want := range map[string]int{
 		"taint: {key: k, effect: NoExecute}":                       3,
 		"taint: {key: k, effect: NoExecute}, maxUnavailable: 100%": 21,

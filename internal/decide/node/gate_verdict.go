@@ -2,11 +2,13 @@ package node
 
 import "slices"
 
-// fillGateVerdicts fills in what became, or in a dry run would become, of each gate's taint.
+// fillGateVerdicts sets each gate's GateVerdict from what the decision does to its taint, or would do if the gate were
+// not a dry run.
 func (e *Evaluation) fillGateVerdicts(gates, placeholders []*Proposal) {
 	for _, p := range gates {
 		before := e.before.Rules[p.Rule.ID]
-		// A closure that takes no slot, as one that passes from another rule, counts before it is recorded.
+		// A node can count against maxUnavailable without taking a new slot, as when its taint is inherited from
+		// another rule. It then counts at once, before the record shows it.
 		p.Gate.Disrupted = before.Gate.Disrupted() || p.entry.Gate.Disrupted() && !p.Gate.WillDisrupt
 		if len(p.Rule.keys) == 0 {
 			continue

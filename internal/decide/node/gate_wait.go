@@ -4,14 +4,14 @@ import (
 	"time"
 )
 
-// gateTimer is an unbroken run of passing, or of failing.
+// gateTimer records since when a node has been passing, or failing, without interruption.
 type gateTimer struct {
 	passing bool
 	since   time.Time
 }
 
-// waitElapsed reports whether the node has been passing, or failing, for long enough.
-// A streak is remembered only by asking, so any other verdict ends it.
+// waitElapsed reports whether the node has been passing, or failing, for the given length of time. The timer is carried
+// into the next decision only by this call, so a decision that does not call it resets the timer.
 func (g *gateEvaluation) waitElapsed(passing bool, length time.Duration) bool {
 	if length <= 0 || g.proposal.Rule.DryRun || g.SkipWaits {
 		return true

@@ -10,7 +10,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// Stage says when in a decision a kind of rule is evaluated, and so which keys it may set.
+// Stage says when a kind of rule is evaluated during a decision, which determines the keys that it may set.
 type Stage int
 
 // The stages, in order.
@@ -30,8 +30,8 @@ type compiler struct {
 
 var compilers = map[v1alpha1.Kind]compiler{}
 
-// Register says how a kind in v1alpha1.Kinds is compiled, which makes it a kind that selects nodes.
-// The file that holds the kind's logic calls it from init.
+// Register adds a kind of policy that selects nodes, with its stage and the function that compiles it. The kind must
+// also be in v1alpha1.Kinds. The file that holds the kind's logic calls Register from init.
 func Register[P any](kind v1alpha1.Kind, stage Stage, compile func(*P, ownership.AllowedDomains) *Rule) {
 	compilers[kind] = compiler{stage, func(object *unstructured.Unstructured, allowed ownership.AllowedDomains) *Rule {
 		typed, err := v1alpha1.Decode[P](object)
@@ -54,7 +54,8 @@ func Kinds() (kinds []v1alpha1.Kind) {
 	return kinds
 }
 
-// Compile compiles a policy as the dynamic client gives it. It returns nil for a kind that does not select nodes.
+// Compile compiles a policy that was read with the dynamic client. It returns nil for a kind that does not select
+// nodes.
 func Compile(kind v1alpha1.Kind, object *unstructured.Unstructured, allowed ownership.AllowedDomains) *Rule {
 	if known, found := compilers[kind]; found {
 		return known.compile(object, allowed)

@@ -16,6 +16,7 @@ import (
 
 func init() { Register(v1alpha1.KindLabelRule, StageLabels, CompileLabelRule) }
 
+// labelRule is the Logic of a LabelRule.
 type labelRule struct {
 	when     *expr.Program
 	settings []setting
@@ -24,11 +25,11 @@ type labelRule struct {
 type setting struct {
 	want
 
-	// expression gives the value, where it is not fixed.
+	// expression computes the value. It is nil if the value is fixed.
 	expression *expr.Program
 }
 
-// CompileLabelRule never fails: a faulty rule has Err set.
+// CompileLabelRule compiles a label rule. If the spec is invalid, the Rule that it returns has Err set.
 func CompileLabelRule(object *v1alpha1.LabelRule, allowed ownership.AllowedDomains) *Rule {
 	logic := &labelRule{}
 	r := NewRule(v1alpha1.KindLabelRule, &object.ObjectMeta, object.Spec.NodeRuleSpec, logic)

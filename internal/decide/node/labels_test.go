@@ -67,7 +67,7 @@ func TestLabelRules(t *testing.T) {
 			w.labelRule("reads", `when: '"k" in node.labels', labels: [{key: b, value: v}]`)
 			w.expect("+label k=v")
 		},
-		"an annotation that would not fit is left out, and the rest lands": func(w *world) {
+		"an annotation that would not fit is left out, and the rest is written": func(w *world) {
 			w.node.Annotations["big"] = strings.Repeat("x", maxAnnotationBytes)
 			w.labelRule("r", `labels: [{key: k, value: v}], annotations: [{key: more, value: v}]`)
 			w.expect("+label k=v")
@@ -178,7 +178,7 @@ func TestOnlyOurs(t *testing.T) {
 			w.report()
 			w.expect("-label gpus")
 		},
-		"keys stay while their kind is not listed, or their rule lingers": func(w *world) {
+		"keys stay while their kind is not listed, or their rule was only just deleted": func(w *world) {
 			w.labelRule("r", setK)
 			w.expect("+label k=v")
 			delete(w.rules, "r")

@@ -8,7 +8,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// Node is a pruned Node with its record read.
+// Node is the fields of a Kubernetes Node that decisions use, together with its parsed record.
 type Node struct {
 	*pb.Node
 
@@ -16,12 +16,13 @@ type Node struct {
 	// RecordErr is set when the record cannot be read. Nothing is then written to the node.
 	RecordErr error
 
-	// overwritten has the pools' annotations that someone else has changed, as we wrote them, by digest.
+	// overwritten holds the text that we wrote for each pool annotation that someone else has since changed. It is
+	// keyed by the text's digest.
 	overwritten map[string]string
 }
 
-// NewNode reads a node's record. An earlier version of the node, if given, may spare the work,
-// and supplies the text of any pool's annotation that has since been overwritten.
+// NewNode parses a node's record. The previous version of the node may be passed as earlier. Its parsed record is
+// reused if the text is the same, and it supplies the text of any pool annotation that has since been overwritten.
 func NewNode(node *pb.Node, earlier *Node) *Node {
 	read := &Node{Node: node}
 	text, found := node.GetAnnotations()[ownership.RecordAnnotation]
@@ -41,10 +42,12 @@ func NewNode(node *pb.Node, earlier *Node) *Node {
 	return read
 }
 
-// Accepted changes whenever an operator accepts the node's hardware as it is.
+// Accepted returns a value that changes each time an operator runs `muster accept` on the node.
 func (n *Node) Accepted() string { return n.GetAnnotations()[ownership.AcceptedAnnotation] }
 
-// ValidRecord is the record less what a new Node, or an accept, has made void.
+// ValidRecord returns the record without the parts that no longer apply. If the record was written on a Node with
+// another UID, as after a restore from backup, the baseline and all gate state are dropped. If an operator has accepted
+// the hardware since it was written, everything that it remembers of earlier hardware is dropped.
 func (n *Node) ValidRecord() ownership.Record {
 	valid := n.Record
 	restored, accepted := valid.Node != n.GetUid(), valid.Accepted != n.Accepted()
@@ -80,7 +83,8 @@ func findCondition(conditions []*pb.NodeCondition, name string) *pb.NodeConditio
 	return nil
 }
 
-// Variable returns the `node` of an expression, showing the given labels.
+// Variable returns the value of the CEL variable `node`, with the given labels. Annotations that nodemuster wrote are
+// left out.
 func (n *Node) Variable(labels map[string]string) *pb.NodeVariable {
 	system := n.GetSystem()
 	variable := &pb.NodeVariable{

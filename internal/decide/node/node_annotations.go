@@ -17,8 +17,8 @@ func (n *Node) annotationEntries(published ownership.Pool) []json.RawMessage {
 	return entries
 }
 
-// annotationWithDigest returns the pool's annotation that has a digest, or the empty string. It goes
-// by the digest alone because the annotation may since have passed to another pool.
+// annotationWithDigest returns the text of the pool annotation that has the given digest, or "". It searches the keys
+// of every rule, because the annotation may since have passed to another pool.
 func (n *Node) annotationWithDigest(digest string) string {
 	if text, found := n.overwritten[digest]; found {
 		return text
@@ -33,8 +33,9 @@ func (n *Node) annotationWithDigest(digest string) string {
 	return ""
 }
 
-// saveOverwrittenAnnotations saves each pool's annotation that someone else has edited or removed since an
-// earlier version of the node. It was the only copy of a handed-over NIC's entry, which the repair needs.
+// saveOverwrittenAnnotations keeps the text of each pool annotation that someone else has edited or removed since the
+// earlier version of the node. The host cannot see a NIC that a pod holds, so that text is the only source from which
+// the NIC's entry can be repaired.
 func (n *Node) saveOverwrittenAnnotations(earlier *Node) {
 	changed := func(key ownership.Key) bool {
 		return key.Field == pb.Field_FIELD_ANNOTATION && n.GetAnnotations()[key.Name] != earlier.GetAnnotations()[key.Name]

@@ -13,16 +13,17 @@ import (
 
 func init() { Register(v1alpha1.KindDevicePool, StageResources, CompileDevicePool) }
 
+// pool is the Logic of a DevicePool.
 type pool struct {
 	selectExpr, annotationExpr *expr.Program
-	// count is 0 for all that match.
+	// count is how many devices to publish. Zero means all that match.
 	count          int
 	includePrimary bool
-	// Either key may be empty.
+	// A key's name is empty if the pool does not publish it.
 	resource, annotation ownership.Key
 }
 
-// CompileDevicePool never fails: a faulty pool has Err set.
+// CompileDevicePool compiles a pool. If the spec is invalid, the Rule that it returns has Err set.
 func CompileDevicePool(object *v1alpha1.DevicePool, allowed ownership.AllowedDomains) *Rule {
 	spec := object.Spec
 	logic := &pool{count: int(spec.Count), includePrimary: spec.IncludePrimary}

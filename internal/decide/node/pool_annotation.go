@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// annotationEntry is an entry in a pool's annotation, unless an expression says otherwise.
+// annotationEntry is the default form of one device in a pool's annotation. An annotationExpression replaces it.
 type annotationEntry struct {
 	PCIAddress string   `json:"pciAddress"`
 	Interface  string   `json:"interface,omitempty"`
@@ -37,7 +37,7 @@ func (r *pool) annotationText(e *Evaluation, from deviceSelection) ([]byte, erro
 	return json.Marshal(entries)
 }
 
-// describeEach is describe, split into its entries.
+// describeEach is like describe, but returns the entries separately.
 func (r *pool) describeEach(e *Evaluation, devices []int) (entries []json.RawMessage, err error) {
 	list, err := r.describe(e, devices)
 	if err == nil {
@@ -46,14 +46,15 @@ func (r *pool) describeEach(e *Evaluation, devices []int) (entries []json.RawMes
 	return entries, err
 }
 
-// describe lists the devices as the host sees them now.
+// describe returns a JSON list that describes the given devices as the host sees them now.
 func (r *pool) describe(e *Evaluation, devices []int) ([]byte, error) {
 	if r.annotationExpr != nil {
 		values, err := r.annotationExpr.Map(&e.input, devices)
 		if err != nil {
 			return nil, err
 		}
-		// Unlike protojson, encoding/json sorts keys and varies no spaces, so the same devices give the same text.
+		// encoding/json sorts keys and, unlike protojson, never varies its spacing, so the same devices always give the
+		// same text.
 		return json.Marshal(values.AsSlice())
 	}
 	entries := make([]annotationEntry, len(devices))

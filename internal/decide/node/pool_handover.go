@@ -11,13 +11,13 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// rebindWait is how long a published NIC may have no driver. Binding it to vfio-pci starts
+// rebindWait is how long a published NIC with no driver still counts as handed over. Binding a NIC to vfio-pci starts
 // with unbinding its own driver, and a scan can fall between the two steps.
 const rebindWait = 30 * time.Second
 
 // publishedDevice is a device that a pool has published and that is still on the bus.
 type publishedDevice struct {
-	// position is its place in the record and in the annotation.
+	// position is the device's index in the record's list, and in the annotation.
 	position int
 	profile  ownership.Profile
 }
@@ -35,7 +35,9 @@ func (e *Evaluation) stillPresent(published ownership.Pool) map[int]publishedDev
 	return present
 }
 
-// handedOver returns the sorted indexes of the published NICs that a pod or a userspace driver has taken from the host.
+// handedOver returns the sorted indexes of the published NICs that are "handed over": a pod has moved their interfaces
+// into its network namespace, or they are bound to a userspace driver. Such a NIC looks different from the host, but it
+// is in use and must stay published.
 func (e *Evaluation) handedOver(rule *Rule, present map[int]publishedDevice) []int {
 	var indexes []int
 	for i, was := range present {
@@ -49,8 +51,8 @@ func (e *Evaluation) handedOver(rule *Rule, present map[int]publishedDevice) []i
 	return indexes
 }
 
-// mayBeRebinding reports whether a NIC with no driver is still within rebindWait.
-// As with a gate's waits, a preview shows what happens once it has run out.
+// mayBeRebinding reports whether a NIC has been without a driver for less than rebindWait. Dry runs and previews skip
+// this wait, as they skip a gate's.
 func (e *Evaluation) mayBeRebinding(rule *Rule, device *pb.Device) bool {
 	if rule.DryRun || e.SkipWaits {
 		return false
@@ -67,7 +69,8 @@ func (e *Evaluation) mayBeRebinding(rule *Rule, device *pb.Device) bool {
 	return e.now.Before(end)
 }
 
-// profile describes one of the machine's devices, keeping whatever an earlier profile of it had.
+// profile returns the Profile to record for one device. It keeps the interfaces and the kernel driver of the earlier
+// profile, because comparing with those is how a handover is detected.
 func (e *Evaluation) profile(i int, earlier ownership.Profile) ownership.Profile {
 	device := e.Machine.Devices[i]
 	profile := ownership.Profile{Model: machine.Model(device), Interfaces: max(e.Machine.CountInterfaces(i), earlier.Interfaces)}
@@ -75,14 +78,16 @@ func (e *Evaluation) profile(i int, earlier ownership.Profile) ownership.Profile
 	return profile
 }
 
-// hasKernelDriver is false under vfio-pci and its variants, such as mlx5_vfio_pci, and under uio_pci_generic and igb_uio.
+// hasKernelDriver reports whether a device is bound to a driver other than the ones for userspace access, which are
+// vfio-pci, its variants such as mlx5_vfio_pci, uio_pci_generic and igb_uio.
 func hasKernelDriver(device *pb.Device) bool {
 	driver := device.GetDriver()
 	return driver != "" && !strings.Contains(driver, "vfio") && !strings.Contains(driver, "uio")
 }
 
-// inferInterfaces is for a record of release 0.2.0, which has no profiles. That release published only
-// what matched as it stood. So a NIC with no interface had one if it no longer matches, or if its entry would change.
+// inferInterfaces guesses the profiles for a record written by release 0.2.0, which stored none. That release published
+// a NIC only while it matched the pool's expression. So a NIC that has no interface now must have had one if it no
+// longer matches, or if its entry in the annotation would now be different.
 func (r *pool) inferInterfaces(e *Evaluation, published ownership.Pool, present map[int]publishedDevice) {
 	var bare []int
 	for i := range present {
@@ -93,7 +98,7 @@ func (r *pool) inferInterfaces(e *Evaluation, published ownership.Pool, present 
 	if len(bare) == 0 {
 		return
 	}
-	// An expression that fails now, and did not then, has also lost an interface that it read.
+	// The errors are evidence too: an expression that worked then and fails now was reading an interface that has gone.
 	matching, _ := r.selectExpr.Select(&e.input)
 	fresh, err := r.describeEach(e, bare)
 	earlier := e.Node.annotationEntries(published)

@@ -166,7 +166,7 @@ func TestWhatAHandoverOutlasts(t *testing.T) {
 			w.node.Uid, w.node.Resources = "another", map[string]string{}
 			w.expect("+resource example.com/nics=2")
 		},
-		"a spell in which the pool does not compile": func(w *world) {
+		"a period in which the pool does not compile": func(w *world) {
 			w.handOver()
 			w.pool("p", `select: typo, `+bothKeys)
 			w.expect()

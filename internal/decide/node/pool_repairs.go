@@ -7,7 +7,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// A resource is repaired this many times in a spell, and then left alone for the rest of it.
+// A resource is repaired at most maxRepairs times in one repairWindow, and is then left alone until the window ends.
 const (
 	maxRepairs   = 5
 	repairWindow = 10 * time.Minute
@@ -16,12 +16,13 @@ const (
 type repairHistory struct {
 	since time.Time
 	count int
-	// drifted is set while the resource is not as we left it.
+	// drifted is set while the resource's value differs from the one that we wrote.
 	drifted bool
 }
 
-// isContested reports whether another writer keeps changing a resource of ours. A device
-// plugin with no devices does, and looks at each step like the kubelet zeroing it once.
+// isContested reports whether another writer keeps changing one of our resources. A device plugin that has no devices
+// does so. Each of its changes looks like the kubelet zeroing the resource at a restart, which we should repair, so
+// only their number tells the two apart.
 func (e *Evaluation) isContested(rule *Rule, resource ownership.Key) bool {
 	if rule.DryRun || e.owners[resource] != rule.ID {
 		return false

@@ -6,7 +6,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// published returns what a pool's keys now stand for, even under another pool's name.
+// published returns the recorded devices behind a pool's keys. They may be recorded under another pool, if this one is
+// taking over its keys.
 func (e *Evaluation) published(rule *Rule) ownership.Pool {
 	for _, key := range rule.keys {
 		if published := e.before.Rules[e.owners[key]].Pool; published.Devices != nil {
@@ -18,14 +19,15 @@ func (e *Evaluation) published(rule *Rule) ownership.Pool {
 
 // deviceSelection is the devices that a pool picks on one node. Each is given by its index in the machine.
 type deviceSelection struct {
-	// chosen is sorted. handedOver is those of them that a pod or a userspace driver holds.
+	// chosen is sorted. handedOver has the chosen devices that a pod or a userspace driver holds.
 	chosen, handedOver []int
-	// published is the pool's last choice, and present is what remains of it on the bus.
+	// published is the pool's previous selection, and present has those of its devices that are still on the bus.
 	published ownership.Pool
 	present   map[int]publishedDevice
 }
 
-// choose prefers the NICs that were handed over, since they are in use, and then the other published devices.
+// choose selects the pool's devices. If more match than the pool wants, it prefers the NICs that were handed over,
+// because they are in use, and then the other devices that are already published.
 func (r *pool) choose(e *Evaluation, rule *Rule) (deviceSelection, error) {
 	published := e.published(rule)
 	present := e.stillPresent(published)
@@ -58,7 +60,8 @@ func (r *pool) choose(e *Evaluation, rule *Rule) (deviceSelection, error) {
 	return deviceSelection{chosen, inUse[:min(len(inUse), len(chosen))], published, present}, nil
 }
 
-// nextPublished returns the record of a choice, whose annotation is list.
+// nextPublished returns what to record for a selection. The argument list is the text of the pool's annotation, or ""
+// if it has none.
 func (e *Evaluation) nextPublished(from deviceSelection, list string) (next ownership.Pool) {
 	for _, i := range from.chosen {
 		next.Devices = append(next.Devices, e.Machine.Devices[i].GetPciAddress())

@@ -7,33 +7,35 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// Proposal is what one rule asks of a node.
+// Proposal is the keys and values that one rule wants on a node, before conflicts are resolved.
 type Proposal struct {
 	Verdict
 
 	wants []want
-	// allOrNothing is set when the wants go together or not at all, and none may be shared with another party.
+	// allOrNothing is set when the rule must get all of its keys or none, as a pool must. Such a rule also does not
+	// accept a key that someone else has set to the same value.
 	allOrNothing bool
-	// undecided is set when the rule cannot say what it wants. It then keeps what it has.
+	// undecided is set when the rule cannot tell what it wants. The keys that it already owns then stay as they are.
 	undecided bool
-	// clearsTaint is set by an open gate: its taint goes, whoever put it there.
+	// clearsTaint is set by an open gate. Its taint is then removed even if someone else added it.
 	clearsTaint bool
-	// entry is the rule's part of the next record. Settling fills in its keys.
+	// entry is the rule's part of the next record. The resolver fills in its keys.
 	entry ownership.Entry
 }
 
+// want is one key and the value that a rule proposes for it. A person may change the value of an overridable key.
 type want struct {
 	key         ownership.Key
 	value       string
 	overridable bool
 }
 
-// Want asks for a key that the rule has declared to have a value.
+// Want proposes a value for a key. The rule must have declared that key when it was compiled.
 func (p *Proposal) Want(key ownership.Key, value string) {
 	p.wants = append(p.wants, want{key: key, value: value})
 }
 
-// freeze leaves the rule undecided on this node.
+// freeze withdraws the rule's wants and marks it undecided, so that its keys on this node stay as they are.
 func (p *Proposal) freeze(state State, reason, message string) {
 	p.wants, p.undecided = nil, true
 	p.escalate(state, reason, message)
@@ -49,7 +51,8 @@ func (e *Evaluation) evaluateStage(stage Stage) []*Proposal {
 		before, recorded := e.before.Rules[rule.ID]
 		selected, uncertain := e.selects(rule)
 		frozen := rule.Err != nil || rule.DryRun
-		// A closed node that the gate lets go keeps its slot until the taint is seen to be gone.
+		// A rule that does not select the node makes no proposal, with two exceptions. A frozen rule must keep its
+		// keys, and a gate that closed the node must keep its slot until the taint is seen to be gone.
 		if !selected && !uncertain && (!frozen || !recorded) && !before.Gate.Disrupted() {
 			continue
 		}
@@ -71,7 +74,8 @@ func (e *Evaluation) evaluateStage(stage Stage) []*Proposal {
 	return proposals
 }
 
-// placeholderProposals makes a claim for each recorded rule that we cannot say is gone for good.
+// placeholderProposals returns an undecided proposal for each rule that is in the record but not in the rule set, if
+// that rule was only just deleted or its kind cannot be listed. The proposal keeps the rule's keys on the node.
 func (e *Evaluation) placeholderProposals() []*Proposal {
 	var proposals []*Proposal
 	for id := range e.before.Rules {

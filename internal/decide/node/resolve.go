@@ -7,18 +7,19 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// maxAnnotationBytes leaves room for the record under the API server's 256 KiB,
-// past which it would refuse the whole patch, other rules' changes and all.
+// maxAnnotationBytes limits the total size of a node's annotations. It leaves room for the record under the API
+// server's limit of 256 KiB. A patch over that limit would be rejected whole, along with the changes of every other
+// rule.
 const maxAnnotationBytes = 200 << 10
 
-// assignment is the rule that a key has gone to, and the value that it will have.
+// assignment is the rule that a key has been given to, and the value that the key will have.
 type assignment struct {
 	rule    string
 	value   string
 	present bool
 }
 
-// resolver shares out the keys of some fields among claims, given oldest first.
+// resolver gives each key of some fields, such as labels, to one of the proposals, which are sorted oldest rule first.
 //
 //	the key is           and a rule wants it          and none does
 //	absent               it is set                    -
@@ -29,10 +30,11 @@ type resolver struct {
 
 	proposals []*Proposal
 	fields    []pb.Field
-	// oldestRequest has the oldest enforcing rule that wants each key of someone else's.
+	// oldestRequest has, for each key that someone else has set, the oldest enforcing rule that wants it.
 	oldestRequest map[ownership.Key]assignment
 }
 
+// resolve assigns the keys of the given fields to the proposals, and adds the resulting changes to the decision.
 func (e *Evaluation) resolve(proposals []*Proposal, fields ...pb.Field) {
 	r := resolver{e, proposals, fields, map[ownership.Key]assignment{}}
 	for _, p := range proposals {
@@ -44,7 +46,7 @@ func (e *Evaluation) resolve(proposals []*Proposal, fields ...pb.Field) {
 		}
 	}
 	for key, owner := range e.owners {
-		if _, held := e.assigned[key]; !held && r.covers(key) {
+		if _, taken := e.assigned[key]; !taken && r.covers(key) {
 			r.removeUnwanted(key, owner)
 		}
 	}
@@ -52,7 +54,7 @@ func (e *Evaluation) resolve(proposals []*Proposal, fields ...pb.Field) {
 
 func (r resolver) covers(key ownership.Key) bool { return slices.Contains(r.fields, key.Field) }
 
-// assignWants gives a claim what it may have or, in a dry run, notes whether that would change anything.
+// assignWants gives a proposal each key that it may have. For a dry run it only notes whether anything would change.
 func (r resolver) assignWants(p *Proposal) {
 	for _, w := range p.wants {
 		if _, noted := r.oldestRequest[w.key]; !noted && !p.Rule.DryRun && r.isForeign(w.key) {
@@ -75,7 +77,9 @@ func (r resolver) assignWants(p *Proposal) {
 		case conflict != "":
 			p.escalate(Failed, ReasonConflict, conflict)
 			if _, taken := r.assigned[w.key]; !taken && !p.Rule.DryRun && r.owners[w.key] == p.Rule.ID {
-				r.retainKey(p, w.key, r.before.Rules[p.Rule.ID]) // The new value does not fit, so the old one stays.
+				// The rule owns the key but cannot have its new value, as when that is too large, so the old value
+				// stays.
+				r.retainKey(p, w.key, r.before.Rules[p.Rule.ID])
 			}
 		case granted && !p.Rule.DryRun:
 			r.grant(p, w)
@@ -88,6 +92,7 @@ func (r resolver) assignWants(p *Proposal) {
 	}
 }
 
+// grant gives a key to a proposal, and adds a change if the node does not have that value yet.
 func (r resolver) grant(p *Proposal, w want) {
 	p.entry.Keys = append(p.entry.Keys, w.key)
 	if w.overridable {
@@ -108,7 +113,8 @@ func (r resolver) grant(p *Proposal, w want) {
 	r.change(w.key, &w.value, p.Rule.ID, p.Message)
 }
 
-// retainEntry carries a rule's entry over, and leaves its keys as they are. Only an older rule can take one.
+// retainEntry copies a rule's entry into the next record and leaves its keys as they are, except for those that an
+// older rule has taken.
 func (r resolver) retainEntry(p *Proposal) {
 	before := r.before.Rules[p.Rule.ID]
 	p.entry.Pool, p.entry.Gate = before.Pool, before.Gate
@@ -119,7 +125,7 @@ func (r resolver) retainEntry(p *Proposal) {
 	}
 }
 
-// retainKey records a key as c's without touching it.
+// retainKey records a key as belonging to the proposal's rule, without changing its value.
 func (r resolver) retainKey(p *Proposal, key ownership.Key, from ownership.Entry) {
 	p.entry.Keys = append(p.entry.Keys, key)
 	if digest, overridable := from.ValueDigests[key]; overridable {
@@ -132,7 +138,8 @@ func (r resolver) retainKey(p *Proposal, key ownership.Key, from ownership.Entry
 	}
 }
 
-// removeUnwanted removes a key that no rule wants, unless one that is undecided may turn out to.
+// removeUnwanted removes a key of ours that no rule wants. If an undecided rule declares the key, that rule keeps it
+// instead, because it may turn out to want it.
 func (r resolver) removeUnwanted(key ownership.Key, owner string) {
 	if _, present := key.ValueOn(r.Node.Node); !present {
 		return
@@ -153,7 +160,8 @@ func (r resolver) removeUnwanted(key ownership.Key, owner string) {
 			last = p
 		}
 	}
-	// The executor would refuse the whole action over a key that is no longer allowed.
+	// A key whose domain is no longer allowed stays on the node, because the executor would refuse the whole action
+	// over it.
 	if CheckKey(key, r.rules.Allowed) != nil {
 		return
 	}

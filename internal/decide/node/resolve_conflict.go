@@ -8,14 +8,16 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
+// isForeign reports whether a key is on the node and is not ours.
 func (r resolver) isForeign(key ownership.Key) bool {
 	_, present := key.ValueOn(r.Node.Node)
 	_, ours := r.owners[key]
 	return present && !ours
 }
 
-// canAssignAll withdraws all of a claim's wants if one is denied. The rule keeps
-// what it has, unless part of that is what it lost: then the rest goes too.
+// canAssignAll reports whether a proposal may have every key that it wants. If it may not, its wants are withdrawn and
+// the rule keeps the keys that it has. But if the key in conflict is one that the rule used to own and has lost, its
+// other keys are removed too.
 func (r resolver) canAssignAll(p *Proposal) bool {
 	for _, w := range p.wants {
 		if _, conflict := r.canAssign(p, w); conflict != "" {
@@ -30,11 +32,11 @@ func (r resolver) canAssignAll(p *Proposal) bool {
 	return true
 }
 
-// canAssign reports whether a key goes to a claim. Where it does not, there is
-// no conflict if the key will have a value that the rule is content with.
+// canAssign reports whether a proposal may have a key. If it may not, conflict explains why. The conflict is empty when
+// the rule has no reason to object, because the key already has the value that it wants or is overridable.
 func (r resolver) canAssign(p *Proposal, w want) (granted bool, conflict string) {
 	if w.key.Field == pb.Field_FIELD_TAINT {
-		return true, "" // Gates share their taints, and adopt anyone's.
+		return true, "" // Gates may share a taint, and adopt one that someone else added.
 	}
 	if other, taken := r.precedingRule(p, w.key); taken {
 		if other.value == w.value {
@@ -54,7 +56,8 @@ func (r resolver) canAssign(p *Proposal, w want) (granted bool, conflict string)
 	case foreign && !p.Rule.takeOver:
 		return false, fmt.Sprintf("%s was set by someone else; remove it, or set takeOver", w.key)
 	case noted && first.value != w.value:
-		// Taken over, the key would show this value for a moment, and then pass to a rule that may not take it.
+		// If this rule took the key over, the key would become ours and the next decision would give it to the older
+		// rule, which does not have takeOver.
 		return false, fmt.Sprintf("%s was set by someone else, and the older %s wants another value", w.key, first.rule)
 	case w.key.Field == pb.Field_FIELD_ANNOTATION && len(w.value) > len(live) && r.annotationBytes+len(w.value)-len(live) > maxAnnotationBytes:
 		return false, fmt.Sprintf("%s would take the node's annotations past %d KiB", w.key, maxAnnotationBytes>>10)
@@ -63,8 +66,8 @@ func (r resolver) canAssign(p *Proposal, w want) (granted bool, conflict string)
 	}
 }
 
-// precedingRule returns the rule that comes before c for a key. Creation times are whole
-// seconds, so of two rules made in the same one, the one that has the key is the older.
+// precedingRule returns the rule that has precedence over a proposal for a key, if there is one. Creation times are
+// whole seconds, so of two rules created in the same second, the one that already owns the key counts as the older.
 func (r resolver) precedingRule(p *Proposal, key ownership.Key) (assignment, bool) {
 	if existing, taken := r.assigned[key]; taken {
 		return existing, true

@@ -21,26 +21,27 @@ type Rule struct {
 	// ID is Kind/Name.
 	ID, Name, UID string
 	Created       time.Time
-	// Seen is when the planner saw the rule appear. It is zero for one that was there first.
+	// Seen is when the planner saw the rule being created. It is zero if the rule existed when the planner started.
 	Seen   time.Time
 	DryRun bool
-	// Err is why the rule did not compile. Such a rule freezes what it owns.
+	// Err is why the rule did not compile. The keys that such a rule owns are left as they are.
 	Err error
 
 	logic    Logic
 	stage    Stage
 	selector labels.Requirements
-	// badSelector is set when the rule cannot say which nodes it means.
+	// badSelector is set when the selector is invalid, so that it is not known which nodes the rule selects.
 	badSelector bool
-	// keys are all that the rule may set.
+	// keys lists every key that the rule may set.
 	keys                     []ownership.Key
 	takeOver                 bool
 	readsHardware, readsNode bool
 }
 
-// Logic is what differs between kinds of rule.
+// Logic is the part of a rule that is particular to its kind.
 type Logic interface {
-	// Evaluate fills in a proposal on a node that the rule selects. It writes nothing else.
+	// Evaluate fills in the proposal for a node that the rule selects. It must not change the node or the other rules'
+	// proposals.
 	Evaluate(e *Evaluation, p *Proposal)
 }
 
@@ -55,14 +56,15 @@ func (r *Rule) Meta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: r.Name, UID: types.UID(r.UID), CreationTimestamp: metav1.NewTime(r.Created)}
 }
 
-// Enforced implements overlay.Policy. A rule's UID keys its markers, so one that is not saved yet is given one.
+// Enforced implements overlay.Policy. A gate's state in the record is tied to its UID, so a rule that is not saved yet
+// is given a made-up one.
 func (r *Rule) Enforced(meta metav1.ObjectMeta) *Rule {
 	enforced := *r
 	enforced.UID, enforced.Created, enforced.DryRun = cmp.Or(string(meta.UID), "unsaved/"+r.ID), meta.CreationTimestamp.Time, false
 	return &enforced
 }
 
-// NewRule starts the compilation of a policy with what every kind has in common.
+// NewRule compiles the fields that every kind has in common. The kind's compile function calls it first.
 func NewRule(kind v1alpha1.Kind, meta *metav1.ObjectMeta, spec v1alpha1.NodeRuleSpec, logic Logic) *Rule {
 	r := &Rule{
 		Kind: kind, ID: ownership.RuleID(kind, meta.Name), Name: meta.Name, UID: string(meta.UID),
@@ -87,14 +89,16 @@ func Unreadable(kind v1alpha1.Kind, meta *metav1.ObjectMeta, err error) *Rule {
 	return r
 }
 
-// reject keeps the first fault found. Compiling goes on, so that a broken rule still knows its keys.
+// reject marks the rule as invalid if err is not nil. Only the first error is kept. Compilation continues afterwards,
+// so that an invalid rule still knows which keys it declares.
 func (r *Rule) reject(path string, err error) {
 	if r.Err == nil && err != nil {
 		r.Err = fmt.Errorf("spec.%s: %w", path, err)
 	}
 }
 
-// compile returns nil for an absent or faulty expression.
+// compile compiles one of the rule's expressions. It returns nil if the source is empty, or is invalid and has been
+// rejected.
 func (r *Rule) compile(path string, source v1alpha1.Expression, scope expr.Scope, result expr.Result) *expr.Program {
 	if source == "" {
 		return nil
@@ -102,7 +106,9 @@ func (r *Rule) compile(path string, source v1alpha1.Expression, scope expr.Scope
 	program, err := expr.Compile(string(source), scope, result)
 	if err != nil {
 		r.reject(path, err)
-		r.readsHardware = true // It may well, and assuming so keeps gates on the nodes that they have.
+		// The expression may read hardware. Assuming that it does keeps a gate that selects on this rule's labels from
+		// letting go of a node that loses hardware.
+		r.readsHardware = true
 		return nil
 	}
 	r.readsHardware = r.readsHardware || program.ReadsHardware()
@@ -110,14 +116,15 @@ func (r *Rule) compile(path string, source v1alpha1.Expression, scope expr.Scope
 	return program
 }
 
-// Declare notes a key that the rule may set.
+// Declare adds a key to those that the rule may set, and returns it. A key that is not allowed makes the rule invalid,
+// with an error that names the field at path.
 func (r *Rule) Declare(path string, key ownership.Key, allowed ownership.AllowedDomains) ownership.Key {
 	r.reject(path, CheckKey(key, allowed))
 	r.keys = append(r.keys, key)
 	return key
 }
 
-// CheckKey says why a key may not be written or removed, if it may not.
+// CheckKey returns an error if nodemuster may not write or remove a key.
 func CheckKey(key ownership.Key, allowed ownership.AllowedDomains) error {
 	switch key.Field {
 	case pb.Field_FIELD_RESOURCE:

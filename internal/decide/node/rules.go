@@ -12,7 +12,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// Rules is the set of rules in force. It never changes.
+// Rules is an immutable set of compiled rules.
 type Rules struct {
 	Options
 
@@ -25,16 +25,18 @@ type Rules struct {
 	hardwareLabels map[string]bool
 }
 
-// Options qualify a set of rules.
+// Options are the settings that apply to a whole set of rules.
 type Options struct {
 	Allowed ownership.AllowedDomains
-	// UnlistedKinds are kinds whose rules are not known. What such rules own is left alone.
+	// UnlistedKinds are the kinds that the planner cannot list, so that their rules are not known. The keys that such
+	// rules own are left alone.
 	UnlistedKinds []v1alpha1.Kind
-	// RecentlyDeleted are the IDs of rules deleted a moment ago. What they own is left for a successor to claim.
+	// RecentlyDeleted has the IDs of rules that were deleted a moment ago. Their keys stay on the nodes for now, so
+	// that a replacement rule can take them over with no gap.
 	RecentlyDeleted []string
 }
 
-// NewRules puts rules in order.
+// NewRules returns a set of the given rules.
 func NewRules(rules []*Rule, options Options) *Rules {
 	set := &Rules{Options: options, all: slices.Clone(rules), byID: map[string]*Rule{}, hardwareLabels: map[string]bool{}}
 	slices.SortFunc(set.all, func(a, b *Rule) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
@@ -54,7 +56,8 @@ func NewRules(rules []*Rule, options Options) *Rules {
 	return set
 }
 
-// labelRulesIncomplete reports whether there may be a label rule that is not in the set, or is about to be.
+// labelRulesIncomplete reports whether the set may lack a label rule, because that kind cannot be listed or a deleted
+// rule may be about to be replaced.
 func (s *Rules) labelRulesIncomplete() bool {
 	setsLabels := func(kind v1alpha1.Kind) bool { return stageOf(kind) == StageLabels }
 	return slices.ContainsFunc(s.UnlistedKinds, setsLabels) || slices.ContainsFunc(s.RecentlyDeleted, func(id string) bool { return setsLabels(ownership.KindOf(id)) })

@@ -6,7 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// selects reports whether a rule selects the node, and whether that hangs on a label that is not known yet.
+// selects reports whether a rule selects the node. It sets uncertain if the answer depends on a label that is not
+// decided yet.
 func (e *Evaluation) selects(rule *Rule) (selected, uncertain bool) {
 	if rule.badSelector {
 		return false, false
@@ -22,7 +23,8 @@ func (e *Evaluation) selects(rule *Rule) (selected, uncertain bool) {
 		case e.selectedBeforeHardwareLoss(rule, lastMatch):
 			return true, false
 		case lastMatch != nil && e.rules.labelRulesIncomplete():
-			return false, true // Which labels come from hardware is not known.
+			// Without all of the label rules, we cannot tell which labels come from hardware.
+			return false, true
 		}
 	}
 	return selected, uncertain && possible

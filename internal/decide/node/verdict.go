@@ -1,6 +1,7 @@
 package node
 
-// State is where a node stands with one rule. Of two states that both apply, the later here is reported.
+// State summarises the effect of one rule on one node. The states are ordered by severity, and if several apply, the
+// most severe is reported.
 type State uint8
 
 // The states.
@@ -28,13 +29,14 @@ const (
 	ReasonBudget           = "MaxUnavailable"
 )
 
-// Verdict is what one rule makes of one node.
+// Verdict is the outcome of one rule on one node.
 type Verdict struct {
 	Rule *Rule
-	// Selected is false for a rule that only has something frozen on the node, or cannot yet tell whether it selects it.
+	// Selected is false if the rule does not select the node and only still owns something on it. It may also be false
+	// while the selector depends on an undecided label.
 	Selected bool
 	State    State
-	// Changing is set when the node's patch carries something for this rule or, in a dry run, would.
+	// Changing is set when the node's patch has a change for this rule, or would have if the rule were not a dry run.
 	Changing bool
 	// Reason is set when State is Failed or Held.
 	Reason string
@@ -47,21 +49,21 @@ type Verdict struct {
 type GateVerdict struct {
 	// Closed is set when the node now carries the taint for this rule.
 	Closed bool
-	// WantsTaint is set when the rule wants the taint there, whoever put it or is yet to.
+	// WantsTaint is set when the rule wants the node to have the taint, whether or not it has it yet.
 	WantsTaint bool
-	// Disrupted is set when the node, as it now is, counts against maxUnavailable.
+	// Disrupted is set when the gate has closed a node that was in use. Such a node counts against maxUnavailable.
 	Disrupted bool
-	// WillDisrupt is set when the decision closes an open node, and so needs a slot.
+	// WillDisrupt is set when this decision closes a node that is in use, and so needs a slot under maxUnavailable.
 	WillDisrupt bool
-	// Held is set when it would, but there is no slot.
+	// Held is set when the gate would close the node, but maxUnavailable has no free slot.
 	Held bool
-	// AddsTaint and Removes say what the decision does to the taint or, in a dry run, would do.
+	// AddsTaint and RemovesTaint say what the decision does to the taint, or would do if the rule were not a dry run.
 	AddsTaint, RemovesTaint bool
 	// LacksCondition is set when the node does not report one of the rule's conditions.
 	LacksCondition bool
 }
 
-// escalate moves a verdict to a state, unless it is already in that or a graver one.
+// escalate sets the verdict's state, reason and message, unless its state is already at least as severe.
 func (v *Verdict) escalate(state State, reason, message string) {
 	if state > v.State {
 		v.State, v.Reason, v.Message = state, reason, message

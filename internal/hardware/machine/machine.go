@@ -1,6 +1,6 @@
-// Package machine holds inventories compactly. A fleet has thousands of nodes
-// but few models of server, so all that two machines have in common is stored,
-// and reasoned about, once.
+// Package machine stores the probes' inventories compactly. A fleet has thousands of nodes but few models of server.
+// Each inventory is therefore split into a Shape, which identical machines share, and the few values that are
+// particular to one machine.
 package machine
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/topology"
 )
 
-// Machine is one inventory. It never changes.
+// Machine is the inventory of one node. It is immutable.
 type Machine struct {
 	*Shape
 
@@ -27,19 +27,21 @@ type Machine struct {
 	links []linkAddresses
 }
 
-// linkAddresses is what tells an interface from its twin in another machine.
+// linkAddresses holds the fields of a network interface that differ between otherwise identical machines.
 type linkAddresses struct {
 	mac       string
 	addresses []string
 }
 
-// New takes an inventory apart. The caller must not use it afterwards.
+// New splits an inventory into its shape and its addresses. It modifies and keeps the inventory, so the caller must not
+// use it afterwards.
 func New(inventory *pb.Inventory) (*Machine, error) {
 	devices := inventory.GetDevices()
 	slices.SortFunc(devices, topology.ByAddress)
 	m := &Machine{BootID: inventory.GetBootId()}
 	if booted := inventory.GetBootTime(); booted != nil {
-		// JSON cannot hold such a time, so one report would break every listing of the fleet.
+		// A time that is out of range cannot be encoded as JSON, so one such report would break every listing of the
+		// fleet.
 		if !booted.IsValid() {
 			return nil, errors.New("boot_time is out of range")
 		}
@@ -60,7 +62,7 @@ func New(inventory *pb.Inventory) (*Machine, error) {
 	return m, err
 }
 
-// Equal reports whether two reports say the same. A nil Machine equals none.
+// Equal reports whether two machines have the same inventory. The receiver may be nil, and the result is then false.
 func (m *Machine) Equal(other *Machine) bool {
 	same := func(a, b linkAddresses) bool { return a.mac == b.mac && slices.Equal(a.addresses, b.addresses) }
 	return m != nil && m.ID == other.ID && m.BootID == other.BootID && m.BootTime.Equal(other.BootTime) &&

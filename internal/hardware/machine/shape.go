@@ -11,11 +11,11 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// ShapeID is equal for equal shapes.
+// ShapeID is the hash of a Shape's contents.
 type ShapeID [sha256.Size]byte
 
-// Shape is an inventory less what differs between machines of one model in one
-// state: MACs, addresses and the boot. It is shared, and never changes.
+// Shape is an inventory without the MAC addresses, IP addresses, boot id and boot time. Machines of the same model in
+// the same state share one Shape, which is immutable.
 type Shape struct {
 	ID         ShapeID
 	Complete   bool
@@ -27,9 +27,10 @@ type Shape struct {
 	firstInterface []int
 }
 
-// shapes holds weak pointers, so that a shape goes with its last machine.
+// shapes maps each ShapeID to a weak pointer, so that a Shape is freed once no Machine uses it.
 var shapes sync.Map
 
+// intern returns the shared Shape for an inventory whose addresses and boot have been removed.
 func intern(inventory *pb.Inventory) (*Shape, error) {
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(inventory)
 	if err != nil {

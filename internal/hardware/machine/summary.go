@@ -7,16 +7,19 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// Summary sums up a shape's physical functions. Virtual ones come and go by design.
+// Summary counts the physical PCI functions of a shape. Virtual functions are left out, because they are created and
+// destroyed in normal use.
 type Summary struct {
-	// Tracked counts the GPUs and RDMA functions: what a baseline is made of.
+	// Tracked counts the GPUs and RDMA NICs, which are the devices that a node's baseline covers.
 	Tracked  Counts
 	Presence Presence
-	// Health falls whenever a device vanishes or stops responding, a driver unbinds or a link goes down.
+	// Health is a score that falls whenever a device vanishes or stops responding, a driver unbinds or a link goes
+	// down. It is only meaningful in comparison with an earlier score of the same node.
 	Health int
 }
 
-// Responds takes a device that cannot be asked, such as a sleeping one, to be there.
+// Responds reports whether a device is alive. A device that the probe could not ask, such as a sleeping one, counts as
+// alive.
 func Responds(device *pb.Device) bool { return device.Responding == nil || device.GetResponding() }
 
 // IsPhysicalGPU reports whether a device is among an expression's `gpus`.
@@ -61,9 +64,8 @@ func workingParts(device *pb.Device) (parts int) {
 	return parts
 }
 
-// Missing returns one device for each that the baseline has and that does not
-// respond now. One that is still listed is given whole; one that has vanished
-// has only its ids.
+// Missing returns the devices by which the responding ones fall short of the baseline. A device that is still listed on
+// the bus is returned in full. For one that has vanished, only the vendor and device ids are set.
 func (s *Shape) Missing(baseline Counts) []*pb.Device {
 	var short []string
 	for model, count := range baseline {

@@ -15,7 +15,7 @@ var (
 	hostBridgePattern = regexp.MustCompile(`^pci[0-9a-f]{4,8}:[0-9a-f]{2}$`)
 )
 
-// modaliasParser returns nil for what is no modalias.
+// modaliasParser identifies a device from its modalias file. It returns nil if the text is not a valid modalias.
 type modaliasParser func(address, modalias string) *ghw.PCIDevice
 
 // model is a kind of PCI device. Each id is four hex digits.
@@ -35,11 +35,11 @@ type bus struct {
 	vendors   map[string]string // by address
 }
 
-// readBus identifies each function by itself, so that an odd one hides no other.
+// readBus identifies each PCI function separately, so that an unreadable one does not hide the others.
 func (s *Scanner) readBus(sys folder) bus {
 	addresses, err := sys.sub(busPath).names()
 	if err == nil && len(addresses) == 0 && !s.live {
-		// Only the kernel itself is believed when it says that there is no PCI device at all.
+		// A live machine may have no PCI devices, but an empty list in a copy of sysfs more likely means a bad copy.
 		err = errors.New("empty")
 	}
 	if err != nil {

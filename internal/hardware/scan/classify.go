@@ -61,8 +61,8 @@ func (b bus) classify(f function) kind {
 	}
 }
 
-// isDiscreteGPU tells GPUs from the other display controllers: BMC chips,
-// virtual VGA and graphics inside the processor.
+// isDiscreteGPU distinguishes GPUs from the other display controllers, which are BMC chips, virtual VGA adapters and
+// graphics inside the processor.
 func (b bus) isDiscreteGPU(f function) bool {
 	switch f.vendor {
 	case vendorNVIDIA:
@@ -79,8 +79,8 @@ func (b bus) isDiscreteGPU(f function) bool {
 	}
 }
 
-// isAPU spots graphics inside an AMD processor. Since Zen it shares a slot with
-// the processor's own functions; before that it followed the host bridge.
+// isAPU reports whether a function is the graphics inside an AMD processor. Since Zen, that shares a slot with the
+// processor's own functions. In earlier processors it is in the slot after the host bridge.
 func (b bus) isAPU(f function) bool {
 	for _, number := range "1234567" {
 		if b.vendors[f.slot()+"."+string(number)] == vendorAMD {

@@ -23,7 +23,7 @@ func readDevice(f function, kind kind, host *network, previous *nodemusterv1.Dev
 	if !isAsleep(f.dir) {
 		device.Responding, device.Link = isResponding(f.dir, device.Physfn != ""), readLink(f.dir)
 	} else if f.model == modelOf(previous) {
-		// Dozing off is no change of hardware, so what was last seen stands.
+		// A device that goes to sleep has not changed, so it keeps the values from the previous scan.
 		device.Responding, device.Link = previous.Responding, previous.Link
 	}
 	switch kind {

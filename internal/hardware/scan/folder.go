@@ -22,17 +22,17 @@ const (
 	maxUnreadable = 256
 )
 
-// scanErrors is what went wrong in one scan.
+// scanErrors collects the errors of one scan.
 type scanErrors struct {
 	unreadable []*nodemusterv1.ReadError
 	incomplete bool
 }
 
-// folder reads the attributes in one sysfs folder. An attribute that is absent
-// reads as unset; one that fails reads as unset too, and is noted.
+// folder reads the attributes in one sysfs folder. An attribute that is absent reads as unset. One that cannot be read
+// does too, and the error is recorded.
 type folder struct {
 	path    string
-	subject string // what errors are filed under
+	subject string // the Subject of the errors in this folder
 	prefix  string // the path from the subject to here
 	errs    *scanErrors
 }
@@ -42,7 +42,7 @@ func (f folder) sub(name string) folder {
 	return f
 }
 
-// recordError records an error that hides no device.
+// recordError records an error that cannot have hidden a device, so the scan still counts as complete.
 func (f folder) recordError(name string, err error) {
 	if pathError := (*fs.PathError)(nil); errors.As(err, &pathError) {
 		err = pathError.Err
@@ -55,14 +55,15 @@ func (f folder) recordError(name string, err error) {
 	}
 }
 
-// recordIncomplete records an error that may hide a device, an interface or a port.
+// recordIncomplete records an error that may have hidden a device, an interface or a port, and marks the scan as
+// incomplete.
 func (f folder) recordIncomplete(name string, err error) {
 	f.errs.incomplete = true
 	f.recordError(name, err)
 }
 
-// read returns the start of a file. It costs three system calls where os.ReadFile
-// costs ten, and never reads on: each byte of a config file is a request to the device.
+// read returns up to limit bytes from the start of a file. It makes three system calls where os.ReadFile makes ten. It
+// also never reads past the limit, which matters because reading a config file sends requests to the device.
 func (f folder) read(name string, limit int) (string, error) {
 	var buffer [maxAttribute]byte
 	fd, err := unix.Open(f.path+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
@@ -98,7 +99,7 @@ func (f folder) number(name string) *int32 {
 	return parseNumber(f.text(name))
 }
 
-// target returns where a link points, without following it: in a capture it may dangle.
+// target returns where a symbolic link points. It does not follow the link, which may dangle in a copy of sysfs.
 func (f folder) target(name string) string {
 	target, err := os.Readlink(path.Join(f.path, name))
 	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EINVAL) {
@@ -157,7 +158,7 @@ func parseRate(text string) *float64 {
 	return nil
 }
 
-// validUTF8 makes text fit for a protobuf string. An interface's name may be any bytes.
+// validUTF8 replaces invalid bytes, which a protobuf string may not contain. An interface's name can be any bytes.
 func validUTF8(text string) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }

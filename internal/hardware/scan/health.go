@@ -11,8 +11,8 @@ const (
 	allOnesWidth = 63 // a link's width is a field of six bits
 )
 
-// isAsleep says whether reading config or the link files would wake the device,
-// or the bridge above it, or else mistake it for dead.
+// isAsleep reports whether a device is in a low-power state. Reading its config or link files would then wake it or the
+// bridge above it, or would make it look dead.
 func isAsleep(dir folder) bool {
 	status := dir.text("power/runtime_status")
 	switch dir.text("power_state") {
@@ -26,12 +26,12 @@ func isAsleep(dir folder) bool {
 	}
 }
 
-// isResponding asks the device itself. One that is off the bus keeps its cached
-// ids, but every live read of it gives all ones.
+// isResponding reads from the device itself to see whether it is alive, and returns nil if it cannot tell. A device
+// that has fallen off the bus keeps its cached ids in sysfs, but every live read of it returns all ones.
 func isResponding(dir folder, virtual bool) *bool {
 	const ones = "\xff\xff"
-	// The vendor, device, command and status registers. A healthy virtual function
-	// has ones for its vendor, and a hypervisor answers for a dead device's.
+	// These eight bytes are the vendor, device, command and status registers. The vendor alone is not enough: it is all
+	// ones on a healthy virtual function, and a hypervisor may emulate it for a dead device.
 	header := dir.bytes("config", 8)
 	width := dir.number("current_link_width")
 	switch {

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// newModaliasParser returns ghw's PCI identification without its walk of the
-// bus, which one odd device empties: the walk is pointed at nothing.
+// newModaliasParser returns ghw's parser for modalias files. ghw also walks the whole bus when it starts, and returns
+// nothing if one device is odd, so that walk is pointed at an empty root.
 func newModaliasParser() (modaliasParser, error) {
 	parser, err := ghw.PCI(ghw.WithChroot(os.DevNull), ghw.WithPCIDB(&pcidb.DB{}), ghw.WithDisableTopology(), ghw.WithLogger(slog.New(slog.DiscardHandler)))
 	if err != nil {
@@ -22,14 +22,14 @@ func newModaliasParser() (modaliasParser, error) {
 	return parser.ParseDevice, nil
 }
 
-// isSysfs tells the running kernel's sysfs, wherever it is mounted, from a copy.
+// isSysfs reports whether a path is the running kernel's sysfs and not a copy.
 func isSysfs(path string) bool {
 	var stat unix.Statfs_t
 	return unix.Statfs(path, &stat) == nil && stat.Type == unix.SYSFS_MAGIC
 }
 
-// listAddresses returns addresses by interface index: IPv4 first, and each
-// interface's main one first. It leaves out link-local and rotating ones.
+// listAddresses returns IP addresses by interface index. IPv4 comes first, and an interface's primary address comes
+// before its others. It leaves out link-local addresses, and IPv6's temporary ones.
 func listAddresses() (map[int][]string, error) {
 	addresses, err := netlink.AddrList(nil, netlink.FAMILY_ALL)
 	if err != nil {
@@ -45,9 +45,9 @@ func listAddresses() (map[int][]string, error) {
 	return byIndex, nil
 }
 
-// listDefaultRoutes returns the interfaces of the main table's best default route.
-// Clouds give every NIC a worse one, and routers advertise an IPv6 one on every link,
-// so those count only when there is nothing better.
+// listDefaultRoutes returns the interfaces of the best default route in the main table. Clouds give every NIC a default
+// route with a higher metric, and routers advertise an IPv6 one on every link, so those count only when there is no
+// better route.
 func listDefaultRoutes() ([]int, error) {
 	for _, family := range []int{netlink.FAMILY_V4, netlink.FAMILY_V6} {
 		var indexes []int

@@ -12,8 +12,8 @@ import (
 
 type modelName struct{ vendor, product string }
 
-// name gives devices their vendor and product names. Parsed, pci.ids is larger
-// than all else that a probe holds, so it is loaded only for a new model and not kept.
+// name fills in the devices' vendor and product names. The parsed pci.ids takes more memory than the rest of the probe,
+// so it is loaded only when a new model appears, and is freed afterwards.
 func (s *Scanner) name(devices []*nodemusterv1.Device) {
 	isNew := func(device *nodemusterv1.Device) bool {
 		_, known := s.names[modelOf(device)]
@@ -48,7 +48,7 @@ func loadNames(roots ...string) (db pcidb.DB) {
 	defer func() { _ = recover() }() // pcidb panics on a short line
 	for _, root := range roots {
 		for _, file := range []string{"hwdata/pci.ids", "misc/pci.ids", "hwdata/pci.ids.gz", "misc/pci.ids.gz"} {
-			// By path, or pcidb would prefer a file in the user's cache.
+			// The path is given explicitly, because pcidb would otherwise prefer a file in the user's cache.
 			if found, err := pcidb.New(&pcidb.WithOption{Path: new(filepath.Join(root, "usr/share", file)), EnableNetworkFetch: new(false)}); err == nil {
 				return *found
 			}

@@ -8,12 +8,14 @@ import (
 
 var errOtherNamespace = errors.New("shows another network namespace than the probe's, so addresses and the primary NIC are unknown; use the host's network")
 
-// network is what sysfs does not say: addresses, and where the default route leads.
+// network holds the facts that come from netlink because sysfs lacks them: IP addresses, and the interfaces that carry
+// the default route.
 type network struct {
-	class       folder           // sys/class/net
-	addresses   map[int][]string // by interface index
-	primary     map[string]bool  // the default route's interfaces, and all below them
-	primaryMACs []string         // of those among them that hide what is below
+	class     folder           // sys/class/net
+	addresses map[int][]string // by interface index
+	primary   map[string]bool  // the default route's interfaces, and all below them
+	// primaryMACs has the MACs of the virtual interfaces in primary, whose ports sysfs may not link to.
+	primaryMACs []string
 }
 
 func readNetwork(class folder) *network {
@@ -22,7 +24,8 @@ func readNetwork(class folder) *network {
 	if n.addresses, err = listAddresses(); err != nil {
 		class.recordIncomplete("", err)
 	}
-	// Without this a pool could hand out the NIC that the node is reached by.
+	// The default route identifies the primary NIC. If that were unknown, a pool could hand out the NIC through which
+	// the node is reached.
 	indexes, err := listDefaultRoutes()
 	if err != nil {
 		class.recordIncomplete("", err)
@@ -37,8 +40,8 @@ func readNetwork(class folder) *network {
 	return n
 }
 
-// nameOf returns the name of an interface in the probe's network namespace, if
-// sysfs shows that same interface. A pod's eth0 is not the host's.
+// nameOf returns the name of an interface in the probe's network namespace. It returns false if sysfs shows a different
+// interface under that name, as when a pod's eth0 is not the host's eth0.
 func (n *network) nameOf(index int) (string, bool) {
 	name, mac, err := describeLink(index)
 	if err != nil {
@@ -50,7 +53,7 @@ func (n *network) nameOf(index int) (string, bool) {
 	return name, shown != nil && int(*shown) == index && (mac == "" || mac == dir.text("address"))
 }
 
-// markPrimary follows an interface down through VLANs, bridges and bonds.
+// markPrimary marks an interface as primary, along with the interfaces below it if it is a VLAN, a bridge or a bond.
 func (n *network) markPrimary(name string) {
 	if n.primary[name] {
 		return

@@ -7,7 +7,8 @@ import (
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// An uplink's port is named p0. A representor's is pf0, pf0vf3 or pf0sf3, after c1 on an external controller.
+// representorPattern matches the port names of switchdev representors, which stand for another function's port. Those
+// are pf0, pf0vf3 or pf0sf3, with a prefix such as c1 on an external controller. An uplink is named p0.
 var representorPattern = regexp.MustCompile(`^(c\d+)?pf\d+((vf|sf)\d+)?$`)
 
 func readNIC(dir folder, host *network) *nodemusterv1.Nic {

@@ -32,7 +32,7 @@ func readPort(dir folder, device string, number int32) *nodemusterv1.RdmaPort {
 		RateGbps:  parseRate(dir.text("rate")),
 		LinkLayer: dir.text("link_layer"),
 	}
-	// As in "4: ACTIVE".
+	// The file reads like "4: ACTIVE".
 	if _, state, ok := strings.Cut(dir.text("state"), ": "); ok {
 		port.State, port.Active = state, new(state == "ACTIVE")
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/topology"
 )
 
-// Scanner scans one machine again and again. It is not safe for concurrent use.
+// Scanner scans one machine repeatedly. It is not safe for concurrent use.
 type Scanner struct {
 	sysroot  string
 	live     bool // the running kernel's sysfs, not a copy of some machine's
@@ -23,7 +23,8 @@ type Scanner struct {
 	bootTime *timestamppb.Timestamp
 	parse    modaliasParser
 	names    map[model]modelName
-	previous map[string]*nodemusterv1.Device // by address; speaks for devices that are asleep
+	// previous has the last scan's devices by address. It supplies the values of a device that is asleep.
+	previous map[string]*nodemusterv1.Device
 }
 
 // New returns a Scanner of the sys folder in sysroot, or an error if there is none.
@@ -37,7 +38,7 @@ func New(sysroot string) (*Scanner, error) {
 	}
 	s := &Scanner{sysroot: sysroot, live: isSysfs(filepath.Join(sysroot, "sys")), parse: parse, names: map[model]modelName{}}
 	if s.live {
-		// Read once: the kernel's boot time moves whenever the clock is stepped.
+		// The boot time is read only once, because the kernel's value moves whenever the clock is stepped.
 		s.bootID, s.bootTime = readBoot()
 	}
 	return s, nil
@@ -52,15 +53,15 @@ func Once(sysroot string) (*nodemusterv1.Inventory, error) {
 	return s.Scan()
 }
 
-// Scan returns the machine's inventory, which the caller must not change. What
-// cannot be read is listed in it; the only error is a sysroot that has gone.
+// Scan returns the machine's inventory, which the caller must not modify. Anything that cannot be read is listed in the
+// inventory. Scan returns an error only if the sysroot itself has gone.
 func (s *Scanner) Scan() (*nodemusterv1.Inventory, error) {
 	if err := checkSysroot(s.sysroot); err != nil {
 		return nil, err
 	}
 	inventory := s.scan()
 	if !inventory.GetComplete() {
-		// Most often a device was on its way in or out.
+		// The usual cause is a device that was being added or removed, so a second scan is likely to be complete.
 		inventory = s.scan()
 	}
 	s.previous = make(map[string]*nodemusterv1.Device, len(inventory.GetDevices()))
@@ -100,7 +101,8 @@ func (s *Scanner) scan() *nodemusterv1.Inventory {
 	}
 }
 
-// checkSysroot keeps a mistyped path, or a mount point with nothing on it, from passing for an empty machine.
+// checkSysroot returns an error for a mistyped path or an empty mount point, which would otherwise look like a machine
+// with no devices.
 func checkSysroot(sysroot string) error {
 	entries, err := os.ReadDir(filepath.Join(sysroot, "sys"))
 	if err == nil && !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == "bus" || e.Name() == "class" }) {

@@ -11,7 +11,7 @@ import (
 // attributes is file contents by relative path.
 type attributes map[string]string
 
-// Tree is a written machine. A probe may scan it while it is changed.
+// Tree is a Machine that has been written to disk. A probe may scan it while a test changes it.
 type Tree struct {
 	// Root is the folder that holds sys/.
 	Root    string
@@ -139,7 +139,7 @@ func (t *Tree) write(address string, files attributes) error {
 		return fmt.Errorf("the machine has no device %s", address)
 	}
 	for name, content := range files {
-		// By rename, because a sysfs attribute is never seen half written.
+		// The file is replaced with a rename, because a real sysfs attribute is never seen half written.
 		file, draft := t.inSys(filepath.Join(device.dir(), name)), filepath.Join(t.Root, ".draft")
 		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(draft, []byte(content+"\n"), 0o644), os.Rename(draft, file)); err != nil {
 			return err

@@ -9,8 +9,8 @@ import (
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// Feed holds the newest inventory for any number of readers. A slow reader
-// misses versions and holds nobody up. Nobody may change an inventory once it is in a Feed.
+// Feed holds the newest inventory for any number of readers. A slow reader skips versions and never blocks the writer.
+// An inventory must not be modified once it is in a Feed.
 type Feed struct {
 	mutex     sync.Mutex
 	inventory *nodemusterv1.Inventory

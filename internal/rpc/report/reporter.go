@@ -14,8 +14,8 @@ import (
 
 const (
 	resolveInterval = 30 * time.Second
-	// After a failure, names are resolved this often for searchTime: a planner's
-	// replacement has a new address, and appears only once it has started.
+	// After a failure, names are resolved every fastResolveInterval for fastResolvePeriod. A planner's replacement has
+	// a new address, which appears in DNS only once it has started.
 	fastResolveInterval = 2 * time.Second
 	fastResolvePeriod   = 2 * time.Minute
 	resolveTimeout      = 5 * time.Second
@@ -41,7 +41,7 @@ func (r Reporter) Run(ctx context.Context) {
 	for {
 		addresses, resolved := run.resolve(ctx)
 		run.syncStreams(ctx, addresses)
-		// A stream that fails again and again still leaves a pause between lookups.
+		// This wait is unconditional, so that a stream which keeps failing cannot flood DNS with lookups.
 		select {
 		case <-ctx.Done():
 			return
@@ -75,8 +75,8 @@ type resolution struct {
 	failing   bool
 }
 
-// resolve returns every planner's addresses, and whether all names resolved. One
-// that does not keeps those it had: an outage of DNS must not silence the fleet.
+// resolve returns the addresses of every planner, and whether every name resolved. A name that fails to resolve keeps
+// its previous addresses, so that a DNS outage does not stop the whole fleet from reporting.
 func (r *reporting) resolve(ctx context.Context) (addresses map[string]bool, resolved bool) {
 	addresses, resolved = map[string]bool{}, true
 	for _, planner := range r.Planners {

@@ -40,11 +40,11 @@ func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInv
 	return stream.SendAndClose(&nodemusterv1.ReportInventoryResponse{})
 }
 
-func (p *planner) news() (news []string) {
+func (p *planner) received() (received []string) {
 	for len(p.heard) > 0 {
-		news = append(news, <-p.heard)
+		received = append(received, <-p.heard)
 	}
-	return news
+	return received
 }
 
 // network is DNS and the planners behind it, in memory.
@@ -116,8 +116,8 @@ func TestEveryReplicaHearsReportsChangesAndHeartbeats(t *testing.T) {
 		feed := n.report(t)
 		feed.Publish(boot("second"))
 		pass(time.Minute)
-		assert.Equal(t, []string{"node first", "node second", "node second"}, one.news())
-		assert.Equal(t, []string{"node first", "node second", "node second"}, two.news())
+		assert.Equal(t, []string{"node first", "node second", "node second"}, one.received())
+		assert.Equal(t, []string{"node first", "node second", "node second"}, two.received())
 	})
 }
 
@@ -132,7 +132,7 @@ func TestRestartedPlannerHearsEverythingWithinSeconds(t *testing.T) {
 			pass(outage)
 			restarted := n.start(t, "127.0.0.1")
 			pass(4 * time.Second)
-			assert.Equal(t, []string{"node first"}, restarted.news(), "after %v", outage)
+			assert.Equal(t, []string{"node first"}, restarted.received(), "after %v", outage)
 		})
 	}
 }
@@ -149,7 +149,7 @@ func TestReplacementAtANewAddressIsFoundWithinSeconds(t *testing.T) {
 		replacement := n.start(t, "127.0.0.3")
 		n.resolveTo("127.0.0.2", "127.0.0.3")
 		pass(2 * time.Second)
-		assert.Equal(t, []string{"node first"}, replacement.news())
+		assert.Equal(t, []string{"node first"}, replacement.received())
 	})
 }
 
@@ -160,16 +160,16 @@ func TestReporterFollowsDNSAndOutlivesIt(t *testing.T) {
 		n.report(t)
 		n.resolveTo("127.0.0.1")
 		pass(2 * time.Second)
-		assert.Equal(t, []string{"node first"}, one.news())
+		assert.Equal(t, []string{"node first"}, one.received())
 
 		n.resolveTo()
 		pass(time.Minute)
-		assert.Equal(t, []string{"node first"}, one.news())
+		assert.Equal(t, []string{"node first"}, one.received())
 
 		n.resolveTo("127.0.0.2")
 		pass(2 * time.Second)
-		assert.Contains(t, one.news(), "closed")
-		assert.Equal(t, []string{"node first"}, two.news())
+		assert.Contains(t, one.received(), "closed")
+		assert.Equal(t, []string{"node first"}, two.received())
 	})
 }
 
@@ -181,11 +181,11 @@ func TestRefusalIsLoggedOnceAndRetriedAtAPace(t *testing.T) {
 		feed := n.report(t)
 		feed.Publish(&nodemusterv1.Inventory{Devices: []*nodemusterv1.Device{{PciAddress: "malformed"}}})
 		pass(time.Minute)
-		assert.InDelta(t, 28, len(p.news()), 7, "an attempt every two or three seconds")
+		assert.InDelta(t, 28, len(p.received()), 7, "an attempt every two or three seconds")
 		assert.Equal(t, 1, logged("cannot report to the planner"))
 
 		feed.Publish(boot("mended"))
 		pass(3 * time.Second)
-		assert.Contains(t, p.news(), "node mended")
+		assert.Contains(t, p.received(), "node mended")
 	})
 }

@@ -16,11 +16,11 @@ import (
 const (
 	heartbeatInterval = time.Minute
 	sendTimeout       = 30 * time.Second
-	// The pause after a failure doubles between these. The cap is what brings a
-	// whole fleet back within seconds of a planner's restart.
+	// The wait after a failure doubles from minBackoff to maxBackoff. The maximum is low so that the whole fleet
+	// reports again within seconds of a planner's restart.
 	minBackoff = 500 * time.Millisecond
 	maxBackoff = 3 * time.Second
-	// A failure after this long is a new one.
+	// If reporting has worked for this long, the next failure starts again from minBackoff.
 	resetBackoffAfter = 10 * time.Second
 )
 
@@ -29,7 +29,7 @@ type Stream struct {
 	Conn     *grpc.ClientConn
 	NodeName string
 	Feed     *Feed
-	// Failed is told why reporting stopped, unless it last stopped for the same reason.
+	// Failed is called with the error when reporting fails, unless the previous failure had the same error.
 	Failed func(error)
 }
 
@@ -54,8 +54,8 @@ func (s Stream) Run(ctx context.Context) {
 	}
 }
 
-// wait ends early when a failing connection comes up. gRPC has its own jittered
-// back-off for that case, and the two must not add up.
+// wait sleeps for the back-off, but returns early if a failed connection recovers. gRPC has its own jittered back-off
+// for reconnecting, and the two must not add up.
 func (s Stream) wait(ctx context.Context, pause time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, pause)
 	defer cancel()
@@ -79,7 +79,8 @@ func (s Stream) report(ctx context.Context) error {
 	}
 }
 
-// send keeps the connection and not the call: an open call would double what each node costs the planner.
+// send sends one report in a call of its own. Keeping the call open between reports would double the memory that each
+// node costs the planner.
 func (s Stream) send(ctx context.Context, inventory *nodemusterv1.Inventory) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
@@ -87,7 +88,7 @@ func (s Stream) send(ctx context.Context, inventory *nodemusterv1.Inventory) err
 	if err != nil {
 		return err
 	}
-	// After io.EOF it is CloseAndRecv that has the reason.
+	// Send returns io.EOF if the server has ended the call, and CloseAndRecv then returns the real error.
 	if err := call.Send(&nodemusterv1.ReportInventoryRequest{NodeName: s.NodeName, Inventory: inventory}); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
@@ -95,7 +96,8 @@ func (s Stream) send(ctx context.Context, inventory *nodemusterv1.Inventory) err
 	return err
 }
 
-// waitForNextReport ends with a change, the time for a heartbeat, or the connection, since a new one may be to a new planner.
+// waitForNextReport returns when the inventory changes, a heartbeat is due, or the connection is lost. A new connection
+// may lead to a new planner, which needs a report at once.
 func (s Stream) waitForNextReport(ctx context.Context, changed <-chan struct{}) {
 	ctx, cancel := context.WithTimeout(ctx, jitter(heartbeatInterval))
 	defer cancel()
@@ -109,7 +111,7 @@ func (s Stream) waitForNextReport(ctx context.Context, changed <-chan struct{}) 
 	s.Conn.WaitForStateChange(ctx, connectivity.Ready)
 }
 
-// jitter shortens a duration by up to a third, so that a fleet falls out of step.
+// jitter shortens a duration by up to a third, so that the probes do not all act at the same moment.
 func jitter(duration time.Duration) time.Duration {
 	return duration - rand.N(duration/3)
 }

@@ -20,8 +20,8 @@ const (
 	day           = 24 * time.Hour
 	leafLife      = 90 * day
 	authorityLife = 10 * 365 * day
-	// An authority's successor is published this long before it expires. It signs nothing until the
-	// old one cannot outlive a leaf, so clients have nine months to learn of it.
+	// A new authority is published renewBefore the old one expires. The old one keeps signing until it would expire
+	// before a new server certificate does, so clients have nine months to learn of the new one.
 	renewBefore = 365 * day
 	clockSkew   = time.Hour
 )
@@ -58,7 +58,8 @@ func (a authorities) encode() (private, public []byte, err error) {
 	return private, public, nil
 }
 
-// renewed drops what has expired, and adds an authority when one is due.
+// renewed returns the authorities without those that have expired, and with a new one if none is valid for longer than
+// renewBefore.
 func (a authorities) renewed(name string, now time.Time) (authorities, error) {
 	a = slices.DeleteFunc(slices.Clone(a), func(authority tls.Certificate) bool { return now.After(authority.Leaf.NotAfter) })
 	if a.firstToOutlive(now.Add(renewBefore)) != nil {
@@ -82,7 +83,7 @@ func (a authorities) firstToOutlive(moment time.Time) *tls.Certificate {
 	return nil
 }
 
-// issue makes a server's certificate. The authorities must be renewed as of now.
+// issue makes a server certificate. The receiver must be the result of renewed for the same time.
 func (a authorities) issue(names []string, now time.Time) (tls.Certificate, error) {
 	return sign(a.firstToOutlive(now.Add(leafLife)), &x509.Certificate{
 		Subject:   pkix.Name{CommonName: names[0]},
@@ -93,7 +94,7 @@ func (a authorities) issue(names []string, now time.Time) (tls.Certificate, erro
 	})
 }
 
-// sign certifies a new key. With no signer the key signs for itself.
+// sign generates a key and a certificate for it. If signer is nil, the certificate is self-signed.
 func sign(signer *tls.Certificate, template *x509.Certificate) (tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

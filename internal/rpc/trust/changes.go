@@ -15,7 +15,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/wake"
 )
 
-// repairDelay lets an uninstall withdraw the service's rights before the service can put back what was deleted.
+// repairDelay is the wait before a deleted Secret or ConfigMap is created again. It gives an uninstall time to remove
+// the service's rights, so that the service cannot put back what the uninstall deleted.
 const repairDelay = 3 * time.Second
 
 // changes signals shortly after the Secret or the ConfigMap is seen, changed or deleted, until ctx ends.

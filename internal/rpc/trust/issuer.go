@@ -18,15 +18,15 @@ import (
 const (
 	// BundleKey holds, in a service's ConfigMap, the authorities that its clients should trust.
 	BundleKey = "ca.crt"
-	// authoritiesKey holds them with their keys, in its Secret.
+	// authoritiesKey holds the authorities with their private keys, in the service's Secret.
 	authoritiesKey = "authorities.pem"
 )
 
 // AuthorityName names both the Secret and the ConfigMap of a service.
 func AuthorityName(service rpc.Service) string { return service.Name + "-ca" }
 
-// Issuer is a service's own certificate authority, which its replicas share through a Secret. The
-// chart makes that Secret and the ConfigMap empty, so that it renders no secret.
+// Issuer is a service's own certificate authority, which its replicas share through a Secret. The chart creates that
+// Secret and the ConfigMap empty, so that its rendered output contains no private key.
 type Issuer struct {
 	Client    *kube.Client
 	Namespace string
@@ -36,7 +36,8 @@ type Issuer struct {
 // Issue returns a new certificate, having made or renewed the authority and published it as needed.
 func (i Issuer) Issue(ctx context.Context) (certificate tls.Certificate, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		// Read first: of two replicas, the one that read the Secret earlier must lose the race to publish.
+		// The ConfigMap is read before the Secret. If another replica publishes a newer authority meanwhile, our update
+		// of the ConfigMap then conflicts and cannot overwrite it.
 		published, err := getOrRecreate(ctx, i, i.Client.ConfigMaps(i.Namespace), "ConfigMap")
 		if err != nil {
 			return err

@@ -40,8 +40,9 @@ func getOrRecreate[T object](ctx context.Context, i Issuer, client *gentype.Clie
 	return found, nil
 }
 
-// emptyManifest takes its labels and Helm's annotations from the service's account. Without them Helm
-// would leave the object behind at an uninstall, and then refuse to install over it.
+// emptyManifest returns an empty Secret or ConfigMap with the labels and Helm annotations of the service's
+// ServiceAccount. Without those, Helm would leave the object behind at an uninstall, and then refuse to install over
+// it.
 func (i Issuer) emptyManifest(ctx context.Context, kind string) ([]byte, error) {
 	accounts := i.Client.Resource(corev1.SchemeGroupVersion.WithResource("serviceaccounts")).Namespace(i.Namespace)
 	account, err := accounts.Get(ctx, i.Service.Name, metav1.GetOptions{})

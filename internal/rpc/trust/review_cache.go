@@ -19,7 +19,8 @@ const (
 	reviewTimeout    = 10 * time.Second
 )
 
-// reviewCache shields the API server: it remembers what was said, merges equal questions, and asks few at a time.
+// reviewCache limits the load that reviews put on the API server. It caches their results, merges identical requests,
+// and runs only a few at a time.
 type reviewCache[T any] struct {
 	known    *cache.LRUExpireCache
 	calls    singleflight.Group
@@ -35,7 +36,8 @@ func newReviewCache[T any]() *reviewCache[T] {
 	return &reviewCache[T]{known: cache.NewLRUExpireCache(maxCachedReviews), inFlight: semaphore.NewWeighted(maxInFlight)}
 }
 
-// get returns the remembered answer, or else asks. Unavailable is no answer, and is not remembered.
+// get returns the cached result for a key, or calls review. An Unavailable error says nothing about the caller, and is
+// not cached.
 func (a *reviewCache[T]) get(ctx context.Context, key string, review func(context.Context) (T, error)) (none T, err error) {
 	if known, ok := a.lookUp(key); ok {
 		return known.value, known.err
@@ -44,12 +46,14 @@ func (a *reviewCache[T]) get(ctx context.Context, key string, review func(contex
 		return none, status.FromContextError(err).Err()
 	}
 	defer a.inFlight.Release(1)
-	// DoChan asks on a goroutine of its own, so the stack of a stream that then idles for hours stays small.
+	// DoChan makes the request on a goroutine of its own. That keeps the caller's stack small, which matters for a
+	// stream that then idles for hours.
 	result := <-a.calls.DoChan(key, func() (any, error) {
 		if known, ok := a.lookUp(key); ok {
 			return known, nil
 		}
-		// Others may be waiting for this answer, so it outlives the call that asked first.
+		// Other callers may be waiting for this result, so the request is not cancelled with the first caller's
+		// context.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 		defer cancel()
 		value, err := review(ctx)

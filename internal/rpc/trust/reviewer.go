@@ -21,7 +21,7 @@ import (
 
 const nodeNameClaim = "authentication.kubernetes.io/node-name"
 
-// Creator is the one method of the API server's review endpoints.
+// Creator is a client for TokenReviews or SubjectAccessReviews.
 type Creator[Review any] interface {
 	Create(context.Context, *Review, metav1.CreateOptions) (*Review, error)
 }
@@ -42,7 +42,8 @@ func NewReviewer(tokens Creator[authenticationv1.TokenReview], access Creator[au
 
 // Authenticate implements rpc.Reviewer.
 func (r *Reviewer) Authenticate(ctx context.Context, token, audience string) (rpc.Caller, error) {
-	// The API server allows a minute past the expiry, and a remembered answer would allow more.
+	// The expiry is checked here because the API server accepts a token for a minute past it, and a cached result would
+	// extend that further.
 	expires := expiryOf(token)
 	if !expires.IsZero() && !time.Now().Before(expires) {
 		return rpc.Caller{}, status.Error(codes.Unauthenticated, "the token has expired")
@@ -71,8 +72,8 @@ func (r *Reviewer) Authenticate(ctx context.Context, token, audience string) (rp
 	})
 }
 
-// Authorize implements rpc.Reviewer. It asks by user and groups alone, as RBAC decides, so that one
-// answer serves every probe.
+// Authorize implements rpc.Reviewer. The review names only the user and its groups, which is all that RBAC looks at, so
+// one cached result serves every probe.
 func (r *Reviewer) Authorize(ctx context.Context, caller rpc.Caller, permission rpc.Permission) error {
 	key := fmt.Sprintf("%q %q %s", caller.User, caller.Groups, permission)
 	_, err := r.decisions.get(ctx, key, func(ctx context.Context) (none struct{}, err error) {
@@ -94,7 +95,7 @@ func (r *Reviewer) Authorize(ctx context.Context, caller rpc.Caller, permission 
 	return err
 }
 
-// expiryOf reads a JWT's expiry, or returns zero. The claim is not verified, so it may only ever
+// expiryOf reads a JWT's expiry, or returns zero. The signature is not verified, so the result may only be used to
 // shorten what the API server grants.
 func expiryOf(token string) time.Time {
 	_, rest, _ := strings.Cut(token, ".")

@@ -83,7 +83,7 @@ func TestAFleetThatReconnectsCostsOneReviewForEachToken(t *testing.T) {
 	})
 }
 
-func TestHowLongAnswersLast(t *testing.T) {
+func TestHowLongReviewsAreCached(t *testing.T) {
 	for name, test := range map[string]struct {
 		reviewResult func(*authenticationv1.TokenReview) error
 		code         codes.Code
@@ -113,7 +113,7 @@ func TestHowLongAnswersLast(t *testing.T) {
 	}
 }
 
-func TestARememberedGrantStretchesToNothingElse(t *testing.T) {
+func TestACachedReviewAllowsNothingElse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reviewer := trust.NewReviewer(&tokenEndpoint{reviewResult: acceptAll}, nil)
 		claims := fmt.Appendf(nil, `{"exp":%d}`, time.Now().Add(time.Minute).Unix())

@@ -1,5 +1,6 @@
-// Package trust gives a server what it needs beyond loopback: a certificate that stays fresh, and
-// Kubernetes' word on its callers. It is apart from package rpc so that the probe links no Kubernetes client.
+// Package trust gives a server what it needs to listen beyond loopback: a TLS certificate that is kept renewed, and a
+// Reviewer that checks callers with the API server. It is separate from package rpc so that the probe links no
+// Kubernetes client.
 package trust
 
 import (
@@ -63,8 +64,9 @@ func (o *Options) load(context.Context) (tls.Certificate, error) {
 // retryDelay is the longest wait after a failure to get a certificate.
 const retryDelay = 10 * time.Second
 
-// keepFresh gets a certificate now, at each interval and whenever changed signals. After a failure,
-// such as a pair of files caught half replaced, the last good one stands.
+// keepFresh gets a certificate now, at each interval and whenever changed signals. It returns a function for
+// tls.Config.GetCertificate. After a failure, such as reading a pair of files while they are being replaced, it keeps
+// serving the last good certificate.
 func keepFresh(
 	ctx context.Context, interval time.Duration, changed <-chan struct{}, get func(context.Context) (tls.Certificate, error),
 ) (func(*tls.ClientHelloInfo) (*tls.Certificate, error), error) {

@@ -1,5 +1,5 @@
-// Package validation checks requests against their protovalidate rules. It is apart from package
-// rpc so that the probe, whose requests have no fields, spares every node CEL's 5 MiB.
+// Package validation checks requests against their protovalidate rules. It is separate from package rpc so that the
+// probe, whose requests have no fields, does not link CEL, which would cost 5 MiB on every node.
 package validation
 
 import (
@@ -10,7 +10,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
-// Check returns the first fault alone. A list of all of them can be far larger than the request.
+// Check validates a request, and reports only the first violation. A list of all of them could be far larger than the
+// request.
 func Check(request proto.Message) error {
 	return protovalidate.Validate(request, protovalidate.WithFailFast())
 }
@@ -21,7 +22,7 @@ func (validator) Validate(request proto.Message, _ ...protovalidate.ValidationOp
 	return Check(request)
 }
 
-// Interceptor ends the chain of a server whose requests have fields.
+// Interceptor validates each request. It should be the last in the chain.
 func Interceptor() rpc.Interceptor {
 	return rpc.Interceptor{Unary: middleware.UnaryServerInterceptor(validator{}), Stream: middleware.StreamServerInterceptor(validator{})}
 }

@@ -1,8 +1,8 @@
-// Package budget bounds how many nodes a rule may disrupt at once.
+// Package budget limits how many nodes a rule may disrupt at once.
 //
-// Each rule has a number of slots for each class of change. A node reserves a slot before its patch is sent.
-// The slot is confirmed once the Node's own record shows the change, which is what outlasts a restart,
-// and is released when the change is undone, is no longer wanted, or has surely failed.
+// Each rule has a number of slots for each class of change. A node reserves a slot before its patch is sent. The slot
+// is confirmed once the record on the Node shows the change, and from then on it survives a restart of the planner. It
+// is released when the change is undone, is no longer wanted, or has certainly failed.
 package budget
 
 import (
@@ -16,28 +16,30 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// Class is a sort of change that is limited on its own.
+// Class is a type of change that has a limit of its own.
 type Class string
 
-// Closing is a gate's tainting of a node that is in use.
+// Closing is the class for a gate that taints a node which is in use.
 const Closing Class = "closing"
 
 // Key names the slots that one rule has for one class of change.
 type Key struct {
 	Class Class
-	// Rule is the rule's ID, which is the same through an edit.
+	// Rule is the rule's ID, which does not change when the rule is edited.
 	Rule string
 }
 
-// The limits that are not a number of slots.
+// Special values for SetLimit.
 const (
 	// Unlimited is every key's limit until SetLimit gives it another.
 	Unlimited = math.MaxInt32
-	// Unknown grants nothing. It is for a limit that is a share of nodes which are still being counted.
+	// Unknown grants no slots. It is the limit while a percentage cannot be worked out, because the rule's nodes are
+	// still being counted.
 	Unknown = -1
 )
 
-// Budget is safe for concurrent use. It takes no other lock while it holds its own, except in wake.
+// Budget tracks the slots of every rule. It is safe for concurrent use. The requeue callback is the only outside code
+// that it calls with its lock held.
 type Budget struct {
 	// requeue asks for a node to be decided again. It must not block or call the Budget.
 	requeue func(node string)
@@ -46,22 +48,25 @@ type Budget struct {
 	accounts map[Key]*account
 	// nodes has the nodes that hold a slot or wait for one.
 	nodes map[string]*nodeState
-	// suspended is set while a new leader may not know of every slot in use. Nothing limited is granted meanwhile.
+	// suspended is set while a new leader may not yet know of every slot in use. No slot under a limit is granted
+	// during that time.
 	suspended bool
-	// inherited are the earlier leaders' unanswered patches. They become reservations when the suspension ends.
+	// inherited has the slots for which earlier leaders sent a patch and got no answer. They are reserved when the
+	// suspension ends.
 	inherited []Reservation
 }
 
-// account is the slots of one Key. No node is both confirmed and reserved.
+// account holds the limit of one Key, and the nodes that use or wait for its slots. No node is both confirmed and
+// reserved.
 type account struct {
 	limit                        int
 	confirmed, reserved, waiting sets.Set[string]
 }
 
-// nodeState is where one node's patch stands.
+// nodeState is the keys that one node uses or waits for, and the progress of its patch.
 type nodeState struct {
 	keys sets.Set[Key]
-	// inFlight is set until the patch is answered, and writePending until the cache shows it too.
+	// inFlight is set until the executor answers the patch. writePending stays set until the cache shows the patch too.
 	inFlight, writePending bool
 	// uncertainSince is when a patch last failed in a way that leaves open whether it was applied.
 	uncertainSince time.Time
@@ -92,8 +97,8 @@ func (b *Budget) HasSlot(key Key, node string) bool {
 	return b.accounts[key] == nil || b.hasSlot(b.accounts[key], node)
 }
 
-// Reserve takes a slot for a node. If there is none it returns false, and wakes the node when there may be one.
-// Update must follow, once the node's decision is made.
+// Reserve takes a slot for a node. If there is none it returns false, and requeues the node when one may have become
+// free. The caller must call Update once the node's decision is made.
 func (b *Budget) Reserve(key Key, node string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -114,11 +119,11 @@ func (b *Budget) Reserve(key Key, node string) bool {
 type Usage struct {
 	// Confirmed are the slots that the Node's record shows to be in use.
 	Confirmed []Key
-	// Wanted are those that its next patch would take, and Waiting those that Reserve refused.
+	// Wanted are the slots that the node's next patch would take. Waiting are the slots that Reserve refused.
 	Wanted, Waiting []Key
 	// WritePending is set while the Node may differ from the cache because of our patch.
 	WritePending bool
-	// Sending is set when that patch is being sent now. Answered must follow.
+	// Sending is set when that patch is being sent now. The caller must then call Answered with its result.
 	Sending bool
 }
 
@@ -155,7 +160,7 @@ func (b *Budget) update(node string, usage Usage) {
 	}
 }
 
-// Answered takes the result of a node's patch.
+// Answered records the executor's result for a node's patch.
 func (b *Budget) Answered(node string, result *pb.ApplyResponse) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -167,7 +172,8 @@ func (b *Budget) Answered(node string, result *pb.ApplyResponse) {
 	case result.GetUncertain():
 		state.uncertainSince = time.Now()
 	case result.GetOutcome() == pb.Outcome_OUTCOME_APPLIED:
-		// An earlier, uncertain patch names a version from before this one, so it can no longer be applied.
+		// An earlier patch with an uncertain result is conditional on an older resourceVersion, so it can no longer be
+		// applied.
 		state.uncertainSince = time.Time{}
 	}
 }
@@ -190,7 +196,8 @@ func (b *Budget) Admitting(key Key) bool {
 	return a != nil && len(a.waiting) > 0 && (b.suspended || b.free(a) > 0)
 }
 
-// free is negative when the account is over its limit, or its use is not known.
+// free returns the number of free slots. It is negative if the account is over its limit, or if the limit or the slots
+// in use are not known.
 func (b *Budget) free(a *account) int {
 	if b.suspended && a.limit != Unlimited {
 		return Unknown
@@ -198,12 +205,13 @@ func (b *Budget) free(a *account) int {
 	return a.limit - len(a.confirmed) - len(a.reserved)
 }
 
-// hasSlot checks an existing reservation too, since the limit may have fallen or another leader may have used the slot.
+// hasSlot reports whether a node may use a slot. Having reserved one earlier is not enough, because the limit may have
+// fallen or another leader may have used the slot.
 func (b *Budget) hasSlot(a *account, node string) bool {
 	return b.free(a) > 0 || b.free(a) == 0 && a.reserved.Has(node)
 }
 
-// requeueWaiting wakes as many waiting nodes as there are free slots.
+// requeueWaiting requeues as many waiting nodes as there are free slots.
 func (b *Budget) requeueWaiting(a *account) {
 	free := b.free(a)
 	for node := range a.waiting {

@@ -11,25 +11,26 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Annotation is where the planners' Lease lists the reservations whose patches are unanswered.
-// They are kept there because a Node cannot show a patch that has yet to be applied.
+// Annotation is the annotation on the planners' Lease that lists the slots whose patches have been sent and not
+// answered. The next leader cannot learn of those from the Nodes, because the patches may not have been applied yet.
 const Annotation = "nodemuster.io/closings"
 
-// Reservation is one node's slot.
+// Reservation is one slot that a node has reserved.
 type Reservation struct {
 	Key
 
 	Node string
 }
 
-// storedReservation leaves out the class Closing, which is the only one that release 0.2.0 knows.
+// storedReservation is the JSON form of a Reservation. The class Closing is stored as no class, which is the form that
+// release 0.2.0 reads and writes.
 type storedReservation struct {
 	Class Class  `json:"class,omitempty"`
 	Rule  string `json:"rule"`
 	Node  string `json:"node"`
 }
 
-// Lease is the leader's Lease, as a place to store text.
+// Lease gives access to the annotations of the leader's Lease.
 type Lease interface {
 	// Inherited returns the values that earlier leaders left under an annotation.
 	Inherited(annotation string) []string
@@ -37,20 +38,21 @@ type Lease interface {
 	Annotate(ctx context.Context, annotation, value string) error
 }
 
-// store keeps the annotation ahead of the patches that are sent.
+// store writes reservations to the Lease, so that each is listed there before its patch is sent.
 type store struct {
 	lease      Lease
 	unanswered func() sets.Set[Reservation]
-	// writing admits one write at a time.
+	// writing allows one write to the Lease at a time.
 	writing *semaphore.Weighted
 
 	mu sync.Mutex
-	// listed are the reservations that the annotation surely lists, and untidy is set when it may list others too.
+	// listed has the reservations that the annotation is known to list. hasStale is set when it may list others too.
 	listed   sets.Set[Reservation]
 	hasStale bool
 }
 
-// openStore also returns what the earlier leaders left. An annotation that is damaged lists nothing.
+// openStore returns a store, and the reservations that earlier leaders left. An annotation that cannot be parsed is
+// ignored.
 func openStore(lease Lease, unanswered func() sets.Set[Reservation]) (*store, []Reservation) {
 	texts, inherited := lease.Inherited(Annotation), sets.New[Reservation]()
 	for _, text := range texts {
@@ -64,24 +66,28 @@ func openStore(lease Lease, unanswered func() sets.Set[Reservation]) (*store, []
 	return &store{lease: lease, unanswered: unanswered, writing: semaphore.NewWeighted(1), hasStale: len(texts) > 0}, inherited.UnsortedList()
 }
 
-// save returns once the Lease lists every reservation that is unanswered now, so that the
-// next leader will count them whatever becomes of this one. It makes no request if it does already.
+// save returns once the Lease lists every reservation whose patch is unanswered now, so that the next leader will count
+// them even if this one crashes. It makes no request if the Lease lists them already.
 func (s *store) save(ctx context.Context) error {
 	_, needed, _ := s.compare()
 	if len(needed) == 0 {
 		return nil
 	}
-	// Writing for reservations that came later would make every batch wait for a write of its own.
+	// Only the reservations that existed at the start of this call matter. If later ones did too, concurrent batches
+	// could not share a write.
 	return s.writeIf(ctx, func(unlisted sets.Set[Reservation], _ bool) bool { return len(unlisted.Intersection(needed)) > 0 })
 }
 
-// prune drops the reservations that have been answered. If it fails, the next call tries again.
+// prune removes the reservations that have been answered from the Lease. If it fails, the next call tries again.
 func (s *store) prune(ctx context.Context) {
 	_ = s.writeIf(ctx, func(_ sets.Set[Reservation], hasStale bool) bool { return hasStale })
 }
 
-// compare stops counting a reservation as listed as soon as it is answered. That is before the
-// write that drops it, so one that becomes unanswered again meanwhile is never taken to be listed still.
+// compare returns the unanswered reservations, those of them that the Lease does not list, and whether it may list
+// others.
+//
+// A reservation stops counting as listed as soon as it is answered, before the write that removes it. If its patch is
+// sent again during that write, it is therefore saved again.
 func (s *store) compare() (unanswered, unlisted sets.Set[Reservation], hasStale bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -82,7 +82,7 @@ func TestAStreamOfReservationsWaitsForAtMostTwoWritesEach(t *testing.T) {
 	})
 }
 
-func TestAWriteThatMayHaveLandedIsTidiedAway(t *testing.T) {
+func TestAWriteThatMayHaveBeenAppliedIsPruned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lost := errors.New("no answer")
 		lease := &slowLease{pending: sets.New(Reservation{Key{Closing, "gate"}, "a"}), err: lost}

@@ -12,10 +12,10 @@ import (
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
-// uncertainFor is how long after its answer an uncertain patch is taken to be able to reach etcd.
+// uncertainFor is how long we assume that a patch with an uncertain result can still reach etcd.
 const uncertainFor = 3 * kube.PatchTimeout
 
-// Nodes is how a leader's Budget reads Nodes from the API server, where the cache cannot be trusted.
+// Nodes lets the Budget have Nodes read from the API server, for when the cache may be behind.
 type Nodes interface {
 	// Refresh reads one Node, or every Node if the name is empty, and calls Update for each before it
 	// returns. It returns false if some slot may still be uncounted.
@@ -24,11 +24,12 @@ type Nodes interface {
 	Has(name string) bool
 }
 
-// Lead runs dispatch as the leader's, with the Budget kept safe around it. Dispatch must
-// call save before it sends each batch of patches, and must return when its context ends.
+// Lead calls dispatch, and keeps the limits safe across changes of leader while it runs. Dispatch must call save before
+// it sends each batch of patches, and must return when its context ends.
 //
-// Nothing limited is granted until every Node has been read live, because the cache may not show the last ones that
-// the earlier leader changed. That leader's unanswered patches then keep their slots, as our own would.
+// No slot under a limit is granted until every Node has been read from the API server, because the cache may not show
+// the previous leader's last changes. The patches that the previous leader sent without getting an answer then keep
+// their slots, as our own would.
 func (b *Budget) Lead(ctx context.Context, lease Lease, nodes Nodes, dispatch func(ctx context.Context, save func(context.Context) error)) {
 	store, inherited := openStore(lease, b.unanswered)
 	suspended := b.suspend(inherited)
@@ -47,13 +48,14 @@ func (b *Budget) Lead(ctx context.Context, lease Lease, nodes Nodes, dispatch fu
 	stop()
 	background.Wait()
 
-	// Whatever stays in the Lease costs the next leader a slot for half a minute.
+	// Each reservation that is left in the Lease blocks one of the next leader's slots for uncertainFor.
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	store.prune(last)
 }
 
-// suspend does nothing, and returns false, when no key has a limit.
+// suspend stops the granting of slots until resume is called. It does nothing, and returns false, if no key has a
+// limit.
 func (b *Budget) suspend(inherited []Reservation) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -63,7 +65,8 @@ func (b *Budget) suspend(inherited []Reservation) bool {
 			continue
 		}
 		b.suspended, b.inherited = true, inherited
-		// What this replica reserved while it stood by gives way to what was really sent.
+		// A standby reserves slots but sends no patches. Those reservations are dropped, because the previous leader
+		// may have given the slots to other nodes.
 		for node := range a.reserved {
 			if state := b.nodes[node]; !state.unanswered() && !state.writePending {
 				a.reserved.Delete(node)
@@ -74,6 +77,7 @@ func (b *Budget) suspend(inherited []Reservation) bool {
 	return b.suspended
 }
 
+// resume ends the suspension. The inherited reservations take their slots first, as patches with an uncertain result.
 func (b *Budget) resume(inherited []Reservation) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -94,8 +98,8 @@ func (b *Budget) resume(inherited []Reservation) {
 	b.suspended, b.inherited = false, nil
 }
 
-// expireUncertain frees the slots of patches that have had their time to be applied.
-// A cache cannot show that a patch was lost, so each of those Nodes is read live first.
+// expireUncertain frees the slots of patches whose result has been uncertain for longer than uncertainFor. It first
+// reads each of those Nodes from the API server, because the cache may just not show the patch yet.
 func (b *Budget) expireUncertain(ctx context.Context, nodes Nodes) {
 	overdue := map[string]time.Time{}
 	b.mu.Lock()
@@ -121,8 +125,8 @@ func (b *Budget) expireUncertain(ctx context.Context, nodes Nodes) {
 	}
 }
 
-// unanswered returns the limited slots whose patches were sent, and may be applied without our hearing of it.
-// The next leader counts them against the limit. It finds the patches that were answered by reading the Nodes.
+// unanswered returns the slots under a limit whose patches were sent and may still be applied without our knowing. The
+// next leader counts them against the limit. It learns of the patches that were answered by reading the Nodes.
 func (b *Budget) unanswered() sets.Set[Reservation] {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -18,8 +18,8 @@ type Lister[L runtime.Object] interface {
 	List(ctx context.Context, options metav1.ListOptions) (L, error)
 }
 
-// Each calls visit with every object of a collection as it is now, a page at a
-// time, and returns the version of the listing. It never reads a lagging cache.
+// Each lists a collection a page at a time, calls visit for every object, and returns the listing's resourceVersion.
+// The read is consistent, so it shows every write that came before it.
 func Each[L runtime.Object](ctx context.Context, collection Lister[L], visit func(runtime.Object)) (string, error) {
 	options := metav1.ListOptions{Limit: pageSize}
 	for {
@@ -40,7 +40,8 @@ func Each[L runtime.Object](ctx context.Context, collection Lister[L], visit fun
 	}
 }
 
-// Named narrows a collection to the objects with one name. Reading them so takes no right but to list and watch.
+// Named narrows a collection to the objects with one name. It uses a field selector, so it needs only the rights to
+// list and watch.
 func Named[L runtime.Object](collection Collection[L], name string) Collection[L] {
 	return named[L]{collection, name}
 }

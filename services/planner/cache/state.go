@@ -17,7 +17,7 @@ const (
 	Forbidden
 )
 
-// State is where the watch on one collection stands. Its zero value is Pending.
+// State is the state of the watch on one collection. Its zero value is Pending.
 type State struct {
 	Phase Phase
 	// Err is why the last attempt failed, if it did. An outage sets it and leaves the phase as it was.
@@ -38,7 +38,7 @@ func (s State) After(err error) State {
 	}
 }
 
-// Answered reports whether there is any use in waiting longer: the collection is synced, or is known to be unavailable.
+// Answered reports whether the API server has given a definite answer: the collection is synced, missing or forbidden.
 func (s State) Answered() bool { return s.Phase != Pending }
 
 // Unavailable reports whether the collection cannot be read until someone installs a CRD or grants a right.

@@ -6,14 +6,15 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 )
 
-// pruned carries a pruned object through the reflector, which wants metadata to key it by.
+// pruned wraps a pruned object with the namespace and name that the reflector needs as its key.
 type pruned[T any] struct {
 	metav1.PartialObjectMetadata
 
 	value T
 }
 
-// store is the reflector's store. It keeps only keys, to tell what a new listing lacks.
+// store is the reflector's store, and passes each change to the Handler. It keeps only the keys, so that it can tell
+// which objects were deleted between two listings.
 type store[T any] struct {
 	Handler[T]
 

@@ -1,5 +1,5 @@
-// Package cache keeps the planner's view of one kind of object current. It reduces each object
-// to what its handler needs as it arrives, and holds no copy of its own.
+// Package cache lists and watches Kubernetes objects for the planner's controllers. Unlike an informer, it keeps no
+// copy of the objects. It prunes each one to the fields that its handler needs, and the handler stores what it wants.
 package cache
 
 import (
@@ -21,11 +21,12 @@ type Collection[L runtime.Object] interface {
 	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
 }
 
-// Handler is told of every change, from one goroutine at a time. A key is "name" or "namespace/name".
+// Handler receives every change to a collection, from one goroutine at a time. A key is "name" or "namespace/name".
 type Handler[T any] struct {
-	// Prune reduces an object to what is needed of it. It may run concurrently with the others.
+	// Prune reduces an object to the fields that the handler needs. It may run concurrently with the other functions.
 	Prune func(runtime.Object) T
-	// Set gives a new or changed object. Its UID may differ from the last under that key, with no Delete between.
+	// Set is called for a new or changed object. If the object was deleted and created again, its UID may change with
+	// no call to Delete in between.
 	Set    func(key string, object T)
 	Delete func(key string)
 	// Listed is called after each attempt to list the collection, with the state that it left. It may be nil.
@@ -66,7 +67,8 @@ func Watch[L runtime.Object, T any](ctx context.Context, collection Collection[L
 	})
 }
 
-// tryWatch finds out before a listing whether the watch after it would be refused, so that the state does not flap between the two.
+// tryWatch checks that the planner may watch a collection, before it is listed. Without this check, a collection that
+// may be listed but not watched would flap between Synced and Forbidden.
 func tryWatch[L runtime.Object](ctx context.Context, collection Collection[L]) error {
 	// At any version but "0", the API server may wait seconds for its cache to catch up.
 	stream, err := Named(collection, "nodemuster").Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
@@ -76,8 +78,8 @@ func tryWatch[L runtime.Object](ctx context.Context, collection Collection[L]) e
 	return err
 }
 
-// paged keeps the reflector from asking for a streamed listing. The API server answers the
-// first watch on a kind with a 429, which would hold every start up for a second.
+// paged stops the reflector from using a streaming list. The API server answers the first watch on a kind with a 429,
+// which would delay every start by a second.
 type paged struct{ *toolscache.ListWatch }
 
 func (paged) IsWatchListSemanticsUnSupported() bool { return true }

@@ -1,4 +1,5 @@
-// Package inventory holds the latest hardware report of each node, and decides which reports count.
+// Package inventory holds the latest hardware report of each node. It discards reports that arrive out of order, and
+// those that may describe an earlier machine of the same name.
 package inventory
 
 import (
@@ -13,7 +14,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
-// Session is one unbroken period in which a probe can reach this planner.
+// Session is one connection from a probe to this planner.
 type Session struct {
 	// Order is higher for a session that began later.
 	Order uint64
@@ -30,7 +31,7 @@ func (s Session) isOpen() bool {
 	}
 }
 
-// Store is safe for concurrent use. It calls nothing while it holds its lock.
+// Store holds the reports. It is safe for concurrent use, and never calls its callback with its lock held.
 type Store struct {
 	changed func(name string, m *machine.Machine)
 
@@ -48,19 +49,21 @@ type entry struct {
 	outlivedNode bool
 }
 
-// New returns an empty Store. It calls changed with each report that is news, and with nil for one that it drops.
+// New returns an empty Store. The Store calls changed with each report that differs from the previous one or replaces
+// an expired one, and with nil for a report that DropDisconnected drops.
 func New(changed func(name string, m *machine.Machine)) *Store {
 	return &Store{changed: changed, entries: map[string]entry{}}
 }
 
-// Report says that a node is this machine now. The Node need not exist yet.
+// Report stores a node's report. The Node need not exist yet.
 //
-// A report whose context has ended is refused. A probe that gives up on one report sends
-// a newer one next, and the old one must not replace that if it was only delayed.
+// A report whose context has ended is refused. A probe that gives up on one report sends a newer one next, and the old
+// one must not replace that if it was only delayed.
 func (s *Store) Report(ctx context.Context, name string, m *machine.Machine, session Session) error {
 	s.mu.Lock()
 	e, now, err := s.entries[name], time.Now(), ctx.Err()
-	// A report can be in transit, as to a paused planner, while the probe connects anew.
+	// A report from an older connection can arrive after one from a newer connection, for example if this planner was
+	// paused. It is ignored while the newer connection is open.
 	if superseded := session.Order < e.session.Order && e.session.isOpen(); superseded || err != nil {
 		s.mu.Unlock()
 		return err
@@ -86,8 +89,8 @@ func (s *Store) Latest(name string) (*machine.Machine, time.Time) {
 	return e.machine, e.reportedAt
 }
 
-// NodeAdded says that a Node of that name now exists. If an earlier one was deleted, the new one
-// gets its report only if the same probe is still connected. Otherwise it may be another machine.
+// NodeAdded records that a Node now exists. If an earlier Node of that name was deleted, the new one gets its report
+// only if the same probe is still connected, because otherwise it may be another machine.
 func (s *Store) NodeAdded(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -99,7 +102,7 @@ func (s *Store) NodeAdded(name string) {
 	s.entries[name] = e
 }
 
-// NodeDeleted says that the Node of that name is gone.
+// NodeDeleted records that a Node has been deleted.
 func (s *Store) NodeDeleted(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

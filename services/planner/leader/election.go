@@ -1,5 +1,6 @@
-// Package leader elects the one planner in the cluster that dispatches. The election is client-go's.
-// This package adds the time until which it is safe to send, and a check for installs in other namespaces.
+// Package leader elects the one planner in the cluster that dispatches, which means sending actions to the executor.
+// The election is client-go's. This package adds the time until which it is safe to send, and a check for installs of
+// nodemuster in other namespaces.
 package leader
 
 import (
@@ -17,25 +18,28 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/cache"
 )
 
-// A follower looks up to 2.2 retry periods apart, so it takes over within 17 s of a crash and 2 s of a release.
+// A standby reads the Lease at intervals of up to 2.2 retry periods, so it takes over within 17 s of a crash and 2 s of
+// a release.
 const (
 	leaseDuration = 13 * time.Second
 	renewDeadline = 8 * time.Second
 	retryPeriod   = 900 * time.Millisecond
 )
 
-// Candidate stands for election.
+// Candidate is one replica's part in the election.
 type Candidate struct {
 	Cluster   *kube.Client
 	Namespace string
-	// Identity must differ between live replicas. One that restarts with the same gets its Lease back at once.
+	// Identity must differ between running replicas. A replica that restarts with the same identity gets its Lease back
+	// at once.
 	Identity string
-	// WaitingFor is told the namespaces of the other installs that keep this one from dispatching, whenever they change.
+	// WaitingFor is called with the namespaces of the other installs that keep this one from dispatching, whenever they
+	// change.
 	WaitingFor func(namespaces []string)
 }
 
-// Run calls lead for each term that it wins, until ctx ends. Lead must return when
-// ctx or the term does. The Lease is handed over only after it has.
+// Run calls lead each time this replica becomes the leader, until ctx ends. Lead must return when ctx or the term's
+// context ends. On a graceful stop, the Lease is released only after lead has returned.
 func (c Candidate) Run(ctx context.Context, lead func(*Term)) error {
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -55,7 +59,8 @@ func (c Candidate) Run(ctx context.Context, lead func(*Term)) error {
 	return nil
 }
 
-// awaitOthersIdle returns false if ctx ends first. Its jitter separates two installs that have just yielded to each other.
+// awaitOthersIdle waits until no other install can be dispatching, and returns false if ctx ends first. The jitter
+// keeps two installs that have just stepped down for each other from colliding again.
 func (c Candidate) awaitOthersIdle(ctx context.Context, others *otherInstalls) bool {
 	var reported []string
 	_ = wait.Backoff{Duration: retryPeriod, Jitter: 1}.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
@@ -69,6 +74,7 @@ func (c Candidate) awaitOthersIdle(ctx context.Context, others *otherInstalls) b
 	return ctx.Err() == nil
 }
 
+// campaign runs one election, and calls lead if this replica wins it.
 func (c Candidate) campaign(ctx context.Context, others *otherInstalls, lead func(*Term)) error {
 	term := newTerm(ctx, c.Cluster.Leases(c.Namespace), c.Identity)
 	var electing sync.WaitGroup

@@ -20,8 +20,8 @@ import (
 const (
 	// standbyGrace is how long an install's own standby has to take over before another install may.
 	standbyGrace = 5 * time.Second
-	// annotationsTTL is how long another install's annotations count after its Lease last changed. It covers
-	// the rest of that Lease, and then the time in which an unanswered patch can still be applied.
+	// annotationsTTL is how long the annotations of another install's Lease still matter after that Lease last changed.
+	// It covers the rest of the Lease's duration, plus the time in which an unanswered patch can still be applied.
 	annotationsTTL = time.Minute
 )
 
@@ -51,7 +51,8 @@ type otherLease struct {
 	changed, activeUntil time.Time
 }
 
-// watch runs until ctx ends. It runs on a standby too, so that an abandoned Lease never delays a failover.
+// watch follows the Leases until ctx ends. It runs on a standby too, so that by the time of a failover an abandoned
+// Lease is already known to have expired.
 func (o *otherInstalls) watch(ctx context.Context) {
 	cache.Watch(ctx, o.leases, cache.Handler[*coordinationv1.Lease]{
 		Prune: func(object runtime.Object) *coordinationv1.Lease { return object.(*coordinationv1.Lease) },

@@ -14,19 +14,19 @@ import (
 
 var errLost = errors.New("the Lease is lost")
 
-// Term is one holding of the Lease.
+// Term is one period for which this replica holds the Lease.
 type Term struct {
 	leases   leaseClient
 	identity string
 	held     context.Context
 	end      context.CancelFunc
-	// until is nil before the Lease has been won.
+	// until is what Until returns. It is nil before the Lease has been won.
 	until atomic.Pointer[time.Time]
 	// inherited has the annotations of our own and of other installs' Leases when the term began.
 	inherited []map[string]string
 
-	// requests admits one request at a time, and guards latest, which is the Lease as last seen.
-	// An annotation and a renewal would otherwise conflict, and a stream of annotations could cost the leader its Lease.
+	// requests allows one request on the Lease at a time, and guards latest, which is the Lease as last seen. An
+	// annotation and a renewal would otherwise conflict, and frequent annotations could make the leader lose its Lease.
 	requests *semaphore.Weighted
 	latest   *coordinationv1.Lease
 }
@@ -82,7 +82,7 @@ func (t *Term) request(ctx context.Context, send func(*coordinationv1.Lease) (*c
 	if err != nil {
 		return err
 	}
-	// The elector would notice a loss only some seconds later.
+	// The term ends as soon as another holder is seen. client-go's elector would notice only some seconds later.
 	if t.latest = lease; t.until.Load() != nil && !t.isOurs(lease) {
 		t.end()
 	}

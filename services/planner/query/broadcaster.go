@@ -15,26 +15,26 @@ import (
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
-// batchDelay is how long changes collect before watchers hear of them. A patch that a change
-// causes is on its way by then, so that watchers do not compete with it.
+// batchDelay is how long changes are collected before watchers are told of them. Any patch that a change causes has
+// been sent by then, so serving watchers does not delay it.
 const batchDelay = 50 * time.Millisecond
 
-// broadcaster turns the fleet's hints that a node may have changed into news for each watcher.
-// With no watcher it holds nothing.
+// broadcaster works out which nodes have really changed, and queues their names for each watcher. While there are no
+// watchers it keeps no state.
 type broadcaster struct {
 	index   *index
 	wake    wake.Signal
 	stopped chan struct{}
 
-	// mu is taken before the fleet's lock, and hinting after.
+	// mu is taken before the node controller's lock, and dirtyMu is taken after it.
 	mu       sync.Mutex
 	watchers sets.Set[*watcher]
-	// nodes is the fleet as watchers know it. A new watcher starts from here, and not from the
-	// fleet itself, so that every later difference is one that it is told of.
+	// nodes has the last published state of each node. A new watcher starts from this and not from the node controller,
+	// so that it is told of every later difference.
 	nodes map[string]*observedNode
 
 	dirtyMu sync.Mutex
-	// dirty is nil with no watcher.
+	// dirty has the names of the nodes that may have changed. It is nil while there are no watchers.
 	dirty sets.Set[string]
 }
 
@@ -83,7 +83,7 @@ func (b *broadcaster) run(ctx context.Context) {
 	}
 }
 
-// publish looks at some nodes, and tells every watcher of those that differ.
+// publish reads the named nodes, and queues those that have changed for every watcher. The caller holds mu.
 func (b *broadcaster) publish(names []string) {
 	var changed []string
 	now := time.Now()
@@ -101,7 +101,7 @@ func (b *broadcaster) publish(names []string) {
 	}
 }
 
-// subscribe returns a watcher, and the names of all the nodes that there are.
+// subscribe adds a watcher, and returns it with the names of all current nodes.
 func (b *broadcaster) subscribe() (*watcher, []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -125,14 +125,14 @@ func (b *broadcaster) unsubscribe(w *watcher) {
 	}
 }
 
-// latest returns nil for a node that is gone.
+// latest returns a node's last published state, or nil if it has been deleted.
 func (b *broadcaster) latest(name string) *observedNode {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.nodes[name]
 }
 
-// differs overlooks what a kubelet's or a probe's heartbeat changes.
+// differs reports whether a node has changed, ignoring the heartbeats of the kubelet and the probe.
 func (s *observedNode) differs(next *observedNode) bool {
 	sameReport := s.Machine == next.Machine || next.Machine != nil && s.Machine.Equal(next.Machine)
 	return !sameReport || s.Gated != next.Gated || s.Held != next.Held || s.Failure.GetMessage() != next.Failure.GetMessage() ||

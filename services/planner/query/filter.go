@@ -16,13 +16,15 @@ import (
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
-// filter is a caller's selector and expression, and a count of the nodes that they have left out.
+// filter is a request's label selector and expression. It also counts the nodes that they exclude.
 type filter struct {
 	selector labels.Selector
-	// field is the request's name for the expression. Without one, program is nil.
+	// field is the name of the request's field that holds the expression, for error messages. program is nil if that
+	// field is empty.
 	field   string
 	program *expr.Program
-	// readsMissing errs towards true. It spares working out what each node has lost.
+	// readsMissing is set if the expression may read `missing`, which is computed only then. A false positive only
+	// costs time.
 	readsMissing bool
 
 	leftOut *pb.LeftOut
@@ -54,7 +56,7 @@ func (s *Server) newFilter(selector, field, source string) (*filter, error) {
 	return f, nil
 }
 
-// matches is selects and then meets.
+// matches reports whether a node passes both the selector and the expression.
 func (f *filter) matches(ctx context.Context, view *nodecontroller.View, now time.Time) (bool, error) {
 	if !f.selects(view) {
 		return false, nil
@@ -70,8 +72,9 @@ func (f *filter) selects(view *nodecontroller.View) bool {
 	return selected
 }
 
-// satisfiesExpression leaves out a node on which the expression fails, so that one odd node cannot spoil the
-// answer. Only an expression that costs too much, in one run or in all, is an error.
+// satisfiesExpression evaluates the expression on a node. If the expression fails, the node is excluded and counted, so
+// that one odd node cannot fail the whole query. It returns an error only if the expression passes its cost limit or
+// the call has ended.
 func (f *filter) satisfiesExpression(ctx context.Context, view *nodecontroller.View, now time.Time) (bool, error) {
 	if f.program == nil {
 		return true, nil

@@ -55,6 +55,7 @@ func (s *Server) FindNodes(ctx context.Context, request *pb.FindNodesRequest) (*
 	}, nil
 }
 
+// usable reports whether a node can take new work. If it cannot, the reason is counted in leftOut.
 func usable(view *nodecontroller.View, now time.Time, leftOut *pb.LeftOut) bool {
 	switch {
 	case view.Node.GetUnschedulable():
@@ -71,7 +72,7 @@ func usable(view *nodecontroller.View, now time.Time, leftOut *pb.LeftOut) bool 
 	return false
 }
 
-// group is the nodes that share a value of the label.
+// group is the nodes that have the same value for the request's `same` label.
 type group struct {
 	value     string
 	size      int
@@ -79,8 +80,8 @@ type group struct {
 	closeness int32
 }
 
-// bestGroup prefers the group that supplies the most of what is wanted, then the closest, and then
-// the smallest, which keeps large blocks whole for large jobs.
+// bestGroup returns the group that supplies the most of the requested nodes. Ties go to the group whose GPUs are
+// closest to their NICs, and then to the smallest group, which keeps large groups whole for large jobs.
 func bestGroup(groups map[string][]*pb.FoundNode, count int) (best group) {
 	for value, nodes := range groups {
 		slices.SortFunc(nodes, func(a, b *pb.FoundNode) int {

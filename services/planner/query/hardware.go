@@ -11,7 +11,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/topology"
 )
 
-// summary is what all machines of one shape have in common. It must not be changed.
+// summary is the hardware summary that all machines of one shape share. It must not be modified.
 type summary struct{ *pb.Hardware }
 
 func (s summary) withMissing(count int) *pb.Hardware {
@@ -58,7 +58,8 @@ func summarize(devices []*pb.Device) *pb.Hardware {
 		return hardware
 	}
 
-	// A GPU's traffic does not fall back on the management NIC when the fabric beside it is down.
+	// On a machine with RDMA, only NICs with an active RDMA port count. A GPU's traffic does not fall back to the
+	// management NIC when the NIC beside it is down.
 	nics = slices.DeleteFunc(nics, func(nic *pb.Device) bool {
 		return !machine.Responds(nic) || hardware.GetRdmaPorts() > 0 && !slices.ContainsFunc(nic.GetNic().GetRdmaPorts(), (*pb.RdmaPort).GetActive)
 	})

@@ -14,24 +14,26 @@ import (
 type index struct {
 	nodes *nodecontroller.Controller
 
-	// sortMu guards sorted. It is taken before the fleet's lock, and mu after.
+	// sortMu guards sorted. It is taken before the node controller's lock, and mu is taken after it.
 	sortMu sync.Mutex
 	sorted []string
 
 	mu sync.Mutex
-	// known is the names in sorted. It is nil while they are being read, so that any change then counts.
+	// known is the set of the names in sorted. It is nil while the names are being read, so that any change during that
+	// time makes the index out of date again.
 	known    sets.Set[string]
 	upToDate bool
 }
 
-// nodeChanged notices a new node. A deleted one is passed over when it is read.
+// nodeChanged marks the index as out of date if the node is new. A deleted node may stay in the index, because readers
+// skip it.
 func (x *index) nodeChanged(name string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.upToDate = x.upToDate && x.known.Has(name)
 }
 
-// names must not be changed.
+// names returns the sorted names of the nodes. The caller must not modify the slice.
 func (x *index) names() []string {
 	x.sortMu.Lock()
 	defer x.sortMu.Unlock()
@@ -52,7 +54,7 @@ func (x *index) names() []string {
 	return x.sorted
 }
 
-// after yields the nodes whose names sort after the given one. A view is good until the next is yielded.
+// after yields the nodes whose names sort after the given one. A view is valid only until the next one is yielded.
 func (x *index) after(name string) iter.Seq[*nodecontroller.View] {
 	return func(yield func(*nodecontroller.View) bool) {
 		names := x.names()

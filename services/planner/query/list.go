@@ -13,12 +13,13 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// pageBytes keeps a page under the 4 MiB that gRPC clients take by default, and the planner's memory
-// flat. A node that is larger has a page to itself.
+// pageBytes keeps a page under the 4 MiB that gRPC clients accept by default, and limits the planner's memory. A node
+// that is larger than this gets a page to itself.
 const pageBytes = 2 << 20
 
-// tokenPrefix tells a page token from a stray word. The rest is the last name read, so that
-// a node that is there throughout is listed exactly once, whatever else comes and goes.
+// tokenPrefix starts every page token, so that an invalid token can be recognised. The rest of the token is the last
+// name read. A node that exists throughout a listing is therefore returned exactly once, even if others are added or
+// deleted.
 const tokenPrefix = "after "
 
 // ListNodes implements PlannerService.

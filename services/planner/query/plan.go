@@ -46,7 +46,8 @@ func (s *Server) Plan(ctx context.Context, request *pb.PlanRequest) (*pb.PlanRes
 	return response, nil
 }
 
-// withoutConfigs returns a copy, as a plan points into the cache.
+// withoutConfigs returns a copy of a plan without the attachments' CNI configurations. It must copy, because the plan
+// points into the controller's cache.
 func withoutConfigs(plan *pb.NetworkPlan) *pb.NetworkPlan {
 	plan = proto.CloneOf(plan)
 	plan.ConfigsWithheld = true

@@ -1,5 +1,5 @@
-// Package query is PlannerService: questions about the fleet, answered from memory.
-// It reads the fleet a few nodes at a time, so no call keeps planning waiting.
+// Package query implements PlannerService, which answers questions about the fleet from the planner's memory. It reads
+// a few nodes at a time, so that no call blocks the node controller for long.
 package query
 
 import (
@@ -29,10 +29,10 @@ type Previewer interface {
 	Preview(ctx context.Context, unsaved *preview.Unsaved, plan *pb.PlanResponse) error
 }
 
-// Config connects a Server.
+// Config holds a Server's dependencies.
 type Config struct {
 	Nodes *nodecontroller.Controller
-	// Objects lists the rules for a snapshot, as the node controller keeps them only compiled.
+	// Objects is used to list the rules for a snapshot, because the node controller keeps only their compiled form.
 	Objects    dynamic.Interface
 	Previewers []Previewer
 	// Synced reports whether all that a plan reads is in memory.
@@ -46,15 +46,15 @@ type Server struct {
 	config      Config
 	index       index
 	broadcaster broadcaster
-	// programs has callers' recent expressions, which remember their answer for each shape of machine.
+	// programs caches the expressions of recent queries, each of which caches its own results.
 	programs *lru.Cache
 	// summaries is keyed by machine.ShapeID.
 	summaries *lru.Cache
-	// planning admits one Plan at a time, which leaves a core for enforcing.
+	// planning allows one Plan call at a time, which leaves a CPU core for enforcement.
 	planning chan struct{}
 }
 
-// NewServer returns a Server. The fleet must call Changed, and Run must be called.
+// NewServer returns a Server. The caller must call Run, and must call Changed for each change to a node.
 func NewServer(config Config) *Server {
 	s := &Server{config: config, programs: lru.New(32), summaries: lru.New(2048), planning: make(chan struct{}, 1)}
 	s.index.nodes = config.Nodes
@@ -62,7 +62,8 @@ func NewServer(config Config) *Server {
 	return s
 }
 
-// Changed is the fleet's hook. It runs under the fleet's lock, and costs the same however many watch.
+// Changed tells the Server that a node may have changed. It is called with the node controller's lock held, so it does
+// the same small amount of work however many watchers there are.
 func (s *Server) Changed(name string) {
 	s.index.nodeChanged(name)
 	s.broadcaster.markDirty(name)
@@ -75,7 +76,8 @@ var errNotSynced = status.Error(codes.Unavailable, "the planner is not in sync w
 
 var errTimeLimit = errors.New("the call passed the planner's time limit; simplify its expressions, or select fewer nodes")
 
-// asStatus gives an error its code. One that has none is the given one's.
+// asStatus converts an error to a gRPC status. An error that is already a status is returned as it is. Any other gets
+// the context's code if the context has ended, and otherwise the given code.
 func asStatus(ctx context.Context, err error, code codes.Code) error {
 	if _, has := status.FromError(err); has {
 		return err

@@ -10,7 +10,8 @@ import (
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
-// state returns a node as the API shows it. It shares much with the fleet, and must not be changed.
+// state returns a node as the API shows it. The result shares memory with the node controller, and must not be
+// modified.
 func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time) *pb.NodeState {
 	state := &pb.NodeState{
 		Name: view.Node.GetName(), Gated: view.Gated, Held: view.Held, Unknown: view.WhyUnknown(now),
@@ -38,7 +39,8 @@ func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time)
 	return state
 }
 
-// missing is empty while the hardware is not known: unknown is not absent.
+// missing returns the devices that a node has lost. It returns none while the hardware is not known, because no device
+// can then be said to be lost.
 func missing(view *nodecontroller.View, now time.Time) []*pb.Device {
 	if view.WhyUnknown(now) != "" {
 		return nil
@@ -54,7 +56,7 @@ func withoutAnnotations(node *pb.Node) *pb.Node {
 	}
 }
 
-// timestamp leaves the zero time unset.
+// timestamp converts a time to protobuf, and returns nil for the zero time.
 func timestamp(at time.Time) *timestamppb.Timestamp {
 	if at.IsZero() {
 		return nil

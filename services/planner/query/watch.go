@@ -14,16 +14,17 @@ import (
 	"github.com/nodemuster/nodemuster/internal/wake"
 )
 
-// backlogSlack is how many names beyond twice the fleet a stalled watcher may have waiting.
-// Only nodes that come and go can add that many.
+// backlogSlack sets how far a watcher may fall behind before it is dropped, which is twice the size of the fleet plus
+// this many names. A name is queued only once, so only the creation and deletion of many nodes can reach that limit.
 const backlogSlack = 1000
 
-// watcher holds the names of the nodes that a reader has yet to hear of, and never their states.
+// watcher queues the names of the changed nodes for one client. It holds no node states, so a slow client costs little
+// memory.
 type watcher struct {
 	wake wake.Signal
 
 	mu sync.Mutex
-	// pending is nil once the reader is too far behind.
+	// pending has the names that are yet to be sent. It is nil once the client is too far behind.
 	pending sets.Set[string]
 }
 
@@ -33,7 +34,8 @@ func (w *watcher) enqueue(names []string, fleetSize int) {
 	if len(names) == 0 || w.pending == nil {
 		return
 	}
-	// One batch always fits, even if it is the deletion of the whole fleet.
+	// The limit is checked before the names are added, so that one batch always fits, even the deletion of the whole
+	// fleet.
 	if len(w.pending) > 2*fleetSize+backlogSlack {
 		w.pending = nil
 	} else {
@@ -92,11 +94,12 @@ type watch struct {
 	stream grpc.ServerStreamingServer[pb.WatchNodesResponse]
 	wanted *filter
 	detail pb.View
-	// sent is the nodes that the reader has.
+	// sent has the nodes that the client has received and has not been told to remove.
 	sent sets.Set[string]
 }
 
-// send reads each node only when its turn comes, so a slow reader gets the latest.
+// send sends an event for each named node. It reads each node just before sending it, so a slow client gets the latest
+// state.
 func (w *watch) send(names []string) error {
 	slices.Sort(names)
 	var filtering time.Duration

@@ -12,7 +12,7 @@ import (
 
 const (
 	actionTimeout = 10 * time.Second
-	// A batch closes at either of these, within what the executor takes.
+	// A batch is full at either of these limits, which are within what the executor accepts.
 	maxBatchActions = 1000
 	maxBatchBytes   = 4 << 20
 )
@@ -25,6 +25,7 @@ type batch struct {
 	slow       bool
 }
 
+// nextBatch takes as many actions from the queue as there is room for.
 func (q *Queue) nextBatch() *batch {
 	next := &batch{}
 	if !q.batchIsDue() {
@@ -47,6 +48,7 @@ func (q *Queue) nextBatch() *batch {
 	return next
 }
 
+// send sends a batch to the executor, and gives every action in it exactly one result.
 func (q *Queue) send(ctx context.Context, term Term, executor pb.ExecutorServiceClient, save func(context.Context) error, b *batch) {
 	ctx, cancel := context.WithTimeout(ctx, min(actionTimeout, time.Until(term.Until())))
 	defer cancel()
@@ -74,7 +76,7 @@ func (q *Queue) answerRemaining(b *batch, result *pb.ApplyResponse) {
 	}
 }
 
-// answer hands on the first result for an action, and ignores any other.
+// answer passes the first result for an action to its source, and ignores any later one.
 func (q *Queue) answer(b *batch, index int, result *pb.ApplyResponse) {
 	if index < 0 || index >= len(b.items) || b.items[index] == nil {
 		return
@@ -97,6 +99,7 @@ func (q *Queue) complete(b *batch, it *item, retry bool) {
 	q.finish(it, retry)
 }
 
+// markSlow stops a batch's unanswered actions from counting against the window.
 func (q *Queue) markSlow(b *batch) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -14,13 +14,14 @@ import (
 // maxMessage keeps a status small whatever an expression or an admission webhook says.
 const maxMessage = 400
 
-// Condition is Ready or Degraded, less its bookkeeping.
+// Condition is the part of a Ready or Degraded condition that a controller decides. NextStatus fills in the rest.
 type Condition struct {
 	True            bool
 	Reason, Message string
 }
 
-// NextStatus returns the status that follows live. A condition that keeps its truth keeps its transition time.
+// NextStatus returns the status that should replace live. A condition keeps its lastTransitionTime unless it changes
+// between True and False.
 func NextStatus(live v1alpha1.Status, generation int64, ready, degraded Condition) v1alpha1.Status {
 	next := v1alpha1.Status{ObservedGeneration: generation, Conditions: slices.Clone(live.Conditions)}
 	set := func(name string, condition Condition) {
@@ -37,7 +38,8 @@ func NextStatus(live v1alpha1.Status, generation int64, ready, degraded Conditio
 	return next
 }
 
-// ClipMessage bounds a message, and makes it text that survives being stored unchanged.
+// ClipMessage truncates a message and removes invalid UTF-8. The message then reads back from the API server exactly as
+// it was written, so it does not look like a change.
 func ClipMessage(message string) string {
 	if len(message) > maxMessage {
 		message = message[:maxMessage] + "..."
@@ -45,7 +47,7 @@ func ClipMessage(message string) string {
 	return strings.ToValidUTF8(message, "")
 }
 
-// PolicyRef names a policy as it is now.
+// PolicyRef returns a reference to the current version of a policy.
 func PolicyRef(kind v1alpha1.Kind, object metav1.Object) *pb.ObjectRef {
 	return &pb.ObjectRef{
 		ApiVersion: v1alpha1.GroupVersion.String(), Kind: string(kind),

@@ -15,12 +15,13 @@ import (
 const (
 	eventsPerSecond = 20
 	eventBurst      = 100
-	// maxWaiting bounds the backlog of each priority. What an Event would say is also on its object or in a status.
+	// maxWaiting limits the length of each backlog. Dropping an Event loses little, because the same information is on
+	// its object or in a status.
 	maxWaiting = 2000
 )
 
-// EventRecorder queues Events. On a replica that does not dispatch it drops them,
-// so that a new leader does not repeat what the old one said.
+// EventRecorder queues Events for the executor. It drops them on a replica that is not the leader, so that a new leader
+// does not repeat the Events of the old one.
 type EventRecorder struct {
 	queue   *Queue
 	leading func() bool
@@ -30,7 +31,8 @@ type EventRecorder struct {
 	waiting [backlogCount][]*pb.EventAction
 }
 
-// Each priority has a backlog of its own, so that a flood of one sort of Event neither delays nor displaces a more important one.
+// These are the backlogs, most important first. They are separate so that a flood of one type of Event neither delays
+// nor displaces a more important one.
 const (
 	nodeWarning = iota
 	otherWarning
@@ -53,7 +55,7 @@ func backlogOf(event *pb.EventAction) int {
 	}
 }
 
-// NewEventRecorder returns a EventRecorder that sends through queue while leading says so.
+// NewEventRecorder returns an EventRecorder that sends through queue while leading returns true.
 func NewEventRecorder(queue *Queue, leading func() bool) *EventRecorder {
 	return &EventRecorder{queue: queue, leading: leading, limit: rate.NewLimiter(eventsPerSecond, eventBurst)}
 }
@@ -72,18 +74,20 @@ func (r *EventRecorder) record(event *pb.EventAction) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if backlog := &r.waiting[backlogOf(event)]; r.leading() && len(*backlog) < maxWaiting {
-		event.Time = timestamppb.Now() // It may be overtaken, and must still be listed in its place.
+		// The time is set now because a more important Event may be sent before this one.
+		event.Time = timestamppb.Now()
 		*backlog = append(*backlog, event)
 		r.submit()
 	}
 }
 
-// next returns the first priority that has an Event waiting, or -1.
+// next returns the index of the first backlog that has an Event waiting, or -1.
 func (r *EventRecorder) next() int {
 	return slices.IndexFunc(r.waiting[:], func(backlog []*pb.EventAction) bool { return len(backlog) > 0 })
 }
 
-// submit uses one key for all Events, so they go out one at a time. The caller holds the lock.
+// submit asks the queue to take the next Event. All Events share one key, so they are sent one at a time. The caller
+// holds the lock.
 func (r *EventRecorder) submit() {
 	switch r.next() {
 	case -1:

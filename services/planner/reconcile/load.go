@@ -2,16 +2,18 @@ package reconcile
 
 import "time"
 
-// DefaultWindow keeps an API server busy without building a queue in it, behind
-// which an urgent patch and every other client would have to wait.
+// DefaultWindow is the default number of actions in flight. It keeps an API server busy without building up a queue
+// there, which would delay urgent patches and every other client.
 const DefaultWindow = 16
 
 const (
-	// slowAfter is when an action stops counting against the window, so that slow nodes hold back no other.
+	// slowAfter is how long an action counts against the window. After that it counts as slow, so that a few slow nodes
+	// do not hold back the others.
 	slowAfter = 500 * time.Millisecond
-	// slowLimit bounds such actions, for when it is the API server that is slow.
+	// slowLimit is how many more actions than the window may be in flight in all. It matters when the API server itself
+	// is slow.
 	slowLimit = 200
-	// urgentAllowance is how far urgent actions may exceed both.
+	// urgentAllowance is how far urgent actions may exceed the window and slowLimit.
 	urgentAllowance = 32
 )
 
@@ -29,5 +31,6 @@ func (l load) hasRoom(priority Priority) bool {
 	return l.recent < room && l.recent+l.slow < room+slowLimit
 }
 
-// shouldSend lets a little room gather under a backlog, so that a call carries several actions and not one.
+// shouldSend reports whether the window has enough room to start a batch. Under a backlog it waits until a quarter of
+// the window is free, so that each call carries several actions.
 func (l load) shouldSend(waiting int) bool { return l.window-l.recent >= min(waiting, l.window/4) }

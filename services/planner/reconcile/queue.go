@@ -11,27 +11,27 @@ import (
 	"github.com/nodemuster/nodemuster/internal/wake"
 )
 
-// Source makes the actions for one sort of object. It must be comparable.
-// Its methods are called with no lock of the Queue held, so they may call Submit.
+// Source makes the actions for one type of object. It is used as a map key, so it must be comparable. The Queue calls
+// its methods with no lock held, so they may call Submit.
 type Source interface {
-	// Take decides now what to do to the object, or returns nil for nothing. It must not block.
+	// Take returns the action that an object needs now, or nil if it needs none. It must not block.
 	Take(key string) *pb.Action
-	// Done gives the result of each action taken, before the next Take of that key.
-	// After a stale, refused or failed one the key is taken again, with back-off.
+	// Done receives the result of each action, before the next Take of that key. If the action was stale, refused or
+	// failed, the key is taken again after a back-off.
 	Done(key string, result *pb.ApplyResponse)
 }
 
-// Priority is a priority. A lane is served only while those before it are empty.
+// Priority orders the keys in the queue. A key is served only when no key of an earlier priority is waiting.
 type Priority int
 
 const (
-	// Urgent closes a gate on a node in use. It does not wait for the window.
+	// Urgent is for closing a gate on a node that is in use. Such an action may exceed the window.
 	Urgent Priority = iota
 	// Prompt is for work that is small, or that somebody is waiting on.
 	Prompt
-	// Bulk is for changes to nodes, which come a fleet at a time.
+	// Bulk is for other changes to nodes, which often affect the whole fleet at once.
 	Bulk
-	// Objects is for changes to anything else. There may be many times more of those than there are nodes.
+	// Objects is for changes to objects other than nodes, which may far outnumber the nodes.
 	Objects
 	// Background is for retries, and for Events that are not warnings.
 	Background
@@ -63,7 +63,7 @@ type item struct {
 	backoff time.Duration
 }
 
-// Queue holds the keys that need an action. It fills on every replica; Run drains it on the leader.
+// Queue holds the keys that need an action. Every replica fills its queue, but only the leader calls Run to drain it.
 type Queue struct {
 	mu      sync.Mutex
 	items   map[itemID]*item
@@ -77,8 +77,8 @@ func NewQueue(window int) *Queue {
 	return &Queue{items: map[itemID]*item{}, load: load{window: window}, wake: wake.NewSignal()}
 }
 
-// Submit asks for source.Take(key) to be called. Asking again while it waits
-// can only raise its lane, and only becoming Urgent cuts a back-off short.
+// Submit asks for source.Take(key) to be called. Submitting a key that is already waiting can raise its priority but
+// never lowers it. A key that is backing off keeps waiting, unless it is raised to Urgent.
 func (q *Queue) Submit(source Source, key string, priority Priority) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -98,7 +98,8 @@ func (q *Queue) Submit(source Source, key string, priority Priority) {
 	}
 }
 
-// Withdraw forgets a key that needs nothing any more, and its back-off.
+// Withdraw removes a key that no longer needs an action, and resets its back-off. It does nothing while the key is in
+// flight.
 func (q *Queue) Withdraw(source Source, key string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -153,7 +154,8 @@ func (q *Queue) pop() (*item, bool) {
 	return nil, false
 }
 
-// finish ends an item's flight. The caller holds the lock.
+// finish handles an item that is no longer in flight, by retrying it, queueing it again or forgetting it. The caller
+// holds the lock.
 func (q *Queue) finish(it *item, retry bool) {
 	it.inFlight = false
 	switch {
@@ -170,7 +172,8 @@ func (q *Queue) finish(it *item, retry bool) {
 
 func (q *Queue) backOff(it *item) {
 	if it.backoff > 0 && it.priority != Urgent {
-		it.priority = max(it.priority, Background) // What keeps failing must not crowd out what has not been tried.
+		// A key that keeps failing must not delay keys that have not been tried yet.
+		it.priority = max(it.priority, Background)
 	}
 	it.backoff = min(max(2*it.backoff, minBackoff), maxBackoff)
 	var timer *time.Timer

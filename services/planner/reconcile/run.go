@@ -14,7 +14,7 @@ import (
 // drainTime is how long actions in flight may go on after a graceful stop.
 const drainTime = 500 * time.Millisecond
 
-// Term is a time of being the one replica that dispatches.
+// Term is one period for which this replica is the leader.
 type Term interface {
 	// Context ends when the term is lost.
 	Context() context.Context
@@ -34,7 +34,7 @@ func (q *Queue) Run(ctx context.Context, term Term, executor *grpc.ClientConn, s
 	var sending sync.WaitGroup
 	// No action is taken from the queue while there is no executor to send it to.
 	for rpc.AwaitReady(ctx, executor) == nil {
-		// A process that was paused past its Lease wakes here before its election notices.
+		// A process that was paused until after its Lease expired can get here before the leader election notices.
 		if time.Now().After(term.Until()) {
 			pause(ctx, minBackoff)
 			continue

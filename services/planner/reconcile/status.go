@@ -31,24 +31,26 @@ type StatusWriter[S any] struct {
 
 type pacedStatus struct {
 	write Expectation
-	// paused is set from a write until one interval after it, and touched by a Touch within that time.
+	// paused is set from a write until statusInterval after its result. touched is set if Touch was called during that
+	// time.
 	paused, touched bool
 }
 
-// NewStatusWriter returns a StatusWriter. It calls render, with none of its locks held, just
-// before each write. Render returns false when there is nothing to say yet.
+// NewStatusWriter returns a StatusWriter. It calls render just before each write, with none of its locks held. Render
+// returns false if the status should not be written yet.
 func NewStatusWriter[S any](queue *Queue, render func(key string) (StatusReport[S], bool)) *StatusWriter[S] {
 	return &StatusWriter[S]{queue: queue, render: render, statuses: map[string]*pacedStatus{}}
 }
 
-// Touch says that a status may have changed. It is cheap. Call it on every new version of the policy too.
+// Touch marks a status as possibly changed, and is cheap. Call it for every new version of the policy too, because that
+// is how the writer learns that its last write has reached the cache.
 func (w *StatusWriter[S]) Touch(key string) {
 	if w.due(key) {
 		w.queue.Submit(w, key, Prompt)
 	}
 }
 
-// TouchLater is Touch after one interval, in which the status is not rendered.
+// TouchLater calls Touch after statusInterval. The status is not rendered before then.
 func (w *StatusWriter[S]) TouchLater(key string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

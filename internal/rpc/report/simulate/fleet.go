@@ -1,5 +1,5 @@
-// Package simulate stands in for the probes of many nodes, each with a real
-// connection and the real probe's stream.
+// Package simulate runs simulated probes for many nodes in one process. Each has its own connection, and uses the real
+// probe's reporting code.
 package simulate
 
 import (
@@ -35,7 +35,8 @@ type node struct {
 	stop context.CancelFunc
 }
 
-// lowMemoryOptions trims what a connection holds: a probe receives next to nothing, from one address.
+// lowMemoryOptions reduce the memory of each connection. They are safe because a probe receives almost nothing, and
+// each connection has only one address.
 var lowMemoryOptions = []grpc.DialOption{
 	grpc.WithReadBufferSize(256),
 	// Thousands of connections retrying from one machine would starve the planner as it restarts.
@@ -55,8 +56,8 @@ func NewFleet(dial Dialer) *Fleet {
 	return &Fleet{dial: dial, nodes: map[string]node{}, failures: rate.Sometimes{Interval: 10 * time.Second}}
 }
 
-// AwaitPlanner returns once the planner accepts connections. One connection
-// polling for that is quicker and far cheaper than every node's backing off.
+// AwaitPlanner returns once the planner accepts connections. Polling with one connection notices that sooner, and far
+// more cheaply, than letting every node retry with back-off.
 func (f *Fleet) AwaitPlanner(ctx context.Context) error {
 	conn, err := f.dial(retryWith(backoff.Config{BaseDelay: 5 * time.Millisecond, Multiplier: 1.1, MaxDelay: time.Second}))
 	if err != nil {
@@ -92,7 +93,7 @@ func (f *Fleet) Set(name string, inventory *nodemusterv1.Inventory) error {
 	return nil
 }
 
-// Remove silences a node's probe.
+// Remove stops a node's probe.
 func (f *Fleet) Remove(name string) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -102,7 +103,7 @@ func (f *Fleet) Remove(name string) {
 	}
 }
 
-// Close silences every probe, and waits for the connections to close.
+// Close stops every probe, and waits for the connections to close.
 func (f *Fleet) Close() {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()

@@ -11,9 +11,8 @@ import (
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// ForNode returns a machine's inventory as the named node's: with MAC addresses
-// of its own, the same on every run, and no boot id to contradict its Node.
-// Devices without an interface are shared with the original.
+// ForNode returns a copy of an inventory for the named node. The copy has MAC addresses that are derived from the name,
+// and no boot id, which could contradict the Node's. Devices without an interface are shared with the original.
 func ForNode(machine *nodemusterv1.Inventory, name string) *nodemusterv1.Inventory {
 	devices := slices.Clone(machine.GetDevices())
 	for i, device := range devices {

@@ -12,17 +12,19 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// Another controller that wants an attachment its own way would otherwise be answered as fast as it writes.
+// These limit how often a network rewrites its attachment. Without a limit, we and another controller that wants
+// different contents would overwrite each other as fast as the API server allows.
 const (
 	repairBurst    = 10
 	repairInterval = 2 * time.Second
 )
 
-// attempt is the last action sent for an attachment. It is kept until there is nothing left to do there.
+// attempt is the last action sent for an attachment. It is kept until the attachment needs no further action.
 type attempt struct {
 	action *pb.AttachmentAction
 	write  reconcile.Expectation
-	// outdated is set when the network's spec changed after the action was made, so that its failure says nothing of the new spec.
+	// outdated is set when the network's spec changed after the action was made. A failure of the action is then not
+	// reported against the new spec.
 	outdated bool
 }
 
@@ -34,7 +36,8 @@ func (a *attempt) failure() string {
 	return fmt.Sprintf("cannot %s the attachment %s/%s: %s", network.Verb(a.action), a.action.GetNamespace(), a.action.GetName(), a.write.Failure().GetMessage())
 }
 
-// enqueue queues an attachment if it needs an action, and the statuses that depend on it. The caller holds the lock.
+// enqueue queues an attachment if it needs an action, and withdraws it if it does not. It also marks the statuses that
+// depend on it as changed. The caller holds the lock.
 func (c *Controller) enqueue(at network.Key) {
 	if !c.listings.answered() {
 		return

@@ -11,7 +11,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// setNetwork takes a new version of a network, or nil for its deletion.
+// setNetwork handles a new version of a network, or its deletion if n is nil.
 func (c *Controller) setNetwork(key network.Key, n *network.Network) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -41,7 +41,7 @@ func (c *Controller) setNetwork(key network.Key, n *network.Network) {
 	c.enqueueNetwork(key)
 }
 
-// setAttachment takes a new version of an attachment, or nil for its deletion.
+// setAttachment handles a new version of an attachment, or its deletion if attachment is nil.
 func (c *Controller) setAttachment(at network.Key, attachment *pb.Attachment) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,8 +71,8 @@ func (c *Controller) setAttachment(at network.Key, attachment *pb.Attachment) {
 	}
 }
 
-// trackOrphaning remembers an orphaning deletion, which shows on the network only for a moment, until
-// no attachment names that network as its owner any more. The caller holds the lock.
+// trackOrphaning remembers that a network was deleted with --cascade=orphan, until no attachment names it as its owner.
+// The finalizer that shows this is on the network only for a moment. The caller holds the lock.
 func (c *Controller) trackOrphaning(key network.Key) {
 	if n := c.state.Networks[key]; n != nil && n.DeletionTimestamp != nil && slices.Contains(n.Finalizers, metav1.FinalizerOrphanDependents) {
 		c.state.Orphaning[key] = n.UID
@@ -107,7 +107,8 @@ func (c *Controller) setNamespace(name string, exists, terminating bool) {
 	}
 }
 
-// enqueueAll follows a listing, which may have missed both a write of ours and its undoing.
+// enqueueAll decides on everything again after a listing. It stops waiting for our writes to show in the cache, because
+// the watch may have missed both a write and a later change that undid it.
 func (c *Controller) enqueueAll() {
 	for at, last := range c.attempts {
 		last.write.Relisted()
@@ -121,7 +122,7 @@ func (c *Controller) enqueueAll() {
 	}
 }
 
-// enqueueNetwork decides again on all that a network, present or deleted, has or wants.
+// enqueueNetwork enqueues every attachment that a network has or wants. The network may have been deleted.
 func (c *Controller) enqueueNetwork(key network.Key) {
 	if n := c.state.Networks[key]; n != nil {
 		c.enqueue(n.Target())

@@ -1,5 +1,5 @@
-// Package network keeps each DeviceNetwork's attachment and status current. It watches and
-// dispatches; what to do is decided in internal/decide/network.
+// Package network is the controller for DeviceNetworks. It watches networks, attachments and namespaces, queues the
+// actions that internal/decide/network calls for, and keeps each network's status current.
 package network
 
 import (
@@ -21,12 +21,12 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// Controller runs on every replica. Its actions go out where the queue is drained.
+// Controller runs on every replica, but only the leader's queue sends its actions.
 type Controller struct {
 	reconcile.Env
 
 	statuses *reconcile.StatusWriter[v1alpha1.DeviceNetworkStatus]
-	// networkAdded wakes the watch on attachments, where it is paused for want of Multus.
+	// networkAdded restarts the watch on attachments, if that was paused because they cannot be read.
 	networkAdded wake.Signal
 
 	mu       sync.Mutex
@@ -83,7 +83,7 @@ func (c *Controller) Preview(ctx context.Context, unsaved *preview.Unsaved, resp
 	snapshot.Namespaces, snapshot.Orphaning = maps.Clone(snapshot.Namespaces), maps.Clone(snapshot.Orphaning)
 	c.mu.Unlock()
 	networks := preview.OfKind[*v1alpha1.DeviceNetwork](unsaved)
-	// With no saved network, nothing has been looking out for Multus.
+	// The watch on attachments is paused while there is no saved network, so Multus may have been installed unnoticed.
 	if known.attachments.Unavailable() && len(networks) > 0 {
 		var err error
 		snapshot.Attachments, err = c.listAttachments(ctx)

@@ -8,7 +8,8 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// recordTransition records an Event for a transition once it shows in the status, so that there is one however many writes it took.
+// recordTransition records an Event when the reason in a network's status changes. Going by the stored status gives one
+// Event for each change, however many writes it took.
 func (c *Controller) recordTransition(old, n *network.Network) {
 	was, now := leadingCondition(old), leadingCondition(n)
 	if now == nil || was != nil && was.Reason == now.Reason {

@@ -8,7 +8,8 @@ import (
 
 var networksMetric = prometheus.NewDesc("nodemuster_networks", "DeviceNetworks, by the reason that their status gives.", []string{"reason"}, nil)
 
-// collect counts from the statuses, because only the leader knows of a failed write.
+// collect counts networks by their stored statuses. That gives the same numbers on every replica, although only the
+// leader knows of a failed write.
 func (c *Controller) collect(metrics chan<- prometheus.Metric) {
 	counts := map[string]int{string(network.Ready): 0}
 	c.mu.Lock()

@@ -12,14 +12,15 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// touchStatus says that a network's status may have changed. The caller holds the lock.
+// touchStatus tells the status writer that a network's status may have changed. The caller holds the lock.
 func (c *Controller) touchStatus(key network.Key) {
 	if c.listings.answered() && c.state.Networks[key] != nil {
 		c.statuses.Touch(key.String())
 	}
 }
 
-// verdict adds to the decision what only trying has shown. The caller holds the lock.
+// verdict returns the state of a network, which is WriteFailed if the last attempt to write its attachment failed. The
+// caller holds the lock.
 func (c *Controller) verdict(n *network.Network) network.Verdict {
 	verdict := c.state.VerdictFor(n)
 	if failure := c.attempts[n.Target()].failure(); verdict.Reason == network.Pending && failure != "" {
@@ -28,7 +29,8 @@ func (c *Controller) verdict(n *network.Network) network.Verdict {
 	return verdict
 }
 
-// report has nothing to say while a write is under way, so a new network's first status is its last.
+// report renders a network's status. It returns false while the attachment is still being written, so that a new
+// network needs only one status write.
 func (c *Controller) report(key string) (reconcile.StatusReport[v1alpha1.DeviceNetworkStatus], bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -64,7 +66,8 @@ func (c *Controller) report(key string) (reconcile.StatusReport[v1alpha1.DeviceN
 	return reconcile.StatusReport[v1alpha1.DeviceNetworkStatus]{Policy: reconcile.PolicyRef(v1alpha1.KindDeviceNetwork, n), Live: n.Status, Wanted: wanted}, verdict.Reason != network.Pending
 }
 
-// staleAttachment returns an attachment that a network still has where it no longer wants one. Of several it is always the same.
+// staleAttachment returns an attachment that a network still has in a namespace that it no longer targets. If there are
+// several it returns the first by namespace, so that the status is stable.
 func (c *Controller) staleAttachment(n *network.Network) (old network.Key, found bool) {
 	for at := range c.recorded[n.Key()] {
 		if at != n.Target() && (!found || at.Namespace < old.Namespace) {
@@ -74,7 +77,7 @@ func (c *Controller) staleAttachment(n *network.Network) (old network.Key, found
 	return old, found
 }
 
-// leadingCondition is Degraded where that is true, and otherwise Ready.
+// leadingCondition returns the Degraded condition if it is true, and otherwise the Ready condition.
 func leadingCondition(n *network.Network) *metav1.Condition {
 	if meta.IsStatusConditionTrue(n.Status.Conditions, v1alpha1.ConditionDegraded) {
 		return meta.FindStatusCondition(n.Status.Conditions, v1alpha1.ConditionDegraded)

@@ -20,7 +20,7 @@ import (
 // listings has the state of each collection that a decision reads.
 type listings struct {
 	networks, attachments, namespaces cache.State
-	// attachmentsPaused is set while nothing tries to list attachments again, so that their state may no longer be true.
+	// attachmentsPaused is set while the watch on attachments is stopped, during which their state may be out of date.
 	attachmentsPaused bool
 }
 
@@ -62,7 +62,8 @@ func (c *Controller) watchNamespaces(ctx context.Context) {
 	})
 }
 
-// watchAttachments always looks once, for orphans. It then polls for a missing Multus only while some network waits for it.
+// watchAttachments watches attachments. It always tries once, to find those whose network was deleted while no planner
+// ran. If they cannot be read, as when Multus is not installed, it keeps trying only while a network exists.
 func (c *Controller) watchAttachments(ctx context.Context) {
 	for {
 		watching, pause := context.WithCancel(ctx)
@@ -93,7 +94,7 @@ func (c *Controller) pauseIfIdle() bool {
 		return false
 	}
 	c.listings.attachmentsPaused = true
-	// The next watch will not know what this one reported, so could not take it back.
+	// The next watch starts with no keys, so it could not report the deletion of anything that is kept here.
 	clear(c.state.Attachments)
 	clear(c.recorded)
 	return true
@@ -112,7 +113,8 @@ func pruneAttachment(object runtime.Object) *pb.Attachment {
 	return kube.AttachmentToProto(object.(*unstructured.Unstructured))
 }
 
-// listed ignores an outage, which changes nothing about what should exist.
+// listed records the result of listing a collection. It ignores temporary errors, because an outage does not change
+// which attachments should exist.
 func (c *Controller) listed(collection *cache.State, state cache.State) {
 	if state.Err != nil && !(cache.State{}).After(state.Err).Unavailable() {
 		return

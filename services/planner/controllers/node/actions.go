@@ -11,7 +11,8 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// priorityFor puts closing a gate first, and opening one ahead of a rollout only when that is a recovery.
+// priorityFor returns the queue priority of a node's patch. Closing a node that is in use is the most urgent. Closing
+// any other node, or reopening one that has recovered, comes next. Everything else is bulk work.
 func priorityFor(decision *node.Decision) reconcile.Priority {
 	priority := reconcile.Bulk
 	for _, verdict := range decision.Verdicts {
@@ -26,7 +27,8 @@ func priorityFor(decision *node.Decision) reconcile.Priority {
 	return priority
 }
 
-// Take implements reconcile.Source. It decides afresh, budgets included.
+// Take implements reconcile.Source. It decides on the node again, so that the action reflects the latest facts and
+// budgets.
 func (c *Controller) Take(name string) *pb.Action {
 	if action := c.decide(c.stateOf(name), true); action != nil {
 		return &pb.Action{Kind: &pb.Action_Node{Node: action}}
@@ -47,7 +49,8 @@ func (c *Controller) Done(name string, result *pb.ApplyResponse) {
 	}
 }
 
-// answered returns the action that a result is for, or nil if its Node has been deleted since.
+// answered records the result of a node's patch. It returns the action that was sent, or nil if the Node has been
+// deleted since.
 func (c *Controller) answered(name string, result *pb.ApplyResponse) (action *pb.NodeAction, wantedSince time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

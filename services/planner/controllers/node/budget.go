@@ -17,10 +17,11 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/cache"
 )
 
-// budgetKey names the slots under a gate's maxUnavailable.
+// budgetKey returns the budget's key for a gate's maxUnavailable.
 func budgetKey(rule *node.Rule) budget.Key { return budget.Key{Class: budget.Closing, Rule: rule.ID} }
 
-// setLimit tells the budget a gate's maxUnavailable, which may be a share of the nodes that it selects.
+// setLimit gives the budget a gate's maxUnavailable. That may be a percentage of the selected nodes, so it is unknown
+// until they have all been counted.
 func (c *Controller) setLimit(t *ruleTotals) {
 	switch {
 	case !t.rule.HasMaxUnavailable():
@@ -31,10 +32,11 @@ func (c *Controller) setLimit(t *ruleTotals) {
 	}
 }
 
-// usage says which slots a decision uses. Gates with no cap use them too, in case they are given one while patches are in flight.
+// usage returns the slots that a decision uses. It includes gates with no maxUnavailable, so that the count is right if
+// one is given a limit while its patches are in flight.
 func (n *nodeState) usage(decision *node.Decision, sending bool) budget.Usage {
 	usage := budget.Usage{WritePending: n.write.Pending(), Sending: sending}
-	// Between tries, a node whose patch was turned away leaves its slot to others.
+	// A node whose patch failed does not ask for a slot while it backs off, so that it cannot block other nodes.
 	backingOff := n.write.Failure() != nil && !n.write.Pending()
 	for _, verdict := range decision.Verdicts {
 		if verdict.Gate.Disrupted {
@@ -67,8 +69,8 @@ func (c *Controller) Refresh(ctx context.Context, name string) bool {
 	return err == nil && counted
 }
 
-// refresh takes a Node from a live read. It never adds one, because that could undo a deletion
-// which the watch has shown since. So it returns false for a new Node that holds a slot.
+// refresh updates a node from a direct read of the API server. It never adds a node, because the watch may have shown
+// its deletion since the read. It returns false if such an unknown Node uses a slot, which has then not been counted.
 func (c *Controller) refresh(object *pb.Node) (counted bool) {
 	c.mu.Lock()
 	n := c.nodes[object.GetName()]

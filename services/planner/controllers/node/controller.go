@@ -1,5 +1,6 @@
-// Package node enforces the policies that select nodes. An event on a node has that node alone decided
-// again, and each rule's totals move by the difference. What to do is decided in internal/decide/node.
+// Package node is the controller for the policies that select nodes. When a node or its report changes, only that node
+// is decided again, and each rule's totals are adjusted by the difference. The decisions themselves are made in
+// internal/decide/node.
 package node
 
 import (
@@ -35,7 +36,7 @@ type Controller struct {
 
 	env   reconcile.Env
 	hooks Hooks
-	// work has the names of the nodes to decide on again, and sweep asks for all of them to be.
+	// work queues the names of the nodes to decide on again. resync asks for a decision on every node.
 	work    workqueue.TypedDelayingInterface[string]
 	resync  wake.Signal
 	latency prometheus.Histogram
@@ -43,7 +44,8 @@ type Controller struct {
 	// mu guards what follows, and each nodeState. It is never held while an expression runs.
 	mu    sync.RWMutex
 	nodes map[string]*nodeState
-	// rules is nil, and listed false, until the first listings. Nothing is decided before both.
+	// rules is nil until the rules have been listed, and listed is false until the Nodes have. No node is decided on
+	// before both have happened.
 	rules  *node.Rules
 	listed bool
 	// synced is set once every node has been decided on.
@@ -51,18 +53,20 @@ type Controller struct {
 	totals map[*node.Rule]*ruleTotals
 }
 
-// nodeState is what the Controller knows of one Node. A new Node of the same name gets a new one.
+// nodeState is what the Controller knows of one Node. If the Node is deleted and created again, it gets a new
+// nodeState.
 type nodeState struct {
 	name string
-	// deciding admits one decision on the node at a time. It is taken before the Controller's lock.
+	// deciding allows one decision on the node at a time. It is taken before the Controller's lock.
 	deciding sync.Mutex
 
-	// facts lacks the probe's report, which is in the inventory.
+	// facts does not include the probe's report, which factsOf adds from the inventory.
 	facts node.Facts
-	// aheadOfWatch is set while facts.Node comes from a live read.
+	// aheadOfWatch is set while facts.Node comes from a direct read, so that older versions from the watch are ignored.
 	aheadOfWatch bool
 
-	// decidedOn and decidedBy are the inputs of the last decision, and counted is what it added to the rules' totals.
+	// decidedOn and decidedBy are the Node and the rules that the last decision used. counted is what that decision
+	// added to the rules' totals.
 	decidedOn *node.Node
 	decidedBy *node.Rules
 	counted   []contribution
@@ -98,7 +102,7 @@ func (c *Controller) Run(ctx context.Context) {
 	}
 }
 
-// SetRules puts a set of rules in force.
+// SetRules replaces the rules, and has every node decided on again.
 func (c *Controller) SetRules(rules *node.Rules) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -129,7 +129,7 @@ func (l *lease) lead(t *testing.T, test func(saved func() string)) {
 	})
 }
 
-func TestAnUncertainSlotIsFreedByALiveReadOnceThePatchCanNoLongerLand(t *testing.T) {
+func TestAnUncertainSlotIsFreedByALiveReadOnceThePatchCanNoLongerBeApplied(t *testing.T) {
 	withFleet(t, func(t *testing.T, f *Controller) {
 		l := &lease{Controller: f}
 		l.lead(t, func(func() string) {
@@ -204,7 +204,7 @@ func TestANewLeaderActsOnlyOnProbesThatAreConnected(t *testing.T) {
 	})
 }
 
-func TestTheLatestOpenConnectionSpeaksForANode(t *testing.T) {
+func TestTheReportFromTheLatestOpenConnectionWins(t *testing.T) {
 	withFleet(t, func(t *testing.T, f *Controller) {
 		later, end := context.WithCancel(t.Context())
 		incomplete, err := machine.New(&pb.Inventory{})

@@ -8,9 +8,9 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// recordGateEvents sends an Event for each gate that has closed or recovered between two
-// versions of a Node. Going by the Node, and not by results, it misses no write that
-// landed despite an error. The routine of a node starting up gets none.
+// recordGateEvents records an Event for each gate that has closed or reopened between two versions of a Node. It
+// compares Nodes and does not use the executor's results, because a patch can be applied although its call failed. A
+// new node that is only waiting to pass for the first time gets no Event.
 func (c *Controller) recordGateEvents(earlier, next *node.Node) {
 	if earlier.GetAnnotations()[ownership.RecordAnnotation] == next.GetAnnotations()[ownership.RecordAnnotation] || next.RecordErr != nil {
 		return

@@ -31,7 +31,7 @@ func (c *Controller) registerMetrics() {
 	}
 }
 
-// collector reads the totals at each scrape, so that a rule's series go when it does.
+// collector reads the totals at each scrape, so that the series of a deleted rule disappear with it.
 type collector struct{ *Controller }
 
 func (collector) Describe(descriptions chan<- *prometheus.Desc) {

@@ -9,7 +9,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
-// SetNode takes a new or changed Node.
+// SetNode handles a new or changed Node.
 func (c *Controller) SetNode(object *pb.Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -48,7 +48,7 @@ func (c *Controller) setNode(object *pb.Node) {
 	n.raiseBaseline(c.Inventory.Latest(name))
 }
 
-// DeleteNode takes the deletion of a Node.
+// DeleteNode handles the deletion of a Node.
 func (c *Controller) DeleteNode(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -66,7 +66,7 @@ func (c *Controller) deleteNode(n *nodeState) {
 	c.env.Queue.Withdraw(c, n.name)
 }
 
-// NodesListed says that every Node has been given to SetNode.
+// NodesListed tells the Controller that every existing Node has been passed to SetNode.
 func (c *Controller) NodesListed() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -74,7 +74,7 @@ func (c *Controller) NodesListed() {
 	c.requestResync()
 }
 
-// reported is the inventory's hook.
+// reported is called by the inventory when a node's report changes, or with nil when the report is dropped.
 func (c *Controller) reported(name string, m *machine.Machine) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -84,7 +84,8 @@ func (c *Controller) reported(name string, m *machine.Machine) {
 	}
 }
 
-// raiseBaseline runs on every report, so that a device counts even if it is lost again before the baseline is written.
+// raiseBaseline adds a report's devices to the node's observed baseline. It runs for every changed report, so that a
+// device counts even if it is lost again before the record is written.
 func (n *nodeState) raiseBaseline(m *machine.Machine, reportedAt time.Time) {
 	if facts := (node.Facts{Node: n.facts.Node, Machine: m, ReportedAt: reportedAt}); facts.WhyUnknown(time.Now()) == "" {
 		n.facts.ObservedBaseline = n.facts.ObservedBaseline.Max(m.Tracked)

@@ -17,7 +17,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
-// placementWarning says which of our own components a gate would shut out. It is empty if there is none.
+// placementWarning returns a warning if a gate could leave the planner or the executor with no node to run on, and
+// otherwise "".
 func (w *RuleWatcher) placementWarning(gate *node.Rule) string {
 	var names, values []string
 	for _, component := range components {
@@ -59,7 +60,8 @@ func shutsOut(gate *node.Rule, rules []*node.Rule, pod *corev1.Pod, nodes iter.S
 			blocking, gateTaints = append(blocking, rule), append(gateTaints, taint)
 		}
 	}
-	// Kubernetes' own taints, as on a node that is not ready or is cordoned, come and go. Any other reserves the node.
+	// Kubernetes' own taints, such as those of a node that is not ready or is cordoned, are temporary. Any other taint
+	// that the pod does not tolerate, and that is not a gate's, rules the node out.
 	reserves := func(taint corev1.Taint) bool {
 		return notTolerated(taint) && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") && !slices.ContainsFunc(gateTaints, func(ours corev1.Taint) bool {
 			return ours.MatchTaint(&taint)
@@ -78,6 +80,6 @@ func shutsOut(gate *node.Rule, rules []*node.Rule, pod *corev1.Pod, nodes iter.S
 		}
 		selectsOne = selectsOne || gate.Selects(labels)
 	}
-	// A gate with no selector takes whichever nodes come later too.
+	// A gate with no selector also selects every node that joins later.
 	return selectsOne || gate.SelectsEveryNode()
 }

@@ -20,8 +20,9 @@ var components = []string{"planner", "executor"}
 // placementInterval is how often gates are checked again for changes to nodes that they do not select.
 const placementInterval = 10 * time.Second
 
-// watchDeployment follows where a component's pods may run. It reads the Deployment, and not the chart's
-// values, because the two components can be separate releases. Outside a cluster there is no Deployment.
+// watchDeployment tracks the pod template of a component, which says where its pods may run. It reads the Deployment
+// and not the chart's values, because the two components can be separate releases. When the planner runs outside a
+// cluster, there is no Deployment.
 func (w *RuleWatcher) watchDeployment(ctx context.Context, component string) {
 	update := func(pod *corev1.Pod) {
 		w.mu.Lock()

@@ -10,8 +10,10 @@ import (
 // replan decides on a node again, and queues its patch if it needs one. The node may be nil.
 func (c *Controller) replan(n *nodeState) { c.decide(n, false) }
 
-// decide runs the rules on a copy of a node's facts, with the Controller's lock released, and then commits the
-// decision. If the facts changed meanwhile, the node has been queued again. With send, it returns the action to send.
+// decide makes a decision on a node and commits it. If send is set, it returns the action to send.
+//
+// The rules run on a copy of the node's facts, without the Controller's lock. If the rules change meanwhile, decide
+// starts again. If only the facts change, the event that changed them has queued the node again.
 func (c *Controller) decide(n *nodeState, send bool) (action *pb.NodeAction) {
 	if n == nil {
 		return nil
@@ -47,17 +49,20 @@ func (c *Controller) decide(n *nodeState, send bool) (action *pb.NodeAction) {
 	}
 }
 
-// commit acts on a decision. It returns the action, if there is one, unless an earlier patch is still pending.
+// commit applies a decision to the queue, the totals and the budget. It returns the action to send, or nil if an
+// earlier patch is still pending. The caller holds the lock.
 func (c *Controller) commit(n *nodeState, decision *node.Decision, writes bool, action *pb.NodeAction) *pb.NodeAction {
 	n.facts.Memory = decision.Memory
-	// A patch stays pending until a decision has seen it. Otherwise its slot could be released before it is confirmed.
+	// A patch counts as pending until a decision has been made on a Node that includes it. Otherwise its slot could be
+	// released before the decision that confirms it.
 	n.write.Observe(n.decidedOn.GetResourceVersion())
 	if writes && n.wantedSince.IsZero() && !n.write.Pending() {
 		n.wantedSince = time.Now()
 	}
 	switch {
 	case n.write.Pending():
-		action = nil // The result, or the version that it names, brings the node back here.
+		// The node is decided again when the patch's result arrives, or when the cache shows the patch.
+		action = nil
 	case action != nil:
 		n.sent = action
 		n.write.Sent()

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// resyncDelay lets the rules of one `kubectl apply` arrive together, so that a node gets one patch for all.
+// resyncDelay gives all the rules of one `kubectl apply` time to arrive, so that each node gets one patch for them all.
 const resyncDelay = 50 * time.Millisecond
 
 func (c *Controller) requestResync() {
@@ -30,7 +30,8 @@ func (c *Controller) runResyncs(ctx context.Context) {
 	}
 }
 
-// resyncAll decides on every node under new rules. It runs beside the work queue, so a node that fails meanwhile does not wait for the rest.
+// resyncAll decides on every node after the rules have changed. It does not use the work queue, so that a node which
+// fails meanwhile is handled at once and not after the whole fleet.
 func (c *Controller) resyncAll(ctx context.Context) {
 	c.mu.RLock()
 	nodes, totals := slices.Collect(maps.Values(c.nodes)), c.totals

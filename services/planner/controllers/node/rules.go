@@ -21,37 +21,40 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// deletionGracePeriod is how long a deleted rule's keys wait for a successor, so that
-// deleting a rule and then creating its replacement leaves no gap.
+// deletionGracePeriod is how long a deleted rule's keys stay on the nodes, so that deleting a rule and then creating
+// its replacement leaves no gap.
 const deletionGracePeriod = 2 * time.Second
 
-// RuleWatcher watches the policies that select nodes, hands them compiled to the Controller, and reports its totals back in their statuses.
+// RuleWatcher watches the policies that select nodes. It compiles them for the Controller, and writes the Controller's
+// totals to their statuses.
 type RuleWatcher struct {
 	env      reconcile.Env
 	nodes    *Controller
 	allowed  ownership.AllowedDomains
 	statuses *reconcile.StatusWriter[v1alpha1.ReadinessRuleStatus]
-	// probesDueAt is when probes have had the time to find this planner.
+	// probesDueAt is the time by which every live probe should have connected to this planner.
 	probesDueAt     time.Time
 	progressLimiter *rate.Limiter
 
 	// mu guards what follows. It is taken before the Controller's lock.
 	mu sync.Mutex
-	// saved and lingering are keyed by rule ID.
+	// saved and recentlyDeleted are keyed by rule ID.
 	saved           map[string]*savedRule
 	recentlyDeleted map[string]*time.Timer
 	// phases has an entry for each kind that the API server has answered about.
 	phases map[v1alpha1.Kind]cache.Phase
-	// pods has an entry for each component whose Deployment the API server has answered about: nil if there is none.
+	// pods has the pod template of each component, or nil if it has no readable Deployment. A component has no entry
+	// until the API server has answered.
 	pods map[string]*corev1.Pod
 }
 
-// savedRule is a policy that selects nodes as the cluster has it, whatever its kind.
+// savedRule is a policy of any kind that selects nodes, as it is stored in the cluster.
 type savedRule struct {
 	Meta metav1.ObjectMeta `json:"metadata"`
-	// Status is a gate's, which has the fields of every other kind's. Its own are left out when they are unset.
+	// Status uses the gate's type for every kind. That type is a superset of the others, and its extra fields are
+	// omitted when they are unset.
 	Status v1alpha1.ReadinessRuleStatus `json:"status"`
-	// Rule is filled in once it has been compiled.
+	// Rule is the compiled spec.
 	Rule *node.Rule `json:"-"`
 }
 
@@ -65,7 +68,7 @@ func NewRuleWatcher(nodes *Controller, allowed ownership.AllowedDomains, reconne
 	return w
 }
 
-// TotalsChanged says that a rule's totals have changed.
+// TotalsChanged marks a rule's status as needing an update.
 func (w *RuleWatcher) TotalsChanged(id string) { w.statuses.Touch(id) }
 
 // Run watches until ctx ends.
@@ -88,10 +91,12 @@ func (w *RuleWatcher) Run(ctx context.Context) {
 	watches.Wait()
 }
 
-// set compiles a policy only when its spec is new, as most versions of one differ only in their status.
+// set handles a new version of a policy. It compiles the policy only if the spec has changed, because most versions
+// differ only in their status.
 func (w *RuleWatcher) set(kind v1alpha1.Kind, object *unstructured.Unstructured) {
 	id := ownership.RuleID(kind, object.GetName())
-	next, _ := v1alpha1.Decode[savedRule](object) // Even after an error it has all that a savedRule needs.
+	// Decode fills in the metadata even if it fails, and Compile reports a bad spec.
+	next, _ := v1alpha1.Decode[savedRule](object)
 	w.mu.Lock()
 	earlier := w.saved[id] // Only this kind's watch, which is our caller, changes it.
 	w.mu.Unlock()
@@ -135,8 +140,11 @@ func (w *RuleWatcher) delete(id string) {
 	w.publish()
 }
 
-// listed freezes a kind that cannot be listed, because its rules are not known or may since have been edited.
-// A kind whose CRD is deleted is the exception: the watch has shown each of its rules being deleted.
+// listed handles the result of listing a kind. If the kind cannot be listed, the keys that its rules own are left as
+// they are, because the rules are unknown or may have been edited.
+//
+// A kind whose CRD was deleted after it synced is an exception, because the watch has shown the deletion of each of its
+// rules.
 func (w *RuleWatcher) listed(kind v1alpha1.Kind, state cache.State) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -10,16 +10,17 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// progressPerSecond is shared by all enforcing rules while they roll out. Two
-// hundred of them, each writing its status every second, would starve the rollout.
+// progressPerSecond limits the status writes that only show a rollout's progress, across all rules. If two hundred
+// rules each wrote their status every second, the rollout's own patches would be starved.
 const progressPerSecond = 5
 
-// report renders a rule's status, unless writing it now would only be noise.
+// report renders a rule's status. It returns false if the status is not ready to be written, or should be put off.
 func (w *RuleWatcher) report(id string) (report reconcile.StatusReport[v1alpha1.ReadinessRuleStatus], ok bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	saved := w.saved[id]
-	// A gate waits for the Deployments, so that a restart does not withdraw its warning and then repeat it.
+	// A gate's status waits until the Deployments have been read. Otherwise a restart would remove its placement
+	// warning and then add it again.
 	if saved == nil || saved.Rule.IsGate() && len(w.pods) < len(components) {
 		return report, false
 	}
@@ -38,8 +39,8 @@ func (w *RuleWatcher) report(id string) (report reconcile.StatusReport[v1alpha1.
 	return reconcile.StatusReport[v1alpha1.ReadinessRuleStatus]{Policy: reconcile.PolicyRef(saved.Rule.Kind, &saved.Meta), Live: live, Wanted: wanted}, true
 }
 
-// showsOnlyARestart reports whether a status differs by what this planner has yet to learn again:
-// every node is unknown until its probe is back, and a held one waits out failAfter once more.
+// showsOnlyARestart reports whether a status differs from the stored one only because this planner has just started.
+// Nodes are unknown until their probes reconnect, and a held node is pending until failAfter has elapsed again.
 func (w *RuleWatcher) showsOnlyARestart(rule *node.Rule, live, wanted v1alpha1.ReadinessRuleStatus) bool {
 	since := time.Since(w.probesDueAt)
 	if wanted.Nodes.Unknown > live.Nodes.Unknown {

@@ -10,7 +10,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// statusOf is bounded in size, whatever the size of the fleet.
+// statusOf builds a rule's status from its totals. The size of the status does not grow with the fleet.
 func statusOf(rule *node.Rule, generation int64, live v1alpha1.Status, totals Totals, placementWarning string) v1alpha1.ReadinessRuleStatus {
 	var next v1alpha1.ReadinessRuleStatus
 	next.Nodes = v1alpha1.NodeCounts{
@@ -55,7 +55,7 @@ func degraded(rule *node.Rule, next v1alpha1.NodeRuleStatus, placementWarning st
 		return reconcile.Condition{True: true, Reason: node.ReasonInvalidRule, Message: "What the rule owns is frozen until it is fixed."}
 	}
 	if placementWarning != "" {
-		// It comes before the nodes' failures, because status.failures lists those too.
+		// This warning takes precedence over the nodes' failures, which can still be seen in status.failures.
 		return reconcile.Condition{True: true, Reason: "TaintNotTolerated", Message: placementWarning}
 	}
 	if len(next.Failures) == 0 {
@@ -66,7 +66,8 @@ func degraded(rule *node.Rule, next v1alpha1.NodeRuleStatus, placementWarning st
 		next.Nodes.Failed, next.Nodes.Held, next.Nodes.Selected, first.Node, first.Message)}
 }
 
-// dryRunResults applies the budget to the totals, which gives what admitting the nodes one by one would.
+// dryRunResults summarises what a gate in dry run would do. It applies maxUnavailable to the totals, which gives the
+// same numbers as admitting the nodes one by one.
 func dryRunResults(rule *node.Rule, counts Counts) *v1alpha1.DryRunResults {
 	held := max(0, counts.WillDisrupt-max(0, rule.MaxUnavailable(counts.Selected)-counts.Disrupted))
 	results := &v1alpha1.DryRunResults{

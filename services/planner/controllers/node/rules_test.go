@@ -39,7 +39,7 @@ func startWatcher(t *testing.T, client *fake.FakeDynamicClient) *RuleWatcher {
 	w := NewRuleWatcher(nodes, nil, 0)
 	go nodes.Run(t.Context())
 	go w.Run(t.Context())
-	t.Cleanup(func() { time.Sleep(time.Second) }) // A sweep may be pausing.
+	t.Cleanup(func() { time.Sleep(time.Second) }) // A resync may be in its delay.
 	time.Sleep(time.Second)
 	return w
 }

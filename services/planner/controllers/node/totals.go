@@ -9,7 +9,8 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// Counts are one rule's totals over the fleet. All from Closed on are for gates, as in node.GateVerdict.
+// Counts are one rule's totals over the fleet. Closed and the fields after it apply only to gates, and count the fields
+// of the same names in node.GateVerdict.
 type Counts struct {
 	Selected int
 	ByState  [node.Failed + 1]int
@@ -17,7 +18,7 @@ type Counts struct {
 	Closed, Disrupted, WillDisrupt, AddsTaint, RemovesTaint, LacksCondition int
 }
 
-// ruleTotals is one generation of one rule, across the fleet.
+// ruleTotals holds the totals of one generation of one rule.
 type ruleTotals struct {
 	Counts
 
@@ -59,7 +60,7 @@ func (c *Controller) count(n *nodeState, verdicts []node.Verdict) {
 		after[i] = contribution{c.totals[verdict.Rule], verdict.Selected, withFailure(verdict, n.write.Failure()).State, verdict.Gate}
 	}
 	n.counted = after
-	// A failure's message may have changed although its contribution has not.
+	// A held or failed node always counts as changed, because its message may be different.
 	unchanged := func(i int) bool {
 		return i < len(before) && i < len(after) && before[i] == after[i] && after[i].state < node.Held
 	}
@@ -94,7 +95,8 @@ func (c *Controller) totalsChanged(t *ruleTotals) {
 	}
 }
 
-// withFailure lays the failure of a node's patch, which may be nil, on a rule that has something in that patch.
+// withFailure marks a verdict as failed if the node's last patch failed and the rule has a change in it. The failure
+// may be nil.
 func withFailure(verdict node.Verdict, failure *pb.ApplyResponse) node.Verdict {
 	if failure != nil && verdict.Changing && !verdict.Rule.DryRun {
 		verdict.State, verdict.Reason, verdict.Message = node.Failed, "WriteFailed", failure.GetMessage()
@@ -105,7 +107,7 @@ func withFailure(verdict node.Verdict, failure *pb.ApplyResponse) node.Verdict {
 	return verdict
 }
 
-// Totals is where one rule stands across the fleet.
+// Totals is one rule's counts and failures across the fleet.
 type Totals struct {
 	Counts
 
@@ -113,8 +115,8 @@ type Totals struct {
 	Failures []v1alpha1.Failure
 }
 
-// Totals returns false until every node has been decided on under the rule. It also does while
-// nodes are held that are about to get a slot, so that no status shows a hold which was never real.
+// Totals returns a rule's totals. It returns false until every node has been decided on under the rule. It also returns
+// false while held nodes are about to get a slot, so that the status does not briefly show them as held.
 func (c *Controller) Totals(rule *node.Rule) (Totals, bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()

@@ -10,15 +10,15 @@ import (
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 )
 
-// View is one node at one moment. It shares only what never changes, so it is read with no lock.
+// View is a snapshot of one node. Everything that it points to is immutable, so it can be read without a lock.
 type View struct {
 	node.Facts
 
 	// Gated is set when the node carries a gate's taint, or is about to.
 	Gated bool
-	// Held is set when it would, but for a budget.
+	// Held is set when a gate would close the node, but maxUnavailable has no free slot.
 	Held bool
-	// Failure is the result of its last patch, if that was a fault.
+	// Failure is the result of the node's last patch, if that failed.
 	Failure *pb.ApplyResponse
 }
 
@@ -41,10 +41,12 @@ func (c *Controller) Names() []string {
 	return names
 }
 
-// viewsPerLock is how many nodes are read in one hold of the lock, for which planning has to wait.
+// viewsPerLock limits how many nodes are copied each time the lock is taken, so that a query never blocks decisions for
+// long.
 const viewsPerLock = 128
 
-// Views yields each name with its view, which has no Node if that has been deleted. A view is good until the next is yielded.
+// Views yields each name with its view. The view's Node is nil if the Node has been deleted. A view is valid only until
+// the next one is yielded.
 func (c *Controller) Views(names []string) iter.Seq2[string, *View] {
 	return func(yield func(string, *View) bool) {
 		views := make([]View, min(len(names), viewsPerLock))

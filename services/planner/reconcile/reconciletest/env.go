@@ -1,4 +1,4 @@
-// Package reconciletest gives tests the surroundings of a controller.
+// Package reconciletest builds the reconcile.Env that a test of a controller needs.
 package reconciletest
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// Env is that of a planner in the namespace "install" that does not lead.
+// Env returns the environment of a planner that is installed in the namespace "install" and is not the leader.
 func Env(tb testing.TB, cluster *rest.Config) reconcile.Env {
 	client, err := kube.NewClient(cluster)
 	require.NoError(tb, err)
