@@ -73,9 +73,10 @@ func TestAStreamOfReservationsWaitsForAtMostTwoWritesEach(t *testing.T) {
 				lease.mu.Lock()
 				lease.pending.Insert(reservation)
 				lease.mu.Unlock()
-				assert.NoError(t, store.save(t.Context()))
+				err := store.save(t.Context())
 				assert.LessOrEqual(t, time.Since(began), 2*writeTime)
 				assert.Contains(t, lease.listed(), reservation)
+				assert.NoError(t, err)
 			})
 			time.Sleep(writeTime / 7)
 		}

@@ -122,8 +122,8 @@ func TestAnOutageKeepsThePhaseAndALastingRefusalChangesIt(t *testing.T) {
 			s.change(func() { s.listErr = step.err })
 			s.locked(func() {
 				assert.Equal(t, step.want, s.state.Phase)
-				assert.ErrorIs(t, s.state.Err, step.err)
 				assert.Equal(t, step.err == nil, s.state.Current())
+				assert.ErrorIs(t, s.state.Err, step.err)
 			})
 		}
 	})
