@@ -2,7 +2,6 @@ package chart
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,25 +12,22 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // refused waits until a request fails with the complaint, because an admission policy takes a moment to apply.
 func refused(t *testing.T, complaint string, request func() error) {
 	t.Helper()
-	require.EventuallyWithT(t, func(collect *assert.CollectT) {
-		assert.ErrorContains(collect, request(), complaint)
-	}, 30*time.Second, 50*time.Millisecond)
+	testenv.Eventually(t, func(collect *assert.CollectT) { assert.ErrorContains(collect, request(), complaint) })
 }
 
-func as(c *clustertest.Cluster, user, group string) *typedv1.CoreV1Client {
+func as(c *testenv.Cluster, user, group string) *typedv1.CoreV1Client {
 	config := rest.CopyConfig(c.Config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: user, Groups: []string{group}}
 	return typedv1.NewForConfigOrDie(config)
 }
 
-func testAnnotations(t *testing.T, c *clustertest.Cluster) {
+func testAnnotations(t *testing.T, c *testenv.Cluster) {
 	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: guarded, annotations: {nodemuster.io/record: "1"}}}`)
 	nodes, dryRun := as(c, "system:node:guarded", "system:nodes").Nodes(), []string{metav1.DryRunAll}
 
@@ -61,7 +57,7 @@ func testAnnotations(t *testing.T, c *clustertest.Cluster) {
 	require.NoError(t, register(nil))
 }
 
-func testPortForwarding(t *testing.T, c *clustertest.Cluster) {
+func testPortForwarding(t *testing.T, c *testenv.Cluster) {
 	forward := func(pod, group string) error {
 		return as(c, "viewer", group).RESTClient().Post().Namespace(testenv.Namespace).Resource("pods").Name(pod).SubResource("portforward").Do(t.Context()).Error()
 	}
@@ -71,7 +67,7 @@ func testPortForwarding(t *testing.T, c *clustertest.Cluster) {
 	require.EqualError(t, forward("nodemuster-probe-a", "system:masters"), `pods "nodemuster-probe-a" not found`)
 }
 
-func testATenantCannotPoseAsAnInstall(t *testing.T, c *clustertest.Cluster) {
+func testATenantCannotPoseAsAnInstall(t *testing.T, c *testenv.Cluster) {
 	c.Kubectl("create", "role", "tenant", "--verb=create", "--resource=leases")
 	c.Kubectl("create", "rolebinding", "tenant", "--role=tenant", "--user=tenant")
 	create := func(name string) error {

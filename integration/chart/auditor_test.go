@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 // previewedAdoption would take over an attachment that a viewer may not read.
@@ -23,8 +22,8 @@ metadata: {name: theirs, namespace: default}
 spec: {dryRun: true, takeOver: true, resourceName: example.com/vfs, sriov: {}}
 `
 
-func testOnlyAnAuditorReadsObjectsThroughAPlan(t *testing.T, c *clustertest.Cluster) {
-	c.InstallCRDs(testenv.Root() + "/integration/network/testdata/multus-crd.yaml")
+func testOnlyAnAuditorReadsObjectsThroughAPlan(t *testing.T, c *testenv.Cluster) {
+	c.InstallCRDs(testenv.MultusCRD)
 	c.Apply(previewedAdoption)
 	planner := c.StartPlanner("--warm-up=0")
 	require.NoError(t, planner.WaitReady(t.Context()))
@@ -33,8 +32,8 @@ func testOnlyAnAuditorReadsObjectsThroughAPlan(t *testing.T, c *clustertest.Clus
 		return text
 	}
 	plan := func(user, policy string, flags ...string) (string, error) {
-		file := must(c.WriteFile("policy-*.yaml", "{apiVersion: nodemuster.io/v1alpha1, metadata: {name: p}, "+policy+"}"))
-		return c.Cluster.Muster(t.Context(), append(flags, "plan", "--planner="+planner.Address, "-f", file, "--kubeconfig="+must(c.Impersonate(user)))...)
+		file := c.WriteFile("policy-*.yaml", "{apiVersion: nodemuster.io/v1alpha1, metadata: {name: p}, "+policy+"}")
+		return c.Exec(t.Context(), "", testenv.Binary("muster"), append(flags, "plan", "--planner="+planner.Address, "-f", file, "--kubeconfig="+c.Impersonate(user))...)
 	}
 
 	const labels = `kind: LabelRule, spec: {labels: [{key: k, value: v}]}`

@@ -10,15 +10,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/trust"
 )
 
 // awaitTrusted returns the published bundle once the Secret is filled and the bundle vouches for every replica.
-func awaitTrusted(t *testing.T, c *clustertest.Cluster, service rpc.Service, replicas []*testenv.Service) (bundle string) {
+func awaitTrusted(t *testing.T, c *testenv.Cluster, service rpc.Service, replicas []*testenv.Service) (bundle string) {
 	t.Helper()
-	clustertest.Eventually(t, func(collect *assert.CollectT) {
+	testenv.Eventually(t, func(collect *assert.CollectT) {
 		secret, err := c.Client.CoreV1().Secrets(testenv.Namespace).Get(t.Context(), trust.AuthorityName(service), metav1.GetOptions{})
 		require.NoError(collect, err)
 		published, err := c.Client.CoreV1().ConfigMaps(testenv.Namespace).Get(t.Context(), trust.AuthorityName(service), metav1.GetOptions{})
@@ -38,7 +37,7 @@ func awaitTrusted(t *testing.T, c *clustertest.Cluster, service rpc.Service, rep
 }
 
 func TestAServiceRepairsItsAuthority(t *testing.T) {
-	c := clustertest.Start(t)
+	c := testenv.Start(t)
 	c.Install()
 	services := map[rpc.Service][]*testenv.Service{
 		rpc.Planner:  {c.StartPlanner(), c.StartPlanner()},
@@ -58,7 +57,7 @@ func TestAServiceRepairsItsAuthority(t *testing.T) {
 			{"both are deleted", []string{"delete", "secret,configmap"}, true},
 		} {
 			t.Run(damage.name+" "+when, func(t *testing.T) {
-				c, before := clustertest.Use(t, c.Cluster), map[rpc.Service]string{}
+				c, before := c.For(t), map[rpc.Service]string{}
 				for service, replicas := range services {
 					before[service] = awaitTrusted(t, c, service, replicas)
 					var stopped []*testenv.Service

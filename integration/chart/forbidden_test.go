@@ -2,16 +2,15 @@ package chart
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -32,13 +31,12 @@ const onePolicyOfEachKind = `
 
 func TestAKindThatMayNotBeListedBlocksOnlyItself(t *testing.T) {
 	kinds := []v1alpha1.Kind{v1alpha1.KindLabelRule, v1alpha1.KindDevicePool, v1alpha1.KindReadinessRule, v1alpha1.KindCleanupPolicy, v1alpha1.KindDeviceNetwork}
-	c := clustertest.Start(t)
-	c.InstallCRDs(testenv.Root() + "/integration/network/testdata/multus-crd.yaml")
+	c := testenv.Start(t)
+	c.InstallCRDs(testenv.MultusCRD)
 	c.Install("--set-json", `cleanupKinds=[{"apiGroup": "", "resource": "persistentvolumes"}]`)
-	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: a}}`)
-	machine, err := sysfstest.GPUServer().Write(t.TempDir())
-	require.NoError(t, err)
-	planner := c.StartPlanner("--executor="+c.StartExecutor().Address, "--warm-up=1m")
+	c.CreateNodes(corev1.Node{}, "a")
+	machine := testenv.WriteMachine(t, sysfstest.GPUServer())
+	planner, _ := c.StartServices("--warm-up=1m")
 	c.StartProbe("a", "--planner="+planner.Address, "--sysroot="+machine.Root)
 
 	edits := 0
@@ -50,12 +48,12 @@ func TestAKindThatMayNotBeListedBlocksOnlyItself(t *testing.T) {
 		t.Helper()
 		for _, kind := range kinds {
 			if namespace := map[v1alpha1.Kind]string{v1alpha1.KindDeviceNetwork: "default"}[kind]; kind != except {
-				clustertest.AwaitPolicy(t, c.Dynamic.Resource(kind.Resource()).Namespace(namespace), "p", func(*assert.CollectT, *metav1.PartialObjectMetadata) {})
+				testenv.AwaitPolicy(c.For(t).Resource(kind.Resource(), namespace), "p", func(*assert.CollectT, *metav1.PartialObjectMetadata) {})
 			}
 		}
 	}
 	// A version that stays the same shows that nothing was stripped, even for a moment.
-	nodeVersion := func() string { return c.Kubectl("get", "node/a", "--output=jsonpath={.metadata.resourceVersion}") }
+	nodeVersion := func() string { return c.Node("a").ResourceVersion }
 	attachmentUID := func() string {
 		return c.Kubectl("get", "network-attachment-definitions/p", "--output=jsonpath={.metadata.uid}")
 	}
@@ -65,38 +63,22 @@ func TestAKindThatMayNotBeListedBlocksOnlyItself(t *testing.T) {
 	c.Kubectl("wait", "devicenetwork/p", "--for=condition=Ready", "--timeout=1m")
 	node, attachment := nodeVersion(), attachmentUID()
 
-	roles := c.Client.RbacV1().ClusterRoles()
-	whole, err := roles.Get(t.Context(), "nodemuster-planner", metav1.GetOptions{})
-	require.NoError(t, err)
-	whole.ResourceVersion = ""
-	forbid := func(t *testing.T, resource string) {
-		role := whole.DeepCopy()
-		for i := range role.Rules {
-			role.Rules[i].Resources = slices.DeleteFunc(role.Rules[i].Resources, func(name string) bool { return name == resource })
-		}
-		_, err := roles.Update(t.Context(), role, metav1.UpdateOptions{})
-		require.NoError(t, err)
-		clustertest.Eventually(t, func(collect *assert.CollectT) {
-			_, err := c.Cluster.Kubectl(t.Context(), "get", resource, "--as=system:serviceaccount:nodemuster:nodemuster-planner")
-			require.ErrorContains(collect, err, "Forbidden")
-		})
-	}
 	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {
+			c := c.For(t)
 			planner.Kill()
-			forbid(t, kind.Resource().Resource)
+			allow := c.ForbidPlanner(kind.Resource().GroupResource().String())
 			logged := len(planner.Log())
 			editAll()
 			require.NoError(t, planner.Start())
 			require.NoError(t, planner.WaitReady(t.Context()))
 			awaitStatuses(t, kind)
-			awaitMetric(t, planner, "nodemuster_queued_actions 0")
+			c.AwaitMetric(planner, "nodemuster_queued_actions 0")
 			assert.Contains(t, planner.Log()[logged:], kind.Resource().GroupResource().String()+" is forbidden")
 			assert.Equal(t, node, nodeVersion())
 			assert.Equal(t, attachment, attachmentUID())
 
-			_, err := roles.Update(t.Context(), whole, metav1.UpdateOptions{})
-			require.NoError(t, err)
+			allow()
 			awaitStatuses(t, "")
 		})
 	}

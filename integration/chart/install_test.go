@@ -11,25 +11,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/trust"
 )
 
 func TestInstalled(t *testing.T) {
-	c := clustertest.Start(t)
+	c := testenv.Start(t)
 	c.Install("--set-json", `viewers=[{"kind": "User", "name": "viewer"}]`, "--set-json", `auditors=[{"kind": "User", "name": "auditor"}]`,
 		"--set-json", `cleanupKinds=[{"apiGroup": "example.com", "resource": "backends"}]`)
-	for name, test := range map[string]func(*testing.T, *clustertest.Cluster){
+	for name, test := range map[string]func(*testing.T, *testenv.Cluster){
 		"rights": testRights, "authority": testAuthority, "annotations": testAnnotations, "port forwarding": testPortForwarding,
 		"refusals": testRefusals, "insecure": testInsecureOffLoopback, "metrics": testMetricsAreGuarded, "muster": testMusterAsAViewer,
 		"auditors": testOnlyAnAuditorReadsObjectsThroughAPlan, "leases": testATenantCannotPoseAsAnInstall,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, clustertest.Use(t, c.Cluster)) })
+		t.Run(name, func(t *testing.T) { test(t, c.For(t)) })
 	}
 }
 
-func testRights(t *testing.T, c *clustertest.Cluster) {
+func testRights(t *testing.T, c *testenv.Cluster) {
 	// Each is an account, a verb, a resource and perhaps a name.
 	for question, want := range map[string]bool{
 		"probe get nodes": false,
@@ -71,13 +70,13 @@ func testRights(t *testing.T, c *clustertest.Cluster) {
 	}
 }
 
-func testAuthority(t *testing.T, c *clustertest.Cluster) {
+func testAuthority(t *testing.T, c *testenv.Cluster) {
 	stored := func() string {
 		return c.Kubectl("get", "-n", testenv.Namespace, "secret/nodemuster-planner-ca", "configmap/nodemuster-planner-ca", "-o", "jsonpath={..data}")
 	}
 	before := stored()
 	require.Contains(t, before, "BEGIN CERTIFICATE")
-	require.NoError(t, c.Helm(t.Context(), "--reuse-values", "--set", "logLevel=debug"))
+	c.Helm("--reuse-values", "--set", "logLevel=debug")
 	assert.Equal(t, before, stored(), "an upgrade keeps the authority")
 
 	// Replicas that start together agree on one authority, even if they must make its Secret and ConfigMap too.

@@ -22,24 +22,17 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/keyutil"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
-func tokenOf(t *testing.T, c *clustertest.Cluster, account, audience, node string) string {
-	t.Helper()
-	token, err := c.Token(t.Context(), "nodemuster-"+account, audience, node)
-	require.NoError(t, err)
-	return token
-}
-
 // expiring signs a token again, with the test cluster's own key, because the API server issues none that lasts under 10 minutes.
-func expiring(t *testing.T, c *clustertest.Cluster, token string, at time.Time) string {
+func expiring(t *testing.T, c *testenv.Cluster, token string, at time.Time) string {
 	t.Helper()
 	encoding, parts := base64.RawURLEncoding, strings.Split(token, ".")
 	claims, err := encoding.DecodeString(parts[1])
@@ -62,10 +55,9 @@ type call struct {
 	request proto.Message
 }
 
-func (m call) with(t *testing.T, c *clustertest.Cluster, address, token string) *status.Status {
+func (m call) with(t *testing.T, c *testenv.Cluster, address, token string) *status.Status {
 	t.Helper()
-	options, err := c.Credentials(t.Context(), m.service, testenv.ViewerAccount, "")
-	require.NoError(t, err)
+	options := c.Credentials(m.service, testenv.ViewerAccount, "")
 	options.Token = rpc.Fixed(token)
 	conn, err := options.Dial(m.service, address)
 	require.NoError(t, err)
@@ -84,9 +76,8 @@ func (m call) with(t *testing.T, c *clustertest.Cluster, address, token string) 
 	return status.Convert(err)
 }
 
-func testRefusals(t *testing.T, c *clustertest.Cluster) {
-	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: a}}`)
-	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: b}}`)
+func testRefusals(t *testing.T, c *testenv.Cluster) {
+	c.CreateNodes(corev1.Node{}, "a", "b")
 	servers := map[rpc.Service]*testenv.Service{rpc.Executor: c.StartExecutor(), rpc.Planner: c.StartPlanner("--warm-up=0")}
 	require.NoError(t, servers[rpc.Planner].WaitReady(t.Context()))
 
@@ -94,7 +85,7 @@ func testRefusals(t *testing.T, c *clustertest.Cluster) {
 	report := call{rpc.Planner, pb.InventoryService_ReportInventory_FullMethodName, &pb.ReportInventoryRequest{NodeName: "a", Inventory: &pb.Inventory{}}}
 	list := call{rpc.Planner, pb.PlannerService_ListNodes_FullMethodName, &pb.ListNodesRequest{}}
 	apply := call{rpc.Executor, pb.ExecutorService_Apply_FullMethodName, &pb.ApplyRequest{}}
-	probeOfA := tokenOf(t, c, "probe", planner, "a")
+	probeOfA := c.Token("nodemuster-probe", planner, "a")
 
 	for name, test := range map[string]struct {
 		call    call
@@ -104,22 +95,22 @@ func testRefusals(t *testing.T, c *clustertest.Cluster) {
 	}{
 		"a probe reports for its node":    {report, probeOfA, codes.OK, ""},
 		"a token with time left is good":  {report, expiring(t, c, probeOfA, time.Now().Add(time.Hour)), codes.OK, ""},
-		"a viewer lists nodes":            {list, tokenOf(t, c, "viewer", planner, ""), codes.OK, ""},
-		"the planner gets past the guard": {apply, tokenOf(t, c, "planner", executor, ""), codes.InvalidArgument, "actions: must contain at least 1"},
+		"a viewer lists nodes":            {list, c.Token("nodemuster-viewer", planner, ""), codes.OK, ""},
+		"the planner gets past the guard": {apply, c.Token("nodemuster-planner", executor, ""), codes.InvalidArgument, "actions: must contain at least 1"},
 
 		"no token at the planner":      {list, "", codes.Unauthenticated, "no token"},
 		"no token at the executor":     {apply, "", codes.Unauthenticated, "no token"},
 		"a made-up token":              {list, "made-up", codes.Unauthenticated, "the token is not valid"},
 		"an expired token":             {report, expiring(t, c, probeOfA, time.Now()), codes.Unauthenticated, "the token has expired"},
-		"the other service's audience": {apply, tokenOf(t, c, "planner", planner, ""), codes.Unauthenticated, "is invalid for the target audiences"},
-		"the API server's audience":    {list, tokenOf(t, c, "viewer", "", ""), codes.Unauthenticated, "is invalid for the target audiences"},
+		"the other service's audience": {apply, c.Token("nodemuster-planner", planner, ""), codes.Unauthenticated, "is invalid for the target audiences"},
+		"the API server's audience":    {list, c.Token("nodemuster-viewer", "", ""), codes.Unauthenticated, "is invalid for the target audiences"},
 		"an administrator's own token": {list, c.Config.BearerToken, codes.Unauthenticated, "the token is not valid"},
 
-		"node b reporting for node a":  {report, tokenOf(t, c, "probe", planner, "b"), codes.PermissionDenied, `reports for node "b", not "a"`},
-		"a probe's token with no node": {report, tokenOf(t, c, "probe", planner, ""), codes.PermissionDenied, `reports for node "", not "a"`},
-		"a viewer reporting":           {report, tokenOf(t, c, "viewer", planner, "a"), codes.PermissionDenied, "may not create inventories.rpc.nodemuster.io"},
+		"node b reporting for node a":  {report, c.Token("nodemuster-probe", planner, "b"), codes.PermissionDenied, `reports for node "b", not "a"`},
+		"a probe's token with no node": {report, c.Token("nodemuster-probe", planner, ""), codes.PermissionDenied, `reports for node "", not "a"`},
+		"a viewer reporting":           {report, c.Token("nodemuster-viewer", planner, "a"), codes.PermissionDenied, "may not create inventories.rpc.nodemuster.io"},
 		"a probe listing nodes":        {list, probeOfA, codes.PermissionDenied, "may not list nodes.rpc.nodemuster.io"},
-		"a viewer applying":            {apply, tokenOf(t, c, "viewer", executor, ""), codes.PermissionDenied, "may not create actions.rpc.nodemuster.io"},
+		"a viewer applying":            {apply, c.Token("nodemuster-viewer", executor, ""), codes.PermissionDenied, "may not create actions.rpc.nodemuster.io"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ended := test.call.with(t, c, servers[test.call.service].Address, test.token)
@@ -129,7 +120,7 @@ func testRefusals(t *testing.T, c *clustertest.Cluster) {
 	}
 }
 
-func testInsecureOffLoopback(t *testing.T, c *clustertest.Cluster) {
+func testInsecureOffLoopback(t *testing.T, c *testenv.Cluster) {
 	for _, program := range []string{"muster-probe", "muster-planner", "muster-executor"} {
 		for _, flag := range []string{"--listen", "--metrics-listen"} {
 			_, err := c.Exec(t.Context(), "", testenv.Binary(program), "--insecure", flag+"=0.0.0.0:0")
@@ -138,7 +129,7 @@ func testInsecureOffLoopback(t *testing.T, c *clustertest.Cluster) {
 	}
 }
 
-func testMetricsAreGuarded(t *testing.T, c *clustertest.Cluster) {
+func testMetricsAreGuarded(t *testing.T, c *testenv.Cluster) {
 	executor := c.StartExecutor()
 	ca := c.Kubectl("get", "--namespace="+testenv.Namespace, "configmap/nodemuster-executor-ca", `--output=jsonpath={.data.ca\.crt}`)
 	for _, test := range []struct {
@@ -148,7 +139,7 @@ func testMetricsAreGuarded(t *testing.T, c *clustertest.Cluster) {
 		{"/readyz", "", http.StatusOK},
 		{"/metrics", "", http.StatusUnauthorized},
 		{"/metrics", "made-up", http.StatusUnauthorized},
-		{"/metrics", tokenOf(t, c, "viewer", "", ""), http.StatusForbidden},
+		{"/metrics", c.Token("nodemuster-viewer", "", ""), http.StatusForbidden},
 		{"/metrics", c.Config.BearerToken, http.StatusOK},
 	} {
 		client, err := rest.HTTPClientFor(&rest.Config{
@@ -162,19 +153,17 @@ func testMetricsAreGuarded(t *testing.T, c *clustertest.Cluster) {
 	}
 }
 
-func testMusterAsAViewer(t *testing.T, c *clustertest.Cluster) {
-	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: seen}}`)
+func testMusterAsAViewer(t *testing.T, c *testenv.Cluster) {
+	c.CreateNodes(corev1.Node{}, "seen")
 	planner := c.StartPlanner("--warm-up=0")
 	require.NoError(t, planner.WaitReady(t.Context()))
-	viewer, err := c.Impersonate("viewer")
-	require.NoError(t, err)
-	stranger, err := c.Impersonate("stranger")
-	require.NoError(t, err)
+	viewer := c.Impersonate("viewer")
+	stranger := c.Impersonate("stranger")
 
 	assert.Contains(t, c.Muster("nodes", "--kubeconfig="+viewer, "--planner="+planner.Address), "seen")
 
-	_, err = c.Cluster.Muster(t.Context(), "nodes", "--kubeconfig="+viewer)
+	_, err := c.Exec(t.Context(), "", testenv.Binary("muster"), "nodes", "--kubeconfig="+viewer)
 	require.ErrorContains(t, err, "no planner is ready in the namespace nodemuster, of 0 there")
-	_, err = c.Cluster.Muster(t.Context(), "nodes", "--kubeconfig="+stranger, "--planner="+planner.Address)
+	_, err = c.Exec(t.Context(), "", testenv.Binary("muster"), "nodes", "--kubeconfig="+stranger, "--planner="+planner.Address)
 	require.ErrorContains(t, err, `User "stranger" cannot get`)
 }

@@ -13,24 +13,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 func TestThePodsAvoidDeadAndCordonedNodesAndStartBehindGates(t *testing.T) {
-	c := clustertest.Start(t)
+	c := testenv.Start(t)
 	const own = `tolerations=[{"key": "example.com/own", "operator": "Exists"}]`
 	c.Install("--set-json", "planner."+own, "--set-json", "executor."+own)
 	c.StartScheduler()
 	addNode := func(name string, spec corev1.NodeSpec) {
-		node, err := c.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelHostname: name}},
+		c.CreateReadyNode(corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelHostname: name}},
 			Spec:       spec,
 			Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{"cpu": resource.MustParse("8"), "memory": resource.MustParse("32Gi"), "pods": resource.MustParse("100")}},
-		}, metav1.CreateOptions{})
-		require.NoError(t, err)
-		node.Spec = spec // This drops the not-ready taint that every new Node is given.
-		_, err = c.Client.CoreV1().Nodes().Update(t.Context(), node, metav1.UpdateOptions{})
-		require.NoError(t, err)
+		}, name)
 	}
 	tainted := func(key string, effects ...corev1.TaintEffect) (spec corev1.NodeSpec) {
 		for _, effect := range effects {
@@ -56,7 +51,7 @@ func TestThePodsAvoidDeadAndCordonedNodesAndStartBehindGates(t *testing.T) {
 		}
 	}
 	awaitPods := func(check func(*assert.CollectT, corev1.Pod)) {
-		clustertest.Eventually(t, func(collect *assert.CollectT) {
+		testenv.Eventually(t, func(collect *assert.CollectT) {
 			all, err := pods.List(t.Context(), metav1.ListOptions{})
 			require.NoError(collect, err)
 			require.Len(collect, all.Items, 4)

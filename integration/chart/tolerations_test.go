@@ -7,14 +7,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/examples"
 )
 
@@ -57,24 +55,19 @@ func TestWhatThePodsTolerate(t *testing.T) {
 }
 
 func TestAGateReportsThatItWouldShutThePodsOut(t *testing.T) {
-	c := clustertest.Start(t)
+	c := testenv.Start(t)
 	c.Install()
 	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: gpu, labels: {kubernetes.io/os: linux, pool: gpu}}}`)
-	c.Apply(`{apiVersion: nodemuster.io/v1alpha1, kind: ReadinessRule, metadata: {name: own},
-		spec: {nodeSelector: {matchLabels: {pool: gpu}}, checks: [{name: c, expression: "true"}], taint: {key: example.com/own, effect: NoSchedule}}}`)
-	c.StartPlanner("--executor="+c.StartExecutor().Address, "--warm-up=0")
+	c.ApplyPolicy(v1alpha1.KindReadinessRule, "own",
+		`nodeSelector: {matchLabels: {pool: gpu}}, checks: [{name: c, expression: "true"}], taint: {key: example.com/own, effect: NoSchedule}`)
+	c.StartServices("--warm-up=0")
 	awaitDegraded := func(reason, message string) {
 		t.Helper()
-		clustertest.AwaitPolicy(t, c.Dynamic.Resource(v1alpha1.KindReadinessRule.Resource()), "own", func(t *assert.CollectT, gate *v1alpha1.ReadinessRule) {
-			degraded := meta.FindStatusCondition(gate.Status.Conditions, v1alpha1.ConditionDegraded)
-			require.NotNil(t, degraded)
-			assert.Equal(t, reason, degraded.Reason)
-			assert.Contains(t, degraded.Message, message)
-		})
+		c.Policies(v1alpha1.KindReadinessRule).AwaitCondition("own", v1alpha1.ConditionDegraded, " "+reason+": ", message)
 	}
 	awaitDegraded("TaintNotTolerated", "example.com/own:NoSchedule is not tolerated by the planner or the executor")
 
-	require.NoError(t, c.Helm(t.Context(), "--set-json", `planner.tolerations=[{"key": "example.com/own", "operator": "Exists"}]`))
+	c.Helm("--set-json", `planner.tolerations=[{"key": "example.com/own", "operator": "Exists"}]`)
 	awaitDegraded("TaintNotTolerated", "Add the taint to the chart's executor.tolerations.")
 
 	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: system, labels: {kubernetes.io/os: linux}}}`)

@@ -4,16 +4,16 @@ package cleanup
 import (
 	"testing"
 
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
 // The groups share one API server, and so run in order: only one planner can lead, and an install cannot be undone.
 func TestCleanup(t *testing.T) {
-	shared := clustertest.Start(t)
-	shared.InstallCRDs("testdata/backends.yaml")
+	shared := testenv.Start(t)
+	shared.InstallCRDs(testenv.BackendCRD)
 	for _, group := range []struct {
 		name string
-		run  func(*testing.T, *clustertest.Cluster)
+		run  func(*testing.T, *testenv.Cluster)
 	}{
 		{"schema", testSchema},
 		{"executor", testExecutor},
@@ -22,6 +22,6 @@ func TestCleanup(t *testing.T) {
 		{"plan", testPlan},
 		{"examples", testExamples},
 	} {
-		t.Run(group.name, func(t *testing.T) { group.run(t, clustertest.Use(t, shared.Cluster)) })
+		t.Run(group.name, func(t *testing.T) { group.run(t, shared.For(t)) })
 	}
 }

@@ -14,15 +14,15 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
-func testLifecycle(t *testing.T, c *clustertest.Cluster) {
-	g := newGate(t, c)
-	planner := c.StartPlanner("--executor=" + g.listen(t))
+func testLifecycle(t *testing.T, c *testenv.Cluster) {
+	proxy := newExecutorProxy(t, c)
+	planner := c.StartPlanner("--executor=" + proxy.listen(t))
 	t.Cleanup(func() { assert.NoError(t, planner.Stop()) })
 
-	for name, test := range map[string]func(*testing.T, *site, *gate){
+	for name, test := range map[string]func(*testing.T, *fixture, *executorProxy){
 		"each node waits by its own provider":            mixedFleet,
 		"a hostname differs from the node's name":        hostnames,
 		"a node returns, and then another machine does":  returns,
@@ -43,286 +43,283 @@ func testLifecycle(t *testing.T, c *clustertest.Cluster) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, newSite(t, c), g)
+			test(t, newFixture(t, c), proxy)
 		})
 	}
 }
 
-func mixedFleet(t *testing.T, s *site, _ *gate) {
+func mixedFleet(t *testing.T, f *fixture, _ *executorProxy) {
 	for name, providerID := range map[string]string{"aws": "aws:///zone/i-1", "oci": "ocid1.instance.oc1..a", "gce": "gce://p/z/n", "metal": "", "stays": "aws:///zone/i-2"} {
-		s.addNode(name, name, providerID)
-		s.addBackend(name)
+		f.addNode(name, name, providerID)
+		f.addBackend(name)
 	}
-	s.addBackend("typo")
-	s.addPolicy("cloudGracePeriod: 1s, maxMissingNodes: 100%")
-	s.awaitBound("aws", "oci", "gce", "metal", "stays")
+	f.addBackend("typo")
+	f.addPolicy("cloudGracePeriod: 1s, maxMissingNodes: 100%")
+	f.awaitBound("aws", "oci", "gce", "metal", "stays")
 	for _, name := range []string{"gce", "metal", "aws", "oci"} {
-		s.removeNode(name)
+		f.removeNode(name)
 	}
 
-	s.awaitGone(s.backends, "aws", "oci")
-	status := s.awaitCounts(counts{Bound: 1, Unbound: 1, Stale: 2})
-	s.assertAlive(s.backends, "gce", "metal", "stays", "typo")
-	assert.WithinDuration(t, s.awaitRecord(s.backends, "gce", true).Stale.Since.Add(24*time.Hour), status.NextDeadline.Time, time.Second)
+	f.backends.AwaitGone("aws", "oci")
+	status := f.awaitCounts(counts{Bound: 1, Unbound: 1, Stale: 2})
+	f.assertAlive(f.backends, "gce", "metal", "stays", "typo")
+	assert.WithinDuration(t, f.awaitRecord(f.backends, "gce", true).Stale.Since.Add(24*time.Hour), status.NextDeadline.Time, time.Second)
 	assert.Equal(t, []v1alpha1.TargetFailure{{
-		Object: "Backend " + s.name + "/typo", Reason: "Unbound", Message: fmt.Sprintf("nodeName gave %q, and there is no such node", s.node("typo")),
+		Object: "Backend " + f.name + "/typo", Reason: "Unbound", Message: fmt.Sprintf("nodeName gave %q, and there is no such node", f.node("typo")),
 	}}, status.Failures)
-	s.AwaitEvents(s.t, s.name, "aws", "Normal Bound", "Normal Stale", "Normal Deleted")
+	f.AwaitEvents(f.name, "aws", "Normal Bound", "Normal Stale", "Normal Deleted")
 }
 
-func hostnames(t *testing.T, s *site, _ *gate) {
-	s.pin("goes", "relabelled")
-	s.addPolicy(byHostname + "mode: Immediate, maxMissingNodes: 100%")
-	assert.Equal(t, s.node("goes"), s.awaitRecord(s.backends, "goes", false).Node)
-	s.awaitBound("relabelled")
+func hostnames(t *testing.T, f *fixture, _ *executorProxy) {
+	f.pin("goes", "relabelled")
+	f.addPolicy(byHostname + "mode: Immediate, maxMissingNodes: 100%")
+	assert.Equal(t, f.node("goes"), f.awaitRecord(f.backends, "goes", false).Node)
+	f.awaitBound("relabelled")
 
-	s.patch(s.core("nodes", ""), s.node("relabelled"), "metadata: {labels: {kubernetes.io/hostname: null}}")
-	s.removeNode("goes")
-	s.awaitGone(s.backends, "goes")
-	s.awaitCounts(counts{Bound: 1})
-	s.awaitBound("relabelled")
+	f.nodes.Patch(f.node("relabelled"), "metadata: {labels: {kubernetes.io/hostname: null}}")
+	f.removeNode("goes")
+	f.backends.AwaitGone("goes")
+	f.awaitCounts(counts{Bound: 1})
+	f.awaitBound("relabelled")
 }
 
-func returns(_ *testing.T, s *site, _ *gate) {
-	s.pin("a")
-	s.addPolicy("")
-	s.awaitBound("a")
+func returns(_ *testing.T, f *fixture, _ *executorProxy) {
+	f.pin("a")
+	f.addPolicy("")
+	f.awaitBound("a")
 	for _, machine := range []string{"machine-a", "another"} {
-		s.removeNode("a")
-		s.awaitRecord(s.backends, "a", true)
-		s.addNode("a", machine, "")
-		s.awaitBound("a")
+		f.removeNode("a")
+		f.awaitRecord(f.backends, "a", true)
+		f.addNode("a", machine, "")
+		f.awaitBound("a")
 	}
-	s.AwaitEvents(s.t, s.name, "a", "Normal Bound", "Normal Stale", "Normal NodeReturned", "Normal Stale", "Warning NodeReplaced")
+	f.AwaitEvents(f.name, "a", "Normal Bound", "Normal Stale", "Normal NodeReturned", "Normal Stale", "Warning NodeReplaced")
 }
 
 // race removes a target's node, and lets something happen after its delete has been planned.
-func race(s *site, g *gate, fields string, meanwhile func()) string {
-	s.t.Helper()
-	s.pin("a")
-	s.addPolicy(fields + "mode: Immediate")
-	s.awaitBound("a")
-	return outcome(g.between(s, func() { s.removeNode("a") }, meanwhile))
+func race(f *fixture, proxy *executorProxy, fields string, meanwhile func()) string {
+	f.t.Helper()
+	f.pin("a")
+	f.addPolicy(fields + "mode: Immediate")
+	f.awaitBound("a")
+	return outcome(proxy.pauseDelete(f, func() { f.removeNode("a") }, meanwhile))
 }
 
 func outcome(result *pb.ApplyResponse) string {
 	return strings.TrimPrefix(result.GetOutcome().String(), "OUTCOME_") + ": " + result.GetMessage()
 }
 
-func lateReturn(t *testing.T, s *site, g *gate) {
-	assert.Equal(t, "STALE: node "+s.node("a")+" exists", race(s, g, "deleteIfReplaced: true, ", func() { s.addNode("a", "machine-a", "") }))
-	s.awaitBound("a")
+func lateReturn(t *testing.T, f *fixture, proxy *executorProxy) {
+	assert.Equal(t, "STALE: node "+f.node("a")+" exists", race(f, proxy, "deleteIfReplaced: true, ", func() { f.addNode("a", "machine-a", "") }))
+	f.awaitBound("a")
 }
 
-func lateHostname(t *testing.T, s *site, g *gate) {
-	assert.Equal(t, "STALE: node "+s.node("renamed")+" exists", race(s, g, byHostname, func() {
-		s.create(s.core("nodes", ""), `{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {kubernetes.io/hostname: %s}}}`, s.node("renamed"), s.hostname("a"))
+func lateHostname(t *testing.T, f *fixture, proxy *executorProxy) {
+	assert.Equal(t, "STALE: node "+f.node("renamed")+" exists", race(f, proxy, byHostname, func() {
+		f.nodes.Create(`{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {kubernetes.io/hostname: %s}}}`, f.node("renamed"), f.hostname("a"))
 	}))
-	assert.Equal(t, s.node("renamed"), s.awaitRecord(s.backends, "a", false).Node)
+	assert.Equal(t, f.node("renamed"), f.awaitRecord(f.backends, "a", false).Node)
 }
 
-func lateRecreation(t *testing.T, s *site, g *gate) {
-	assert.Equal(t, "GONE: the object no longer exists", race(s, g, "", func() {
+func lateRecreation(t *testing.T, f *fixture, proxy *executorProxy) {
+	assert.Equal(t, "GONE: the object no longer exists", race(f, proxy, "", func() {
 		// As a restore would, this brings back the record and its mark.
-		backup := s.get(s.backends, "a")
-		s.remove(s.backends, "a")
-		backup.SetResourceVersion("")
-		text, err := backup.MarshalJSON()
-		require.NoError(t, err)
-		s.create(s.backends, "%s", text)
+		backup := f.backends.Get("a")
+		f.backends.Delete("a")
+		f.backends.Restore(backup)
 	}))
-	s.awaitCounts(counts{Unbound: 1})
-	clustertest.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, s.get(s.backends, "a").GetLabels()) })
-	assert.Empty(t, s.get(s.backends, "a").GetAnnotations())
+	f.awaitCounts(counts{Unbound: 1})
+	testenv.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, f.backends.Get("a").GetLabels()) })
+	assert.Empty(t, f.backends.Get("a").GetAnnotations())
 }
 
-func lateDryRun(t *testing.T, s *site, g *gate) {
-	assert.Equal(t, "STALE: the policy is now at generation 2", race(s, g, "", func() { s.editPolicy("dryRun: true") }))
-	status := s.awaitCounts(counts{Stale: 1})
-	assert.Equal(t, []v1alpha1.Deletion{{Object: "Backend " + s.name + "/a", Node: s.node("a"), At: status.NextDeadline}}, status.Deletions)
-	s.assertAlive(s.backends, "a")
+func lateDryRun(t *testing.T, f *fixture, proxy *executorProxy) {
+	assert.Equal(t, "STALE: the policy is now at generation 2", race(f, proxy, "", func() { f.editPolicy("dryRun: true") }))
+	status := f.awaitCounts(counts{Stale: 1})
+	assert.Equal(t, []v1alpha1.Deletion{{Object: "Backend " + f.name + "/a", Node: f.node("a"), At: status.NextDeadline}}, status.Deletions)
+	f.assertAlive(f.backends, "a")
 }
 
-func failingCheck(t *testing.T, s *site, g *gate) {
-	assert.Contains(t, race(s, g, "", func() { g.faults.Store(s.node("a"), http.StatusInternalServerError) }), "FAILED: checking the node")
-	s.awaitCondition("Degraded", "True DeleteFailed: Backend "+s.name+"/a: checking the node")
-	s.assertAlive(s.backends, "a")
+func failingCheck(t *testing.T, f *fixture, proxy *executorProxy) {
+	assert.Contains(t, race(f, proxy, "", func() { proxy.faults.Store(f.node("a"), http.StatusInternalServerError) }), "FAILED: checking the node")
+	f.awaitCondition("Degraded", "True DeleteFailed: Backend "+f.name+"/a: checking the node")
+	f.assertAlive(f.backends, "a")
 
-	g.faults.Delete(s.node("a"))
-	s.awaitGone(s.backends, "a")
-	s.awaitCondition("Degraded", "False")
+	proxy.faults.Delete(f.node("a"))
+	f.backends.AwaitGone("a")
+	f.awaitCondition("Degraded", "False")
 }
 
-func blocked(t *testing.T, s *site, _ *gate) {
-	s.pin("a")
-	s.patch(s.backends, "a", "metadata: {finalizers: [example.com/drain]}")
-	s.addPolicy("mode: Immediate, podFinalizers: [example.com/drain]")
-	s.awaitBound("a")
-	s.removeNode("a")
-	s.awaitCondition("Degraded", "True Blocked: Backend "+s.name+"/a: its deletion waits for finalizers: example.com/drain")
-	s.AwaitEvents(s.t, s.name, "a", "Normal Bound", "Normal Stale", "Warning Blocked")
+func blocked(t *testing.T, f *fixture, _ *executorProxy) {
+	f.pin("a")
+	f.backends.Patch("a", "metadata: {finalizers: [example.com/drain]}")
+	f.addPolicy("mode: Immediate, podFinalizers: [example.com/drain]")
+	f.awaitBound("a")
+	f.removeNode("a")
+	f.awaitCondition("Degraded", "True Blocked: Backend "+f.name+"/a: its deletion waits for finalizers: example.com/drain")
+	f.AwaitEvents(f.name, "a", "Normal Bound", "Normal Stale", "Warning Blocked")
 
-	deleted := s.get(s.backends, "a")
-	s.addNode("a", "machine-a", "")
-	s.addBackend("witness")
-	s.addNode("witness", "", "")
-	s.awaitBound("witness")
-	s.awaitCounts(counts{Bound: 1, Blocked: 1})
-	assert.Equal(t, deleted, s.get(s.backends, "a"), "nothing is written after the delete")
+	deleted := f.backends.Get("a")
+	f.addNode("a", "machine-a", "")
+	f.addBackend("later")
+	f.addNode("later", "", "")
+	f.awaitBound("later")
+	f.awaitCounts(counts{Bound: 1, Blocked: 1})
+	assert.Equal(t, deleted, f.backends.Get("a"), "nothing is written after the delete")
 
-	s.patch(s.backends, "a", "metadata: {finalizers: null}")
-	s.AwaitEvents(s.t, s.name, "a", "Normal Bound", "Normal Stale", "Warning Blocked", "Normal Deleted")
+	f.backends.Patch("a", "metadata: {finalizers: null}")
+	f.AwaitEvents(f.name, "a", "Normal Bound", "Normal Stale", "Warning Blocked", "Normal Deleted")
 }
 
 const ours, theirs = "example.com/do-not-force-delete", "example.com/theirs"
 
-func reaping(t *testing.T, s *site, _ *gate) {
-	s.pin("gone", "lives")
-	s.patch(s.backends, "lives", "metadata: {finalizers: [example.com/drain]}")
-	s.addPod("running", "gone", "gone", corev1.PodRunning, ours)
-	s.addPod("finished", "gone", "gone", corev1.PodSucceeded, ours)
-	s.addPod("terminating", "gone", "gone", corev1.PodPending, ours)
-	s.addPod("guarded", "gone", "gone", corev1.PodFailed, ours+","+theirs)
-	s.addPod("elsewhere", "gone", "lives", corev1.PodFailed, ours)
-	s.addPod("strangers", "lives", "gone", corev1.PodFailed, ours)
-	s.addPod("dead", "lives", "lives", corev1.PodFailed, ours)
-	s.addPod("dying", "lives", "lives", corev1.PodRunning, ours)
-	s.addPod("done", "lives", "lives", corev1.PodSucceeded, ours)
+func reaping(t *testing.T, f *fixture, _ *executorProxy) {
+	f.pin("gone", "lives")
+	f.backends.Patch("lives", "metadata: {finalizers: [example.com/drain]}")
+	f.addPod("running", "gone", "gone", corev1.PodRunning, ours)
+	f.addPod("finished", "gone", "gone", corev1.PodSucceeded, ours)
+	f.addPod("terminating", "gone", "gone", corev1.PodPending, ours)
+	f.addPod("guarded", "gone", "gone", corev1.PodFailed, ours+","+theirs)
+	f.addPod("elsewhere", "gone", "lives", corev1.PodFailed, ours)
+	f.addPod("strangers", "lives", "gone", corev1.PodFailed, ours)
+	f.addPod("dead", "lives", "lives", corev1.PodFailed, ours)
+	f.addPod("dying", "lives", "lives", corev1.PodRunning, ours)
+	f.addPod("done", "lives", "lives", corev1.PodSucceeded, ours)
 	for _, name := range []string{"terminating", "dead", "dying"} {
-		s.remove(s.pods, name)
+		f.pods.Delete(name)
 	}
-	s.addPolicy("podFinalizers: [" + ours + "]")
-	s.awaitBound("gone", "lives")
+	f.addPolicy("podFinalizers: [" + ours + "]")
+	f.awaitBound("gone", "lives")
 
-	s.removeNode("gone")
-	s.awaitGone(s.pods, "finished", "terminating")
-	s.AwaitEvents(s.t, s.name, "finished", "Normal Reaped")
-	s.AwaitEvents(s.t, s.name, "guarded", "Warning Blocked")
-	s.awaitCounts(counts{Bound: 1, Stale: 1, Blocked: 1})
-	s.awaitCondition("Degraded", fmt.Sprintf("True Blocked: Pod %[1]s/guarded: it belongs to Backend %[1]s/gone, and node %s is gone; "+
-		"its deletion waits for finalizers that spec.podFinalizers does not list: %s", s.name, s.node("gone"), theirs))
-	assert.Equal(t, []string{theirs}, s.get(s.pods, "guarded").GetFinalizers())
-	assert.Equal(t, []string{ours}, s.get(s.pods, "dead").GetFinalizers())
+	f.removeNode("gone")
+	f.pods.AwaitGone("finished", "terminating")
+	f.AwaitEvents(f.name, "finished", "Normal Reaped")
+	f.AwaitEvents(f.name, "guarded", "Warning Blocked")
+	f.awaitCounts(counts{Bound: 1, Stale: 1, Blocked: 1})
+	f.awaitCondition("Degraded", fmt.Sprintf("True Blocked: Pod %[1]s/guarded: it belongs to Backend %[1]s/gone, and node %s is gone; "+
+		"its deletion waits for finalizers that spec.podFinalizers does not list: %s", f.name, f.node("gone"), theirs))
+	assert.Equal(t, []string{theirs}, f.pods.Get("guarded").GetFinalizers())
+	assert.Equal(t, []string{ours}, f.pods.Get("dead").GetFinalizers())
 
-	s.patch(s.pods, "guarded", "metadata: {finalizers: null}")
-	s.remove(s.backends, "lives")
-	s.awaitGone(s.pods, "dead")
-	s.awaitCounts(counts{Bound: 1, Stale: 1})
-	s.assertAlive(s.backends, "gone")
-	s.assertAlive(s.pods, "running", "elsewhere", "strangers", "done")
-	assert.Equal(t, []string{ours}, s.get(s.pods, "dying").GetFinalizers())
+	f.pods.Patch("guarded", "metadata: {finalizers: null}")
+	f.backends.Delete("lives")
+	f.pods.AwaitGone("dead")
+	f.awaitCounts(counts{Bound: 1, Stale: 1})
+	f.assertAlive(f.backends, "gone")
+	f.assertAlive(f.pods, "running", "elsewhere", "strangers", "done")
+	assert.Equal(t, []string{ours}, f.pods.Get("dying").GetFinalizers())
 }
 
-func reapingAfterwards(_ *testing.T, s *site, _ *gate) {
-	s.pin("a")
-	s.addPod("worker", "a", "a", corev1.PodRunning, ours)
-	s.addPolicy("mode: Immediate, podFinalizers: [" + ours + "]")
-	s.awaitBound("a")
-	s.removeNode("a")
-	s.awaitGone(s.backends, "a")
-	s.awaitCounts(counts{})
-	s.remove(s.pods, "worker") // As the garbage collector would.
-	s.awaitGone(s.pods, "worker")
+func reapingAfterwards(_ *testing.T, f *fixture, _ *executorProxy) {
+	f.pin("a")
+	f.addPod("worker", "a", "a", corev1.PodRunning, ours)
+	f.addPolicy("mode: Immediate, podFinalizers: [" + ours + "]")
+	f.awaitBound("a")
+	f.removeNode("a")
+	f.backends.AwaitGone("a")
+	f.awaitCounts(counts{})
+	f.pods.Delete("worker") // As the garbage collector would.
+	f.pods.AwaitGone("worker")
 }
 
-func podTarget(_ *testing.T, s *site, _ *gate) {
-	s.pin("a")
-	s.addPod("worker", "a", "a", corev1.PodRunning, "")
-	s.addPolicy("mode: Immediate, target: {apiVersion: v1, kind: Pod}")
-	s.awaitRecord(s.pods, "worker", false)
-	s.removeNode("a")
-	s.awaitGone(s.pods, "worker")
+func podTarget(_ *testing.T, f *fixture, _ *executorProxy) {
+	f.pin("a")
+	f.addPod("worker", "a", "a", corev1.PodRunning, "")
+	f.addPolicy("mode: Immediate, target: {apiVersion: v1, kind: Pod}")
+	f.awaitRecord(f.pods, "worker", false)
+	f.removeNode("a")
+	f.pods.AwaitGone("worker")
 }
 
-func outage(_ *testing.T, s *site, _ *gate) {
-	s.pin("a", "b", "c", "d")
-	s.addPod("worker", "c", "c", corev1.PodFailed, "")
-	s.addPolicy("gracePeriod: 1h")
-	s.awaitBound("a", "b", "c", "d")
+func outage(_ *testing.T, f *fixture, _ *executorProxy) {
+	f.pin("a", "b", "c", "d")
+	f.addPod("worker", "c", "c", corev1.PodFailed, "")
+	f.addPolicy("gracePeriod: 1h")
+	f.awaitBound("a", "b", "c", "d")
 	for _, name := range []string{"a", "b", "c"} {
-		s.removeNode(name)
-		s.awaitRecord(s.backends, name, true)
+		f.removeNode(name)
+		f.awaitRecord(f.backends, name, true)
 	}
-	s.editPolicy("mode: Immediate")
-	s.awaitCounts(counts{Bound: 1, Stale: 3, Held: 3})
-	s.awaitCondition("Degraded", "True TooManyMissingNodes: 3 of 4 nodes are missing and maxMissingNodes (25%) allows 1")
-	s.assertAlive(s.backends, "a", "b", "c")
-	s.assertAlive(s.pods, "worker")
+	f.editPolicy("mode: Immediate")
+	f.awaitCounts(counts{Bound: 1, Stale: 3, Held: 3})
+	f.awaitCondition("Degraded", "True TooManyMissingNodes: 3 of 4 nodes are missing and maxMissingNodes (25%) allows 1")
+	f.assertAlive(f.backends, "a", "b", "c")
+	f.assertAlive(f.pods, "worker")
 
-	s.editPolicy("maxMissingNodes: 3")
-	s.awaitGone(s.backends, "a", "b", "c")
-	s.awaitGone(s.pods, "worker")
-	s.awaitCondition("Degraded", "False")
+	f.editPolicy("maxMissingNodes: 3")
+	f.backends.AwaitGone("a", "b", "c")
+	f.pods.AwaitGone("worker")
+	f.awaitCondition("Degraded", "False")
 }
 
-func recovery(t *testing.T, s *site, _ *gate) {
+func recovery(t *testing.T, f *fixture, _ *executorProxy) {
 	nodes := []string{"a", "b", "c", "d", "e", "f", "g", "h"}
-	s.pin(nodes...)
-	s.addPolicy("gracePeriod: 1h")
-	s.awaitBound(nodes...)
+	f.pin(nodes...)
+	f.addPolicy("gracePeriod: 1h")
+	f.awaitBound(nodes...)
 	for _, name := range nodes {
-		s.removeNode(name)
+		f.removeNode(name)
 	}
-	s.awaitCounts(counts{Stale: 8, Held: 8})
-	s.editPolicy("mode: Immediate")
-	s.awaitCounts(counts{Stale: 8, Held: 8})
+	f.awaitCounts(counts{Stale: 8, Held: 8})
+	f.editPolicy("mode: Immediate")
+	f.awaitCounts(counts{Stale: 8, Held: 8})
 
 	var lastReturn time.Time
 	for _, name := range nodes[:7] {
 		lastReturn = time.Now().Truncate(time.Second)
-		s.addNode(name, "machine-"+name, "")
-		s.awaitBound(name)
+		f.addNode(name, "machine-"+name, "")
+		f.awaitBound(name)
 	}
-	status := s.awaitCounts(counts{Bound: 7, Stale: 1})
+	status := f.awaitCounts(counts{Bound: 7, Stale: 1})
 	assert.WithinRange(t, status.NextDeadline.Add(-10*time.Minute), lastReturn, time.Now())
-	s.assertAlive(s.backends, nodes...)
+	f.assertAlive(f.backends, nodes...)
 }
 
-func brokenProtector(_ *testing.T, s *site, _ *gate) {
-	patient := *s
-	patient.name = s.name + "-patient"
-	s.pin("a")
-	s.addPolicy("mode: Immediate")
-	patient.addPolicy("gracePeriod: 720h, target: {namespaces: [" + s.name + "]}")
-	s.awaitBound("a")
+func brokenProtector(_ *testing.T, f *fixture, _ *executorProxy) {
+	patient := *f
+	patient.name = f.name + "-patient"
+	f.pin("a")
+	f.addPolicy("mode: Immediate")
+	patient.addPolicy("gracePeriod: 720h, target: {namespaces: [" + f.name + "]}")
+	f.awaitBound("a")
 	patient.awaitBound("a")
-	s.removeNode("a")
-	patient.awaitRecord(s.backends, "a", true)
+	f.removeNode("a")
+	patient.awaitRecord(f.backends, "a", true)
 
 	for _, typo := range []string{`nodeName: "object.("`, `nodeName: object.spec.typo`, `nodeName: object.spec.nodeName, target: {kind: Bakend}`} {
 		patient.editPolicy(typo)
 		patient.awaitCondition("Degraded", "True")
-		s.awaitStatus(func(t *assert.CollectT, status v1alpha1.CleanupPolicyStatus) {
+		f.awaitStatus(func(t *assert.CollectT, status v1alpha1.CleanupPolicyStatus) {
 			require.Len(t, status.Deletions, 1)
 			assert.Contains(t, status.Deletions[0].Held, "CleanupPolicy "+patient.name+" has bound it, and now fails")
 		})
 	}
-	s.assertAlive(s.backends, "a")
-	s.remove(s.policies, patient.name)
-	s.awaitGone(s.backends, "a")
+	f.assertAlive(f.backends, "a")
+	f.policies.Delete(patient.name)
+	f.backends.AwaitGone("a")
 }
 
-func badExpressions(_ *testing.T, s *site, _ *gate) {
-	s.pin("a")
-	s.addPolicy("")
-	s.awaitBound("a")
-	s.removeNode("a")
-	s.awaitRecord(s.backends, "a", true)
+func badExpressions(_ *testing.T, f *fixture, _ *executorProxy) {
+	f.pin("a")
+	f.addPolicy("")
+	f.awaitBound("a")
+	f.removeNode("a")
+	f.awaitRecord(f.backends, "a", true)
 
-	s.editPolicy(`mode: Immediate, nodeName: "object.("`)
-	s.awaitCondition("Ready", "False Invalid: spec.nodeName: 1:")
-	s.editPolicy(`nodeName: object.spec.typo`)
-	s.awaitCondition("Degraded", "True ExpressionFailed: Backend "+s.name+"/a: nodeName: no such key: typo")
-	s.editPolicy(`nodeName: "''"`)
-	s.awaitCounts(counts{Unbound: 1})
-	s.assertAlive(s.backends, "a")
+	f.editPolicy(`mode: Immediate, nodeName: "object.("`)
+	f.awaitCondition("Ready", "False Invalid: spec.nodeName: 1:")
+	f.editPolicy(`nodeName: object.spec.typo`)
+	f.awaitCondition("Degraded", "True ExpressionFailed: Backend "+f.name+"/a: nodeName: no such key: typo")
+	f.editPolicy(`nodeName: "''"`)
+	f.awaitCounts(counts{Unbound: 1})
+	f.assertAlive(f.backends, "a")
 }
 
-func unknownKind(t *testing.T, s *site, _ *gate) {
-	s.addPolicy("target: {apiVersion: example.org/v1}")
-	s.awaitCondition("Ready", "False UnknownKind: the cluster does not serve Backend in example.org/v1: install its CustomResourceDefinition")
-	definition, err := os.ReadFile("testdata/backends.yaml")
+func unknownKind(t *testing.T, f *fixture, _ *executorProxy) {
+	f.addPolicy("target: {apiVersion: example.org/v1}")
+	f.awaitCondition("Ready", "False UnknownKind: the cluster does not serve Backend in example.org/v1: install its CustomResourceDefinition")
+	definition, err := os.ReadFile(testenv.BackendCRD)
 	require.NoError(t, err)
-	require.NoError(t, s.Cluster.Cluster.Apply(t.Context(), strings.ReplaceAll(string(definition), "example.com", "example.org")))
-	s.awaitCondition("Ready", "True Enforcing")
+	f.Apply(strings.ReplaceAll(string(definition), "example.com", "example.org"))
+	f.awaitCondition("Ready", "True Enforcing")
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/decide/preview"
 	"github.com/nodemuster/nodemuster/services/planner/controllers/cleanup"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
@@ -42,20 +42,20 @@ func follow(tb testing.TB, config *rest.Config) (*cleanup.Controller, *reconcile
 	var running sync.WaitGroup
 	running.Go(func() { controller.Run(tb.Context()) })
 	tb.Cleanup(running.Wait)
-	clustertest.Eventually(tb, func(t *assert.CollectT) { assert.True(t, controller.Synced()) })
+	testenv.Eventually(tb, func(t *assert.CollectT) { assert.True(t, controller.Synced()) })
 	return controller, env.Queue
 }
 
-func testPlan(t *testing.T, c *clustertest.Cluster) {
+func testPlan(t *testing.T, c *testenv.Cluster) {
 	var requests atomic.Int32
 	config := rest.CopyConfig(c.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return spy{next, &requests} })
 	controller, _ := follow(t, config)
 	ctx := t.Context()
-	s := newSite(t, c)
-	s.addBackend("lives")
-	s.addBackend("typo")
-	controller.SetNode(&pb.Node{Name: s.node("lives"), Uid: "uid"})
+	f := newFixture(t, c)
+	f.addBackend("lives")
+	f.addBackend("typo")
+	controller.SetNode(&pb.Node{Name: f.node("lives"), Uid: "uid"})
 	controller.NodesListed()
 	assert.Zero(t, requests.Load(), "with no policy, nothing else is watched")
 
@@ -74,15 +74,15 @@ func testPlan(t *testing.T, c *clustertest.Cluster) {
 		}
 		return lines
 	}
-	assert.Equal(t, []string{"Bind lives", "Unbound typo"}, plan(true, s.policyWith("dryRun: true")))
-	assert.Equal(t, []string{"Invalid "}, plan(true, s.policyWith("nodeName: object.(")))
-	assert.Equal(t, []string{"UnknownKind "}, plan(true, s.policyWith("target: {kind: Other}")))
-	assert.Empty(t, s.get(s.backends, "lives").GetAnnotations())
+	assert.Equal(t, []string{"Bind lives", "Unbound typo"}, plan(true, f.policyWith("dryRun: true")))
+	assert.Equal(t, []string{"Invalid "}, plan(true, f.policyWith("nodeName: object.(")))
+	assert.Equal(t, []string{"UnknownKind "}, plan(true, f.policyWith("target: {kind: Other}")))
+	assert.Empty(t, f.backends.Get("lives").GetAnnotations())
 
-	r := newRequest(newSite(t, c), "")
-	r.patch(r.backends, "a", "metadata: {labels: {nodemuster.io/state: Stale}}")
+	r := newRequest(newFixture(t, c), "")
+	r.backends.Patch("a", "metadata: {labels: {nodemuster.io/state: Stale}}")
 	r.addPod("worker", "a", "a", corev1.PodFailed, "")
-	clustertest.Eventually(t, func(t *assert.CollectT) {
+	testenv.Eventually(t, func(t *assert.CollectT) {
 		assert.Equal(t, []string{"Delete a in 24h", "Reap worker"}, plan(false))
 		assert.Equal(t, []string{"Clear a"}, plan(true))
 	})

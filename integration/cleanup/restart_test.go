@@ -10,35 +10,34 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-func testRestarts(t *testing.T, c *clustertest.Cluster) {
-	s, executor := newSite(t, c), c.StartExecutor()
+func testRestarts(t *testing.T, c *testenv.Cluster) {
+	f, executor := newFixture(t, c), c.StartExecutor()
 	with := func(value string, test func(*testenv.Service)) {
 		t.Setenv("CLEANUP_REMOVED_NODES", value)
 		planner := c.StartPlanner("--executor=" + executor.Address)
 		test(planner)
 		require.NoError(t, planner.Stop())
 	}
-	s.pin("early", "late", "stays")
-	s.addPolicy("maxMissingNodes: 2")
+	f.pin("early", "late", "stays")
+	f.addPolicy("maxMissingNodes: 2")
 
 	var mark *ownership.Binding
 	with("", func(*testenv.Service) {
-		s.awaitBound("early", "late", "stays")
-		s.removeNode("early")
-		mark = s.awaitRecord(s.backends, "early", true)
+		f.awaitBound("early", "late", "stays")
+		f.removeNode("early")
+		mark = f.awaitRecord(f.backends, "early", true)
 	})
-	s.removeNode("late")
+	f.removeNode("late")
 	with("Auto", func(planner *testenv.Service) {
-		s.awaitRecord(s.backends, "late", true)
-		s.awaitCounts(counts{Bound: 1, Stale: 2})
-		assert.Equal(t, mark, s.awaitRecord(s.backends, "early", true))
+		f.awaitRecord(f.backends, "late", true)
+		f.awaitCounts(counts{Bound: 1, Stale: 2})
+		assert.Equal(t, mark, f.awaitRecord(f.backends, "early", true))
 		metrics, err := planner.Metrics(t.Context())
 		require.NoError(t, err)
-		assert.Contains(t, metrics, `nodemuster_cleanup_targets{policy="`+s.name+`",state="stale"} 2`)
+		assert.Contains(t, metrics, `nodemuster_cleanup_targets{policy="`+f.name+`",state="stale"} 2`)
 
 		before := c.Requests()
 		time.Sleep(2500 * time.Millisecond) // Longer than a status's rest, and than any retry.
@@ -50,16 +49,16 @@ func testRestarts(t *testing.T, c *clustertest.Cluster) {
 		}
 	})
 
-	s.editPolicy("mode: Immediate")
-	with(" FALSE ", func(*testenv.Service) { s.awaitCondition("Ready", "True Disabled") })
+	f.editPolicy("mode: Immediate")
+	with(" FALSE ", func(*testenv.Service) { f.awaitCondition("Ready", "True Disabled") })
 	with("yes", func(planner *testenv.Service) {
 		const complaint = "and must be auto, true or false"
-		s.awaitCondition("Ready", `False InvalidCleanupSetting: all cleanup is off: --cleanup-removed-nodes ($CLEANUP_REMOVED_NODES) is "yes", `+complaint)
+		f.awaitCondition("Ready", `False InvalidCleanupSetting: all cleanup is off: --cleanup-removed-nodes ($CLEANUP_REMOVED_NODES) is "yes", `+complaint)
 		assert.Contains(t, planner.Log(), complaint)
 	})
-	s.assertAlive(s.backends, "early", "late")
+	f.assertAlive(f.backends, "early", "late")
 
-	s.editPolicy("mode: null")
-	with("true", func(*testenv.Service) { s.awaitGone(s.backends, "early", "late") })
-	s.assertAlive(s.backends, "stays")
+	f.editPolicy("mode: null")
+	with("true", func(*testenv.Service) { f.backends.AwaitGone("early", "late") })
+	f.assertAlive(f.backends, "stays")
 }

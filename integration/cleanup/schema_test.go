@@ -11,16 +11,16 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
-func testSchema(t *testing.T, c *clustertest.Cluster) {
-	s := newSite(t, c)
-	s.addPolicy("")
+func testSchema(t *testing.T, c *testenv.Cluster) {
+	f := newFixture(t, c)
+	f.addPolicy("")
 	try := func(fields string) (*unstructured.Unstructured, error) {
 		patch, err := yaml.YAMLToJSON([]byte("spec: {" + fields + "}"))
 		require.NoError(t, err)
-		return s.policies.Patch(t.Context(), s.name, types.MergePatchType, patch, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		return f.policies.Client.Patch(t.Context(), f.name, types.MergePatchType, patch, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
 	}
 	for fields, want := range map[string]string{
 		`target: {apiVersion: v1, kind: Node}`:                                          "never cleaned up",

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -18,7 +17,7 @@ import (
 )
 
 func main() {
-	once := flag.Bool("once", false, "run through the scenes and exit")
+	once := flag.Bool("once", false, "run through the steps and exit")
 	flag.Parse()
 	if err := run(*once); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
@@ -26,7 +25,7 @@ func main() {
 	}
 }
 
-func run(once bool) (err error) {
+func run(once bool) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// make passes on no signal but SIGTERM, so the demo asks to hear of its death.
@@ -35,24 +34,15 @@ func run(once bool) (err error) {
 		return err
 	}
 	fmt.Println("Starting etcd, kube-apiserver, the executor, the planner and a probe for each node...")
-	c, err := testenv.Start(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, c.Stop()) }()
-
-	s := &stage{Cluster: c}
-	for _, scene := range []func(context.Context){s.setUp, s.publish, s.loseGPU, s.cleanUp, s.network} {
-		if scene(ctx); ctx.Err() != nil {
-			return nil
+	return testenv.Standalone(ctx, func(t testenv.T) {
+		d := start(t)
+		d.publish()
+		d.loseGPU()
+		d.cleanUp()
+		d.network()
+		if !once {
+			d.printNextSteps()
+			<-ctx.Done()
 		}
-		if s.err != nil {
-			return s.err
-		}
-	}
-	if !once {
-		s.invite()
-		<-ctx.Done()
-	}
-	return nil
+	})
 }

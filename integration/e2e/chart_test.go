@@ -17,10 +17,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -59,29 +57,29 @@ spec:
 // syntheticRoot is a mount point that sysfs leaves empty, and that the probe's pod can therefore see.
 const syntheticRoot = "/sys/fs/bpf"
 
-// story is one install's life. Each step builds on those before it.
-type story struct {
-	*clustertest.Cluster
+// scenario follows one install from its start to its removal. Each step builds on those before it.
+type scenario struct {
+	*testenv.Cluster
 
 	machine *sysfstest.Tree
 }
 
 func TestChart(t *testing.T) {
-	s := &story{Cluster: startNode(t)}
+	s := &scenario{Cluster: startNode(t)}
 	for _, step := range []struct {
 		name string
-		run  func(*story, *testing.T)
+		run  func(*scenario, *testing.T)
 	}{
-		{"the probe reports the real machine", (*story).install},
-		{"a viewer queries with muster, and with the manual's grpcurl lines", (*story).query},
-		{"a label, a resource and a gate land", (*story).publish},
-		{"a pod that wants the resource runs once the gate opens", (*story).openGate},
-		{"an upgrade behind a closed gate writes nothing", (*story).upgrade},
-		{"the upgraded services follow the hardware", (*story).loseGPU},
-		{"uninstalling and releasing leave nothing", (*story).uninstall},
+		{"the probe reports the real machine", (*scenario).install},
+		{"a viewer queries with muster, and with the manual's grpcurl lines", (*scenario).query},
+		{"a label, a resource and a gate land", (*scenario).publish},
+		{"a pod that wants the resource runs once the gate opens", (*scenario).openGate},
+		{"an upgrade behind a closed gate writes nothing", (*scenario).upgrade},
+		{"the upgraded services follow the hardware", (*scenario).loseGPU},
+		{"uninstalling and releasing leave nothing", (*scenario).uninstall},
 	} {
 		if !t.Run(step.name, func(t *testing.T) {
-			s.Cluster = clustertest.Use(t, s.Cluster.Cluster)
+			s.Cluster = s.For(t)
 			defer s.describeOnFailure(t)
 			step.run(s, t)
 		}) {
@@ -90,18 +88,17 @@ func TestChart(t *testing.T) {
 	}
 }
 
-func (s *story) install(t *testing.T) {
+func (s *scenario) install(*testing.T) {
 	s.deleteCRDs() // So that Helm installs them, as for a user.
-	s.helm(t, "--set=viewers[0].kind=User,viewers[0].name=viewer")
+	s.helm("--set=viewers[0].kind=User,viewers[0].name=viewer")
 	s.Apply(`{apiVersion: nodemuster.io/v1alpha1, kind: LabelRule, metadata: {name: scanned},
 		spec: {when: size(devices) >= 0, labels: [{key: example.com/scanned, value: "true"}]}}`)
 	s.awaitNode(`{.metadata.labels.example\.com/scanned}=true`)
 }
 
-func (s *story) query(t *testing.T) {
+func (s *scenario) query(t *testing.T) {
 	// A viewer has the fewest rights of anyone who should get through.
-	viewer, err := s.Impersonate("viewer")
-	require.NoError(t, err)
+	viewer := s.Impersonate("viewer")
 	assert.Contains(t, s.Muster("nodes", "--kubeconfig="+viewer), nodeName)
 
 	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "security.md"))
@@ -115,12 +112,12 @@ func (s *story) query(t *testing.T) {
 	assert.Contains(t, answer, `"`+nodeName+`"`)
 }
 
-func (s *story) publish(t *testing.T) {
+func (s *scenario) publish(t *testing.T) {
 	require.NoError(t, syscall.Mount("tmpfs", syntheticRoot, "tmpfs", 0, "mode=755"))
 	var err error
 	s.machine, err = sysfstest.GPUServer().Write(syntheticRoot)
 	require.NoError(t, err)
-	s.helm(t, "--set=probe.extraArgs={--sysroot=/host"+syntheticRoot+",--scan-interval=1s}")
+	s.helm("--set=probe.extraArgs={--sysroot=/host" + syntheticRoot + ",--scan-interval=1s}")
 
 	s.Apply(policies)
 	s.awaitNode(`{.metadata.labels.example\.com/gpus}=8`)
@@ -128,7 +125,7 @@ func (s *story) publish(t *testing.T) {
 	s.awaitNode(`{.spec.taints[0].key}=readiness.k8s.io/network`)
 }
 
-func (s *story) openGate(t *testing.T) {
+func (s *scenario) openGate(t *testing.T) {
 	s.Apply(workload)
 	s.Kubectl("wait", "pod/workload", "--for=condition=PodScheduled=false")
 	assert.Contains(t, s.Kubectl("get", "pod/workload", "--output=jsonpath={.status.conditions[0].message}"), "untolerated taint")
@@ -137,7 +134,7 @@ func (s *story) openGate(t *testing.T) {
 	s.Kubectl("wait", "pod/workload", "--for=condition=Ready", "--timeout=2m")
 }
 
-func (s *story) upgrade(t *testing.T) {
+func (s *scenario) upgrade(t *testing.T) {
 	s.setNetworkReady("False")
 	s.awaitNode(`{.spec.taints[0].key}=readiness.k8s.io/network`)
 	oldPods, before := s.pods(), s.lastWrites(t)
@@ -145,7 +142,7 @@ func (s *story) upgrade(t *testing.T) {
 	// The times of managed fields are in whole seconds.
 	time.Sleep(time.Second)
 
-	s.helm(t, "--set=logLevel=debug")
+	s.helm("--set=logLevel=debug")
 	for _, pod := range oldPods {
 		s.Kubectl("wait", "--namespace="+testenv.Namespace, pod, "--for=delete", "--timeout=2m")
 	}
@@ -158,7 +155,7 @@ func (s *story) upgrade(t *testing.T) {
 	assert.Equal(t, before, s.lastWrites(t))
 }
 
-func (s *story) loseGPU(t *testing.T) {
+func (s *scenario) loseGPU(t *testing.T) {
 	require.NoError(t, s.machine.Remove(sysfstest.GPUAddress(3)))
 	s.awaitNode(`{.metadata.labels.example\.com/gpus}=7`)
 
@@ -166,7 +163,7 @@ func (s *story) loseGPU(t *testing.T) {
 	assert.Equal(t, "0 0 0 0 0", s.Kubectl("get", "pods", "--namespace="+testenv.Namespace, "--output=jsonpath={..restartCount}"))
 }
 
-func (s *story) uninstall(t *testing.T) {
+func (s *scenario) uninstall(t *testing.T) {
 	_, err := s.Exec(t.Context(), "", "helm", "uninstall", "nodemuster", "--namespace="+testenv.Namespace, "--cascade=foreground", "--wait")
 	require.NoError(t, err)
 	s.Muster("release")
@@ -174,47 +171,38 @@ func (s *story) uninstall(t *testing.T) {
 
 	assert.Empty(t, s.Kubectl("get", "--all-namespaces", "--output=name", "--selector=app.kubernetes.io/name=nodemuster",
 		"pods,services,secrets,configmaps,serviceaccounts,clusterroles,clusterrolebindings,validatingadmissionpolicies"))
-	node := s.node(t)
+	node := s.Node(nodeName)
 	assert.Empty(t, node.Spec.Taints)
 	assert.NotContains(t, node.Status.Capacity, corev1.ResourceName("example.com/nics"))
 	assert.NotRegexp(t, `example\.com|nodemuster`, fmt.Sprint(node.Labels, node.Annotations))
 }
 
-func (s *story) helm(t *testing.T, flags ...string) {
-	t.Helper()
-	require.NoError(t, s.Helm(t.Context(), append(flags, "--wait", "--timeout=3m", "--reuse-values")...))
+func (s *scenario) helm(flags ...string) {
+	s.Helm(append(flags, "--wait", "--timeout=3m", "--reuse-values")...)
 }
 
-func (s *story) deleteCRDs() { s.Kubectl("delete", "--filename="+testenv.Chart()+"/crds") }
+func (s *scenario) deleteCRDs() { s.Kubectl("delete", "--filename="+testenv.Chart()+"/crds") }
 
-func (s *story) awaitNode(condition string) {
+func (s *scenario) awaitNode(condition string) {
 	s.Kubectl("wait", "node/"+nodeName, "--for=jsonpath="+condition, "--timeout=1m")
 }
 
-func (s *story) setNetworkReady(status corev1.ConditionStatus) {
-	s.Kubectl("patch", "node/"+nodeName, "--subresource=status",
-		fmt.Sprintf(`--patch={"status": {"conditions": [{"type": "example.com/NetworkReady", "status": %q}]}}`, status))
+func (s *scenario) setNetworkReady(status corev1.ConditionStatus) {
+	s.SetNodeCondition("example.com/NetworkReady", status, nodeName)
 }
 
-func (s *story) pods() []string {
+func (s *scenario) pods() []string {
 	return strings.Fields(s.Kubectl("get", "pods", "--namespace="+testenv.Namespace, "--output=name"))
 }
 
-func (s *story) logs() string {
+func (s *scenario) logs() string {
 	return s.Kubectl("logs", "--namespace="+testenv.Namespace, "--selector=app.kubernetes.io/name=nodemuster", "--prefix", "--tail=60", "--ignore-errors")
 }
 
-func (s *story) node(t *testing.T) *corev1.Node {
-	t.Helper()
-	node, err := s.Client.CoreV1().Nodes().Get(t.Context(), nodeName, metav1.GetOptions{})
-	require.NoError(t, err)
-	return node
-}
-
 // lastWrites tells our writes from the kubelet's, which go on all the time.
-func (s *story) lastWrites(t *testing.T) (writes []string) {
+func (s *scenario) lastWrites(t *testing.T) (writes []string) {
 	t.Helper()
-	for _, entry := range s.node(t).ManagedFields {
+	for _, entry := range s.Node(nodeName).ManagedFields {
 		if strings.Contains(entry.Manager, "muster") {
 			text, err := json.Marshal(entry)
 			require.NoError(t, err)
@@ -224,7 +212,7 @@ func (s *story) lastWrites(t *testing.T) (writes []string) {
 	return writes
 }
 
-func (s *story) describeOnFailure(t *testing.T) {
+func (s *scenario) describeOnFailure(t *testing.T) {
 	if t.Failed() {
 		t.Log(s.Kubectl("get", "pods,events", "--all-namespaces"))
 		t.Log(s.logs())

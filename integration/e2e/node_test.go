@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 // The script isolate gives the machine this name and address.
@@ -20,21 +19,17 @@ const (
 )
 
 // startNode starts a whole cluster of one node, with the images that `make e2e` built.
-func startNode(t *testing.T) *clustertest.Cluster {
+func startNode(t *testing.T) *testenv.Cluster {
 	require.Equal(t, "1", os.Getenv("NODEMUSTER_ISOLATED"), "a kubelet takes over its machine: run this through `make e2e`")
-	c := clustertest.Start(t,
+	c := testenv.Start(t,
 		"--bind-address=0.0.0.0", "--advertise-address="+nodeAddress, "--endpoint-reconciler-type=lease",
 		"--disable-admission-plugins=", "--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
 		"--kubelet-preferred-address-types=InternalIP")
-	run := func(program string, args ...string) {
-		_, err := c.RunProgram(program, args...)
-		require.NoError(t, err)
-	}
 	config := func(name string) string { return filepath.Join(testenv.Root(), "integration", "e2e", "node", name) }
 
 	require.NoError(t, os.CopyFS("/run/cni-config", os.DirFS(config("cni"))))
-	run("containerd", "--config="+config("containerd.toml"))
-	run("kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+	c.Run("containerd", "--config="+config("containerd.toml"))
+	c.Run("kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
 		"--root-ca-file="+filepath.Join(c.Dir, "apiserver.crt"), "--flex-volume-plugin-dir=/run/volume-plugins")
 	c.StartScheduler()
 	serveDNS(t, c.Client)
@@ -47,11 +42,10 @@ func startNode(t *testing.T) *clustertest.Cluster {
 		require.NoError(t, err)
 	}
 
-	kubeconfig, err := c.Impersonate("system:node:"+nodeName, "system:nodes")
-	require.NoError(t, err)
-	run("kubelet", "--kubeconfig="+kubeconfig, "--config="+config("kubelet.yaml"), "--node-ip="+nodeAddress)
+	kubeconfig := c.Impersonate("system:node:"+nodeName, "system:nodes")
+	c.Run("kubelet", "--kubeconfig="+kubeconfig, "--config="+config("kubelet.yaml"), "--node-ip="+nodeAddress)
 	c.Kubectl("wait", "--for=create", "node/"+nodeName, "--timeout=2m")
-	run("kube-proxy", "--kubeconfig="+c.Kubeconfig, "--oom-score-adj=0", "--conntrack-max-per-core=0",
+	c.Run("kube-proxy", "--kubeconfig="+c.Kubeconfig, "--oom-score-adj=0", "--conntrack-max-per-core=0",
 		"--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0")
 	c.Kubectl("wait", "--for=condition=Ready", "node/"+nodeName, "--timeout=2m")
 	return c

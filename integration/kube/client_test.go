@@ -19,14 +19,14 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
 const namespace, nics = metav1.NamespaceDefault, "example.com/nics"
 
 func TestClient(t *testing.T) {
-	client, err := kube.NewClient(clustertest.Start(t).Config)
+	client, err := kube.NewClient(testenv.Start(t).Config)
 	require.NoError(t, err)
 	for sentence, test := range map[string]func(*testing.T, *kube.Client){
 		"each built-in kind can be written and read":     testKinds,
@@ -108,7 +108,7 @@ func testOptions(t *testing.T, client *kube.Client) {
 
 func testServedResources(t *testing.T, client *kube.Client) {
 	for version, want := range map[schema.GroupVersion]string{corev1.SchemeGroupVersion: "nodes", v1alpha1.GroupVersion: "labelrules"} {
-		clustertest.Eventually(t, func(c *assert.CollectT) {
+		testenv.Eventually(t, func(c *assert.CollectT) {
 			served, err := client.ServedResources(t.Context(), version)
 			require.NoError(c, err)
 			var names []string

@@ -13,34 +13,37 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
 // memoryCap counts what Go reserves, which is well above what it uses.
 const memoryCap = 768 << 20
 
-// site is a planner, an executor and one Node, "a".
-type site struct {
-	*clustertest.Cluster
+// fixture is a planner, an executor and one Node, "a".
+type fixture struct {
+	*testenv.Cluster
 
 	planner *testenv.Service
 }
 
 func TestLimits(t *testing.T) {
-	s := site{Cluster: clustertest.Start(t)}
-	_, err := s.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, metav1.CreateOptions{})
-	require.NoError(t, err)
-	s.planner = capped(t, s.StartPlanner("--executor="+capped(t, s.StartExecutor()).Address, "--warm-up=0"))
-	require.NoError(t, s.planner.WaitReady(t.Context()))
+	c := testenv.Start(t)
+	c.CreateNodes(corev1.Node{}, "a")
+	planner, executor := c.StartServices("--warm-up=0")
+	capped(t, planner)
+	capped(t, executor)
+	require.NoError(t, planner.WaitReady(t.Context()))
 
-	t.Run("4 KiB in an expression", s.testExpressionSize)
-	t.Run("an expression's cost", s.testExpressionCost)
-	t.Run("16 MiB of policy files", s.testFiles)
-	t.Run("4,096 devices under 200 rules", s.testDevices)
+	run := func(name string, test func(fixture, *testing.T)) {
+		t.Run(name, func(t *testing.T) { test(fixture{c.For(t), planner}, t) })
+	}
+	run("4 KiB in an expression", fixture.testExpressionSize)
+	run("an expression's cost", fixture.testExpressionCost)
+	run("16 MiB of policy files", fixture.testFiles)
+	run("4,096 devices under 200 rules", fixture.testDevices)
 }
 
 func capped(t *testing.T, service *testenv.Service) *testenv.Service {
@@ -48,73 +51,63 @@ func capped(t *testing.T, service *testenv.Service) *testenv.Service {
 	return service
 }
 
-func (s site) muster(t *testing.T, stdin string, args ...string) (string, error) {
+func (f fixture) muster(t *testing.T, stdin string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	// The shell sets the cap before muster reads anything.
-	script := fmt.Sprintf(`ulimit -d %d && exec "$@" --insecure --planner=%s`, memoryCap>>10, s.planner.Address)
-	return s.Exec(ctx, stdin, "/bin/sh", append([]string{"-c", script, "sh", testenv.Binary("muster")}, args...)...)
+	script := fmt.Sprintf(`ulimit -d %d && exec "$@" --insecure --planner=%s`, memoryCap>>10, f.planner.Address)
+	return f.Exec(ctx, stdin, "/bin/sh", append([]string{"-c", script, "sh", testenv.Binary("muster")}, args...)...)
 }
 
 func labelRule(name, when, value string) string {
-	return fmt.Sprintf("---\napiVersion: nodemuster.io/v1alpha1\nkind: LabelRule\nmetadata: {name: %s}\n"+
-		"spec: {when: %q, labels: [{key: example.com/%[1]s, valueExpression: %[3]q}]}\n", name, when, value)
+	return testenv.Manifest(v1alpha1.KindLabelRule, name, fmt.Sprintf("when: %q, labels: [{key: example.com/%s, valueExpression: %q}]", when, name, value))
 }
 
-func (s site) awaitLabel(t *testing.T, name, want string) {
-	clustertest.Eventually(t, func(c *assert.CollectT) {
-		node, err := s.Client.CoreV1().Nodes().Get(t.Context(), "a", metav1.GetOptions{})
-		require.NoError(c, err)
-		assert.Equal(c, want, node.Labels["example.com/"+name])
-	})
-}
-
-func (s site) testExpressionSize(t *testing.T) {
+func (f fixture) testExpressionSize(t *testing.T) {
 	longest := strings.Repeat("true && ", 511) + "(1 == 1)"
 	require.Len(t, longest, 4096)
-	s.Apply(labelRule("long", longest, `"yes"`))
-	s.awaitLabel(t, "long", "yes")
+	f.Apply(labelRule("long", longest, `"yes"`))
+	f.AwaitLabel("example.com/long", "yes", "a")
 
-	require.ErrorContains(t, s.Cluster.Cluster.Apply(t.Context(), labelRule("long", longest+" ", `"no"`)), "may not be more than 4096 bytes")
-	_, err := s.muster(t, "", "find", "--where", longest+" ")
+	require.ErrorContains(t, f.TryApply(labelRule("long", longest+" ", `"no"`)), "may not be more than 4096 bytes")
+	_, err := f.muster(t, "", "find", "--where", longest+" ")
 	require.ErrorContains(t, err, "the expression is 4097 bytes long; the limit is 4096")
 }
 
-func (s site) testExpressionCost(t *testing.T) {
+func (f fixture) testExpressionCost(t *testing.T) {
 	// Each replace multiplies the text's length by 64.
 	grown := func(times int) string {
 		return "string(size(node.name" + strings.Repeat(`.replace("a", "`+strings.Repeat("a", 64)+`")`, times) + "))"
 	}
-	s.Apply(labelRule("grown", "true", grown(2)))
-	s.awaitLabel(t, "grown", "4096")
+	f.Apply(labelRule("grown", "true", grown(2)))
+	f.AwaitLabel("example.com/grown", "4096", "a")
 
-	s.Apply(labelRule("grown", "true", grown(8)))
-	clustertest.Eventually(t, func(c *assert.CollectT) {
-		explained, err := s.muster(t, "", "explain", "a", "--output=json")
+	f.Apply(labelRule("grown", "true", grown(8)))
+	testenv.Eventually(t, func(c *assert.CollectT) {
+		explained, err := f.muster(t, "", "explain", "a", "--output=json")
 		require.NoError(c, err)
 		assert.Contains(c, explained, "the expression passed its cost limit")
 	})
-	s.awaitLabel(t, "grown", "4096")
+	f.AwaitLabel("example.com/grown", "4096", "a")
 }
 
-func (s site) testFiles(t *testing.T) {
+func (f fixture) testFiles(t *testing.T) {
 	var files strings.Builder
 	for i := range 200 {
 		files.WriteString(labelRule(fmt.Sprint("planned-", i), "true", `"yes"`) + strings.Repeat("#"+strings.Repeat("-", 98)+"\n", 800))
 	}
 	files.WriteString(strings.Repeat("#", 16<<20-files.Len()))
-	plan, err := s.muster(t, files.String(), "plan", "--filename=-")
+	plan, err := f.muster(t, files.String(), "plan", "--filename=-")
 	require.NoError(t, err)
 	assert.Contains(t, plan, "example.com/planned-199")
 
-	_, err = s.muster(t, files.String()+"#", "plan", "--filename=-")
+	_, err = f.muster(t, files.String()+"#", "plan", "--filename=-")
 	require.ErrorContains(t, err, "standard input: the files hold more than the limit of 16 MiB")
 }
 
-func (s site) testDevices(t *testing.T) {
+func (f fixture) testDevices(t *testing.T) {
 	address := func(i int) string { return fmt.Sprintf("0000:%02x:%02x.%d", i/256, i/8%32, i%8) }
-	tree, err := sysfstest.Machine{{Address: address(0), VendorID: "15b3", DeviceID: "101e", ClassID: "0200"}}.Write(t.TempDir())
-	require.NoError(t, err)
+	tree := testenv.WriteMachine(t, sysfstest.Machine{{Address: address(0), VendorID: "15b3", DeviceID: "101e", ClassID: "0200"}})
 	// The rest share its folder, which spares writing 50,000 files.
 	plugIn := func(i int) { require.NoError(t, os.Symlink(address(0), tree.Path(address(i)))) }
 	for i := 1; i < 4096; i++ {
@@ -124,17 +117,17 @@ func (s site) testDevices(t *testing.T) {
 	for i := range 200 {
 		rules.WriteString(labelRule(fmt.Sprint("count-", i), `nics.all(n, n.vendorId == "15b3")`, "string(size(nics))"))
 	}
-	s.Apply(rules.String())
-	probe := capped(t, s.StartProbe("a", "--planner="+s.planner.Address, "--sysroot="+tree.Root, "--scan-interval=1s"))
-	s.awaitLabel(t, "count-199", "4096")
+	f.Apply(rules.String())
+	probe := capped(t, f.StartProbe("a", "--planner="+f.planner.Address, "--sysroot="+tree.Root, "--scan-interval=1s"))
+	f.AwaitLabel("example.com/count-199", "4096", "a")
 
 	plugIn(4096)
-	clustertest.Eventually(t, func(c *assert.CollectT) {
+	testenv.Eventually(t, func(c *assert.CollectT) {
 		assert.Regexp(c, `cannot report to the planner.*inventory.devices: .*no more than 4096`, probe.Log())
 	})
-	s.awaitLabel(t, "count-199", "4096")
+	f.AwaitLabel("example.com/count-199", "4096", "a")
 
 	require.NoError(t, os.Remove(tree.Path(address(4096))))
 	require.NoError(t, os.Remove(tree.Path(address(4095))))
-	s.awaitLabel(t, "count-199", "4095")
+	f.AwaitLabel("example.com/count-199", "4095", "a")
 }

@@ -8,19 +8,16 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
 func TestTheGarbageCollectorRecordsHowANetworkWasDeleted(t *testing.T) {
-	watched, orphaned, background, foreground := newRig(t), newRig(t), newRig(t), newRig(t)
-	collector, err := shared.RunProgram("kube-controller-manager",
+	watched, orphaned, background, foreground := newFixture(t), newFixture(t), newFixture(t), newFixture(t)
+	watched.Run("kube-controller-manager",
 		"--kubeconfig="+shared.Kubeconfig, "--controllers=garbagecollector", "--leader-elect=false", "--secure-port=0")
-	require.NoError(t, err)
-	t.Cleanup(collector.Kill)
-	remove := func(r *rig, cascade string) {
-		r.Kubectl("delete", "devicenetwork", r.name, "--namespace="+install, "--cascade="+cascade)
+	remove := func(f *fixture, cascade string) {
+		f.Kubectl("delete", "devicenetwork", f.name, "--namespace="+install, "--cascade="+cascade)
 	}
 	watchedWas, orphanedWas := watched.placeElsewhere(), orphaned.placeElsewhere()
 	background.placeElsewhere()
@@ -38,7 +35,7 @@ func TestTheGarbageCollectorRecordsHowANetworkWasDeleted(t *testing.T) {
 	foreground.awaitNoAttachment(foreground.name)
 	orphaned.awaitKept(orphanedWas)
 	watched.awaitKept(watchedWas)
-	for _, r := range []*rig{watched, orphaned, background, foreground} {
-		clustertest.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, r.dependents()) })
+	for _, f := range []*fixture{watched, orphaned, background, foreground} {
+		testenv.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, f.dependents()) })
 	}
 }

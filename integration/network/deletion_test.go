@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -18,10 +17,10 @@ import (
 var networkCRD = filepath.Join(testenv.Chart(), "crds", "nodemuster.io_devicenetworks.yaml")
 
 // awaitKept waits until the attachment has lost its remote owner, and checks that it is otherwise as it was.
-func (r *rig) awaitKept(was *unstructured.Unstructured) {
-	r.t.Helper()
-	clustertest.Eventually(r.t, func(t *assert.CollectT) {
-		live := r.attachment(r.name)
+func (f *fixture) awaitKept(was *unstructured.Unstructured) {
+	f.t.Helper()
+	testenv.Eventually(f.t, func(t *assert.CollectT) {
+		live := f.attachment(f.name)
 		require.NotNil(t, live)
 		assert.Zero(t, ownership.RemoteOwnerOf(live))
 		assert.Equal(t, was.GetUID(), live.GetUID())
@@ -30,12 +29,12 @@ func (r *rig) awaitKept(was *unstructured.Unstructured) {
 }
 
 // dependents lists the ControllerRevisions that stand for the test's attachment.
-func (r *rig) dependents() (names []string) {
-	r.t.Helper()
-	list, err := r.Client.AppsV1().ControllerRevisions(install).List(r.t.Context(), metav1.ListOptions{})
-	require.NoError(r.t, err)
+func (f *fixture) dependents() (names []string) {
+	f.t.Helper()
+	list, err := f.Client.AppsV1().ControllerRevisions(install).List(f.t.Context(), metav1.ListOptions{})
+	require.NoError(f.t, err)
 	for _, revision := range list.Items {
-		if string(revision.Data.Raw) == `{"attachment":"`+r.name+"/"+r.name+`"}` {
+		if string(revision.Data.Raw) == `{"attachment":"`+f.name+"/"+f.name+`"}` {
 			names = append(names, revision.Name)
 		}
 	}
@@ -44,39 +43,39 @@ func (r *rig) dependents() (names []string) {
 
 // Here the test plays the garbage collector, and leaves the dependent owned, so only the planner's watch can tell.
 func TestAnOrphanInAnotherNamespaceStays(t *testing.T) {
-	r := newRig(t)
-	was := r.placeElsewhere()
-	r.Kubectl("delete", "devicenetwork", r.name, "--namespace="+install, "--cascade=orphan", "--wait=false")
-	r.patch(networks, install, "metadata: {finalizers: null}")
-	r.awaitKept(was)
-	r.withPlannerDown(func() {})
-	r.catchUp()
-	r.awaitKept(was)
+	f := newFixture(t)
+	was := f.placeElsewhere()
+	f.Kubectl("delete", "devicenetwork", f.name, "--namespace="+install, "--cascade=orphan", "--wait=false")
+	f.Resource(networks, install).Patch(f.name, "metadata: {finalizers: null}")
+	f.awaitKept(was)
+	f.withPlannerDown(func() {})
+	f.catchUp()
+	f.awaitKept(was)
 
-	assert.Equal(t, was.GetUID(), r.placeElsewhere().GetUID(), "a new network adopts it")
-	r.delete(networks, install)
-	r.awaitNoAttachment(r.name)
+	assert.Equal(t, was.GetUID(), f.placeElsewhere().GetUID(), "a new network adopts it")
+	f.Resource(networks, install).Delete(f.name)
+	f.awaitNoAttachment(f.name)
 }
 
 func TestARestoredAttachmentWaitsForItsNetwork(t *testing.T) {
-	r := newRig(t)
-	backup := r.placeElsewhere()
-	r.delete(networks, install)
-	r.awaitNoAttachment(r.name)
+	f := newFixture(t)
+	backup := f.placeElsewhere()
+	f.Resource(networks, install).Delete(f.name)
+	f.awaitNoAttachment(f.name)
 
-	restored := r.restore(backup)
-	r.catchUp()
-	r.withPlannerDown(func() {})
-	r.catchUp()
-	assert.Equal(t, restored, r.attachment(r.name))
+	restored := f.Resource(kube.Attachments, f.name).Restore(backup)
+	f.catchUp()
+	f.withPlannerDown(func() {})
+	f.catchUp()
+	assert.Equal(t, restored, f.attachment(f.name))
 
-	assert.Equal(t, restored.GetUID(), r.placeElsewhere().GetUID())
-	r.delete(networks, install)
-	r.awaitNoAttachment(r.name)
+	assert.Equal(t, restored.GetUID(), f.placeElsewhere().GetUID())
+	f.Resource(networks, install).Delete(f.name)
+	f.awaitNoAttachment(f.name)
 }
 
 func TestDeletingTheCRDKeepsAttachmentsElsewhere(t *testing.T) {
-	watched, unwatched := newRig(t), newRig(t)
+	watched, unwatched := newFixture(t), newFixture(t)
 	reinstall := func() {
 		watched.Kubectl("delete", "--filename="+networkCRD)
 		watched.InstallCRDs(networkCRD)
@@ -92,27 +91,27 @@ func TestDeletingTheCRDKeepsAttachmentsElsewhere(t *testing.T) {
 
 // A namespace's deletion cannot be undone, so this test has a cluster of its own.
 func TestDeletingTheInstallsNamespaceKeepsAttachmentsElsewhere(t *testing.T) {
-	r := &rig{Cluster: clustertest.Start(t), t: t, name: "team"}
-	r.InstallCRDs(multusCRD)
-	r.createNamespace(r.name)
-	r.Install()
-	r.StartPlanner("--executor=" + r.StartExecutor().Address)
-	was := r.placeElsewhere()
+	f := &fixture{Cluster: testenv.Start(t), t: t, name: "team"}
+	f.InstallCRDs(testenv.MultusCRD)
+	f.CreateNamespace(f.name)
+	f.Install()
+	f.StartServices()
+	was := f.placeElsewhere()
 
-	r.Kubectl("delete", "namespace", install, "--wait=false")
-	r.delete(networks, install)
-	r.awaitKept(was)
+	f.Kubectl("delete", "namespace", install, "--wait=false")
+	f.Resource(networks, install).Delete(f.name)
+	f.awaitKept(was)
 }
 
 func TestAnAttachmentThatLostItsRemoteOwnerGetsItBack(t *testing.T) {
-	r := newRig(t)
-	owner := ownership.RemoteOwnerOf(r.placeElsewhere())
+	f := newFixture(t)
+	owner := ownership.RemoteOwnerOf(f.placeElsewhere())
 	require.NotZero(t, owner)
-	r.patch(kube.Attachments, r.name, "metadata: {annotations: {"+ownership.RemoteOwnerAnnotation+": null}}")
-	clustertest.Eventually(t, func(t *assert.CollectT) { assert.Equal(t, owner, ownership.RemoteOwnerOf(r.attachment(r.name))) })
-	assert.Len(t, r.dependents(), 1)
+	f.Resource(kube.Attachments, f.name).Patch(f.name, "metadata: {annotations: {"+ownership.RemoteOwnerAnnotation+": null}}")
+	testenv.Eventually(t, func(t *assert.CollectT) { assert.Equal(t, owner, ownership.RemoteOwnerOf(f.attachment(f.name))) })
+	assert.Len(t, f.dependents(), 1)
 
-	r.network(install, sriov)
-	r.awaitNoAttachment(r.name)
-	clustertest.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, r.dependents()) })
+	f.network(install, sriov)
+	f.awaitNoAttachment(f.name)
+	testenv.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, f.dependents()) })
 }

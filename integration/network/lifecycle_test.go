@@ -10,149 +10,150 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 func TestMultusIsWaitedFor(t *testing.T) {
-	r := newRig(t)
-	r.Kubectl("delete", "--filename="+multusCRD)
-	r.network(r.name, sriov)
-	r.await(r.name, waiting("MultusMissing"))
+	f := newFixture(t)
+	f.Kubectl("delete", "--filename="+testenv.MultusCRD)
+	f.network(f.name, sriov)
+	f.await(f.name, waiting("MultusMissing"))
 
-	r.InstallCRDs(multusCRD)
-	r.await(r.name, ready)
-	assert.NotNil(t, r.attachment(r.name))
+	f.InstallCRDs(testenv.MultusCRD)
+	f.await(f.name, ready)
+	assert.NotNil(t, f.attachment(f.name))
 }
 
 func TestANewNetworkTakesOneCreateAndOneStatus(t *testing.T) {
-	r := newRig(t)
+	f := newFixture(t)
 	var network *v1alpha1.DeviceNetwork
-	attachments, statuses := r.writesDuring(func() {
-		r.network(r.name, `resourceName: example.com/vfs, sriov: {vlan: 100, logFile: 'a "b" c'}, ipam: {type: static, note: "it's {{.}}"}, metaPlugins: [{type: tuning, mtu: 9000}]`)
-		network = r.await(r.name, ready)
+	attachments, statuses := f.writesDuring(func() {
+		f.network(f.name, `resourceName: example.com/vfs, sriov: {vlan: 100, logFile: 'a "b" c'}, ipam: {type: static, note: "it's {{.}}"}, metaPlugins: [{type: tuning, mtu: 9000}]`)
+		network = f.await(f.name, ready)
 	})
 	assert.Equal(t, []int{1, 1}, []int{attachments, statuses})
 
-	attachment := r.attachment(r.name)
-	assert.JSONEq(t, `{"cniVersion": "1.0.0", "name": "`+r.name+`", "plugins": [
+	attachment := f.attachment(f.name)
+	assert.JSONEq(t, `{"cniVersion": "1.0.0", "name": "`+f.name+`", "plugins": [
 		{"type": "sriov", "vlan": 100, "vlanQoS": 0, "logFile": "a \"b\" c", "ipam": {"type": "static", "note": "it's {{.}}"}},
 		{"type": "tuning", "mtu": 9000}]}`, config(attachment))
 	assert.Equal(t, "example.com/vfs", attachment.GetAnnotations()[ownership.ResourceNameAnnotation])
 	assert.Equal(t, []metav1.OwnerReference{{
-		APIVersion: "nodemuster.io/v1alpha1", Kind: "DeviceNetwork", Name: r.name, UID: network.UID, Controller: new(true),
+		APIVersion: "nodemuster.io/v1alpha1", Kind: "DeviceNetwork", Name: f.name, UID: network.UID, Controller: new(true),
 	}}, attachment.GetOwnerReferences())
 	assert.Empty(t, network.Finalizers)
-	r.AwaitEvents(t, r.name, r.name, "Normal Ready")
+	f.AwaitEvents(f.name, f.name, "Normal Ready")
 }
 
 func TestTheExamplesBecomeReady(t *testing.T) {
-	r := newRig(t)
-	files, err := filepath.Glob(filepath.Join(testenv.Root(), "deploy", "examples", "network-*.yaml"))
+	f := newFixture(t)
+	files, err := filepath.Glob(testenv.Example("network-*"))
 	require.NoError(t, err)
 	require.Len(t, files, 4)
 	for _, file := range files {
-		r.Kubectl("apply", "--namespace="+r.name, "--filename="+file)
+		f.Kubectl("apply", "--namespace="+f.name, "--filename="+file)
 	}
-	r.Kubectl("wait", "--namespace="+r.name, "--for=condition=Ready", "devicenetworks", "--all")
-	assert.Regexp(t, `storage +example.com/vfs +`+r.name+`/storage +True +Ready`, r.Kubectl("get", "devicenetworks", "--namespace="+r.name))
+	f.Kubectl("wait", "--namespace="+f.name, "--for=condition=Ready", "devicenetworks", "--all")
+	assert.Regexp(t, `storage +example.com/vfs +`+f.name+`/storage +True +Ready`, f.Kubectl("get", "devicenetworks", "--namespace="+f.name))
 }
 
 func TestAnAttachmentIsRepaired(t *testing.T) {
-	r := newRig(t)
-	r.network(install, sriov, "networkNamespace: "+r.name)
-	r.await(install, ready)
-	good := kube.AttachmentToProto(r.attachment(r.name))
+	f := newFixture(t)
+	f.network(install, sriov, "networkNamespace: "+f.name)
+	f.await(install, ready)
+	good := kube.AttachmentToProto(f.attachment(f.name))
 	awaitRepair := func() {
-		clustertest.Eventually(r.t, func(t *assert.CollectT) {
-			attachment := r.attachment(r.name)
+		testenv.Eventually(f.t, func(t *assert.CollectT) {
+			attachment := f.attachment(f.name)
 			require.NotNil(t, attachment)
 			assert.True(t, ownership.SameAttachment(good, kube.AttachmentToProto(attachment)))
 		})
 	}
 
-	attachments, statuses := r.writesDuring(func() { r.patch(kube.Attachments, r.name, `metadata: {labels: {a: b}, annotations: {c: d}}`) })
+	attachments, statuses := f.writesDuring(func() {
+		f.Resource(kube.Attachments, f.name).Patch(f.name, `metadata: {labels: {a: b}, annotations: {c: d}}`)
+	})
 	assert.Equal(t, []int{1, 0}, []int{attachments, statuses}, "only the test's own patch")
 
-	r.patch(kube.Attachments, r.name, `{spec: {config: "{}"}, metadata: {annotations: {k8s.v1.cni.cncf.io/resourceName: null, nodemuster.io/network: null}}}`)
+	f.Resource(kube.Attachments, f.name).Patch(f.name, `{spec: {config: "{}"}, metadata: {annotations: {k8s.v1.cni.cncf.io/resourceName: null, nodemuster.io/network: null}}}`)
 	awaitRepair()
-	assert.Equal(t, "b", r.attachment(r.name).GetLabels()["a"])
-	assert.Equal(t, "d", r.attachment(r.name).GetAnnotations()["c"])
+	assert.Equal(t, "b", f.attachment(f.name).GetLabels()["a"])
+	assert.Equal(t, "d", f.attachment(f.name).GetAnnotations()["c"])
 
-	r.delete(kube.Attachments, r.name)
+	f.Resource(kube.Attachments, f.name).Delete(f.name)
 	awaitRepair()
-	r.AwaitEvents(t, install, r.name, "Normal Ready")
+	f.AwaitEvents(install, f.name, "Normal Ready")
 }
 
 func TestAnEditCanDropTheResourceName(t *testing.T) {
-	r := newRig(t)
-	r.network(r.name, sriov)
-	r.await(r.name, ready)
-	r.network(r.name, "hostDevice: {device: eth1}")
-	r.await(r.name, ready)
-	assert.Contains(t, config(r.attachment(r.name)), `"device":"eth1"`)
-	assert.NotContains(t, r.attachment(r.name).GetAnnotations(), ownership.ResourceNameAnnotation)
+	f := newFixture(t)
+	f.network(f.name, sriov)
+	f.await(f.name, ready)
+	f.network(f.name, "hostDevice: {device: eth1}")
+	f.await(f.name, ready)
+	assert.Contains(t, config(f.attachment(f.name)), `"device":"eth1"`)
+	assert.NotContains(t, f.attachment(f.name).GetAnnotations(), ownership.ResourceNameAnnotation)
 }
 
 func TestAnOVSVLANOfZeroIsNotTheSameAsNone(t *testing.T) {
-	r := newRig(t)
-	r.network(r.name, "ovs: {bridge: br0, vlan: 0}")
-	r.await(r.name, ready)
-	assert.Contains(t, config(r.attachment(r.name)), `"vlan":0`)
-	r.network(r.name, "ovs: {bridge: br0}")
-	r.await(r.name, ready)
-	assert.NotContains(t, config(r.attachment(r.name)), "vlan")
+	f := newFixture(t)
+	f.network(f.name, "ovs: {bridge: br0, vlan: 0}")
+	f.await(f.name, ready)
+	assert.Contains(t, config(f.attachment(f.name)), `"vlan":0`)
+	f.network(f.name, "ovs: {bridge: br0}")
+	f.await(f.name, ready)
+	assert.NotContains(t, config(f.attachment(f.name)), "vlan")
 }
 
 func TestAMoveWaitsForItsNamespace(t *testing.T) {
-	r := newRig(t)
-	r.network(install, sriov, "networkNamespace: "+r.name)
-	r.await(install, ready)
+	f := newFixture(t)
+	f.network(install, sriov, "networkNamespace: "+f.name)
+	f.await(install, ready)
 
-	later := r.name + "-later"
-	r.network(install, sriov, "networkNamespace: "+later)
-	assert.Contains(t, message(r.await(install, waiting("NamespaceMissing"))), r.name+"/"+r.name+" stays meanwhile")
-	assert.NotNil(t, r.attachment(r.name))
+	later := f.name + "-later"
+	f.network(install, sriov, "networkNamespace: "+later)
+	assert.Contains(t, message(f.await(install, waiting("NamespaceMissing"))), f.name+"/"+f.name+" stays meanwhile")
+	assert.NotNil(t, f.attachment(f.name))
 
-	r.createNamespace(later)
-	assert.Equal(t, later+"/"+r.name, r.await(install, ready).Status.Attachment)
-	assert.Empty(t, r.attachment(later).GetOwnerReferences())
-	r.awaitNoAttachment(r.name)
-	r.AwaitEvents(t, install, r.name, "Normal Ready", "Warning NamespaceMissing", "Normal Ready")
+	f.CreateNamespace(later)
+	assert.Equal(t, later+"/"+f.name, f.await(install, ready).Status.Attachment)
+	assert.Empty(t, f.attachment(later).GetOwnerReferences())
+	f.awaitNoAttachment(f.name)
+	f.AwaitEvents(install, f.name, "Normal Ready", "Warning NamespaceMissing", "Normal Ready")
 }
 
 func TestOnlyTheInstallMayNameANamespace(t *testing.T) {
-	r := newRig(t)
-	r.network(r.name, sriov, "networkNamespace: default")
-	r.await(r.name, degraded("NotAllowed"))
-	assert.Nil(t, r.attachment("default"))
-	assert.Nil(t, r.attachment(r.name))
+	f := newFixture(t)
+	f.network(f.name, sriov, "networkNamespace: default")
+	f.await(f.name, degraded("NotAllowed"))
+	assert.Nil(t, f.attachment("default"))
+	assert.Nil(t, f.attachment(f.name))
 }
 
 func TestDryRunAndBadEditsLeaveTheAttachment(t *testing.T) {
 	const dryRun = "Ready=True/DryRun Degraded=False/DryRun"
-	r := newRig(t)
-	r.network(r.name, sriov, "dryRun: true")
-	preview := r.await(r.name, dryRun)
+	f := newFixture(t)
+	f.network(f.name, sriov, "dryRun: true")
+	preview := f.await(f.name, dryRun)
 	assert.Contains(t, message(preview), "would create")
-	assert.Nil(t, r.attachment(r.name))
+	assert.Nil(t, f.attachment(f.name))
 
-	r.network(r.name, sriov)
-	assert.Empty(t, r.await(r.name, ready).Status.RenderedConfig)
-	good := r.attachment(r.name)
+	f.network(f.name, sriov)
+	assert.Empty(t, f.await(f.name, ready).Status.RenderedConfig)
+	good := f.attachment(f.name)
 	assert.Equal(t, preview.Status.RenderedConfig, config(good))
 
-	r.network(r.name, sriov, "ipam: {type: dhcp}, dryRun: true")
-	assert.Contains(t, r.await(r.name, dryRun).Status.RenderedConfig, "dhcp")
-	r.network(r.name, sriov, "ipam: {subnet: 192.0.2.0/24}")
-	assert.Contains(t, message(r.await(r.name, degraded("Invalid"))), "ipam has no type")
-	assert.Equal(t, good, r.attachment(r.name))
+	f.network(f.name, sriov, "ipam: {type: dhcp}, dryRun: true")
+	assert.Contains(t, f.await(f.name, dryRun).Status.RenderedConfig, "dhcp")
+	f.network(f.name, sriov, "ipam: {subnet: 192.0.2.0/24}")
+	assert.Contains(t, message(f.await(f.name, degraded("Invalid"))), "ipam has no type")
+	assert.Equal(t, good, f.attachment(f.name))
 }
 
 func TestARefusedWriteIsReportedAndRetried(t *testing.T) {
-	r := newRig(t)
-	r.Apply(`
+	f := newFixture(t)
+	f.Apply(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: locked}
@@ -165,25 +166,25 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: locked}
 spec: {policyName: locked, validationActions: [Deny]}`)
-	r.network(install, sriov, "networkNamespace: "+r.name)
-	r.await(install, ready)
-	r.patch(kube.Attachments, r.name, `metadata: {labels: {locked: "true"}}`)
-	clustertest.Eventually(r.t, func(collect *assert.CollectT) {
-		assert.ErrorContains(collect, r.in(kube.Attachments, r.name).Delete(t.Context(), r.name, metav1.DeleteOptions{DryRun: []string{"All"}}), "it is locked")
+	f.network(install, sriov, "networkNamespace: "+f.name)
+	f.await(install, ready)
+	f.Resource(kube.Attachments, f.name).Patch(f.name, `metadata: {labels: {locked: "true"}}`)
+	testenv.Eventually(f.t, func(collect *assert.CollectT) {
+		assert.ErrorContains(collect, f.Resource(kube.Attachments, f.name).Client.Delete(t.Context(), f.name, metav1.DeleteOptions{DryRun: []string{"All"}}), "it is locked")
 	})
 
-	r.network(install, sriov, "ipam: {type: dhcp}, networkNamespace: "+r.name)
-	assert.Contains(t, message(r.await(install, degraded("WriteFailed"))), "it is locked")
-	r.network(install, sriov)
-	r.await(install, "Ready=True/Ready Degraded=True/WriteFailed")
+	f.network(install, sriov, "ipam: {type: dhcp}, networkNamespace: "+f.name)
+	assert.Contains(t, message(f.await(install, degraded("WriteFailed"))), "it is locked")
+	f.network(install, sriov)
+	f.await(install, "Ready=True/Ready Degraded=True/WriteFailed")
 
-	r.patch(kube.Attachments, r.name, `metadata: {labels: null}`)
-	r.await(install, ready)
-	assert.Nil(t, r.attachment(r.name))
+	f.Resource(kube.Attachments, f.name).Patch(f.name, `metadata: {labels: null}`)
+	f.await(install, ready)
+	assert.Nil(t, f.attachment(f.name))
 }
 
 func TestTheSchemaRefuses(t *testing.T) {
-	r := newRig(t)
+	f := newFixture(t)
 	for spec, want := range map[string]string{
 		"":                                              "set exactly one of sriov, infiniband, ovs and hostDevice",
 		"sriov: {}, ovs: {}":                            "set exactly one of",
@@ -211,9 +212,9 @@ func TestTheSchemaRefuses(t *testing.T) {
 		"sriov: {}, networkNamespace: Team_A":                            "spec.networkNamespace in body should match",
 		"hostDevice: {device: eth1, pciAddress: '0000:1a:00.0'}":         "not both",
 	} {
-		assert.ErrorContains(t, r.tryNetwork(r.name, "bad", "resourceName: example.com/vfs, "+spec), want, spec) //nolint:testifylint // Each case stands alone.
+		assert.ErrorContains(t, f.tryNetwork(f.name, "bad", "resourceName: example.com/vfs, "+spec), want, spec) //nolint:testifylint // Each case stands alone.
 	}
-	require.ErrorContains(t, r.tryNetwork(r.name, "bad", "sriov: {}"), "set resourceName")
-	require.ErrorContains(t, r.tryNetwork(r.name, "bad", "sriov: {}, resourceName: vfs"), "must have its prefix")
-	require.NoError(t, r.tryNetwork(r.name, "unlimited", "resourceName: example.com/vfs, sriov: {minTxRate: 2, maxTxRate: 0}"))
+	require.ErrorContains(t, f.tryNetwork(f.name, "bad", "sriov: {}"), "set resourceName")
+	require.ErrorContains(t, f.tryNetwork(f.name, "bad", "sriov: {}, resourceName: vfs"), "must have its prefix")
+	require.NoError(t, f.tryNetwork(f.name, "unlimited", "resourceName: example.com/vfs, sriov: {minTxRate: 2, maxTxRate: 0}"))
 }

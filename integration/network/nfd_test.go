@@ -2,7 +2,6 @@ package network
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -20,7 +18,7 @@ import (
 const nfd = "feature.node.kubernetes.io/"
 
 func TestTheShippedRulesGiveNFDsLabels(t *testing.T) {
-	r := newRig(t)
+	f := newFixture(t)
 	mixed := sysfstest.Machine{}
 	for i, id := range []string{"0300 10de", "1200 1002", "0380 1002", "0300 1002", "0380 8086", "1200 1da3"} {
 		class, vendor, _ := strings.Cut(id, " ")
@@ -44,38 +42,25 @@ func TestTheShippedRulesGiveNFDsLabels(t *testing.T) {
 		"plain": {sysfstest.PlainVM(), nil, nil},
 	}
 	for name, node := range nodes {
-		_, err := r.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: present(node.fromNFD)}}, metav1.CreateOptions{})
-		require.NoError(t, err)
-		tree, err := node.machine.Write(t.TempDir())
-		require.NoError(t, err)
-		r.StartProbe(name, "--planner="+planner.Address, "--sysroot="+tree.Root)
+		f.CreateNodes(corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: present(node.fromNFD)}}, name)
+		tree := testenv.WriteMachine(t, node.machine)
+		f.StartProbe(name, "--planner="+planner.Address, "--sysroot="+tree.Root)
 	}
-	gpu, err := r.Client.CoreV1().Nodes().Get(t.Context(), "gpu", metav1.GetOptions{})
-	require.NoError(t, err)
-	changes, err := r.Client.CoreV1().Nodes().Watch(t.Context(), metav1.SingleObject(gpu.ObjectMeta))
-	require.NoError(t, err)
-	defer changes.Stop()
+	history := f.RecordNode("gpu")
 
-	rules := "--filename=" + filepath.Join(testenv.Root(), "deploy", "examples", "nfd-labels.yaml")
-	r.Kubectl("apply", rules)
-	clustertest.Eventually(r.t, func(t *assert.CollectT) {
-		assert.Equal(t, strings.Repeat("4 ", 12)+"4", r.Kubectl("get", rules, "--output=jsonpath={.items[*].status.nodes.converged}"))
+	rules := "--filename=" + testenv.Example("nfd-labels")
+	f.Kubectl("apply", rules)
+	testenv.Eventually(f.t, func(t *assert.CollectT) {
+		assert.Equal(t, strings.Repeat("4 ", 12)+"4", f.Kubectl("get", rules, "--output=jsonpath={.items[*].status.nodes.converged}"))
 	})
 	for name, node := range nodes {
-		live, err := r.Client.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
-		require.NoError(t, err)
-		assert.Equal(t, present(node.want), live.Labels, name)
+		assert.Equal(t, present(node.want), f.Node(name).Labels, name)
 	}
-	clustertest.Eventually(r.t, func(t *assert.CollectT) {
-		gpu, err = r.Client.CoreV1().Nodes().Get(r.t.Context(), "gpu", metav1.GetOptions{})
-		require.NoError(t, err)
-		assert.Contains(t, gpu.Annotations[ownership.RecordAnnotation], "pci-0302_10de.present", "the label was not adopted")
-	})
-	for version := ""; version != gpu.ResourceVersion; {
-		node, ok := (<-changes.ResultChan()).Object.(*corev1.Node)
-		require.True(t, ok, "the watch ended")
-		require.Contains(t, node.Labels, nfd+"pci-0302_10de.present", "the label had a gap")
-		version = node.ResourceVersion
+	f.AwaitNodes("the adopted label in the record", func(node *corev1.Node) bool {
+		return strings.Contains(node.Annotations[ownership.RecordAnnotation], "pci-0302_10de.present")
+	}, "gpu")
+	for _, version := range history() {
+		require.Contains(t, version.Labels, nfd+"pci-0302_10de.present", "the label had a gap")
 	}
 }
 

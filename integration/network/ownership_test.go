@@ -10,29 +10,29 @@ import (
 )
 
 func TestAHandMadeAttachmentIsLeftAlone(t *testing.T) {
-	r := newRig(t)
-	theirs := r.handMake(r.name, "")
-	r.network(install, sriov, "networkNamespace: "+r.name)
-	r.await(install, degraded("Conflict"))
-	r.delete(networks, install)
-	r.network(r.name, sriov)
-	r.await(r.name, degraded("Conflict"))
-	assert.Equal(t, theirs, r.attachment(r.name))
+	f := newFixture(t)
+	theirs := f.createAttachment(f.name, "")
+	f.network(install, sriov, "networkNamespace: "+f.name)
+	f.await(install, degraded("Conflict"))
+	f.Resource(networks, install).Delete(f.name)
+	f.network(f.name, sriov)
+	f.await(f.name, degraded("Conflict"))
+	assert.Equal(t, theirs, f.attachment(f.name))
 
-	r.delete(kube.Attachments, r.name)
-	r.await(r.name, ready)
-	r.AwaitEvents(t, r.name, r.name, "Warning Conflict", "Normal Ready")
+	f.Resource(kube.Attachments, f.name).Delete(f.name)
+	f.await(f.name, ready)
+	f.AwaitEvents(f.name, f.name, "Warning Conflict", "Normal Ready")
 }
 
 func TestTakeOverChangesAnAttachmentInPlace(t *testing.T) {
-	r := newRig(t)
-	theirs := r.handMake(r.name, "labels: {a: b}, ownerReferences: [{apiVersion: example.com/v1, kind: Other, name: other, uid: gone}]")
-	r.network(install, sriov, "networkNamespace: "+r.name)
-	assert.Contains(t, message(r.await(install, degraded("Conflict"))), "belongs to the Other other")
+	f := newFixture(t)
+	theirs := f.createAttachment(f.name, "labels: {a: b}, ownerReferences: [{apiVersion: example.com/v1, kind: Other, name: other, uid: gone}]")
+	f.network(install, sriov, "networkNamespace: "+f.name)
+	assert.Contains(t, message(f.await(install, degraded("Conflict"))), "belongs to the Other other")
 
-	r.network(install, sriov, "takeOver: true, networkNamespace: "+r.name)
-	r.await(install, ready)
-	ours := r.attachment(r.name)
+	f.network(install, sriov, "takeOver: true, networkNamespace: "+f.name)
+	f.await(install, ready)
+	ours := f.attachment(f.name)
 	assert.Equal(t, theirs.GetUID(), ours.GetUID())
 	assert.Equal(t, theirs.GetLabels(), ours.GetLabels())
 	assert.Empty(t, ours.GetOwnerReferences(), "deleting the old owner would delete it")
@@ -40,47 +40,47 @@ func TestTakeOverChangesAnAttachmentInPlace(t *testing.T) {
 }
 
 func TestTheSecondOfTwoNetworksInherits(t *testing.T) {
-	r := newRig(t)
-	r.network(install, sriov, "networkNamespace: "+r.name)
-	first := r.await(install, ready)
-	r.network(r.name, sriov, "ipam: {type: dhcp}")
-	r.await(r.name, degraded("Conflict"))
+	f := newFixture(t)
+	f.network(install, sriov, "networkNamespace: "+f.name)
+	first := f.await(install, ready)
+	f.network(f.name, sriov, "ipam: {type: dhcp}")
+	f.await(f.name, degraded("Conflict"))
 
-	r.delete(networks, install)
-	assert.Equal(t, first.Status.AttachmentUID, r.await(r.name, ready).Status.AttachmentUID)
-	assert.Contains(t, config(r.attachment(r.name)), "dhcp")
+	f.Resource(networks, install).Delete(f.name)
+	assert.Equal(t, first.Status.AttachmentUID, f.await(f.name, ready).Status.AttachmentUID)
+	assert.Contains(t, config(f.attachment(f.name)), "dhcp")
 }
 
 func TestDeletingANetworkRemovesItsAttachment(t *testing.T) {
-	r := newRig(t)
-	r.network(install, sriov, "networkNamespace: "+r.name)
-	r.await(install, ready)
-	r.delete(networks, install)
-	r.awaitNoAttachment(r.name)
+	f := newFixture(t)
+	f.network(install, sriov, "networkNamespace: "+f.name)
+	f.await(install, ready)
+	f.Resource(networks, install).Delete(f.name)
+	f.awaitNoAttachment(f.name)
 }
 
 func TestWhatHappenedWhileThePlannerWasDown(t *testing.T) {
-	deleted, moved, restored, restoredBeside := newRig(t), newRig(t), newRig(t), newRig(t)
-	for _, r := range []*rig{deleted, moved, restored} {
-		r.network(install, sriov, "networkNamespace: "+r.name)
-		r.await(install, ready)
+	deleted, moved, restored, restoredBeside := newFixture(t), newFixture(t), newFixture(t), newFixture(t)
+	for _, f := range []*fixture{deleted, moved, restored} {
+		f.network(install, sriov, "networkNamespace: "+f.name)
+		f.await(install, ready)
 	}
 	restoredBeside.network(restoredBeside.name, sriov)
 	restoredBeside.await(restoredBeside.name, ready)
 
 	// As a restore does: the same objects, with new UIDs and no status.
-	restore := func(r *rig, namespace string, spec ...string) {
-		backup := r.attachment(r.name)
-		r.delete(networks, namespace)
-		r.delete(kube.Attachments, r.name)
-		r.restore(backup)
-		r.network(namespace, spec...)
+	restore := func(f *fixture, namespace string, spec ...string) {
+		backup := f.attachment(f.name)
+		f.Resource(networks, namespace).Delete(f.name)
+		f.Resource(kube.Attachments, f.name).Delete(f.name)
+		f.Resource(kube.Attachments, f.name).Restore(backup)
+		f.network(namespace, spec...)
 	}
 	var uid types.UID
 	deleted.withPlannerDown(func() {
-		deleted.delete(networks, install)
+		deleted.Resource(networks, install).Delete(deleted.name)
 		moved.network(install, sriov)
-		moved.delete(kube.Attachments, moved.name)
+		moved.Resource(kube.Attachments, moved.name).Delete(moved.name)
 		restore(restored, install, sriov, "networkNamespace: "+restored.name)
 		uid = restored.attachment(restored.name).GetUID()
 		restore(restoredBeside, restoredBeside.name, sriov)
@@ -97,10 +97,10 @@ func TestWhatHappenedWhileThePlannerWasDown(t *testing.T) {
 }
 
 func TestARestartWritesNothing(t *testing.T) {
-	r := newRig(t)
-	r.network(r.name, sriov)
-	r.await(r.name, ready)
-	newRig(t).placeElsewhere()
-	attachments, statuses := r.writesDuring(func() { r.withPlannerDown(func() {}) })
+	f := newFixture(t)
+	f.network(f.name, sriov)
+	f.await(f.name, ready)
+	newFixture(t).placeElsewhere()
+	attachments, statuses := f.writesDuring(func() { f.withPlannerDown(func() {}) })
 	assert.Equal(t, []int{0, 0}, []int{attachments, statuses})
 }

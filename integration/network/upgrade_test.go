@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
 func TestAStoredNetworkMayKeepACombinationThatIsNowRefused(t *testing.T) {
@@ -21,53 +21,53 @@ func TestAStoredNetworkMayKeepACombinationThatIsNowRefused(t *testing.T) {
 		{vfs + "hostDevice: {device: eth1}", `"host-device","ipam":{},"device":"eth1"}`},
 		{vfs + "hostDevice: {pciAddress: '0000:1a:00.0'}", `"host-device","ipam":{},"pciBusID":"0000:1a:00.0"}`},
 	}
-	var each []*rig
-	specs := map[*rig]string{}
+	var each []*fixture
+	specs := map[*fixture]string{}
 	for _, network := range stored {
-		r := newRig(t)
-		each, specs[r] = append(each, r), network.spec
+		f := newFixture(t)
+		each, specs[f] = append(each, f), network.spec
 	}
 	each[0].storeUnderOldCRD(specs)
 
-	for i, r := range each {
-		r.await(r.name, ready)
-		assert.Equal(t, `{"cniVersion":"1.0.0","name":"`+r.name+`","type":`+stored[i].config, config(r.attachment(r.name)))
+	for i, f := range each {
+		f.await(f.name, ready)
+		assert.Equal(t, `{"cniVersion":"1.0.0","name":"`+f.name+`","type":`+stored[i].config, config(f.attachment(f.name)))
 
-		r.network(r.name, stored[i].spec, "capabilities: {ips: true}")
-		r.await(r.name, ready)
-		assert.Contains(t, config(r.attachment(r.name)), `"ips":true`)
+		f.network(f.name, stored[i].spec, "capabilities: {ips: true}")
+		f.await(f.name, ready)
+		assert.Contains(t, config(f.attachment(f.name)), `"ips":true`)
 
-		r.network(r.name, sriov)
-		require.Error(t, r.tryNetwork(r.name, r.name, stored[i].spec), "once it is corrected, the combination cannot come back")
+		f.network(f.name, sriov)
+		require.Error(t, f.tryNetwork(f.name, f.name, stored[i].spec), "once it is corrected, the combination cannot come back")
 	}
 }
 
 func TestAStoredNetworkWithARefusedCombinationCanBeEditedInPlaceAndDeleted(t *testing.T) {
-	r := newRig(t)
+	f := newFixture(t)
 	const spec = "ovs: {bridge: br0, vlan: 7, trunk: [{minID: 0, maxID: 8}]}"
-	r.storeUnderOldCRD(map[*rig]string{r: spec})
-	r.patch(networks, r.name, "spec: {ovs: {mtu: 9000, trunk: [{minID: 0, maxID: 8}, {id: 9}]}}")
-	r.await(r.name, ready)
-	assert.Contains(t, config(r.attachment(r.name)), `"mtu":9000`)
+	f.storeUnderOldCRD(map[*fixture]string{f: spec})
+	f.Resource(networks, f.name).Patch(f.name, "spec: {ovs: {mtu: 9000, trunk: [{minID: 0, maxID: 8}, {id: 9}]}}")
+	f.await(f.name, ready)
+	assert.Contains(t, config(f.attachment(f.name)), `"mtu":9000`)
 
 	// Removing a finalizer is an update, so it is validated too.
-	r.Kubectl("delete", "devicenetwork", r.name, "--namespace="+r.name, "--cascade=orphan", "--wait=false")
-	r.patch(networks, r.name, "metadata: {finalizers: null}")
-	assert.Empty(t, r.Kubectl("get", "devicenetwork", r.name, "--namespace="+r.name, "--ignore-not-found"))
+	f.Kubectl("delete", "devicenetwork", f.name, "--namespace="+f.name, "--cascade=orphan", "--wait=false")
+	f.Resource(networks, f.name).Patch(f.name, "metadata: {finalizers: null}")
+	assert.Empty(t, f.Kubectl("get", "devicenetwork", f.name, "--namespace="+f.name, "--ignore-not-found"))
 }
 
-// storeUnderOldCRD saves each rig's network under the CRD of release 0.2.0, and then upgrades the CRD.
-func (r *rig) storeUnderOldCRD(specs map[*rig]string) {
-	r.t.Helper()
-	r.withPlannerDown(func() {
-		r.InstallCRDs("testdata/devicenetworks-0.2.0.yaml")
+// storeUnderOldCRD saves each fixture's network under the CRD of release 0.2.0, and then upgrades the CRD.
+func (f *fixture) storeUnderOldCRD(specs map[*fixture]string) {
+	f.t.Helper()
+	f.withPlannerDown(func() {
+		f.InstallCRDs("testdata/devicenetworks-0.2.0.yaml")
 		for each, spec := range specs {
-			clustertest.Eventually(r.t, func(t *assert.CollectT) { assert.NoError(t, each.tryNetwork(each.name, each.name, spec)) })
+			testenv.Eventually(f.t, func(t *assert.CollectT) { assert.NoError(t, each.tryNetwork(each.name, each.name, spec)) })
 		}
-		r.InstallCRDs(networkCRD)
+		f.InstallCRDs(networkCRD)
 		// The API server starts to use a changed schema a moment after it has stored it.
-		clustertest.Eventually(r.t, func(t *assert.CollectT) {
-			assert.ErrorContains(t, r.tryNetwork(r.name, "new", "ovs: {bridge: br0, vlan: 1, trunk: [{id: 2}]}", metav1.DryRunAll), "set vlan or trunk")
+		testenv.Eventually(f.t, func(t *assert.CollectT) {
+			assert.ErrorContains(t, f.tryNetwork(f.name, "new", "ovs: {bridge: br0, vlan: 1, trunk: [{id: 2}]}", metav1.DryRunAll), "set vlan or trunk")
 		})
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
@@ -25,18 +26,6 @@ func inMemoryExecutor(t *testing.T) pb.ExecutorServiceClient {
 	service, err := executor.New(executor.Config{Cluster: shared.Config, Concurrency: 4, Allowed: ownership.DefaultAllowedDomains()})
 	require.NoError(t, err)
 	return pb.NewExecutorServiceClient(rpctest.Serve(t, func(server grpc.ServiceRegistrar) { pb.RegisterExecutorServiceServer(server, service) }))
-}
-
-func applyAll(t *testing.T, client pb.ExecutorServiceClient, actions ...*pb.Action) []*pb.ApplyResponse {
-	stream, err := client.Apply(t.Context(), &pb.ApplyRequest{Actions: actions})
-	require.NoError(t, err)
-	results := make([]*pb.ApplyResponse, len(actions))
-	for range actions {
-		result, err := stream.Recv()
-		require.NoError(t, err)
-		results[result.GetIndex()] = result
-	}
-	return results
 }
 
 func setting(field pb.Field, key, value string) *pb.Step {
@@ -51,7 +40,7 @@ func actionOn(node *corev1.Node, steps ...*pb.Step) *pb.Action {
 }
 
 func TestTheExecutorAnswersForEachAction(t *testing.T) {
-	r, client := newRig(t), inMemoryExecutor(t)
+	f, client := newFixture(t), inMemoryExecutor(t)
 	taint, resource := setting(pb.Field_FIELD_TAINT, gateKey+":NoSchedule", ""), setting(pb.Field_FIELD_RESOURCE, infiniband, "1000")
 	nothing := func(string) {}
 	tests := []struct {
@@ -61,12 +50,12 @@ func TestTheExecutorAnswersForEachAction(t *testing.T) {
 		want      pb.Outcome
 		message   string
 	}{
-		{"conflict", func(node string) { r.Kubectl("taint", "node", node, "theirs=v:NoExecute") }, resource, pb.Outcome_OUTCOME_APPLIED, ""},
-		{"recovered", func(node string) { r.setNetwork("True", node) }, resource, pb.Outcome_OUTCOME_STALE, `condition "example.com/NetworkReady" has changed`},
-		{"taken", func(node string) { r.Kubectl("label", "node", node, "k=theirs") }, setting(pb.Field_FIELD_LABEL, "k", "v"), pb.Outcome_OUTCOME_STALE, `label "k"`},
-		{"done", func(node string) { r.Kubectl("taint", "node", node, gateKey+":NoSchedule") }, taint, pb.Outcome_OUTCOME_UNCHANGED, ""},
-		{"deleted", func(node string) { r.Kubectl("delete", "node", node) }, resource, pb.Outcome_OUTCOME_GONE, ""},
-		{"replaced", func(node string) { r.Kubectl("delete", "node", node); r.create(withNetwork("False"), node) }, resource, pb.Outcome_OUTCOME_GONE, ""},
+		{"conflict", func(node string) { f.Kubectl("taint", "node", node, "theirs=v:NoExecute") }, resource, pb.Outcome_OUTCOME_APPLIED, ""},
+		{"recovered", func(node string) { f.setNetwork("True", node) }, resource, pb.Outcome_OUTCOME_STALE, `condition "example.com/NetworkReady" has changed`},
+		{"taken", func(node string) { f.Kubectl("label", "node", node, "k=theirs") }, setting(pb.Field_FIELD_LABEL, "k", "v"), pb.Outcome_OUTCOME_STALE, `label "k"`},
+		{"done", func(node string) { f.Kubectl("taint", "node", node, gateKey+":NoSchedule") }, taint, pb.Outcome_OUTCOME_UNCHANGED, ""},
+		{"deleted", func(node string) { f.Kubectl("delete", "node", node) }, resource, pb.Outcome_OUTCOME_GONE, ""},
+		{"replaced", func(node string) { f.Kubectl("delete", "node", node); f.CreateNodes(withNetwork("False"), node) }, resource, pb.Outcome_OUTCOME_GONE, ""},
 		{"native", nothing, setting(pb.Field_FIELD_RESOURCE, "cpu", "1"), pb.Outcome_OUTCOME_REFUSED, `"cpu" is reserved`},
 		{"role", nothing, setting(pb.Field_FIELD_LABEL, "node-role.kubernetes.io/x", ""), pb.Outcome_OUTCOME_REFUSED, "reserved for Kubernetes"},
 		{"cordon", nothing, setting(pb.Field_FIELD_TAINT, "node.kubernetes.io/unschedulable:NoSchedule", ""), pb.Outcome_OUTCOME_REFUSED, "reserved for Kubernetes"},
@@ -75,42 +64,41 @@ func TestTheExecutorAnswersForEachAction(t *testing.T) {
 	}
 	var actions []*pb.Action
 	for _, test := range tests {
-		r.create(withNetwork("False"), test.name)
-		actions = append(actions, actionOn(r.node(test.name), taint, test.step))
+		f.CreateNodes(withNetwork("False"), test.name)
+		actions = append(actions, actionOn(f.Node(test.name), taint, test.step))
 		test.meanwhile(test.name)
 	}
-	for i, result := range applyAll(t, client, actions...) {
+	for i, result := range testenv.ApplyActions(t, client, actions...) {
 		require.Equal(t, tests[i].want, result.GetOutcome(), "%s: %s", tests[i].name, result.GetMessage())
 		require.Contains(t, result.GetMessage(), tests[i].message, tests[i].name)
 	}
-	require.Equal(t, []string{"conflict", "done"}, r.tainted(), "an action that ends early must have written nothing")
-	require.True(t, hasTaint(r.node("conflict"), "theirs"))
-	r.awaitResource(1000, "conflict")
+	require.Equal(t, []string{"conflict", "done"}, f.tainted(), "an action that ends early must have written nothing")
+	require.True(t, testenv.HasTaint(f.Node("conflict"), "theirs"))
+	f.awaitResource(1000, "conflict")
 }
 
 func TestAStatusNeverLandsOnANewerGeneration(t *testing.T) {
-	r, client := newRig(t), inMemoryExecutor(t)
-	r.planner.Kill()
-	r.policy(v1alpha1.KindReadinessRule, "network", netGate+", dryRun: true")
-	rule, err := r.Dynamic.Resource(v1alpha1.KindReadinessRule.Resource()).Get(t.Context(), "network", metav1.GetOptions{})
-	require.NoError(t, err)
+	f, client := newFixture(t), inMemoryExecutor(t)
+	f.planner.Kill()
+	f.ApplyPolicy(v1alpha1.KindReadinessRule, "network", netGate+", dryRun: true")
+	rule := f.Policies(v1alpha1.KindReadinessRule).Get("network")
 	write := func(closed int) *pb.ApplyResponse {
-		return applyAll(t, client, &pb.Action{Kind: &pb.Action_Status{Status: &pb.StatusAction{
+		return testenv.ApplyActions(t, client, &pb.Action{Kind: &pb.Action_Status{Status: &pb.StatusAction{
 			Policy: reconcile.PolicyRef(v1alpha1.KindReadinessRule, rule), StatusJson: fmt.Sprintf(`{"observedGeneration":1,"closedNodes":%d}`, closed),
 		}}})[0]
 	}
-	r.Kubectl("label", "readinessrule", "network", "same=generation")
+	f.Kubectl("label", "readinessrule", "network", "same=generation")
 	require.Equal(t, pb.Outcome_OUTCOME_APPLIED, write(1).GetOutcome())
-	r.policy(v1alpha1.KindReadinessRule, "network", netGate)
+	f.ApplyPolicy(v1alpha1.KindReadinessRule, "network", netGate)
 	require.Equal(t, "the policy is now at generation 2", write(2).GetMessage())
-	require.Equal(t, "1", r.Kubectl("get", "readinessrule", "network", "-o", "jsonpath={.status.closedNodes}"))
+	require.Equal(t, "1", f.Kubectl("get", "readinessrule", "network", "-o", "jsonpath={.status.closedNodes}"))
 }
 
 func TestABatchHoldsAThousandActions(t *testing.T) {
 	client := inMemoryExecutor(t)
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a", UID: "u", ResourceVersion: "1"}}
 	refused := []*pb.Action{actionOn(node, setting(pb.Field_FIELD_RESOURCE, "cpu", "1"))}
-	require.Equal(t, pb.Outcome_OUTCOME_REFUSED, applyAll(t, client, slices.Repeat(refused, 1000)...)[999].GetOutcome())
+	require.Equal(t, pb.Outcome_OUTCOME_REFUSED, testenv.ApplyActions(t, client, slices.Repeat(refused, 1000)...)[999].GetOutcome())
 
 	stream, err := client.Apply(t.Context(), &pb.ApplyRequest{Actions: slices.Repeat(refused, 1001)})
 	require.NoError(t, err)

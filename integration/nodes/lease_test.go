@@ -10,26 +10,24 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/services/planner/leader"
 )
 
 // election is the Lease of a namespace that has no planner.
 type election struct {
-	*clustertest.Cluster
+	*testenv.Cluster
 
 	t         *testing.T
 	namespace string
 }
 
 func newElection(t *testing.T, namespace string) election {
-	e := election{clustertest.Use(t, shared), t, namespace}
-	e.Kubectl("create", "namespace", namespace)
+	e := election{shared.For(t), t, namespace}
+	e.CreateNamespace(namespace)
 	// A Lease that stayed would make the planners of later tests wait for this install.
-	t.Cleanup(func() {
-		assert.NoError(t, e.Client.CoordinationV1().Leases(namespace).DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
-	})
+	e.Resource(leases, namespace).DeleteAllOnCleanup()
 	return e
 }
 
@@ -61,7 +59,7 @@ func TestAnAnnotationPassesFromLeaderToLeaderUntilItIsRemoved(t *testing.T) {
 	require.Empty(t, first.Inherited(key))
 	require.NoError(t, first.Annotate(t.Context(), key, "value"))
 	annotated := e.lease(t)
-	clustertest.Eventually(t, func(t *assert.CollectT) { assert.NotEqual(t, annotated.Spec.RenewTime, e.lease(t).Spec.RenewTime) })
+	testenv.Eventually(t, func(t *assert.CollectT) { assert.NotEqual(t, annotated.Spec.RenewTime, e.lease(t).Spec.RenewTime) })
 	stop()
 
 	_, stop = e.win("one that goes before it has looked")

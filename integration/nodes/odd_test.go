@@ -16,8 +16,8 @@ import (
 
 // Over protobuf, which a kubelet speaks, the API server stores what JSON could not say.
 func TestANodeWithBytesAndTimesThatCannotBeSpeltHoldsBackNoOther(t *testing.T) {
-	r := newRig(t)
-	client, err := kube.NewClient(r.Config)
+	f := newFixture(t)
+	client, err := kube.NewClient(f.Config)
 	require.NoError(t, err)
 	const latin1 = "caf\xe9"
 	odd := withNetwork("True")
@@ -26,11 +26,11 @@ func TestANodeWithBytesAndTimesThatCannotBeSpeltHoldsBackNoOther(t *testing.T) {
 	odd.Status.Conditions[0].Reason = latin1
 	_, err = client.Nodes().Create(t.Context(), &odd, metav1.CreateOptions{})
 	require.NoError(t, err)
-	r.create(withNetwork("False"), numbered(3)...)
+	f.CreateNodes(withNetwork("False"), numbered(3)...)
 
-	r.policy(v1alpha1.KindReadinessRule, "network", netGate+", enforcementMode: per-boot")
-	r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 4, Converged: 4})
-	listed, err := pb.NewPlannerServiceClient(r.Dial(r.planner)).ListNodes(t.Context(), &pb.ListNodesRequest{View: pb.View_VIEW_FULL})
+	f.ApplyPolicy(v1alpha1.KindReadinessRule, "network", netGate+", enforcementMode: per-boot")
+	f.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 4, Converged: 4})
+	listed, err := pb.NewPlannerServiceClient(f.Dial(f.planner)).ListNodes(t.Context(), &pb.ListNodesRequest{View: pb.View_VIEW_FULL})
 	require.NoError(t, err)
 	require.Len(t, listed.GetNodes(), 4)
 
@@ -43,9 +43,9 @@ func TestANodeWithBytesAndTimesThatCannotBeSpeltHoldsBackNoOther(t *testing.T) {
 	_, err = client.Nodes().UpdateStatus(t.Context(), live, metav1.UpdateOptions{})
 	require.NoError(t, err)
 	// The API server can patch no such Node, and quotes all of it in its refusal.
-	status := r.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 4, Converged: 3, Failed: 1})
+	status := f.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 4, Converged: 3, Failed: 1})
 	requireCondition(t, status, "Degraded", "True", "WriteRefused", "odd: ")
-	r.setNetwork("True", numbered(3)...)
-	r.awaitTaint(gateKey, false, numbered(3)...)
+	f.setNetwork("True", numbered(3)...)
+	f.AwaitTaint(gateKey, false, numbered(3)...)
 	require.NoError(t, client.Nodes().Delete(t.Context(), "odd", metav1.DeleteOptions{}))
 }

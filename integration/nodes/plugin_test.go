@@ -18,8 +18,8 @@ func TestADevicePluginKeepsItsResourceWhateverTheKubeletIsCalled(t *testing.T) {
 		capacity  = `"capacity":{"example.com/infiniband":"64"},"allocatable":{"example.com/infiniband":"64"}`
 		heartbeat = `"conditions":[{"type":%q,"status":"True","lastHeartbeatTime":"2030-01-01T00:00:00Z"}]`
 	)
-	r := newRig(t)
-	nodes := r.Client.CoreV1().Nodes()
+	f := newFixture(t)
+	nodes := f.Client.CoreV1().Nodes()
 	register := func(name, manager string, capacity corev1.ResourceList) {
 		// The API server tracks no field managers on a Node that was created with only a name and a status.
 		metadata := metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}
@@ -28,7 +28,7 @@ func TestADevicePluginKeepsItsResourceWhateverTheKubeletIsCalled(t *testing.T) {
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()}},
 		}}, metav1.CreateOptions{FieldManager: manager})
 		require.NoError(t, err)
-		r.report(server(t), name)
+		f.report(gpuServer(t), name)
 	}
 	update := func(name, manager, status string) {
 		_, err := nodes.Patch(t.Context(), name, types.StrategicMergePatchType, []byte(`{"status":{`+status+`}}`), metav1.PatchOptions{FieldManager: manager}, "status")
@@ -52,14 +52,14 @@ func TestADevicePluginKeepsItsResourceWhateverTheKubeletIsCalled(t *testing.T) {
 	register("other-agent", "k3s", nil)
 	update("other-agent", "health-agent", capacity+","+fmt.Sprintf(heartbeat, "example.com/Healthy"))
 
-	r.policy(v1alpha1.KindDevicePool, "nics", `select: device.pciClass == "0207", resourceName: example.com/infiniband, takeOver: true`)
-	r.awaitResource(8, "restored", "edited", "other-agent", "plugin-comes-later")
+	f.ApplyPolicy(v1alpha1.KindDevicePool, "nics", `select: device.pciClass == "0207", resourceName: example.com/infiniband, takeOver: true`)
+	f.awaitResource(8, "restored", "edited", "other-agent", "plugin-comes-later")
 	update("plugin-comes-later", "acme-agent", capacity+","+fmt.Sprintf(heartbeat, "Ready"))
 
-	status := r.awaitCounts(v1alpha1.KindDevicePool, "nics", v1alpha1.NodeCounts{Selected: 8, Converged: 3, Failed: 5})
+	status := f.awaitCounts(v1alpha1.KindDevicePool, "nics", v1alpha1.NodeCounts{Selected: 8, Converged: 3, Failed: 5})
 	require.Len(t, status.Failures, 5)
 	for _, failure := range status.Failures {
 		require.Equal(t, "resource example.com/infiniband belongs to a device plugin", failure.Message, failure.Node)
 	}
-	r.awaitResource(64, "k3s", "microk8s", "renamed", "upgraded", "plugin-comes-later")
+	f.awaitResource(64, "k3s", "microk8s", "renamed", "upgraded", "plugin-comes-later")
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // runExamples runs each command in docs/api.md as it stands, but for the address.
-func runExamples(t *testing.T, r *rig) {
+func runExamples(t *testing.T, f *fixture) {
 	t.Helper()
 	expected := map[string]string{
 		"PlannerService":            "rpc WatchNodes",
@@ -30,7 +30,7 @@ func runExamples(t *testing.T, r *rig) {
 	for _, example := range blocks(t, "api.md", "sh") {
 		called := strings.TrimSpace(example[strings.LastIndex(example, ".")+1:])
 		require.Contains(t, expected, called)
-		script := "exec " + strings.ReplaceAll(example, "127.0.0.1:9742", r.planner.Address)
+		script := "exec " + strings.ReplaceAll(example, "127.0.0.1:9742", f.planner.Address)
 		command := exec.CommandContext(t.Context(), "sh", "-c", script)
 		command.Env = append(os.Environ(), "PATH="+filepath.Dir(grpcurl))
 		printed, err := command.StdoutPipe()

@@ -22,7 +22,7 @@ var update = flag.Bool("update", false, "rewrite testdata/transcript.txt")
 
 // transcript is what an operator types and sees.
 type transcript struct {
-	*rig
+	*fixture
 
 	text strings.Builder
 }
@@ -56,8 +56,7 @@ func (s *transcript) run(args ...string) {
 func (s *transcript) plan(args ...string) {
 	args = append([]string{"plan"}, args...)
 	s.run(args...)
-	snapshot, err := s.WriteFile("fleet-*.json", s.mustMuster("nodes", "-o", "json"))
-	require.NoError(s.t, err)
+	snapshot := s.WriteFile("fleet-*.json", s.mustMuster("nodes", "-o", "json"))
 	nodesOf := func(more ...string) string {
 		var plan struct{ Nodes json.RawMessage }
 		printed := s.mustMuster(append(append(args, "-o", "json", "--fail-on="), more...)...)
@@ -68,9 +67,9 @@ func (s *transcript) plan(args ...string) {
 }
 
 func TestADayWithMuster(t *testing.T) {
-	s := &transcript{rig: newRig(t)}
+	s := &transcript{fixture: newFixture(t)}
 	s.Kubectl("apply", "-f", "testdata/workloads.yaml")
-	s.report(sysfstest.GPUServer(), fallsOff, "gpu-2")
+	s.report(testenv.Inventory(t, sysfstest.GPUServer(), fallsOff), "gpu-2")
 
 	before := s.Requests()
 	s.plan("-f", "policies.yaml")
@@ -80,13 +79,13 @@ func TestADayWithMuster(t *testing.T) {
 
 	s.Kubectl("apply", "-f", "testdata/policies.yaml")
 	s.await("gpu-2", func(node *pb.GetNodeResponse) bool { return len(node.GetNode().GetKubernetes().GetTaints()) == 1 })
-	s.settle()
+	s.awaitIdle()
 	s.plan("-f", "policies.yaml", "--prune", "--fail-on", "changes")
 	s.run("plan", "-f", "policies.yaml", "--prune", "--fail-on", "changes", "--max-undecided", "1")
 	s.plan("-f", "chained.yaml")
-	s.report(sysfstest.GPUServer(), vanishes, "gpu-4")
-	s.patchNode("cpu-1", `{"spec": {"unschedulable": true, "taints": [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]}}`)
-	s.settle()
+	s.report(testenv.Inventory(t, sysfstest.GPUServer(), vanishes), "gpu-4")
+	s.Core("nodes", "").Patch("cpu-1", `{"spec": {"unschedulable": true, "taints": [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]}}`)
+	s.awaitIdle()
 
 	s.run("nodes")
 	s.run("nodes", "--where", "size(missing) > 0")
@@ -100,7 +99,7 @@ func TestADayWithMuster(t *testing.T) {
 	s.run("inventory", "new-1")
 	assert.Contains(t, s.mustMuster("inventory", "gpu-2"), "NOT RESPONDING")
 	assert.Contains(t, s.mustMuster("nodes", "-o", "yaml"), "name: gpu-5\n")
-	t.Run("the API's examples work", func(t *testing.T) { runExamples(t, s.rig) })
+	t.Run("the API's examples work", func(t *testing.T) { runExamples(t, s.fixture) })
 
 	s.plan("-f", "edit.yaml")
 	s.plan("-f", "edit.yaml", "--prune", "--fail-on", "removals")
@@ -111,11 +110,11 @@ func TestADayWithMuster(t *testing.T) {
 	})
 	s.run("override", "gpu-2", "all-device", "--for", "1h", "--reason", "spare is on its way")
 	s.run("override", "gpu-2", "all-devices", "--for", "1h", "--reason", "spare is on its way")
-	s.settle()
-	assert.Empty(t, s.node("gpu-2").Spec.Taints)
+	s.awaitIdle()
+	assert.Empty(t, s.Node("gpu-2").Spec.Taints)
 	s.run("override", "gpu-2", "all-devices", "--clear")
-	s.settle()
-	assert.Len(t, s.node("gpu-2").Spec.Taints, 1)
+	s.awaitIdle()
+	assert.Len(t, s.Node("gpu-2").Spec.Taints, 1)
 
 	s.run("release")
 	require.NoError(t, s.planner.Stop())

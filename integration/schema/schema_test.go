@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/schema"
 )
 
@@ -113,7 +113,7 @@ func TestFaultsAndDefaultsAreThoseOfTheAPIServersLibraries(t *testing.T) {
 }
 
 func TestARealAPIServerGivesTheSameVerdictAndSpec(t *testing.T) {
-	cluster := clustertest.Start(t)
+	cluster := testenv.Start(t)
 	for _, info := range v1alpha1.Kinds {
 		t.Run(string(info.Kind), func(t *testing.T) {
 			namespace := ""

@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
+	corev1 "k8s.io/api/core/v1"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -38,19 +38,18 @@ func (p planner) next() string {
 	select {
 	case event := <-p.events:
 		return event
-	case <-time.After(time.Minute):
+	case <-time.After(testenv.Timeout):
 		return "nothing"
 	}
 }
 
 func TestSimulateWaitsForThePlannerAndFollowsNodes(t *testing.T) {
-	c := clustertest.Start(t)
-	tree, err := sysfstest.PlainVM().Write(t.TempDir())
-	require.NoError(t, err)
-	c.Apply("{apiVersion: v1, kind: Node, metadata: {name: early}}")
+	c := testenv.Start(t)
+	tree := testenv.WriteMachine(t, sysfstest.PlainVM())
+	c.CreateNodes(corev1.Node{}, "early")
 	address := testenv.FreeAddress()
 	simulator := c.Run(testenv.Binary("muster"), "simulate", "--insecure", "--planner", address, "--sysroot", tree.Root)
-	require.Eventually(t, func() bool { return simulator.Log() != "" }, time.Minute, 50*time.Millisecond)
+	testenv.Eventually(t, func(t *assert.CollectT) { assert.NotEmpty(t, simulator.Log()) })
 	require.Contains(t, simulator.Log(), "still waiting for the planner")
 
 	p, server := planner{events: make(chan string, 10)}, grpc.NewServer()
@@ -62,7 +61,7 @@ func TestSimulateWaitsForThePlannerAndFollowsNodes(t *testing.T) {
 	assert.Equal(t, "early has virtio-pci", p.next())
 
 	before := c.Requests()
-	c.Apply("{apiVersion: v1, kind: Node, metadata: {name: late}}")
+	c.CreateNodes(corev1.Node{}, "late")
 	assert.Equal(t, "late has virtio-pci", p.next())
 	c.Kubectl("delete", "node", "early", "--wait=false")
 	assert.Equal(t, "early left", p.next())

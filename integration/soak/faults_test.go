@@ -18,15 +18,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
-// services are two planners with an executor each. Every connection between programs goes through a relay.
+// services are two planners with an executor each. Every connection between programs goes through a proxy.
 type services struct {
-	cluster  *clustertest.Cluster
+	cluster  *testenv.Cluster
 	replicas [2]replica
-	relays   []*relay
+	proxies  []*proxy
 	// apiServerUp is read-locked by the test's own writes, which must not be left in doubt.
 	apiServerUp sync.RWMutex
 }
@@ -37,48 +36,46 @@ type replica struct {
 	reports string
 }
 
-func startServices(t *testing.T, c *clustertest.Cluster) *services {
+func startServices(t *testing.T, c *testenv.Cluster) *services {
 	// Programs are restarted all through the run, and a build meanwhile must not swap them.
 	bin := filepath.Join(c.Dir, "bin")
 	require.NoError(t, os.CopyFS(bin, os.DirFS(c.Bin)))
 	c.Bin = bin
 
 	s := &services{cluster: c}
-	relayed := func(target string) string {
-		r := startRelay(t, target)
-		s.relays = append(s.relays, r)
-		return r.address
+	proxied := func(target string) string {
+		p := startProxy(t, target)
+		s.proxies = append(s.proxies, p)
+		return p.address
 	}
 	direct, err := os.ReadFile(c.Kubeconfig)
 	require.NoError(t, err)
 	apiServer := strings.TrimPrefix(c.Config.Host, "https://")
 	kubeconfig := func() string {
-		path, err := c.WriteFile("kubeconfig-*", strings.ReplaceAll(string(direct), apiServer, relayed(apiServer)))
-		require.NoError(t, err)
-		return "--kubeconfig=" + path
+		return "--kubeconfig=" + c.WriteFile("kubeconfig-*", strings.ReplaceAll(string(direct), apiServer, proxied(apiServer)))
 	}
 	for i := range s.replicas {
 		executor := c.StartExecutor(kubeconfig())
-		planner := c.StartPlanner(kubeconfig(), "--executor="+relayed(executor.Address))
-		s.replicas[i] = replica{planner, executor, relayed(planner.Address)}
+		planner := c.StartPlanner(kubeconfig(), "--executor="+proxied(executor.Address))
+		s.replicas[i] = replica{planner, executor, proxied(planner.Address)}
 	}
 	return s
 }
 
 type fault struct {
 	name string
-	// deal returns once whatever it broke is running again.
-	deal func(context.Context) error
+	// inject returns once whatever it broke is running again.
+	inject func(context.Context) error
 }
 
 func (s *services) faults() []fault {
-	onLeader := func(deal func(context.Context, replica) error) func(context.Context) error {
+	onLeader := func(inject func(context.Context, replica) error) func(context.Context) error {
 		return func(ctx context.Context) error {
 			leader, err := s.awaitLeader(ctx, replica{})
 			if err != nil {
 				return err
 			}
-			return deal(ctx, leader)
+			return inject(ctx, leader)
 		}
 	}
 	return []fault{
@@ -121,8 +118,8 @@ func (s *services) pause(ctx context.Context, leader replica) error {
 }
 
 func (s *services) cut() {
-	for _, i := range rand.Perm(len(s.relays))[:len(s.relays)/2] {
-		s.relays[i].cut()
+	for _, i := range rand.Perm(len(s.proxies))[:len(s.proxies)/2] {
+		s.proxies[i].cut()
 	}
 }
 

@@ -15,16 +15,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/ownership"
-	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
 )
 
@@ -59,7 +57,7 @@ func (m machine) inventory() *pb.Inventory {
 // fleet is the nodes, their probes and a ConfigMap pinned to each.
 type fleet struct {
 	t        *testing.T
-	cluster  *clustertest.Cluster
+	cluster  *testenv.Cluster
 	services *services
 	probes   []*simulate.Fleet
 	// names has the node in each place, and joined counts all that there have been.
@@ -73,17 +71,13 @@ type fleet struct {
 
 func nodeName(number int) string { return fmt.Sprintf("node-%05d", number) }
 
-func newFleet(t *testing.T, c *clustertest.Cluster, services *services) *fleet {
+func newFleet(t *testing.T, c *testenv.Cluster, services *services) *fleet {
 	f := &fleet{
 		t: t, cluster: c, services: services, names: make([]string, fleetSize),
 		machines: map[string]machine{}, departed: map[string]time.Time{},
 	}
 	for _, r := range services.replicas {
-		probes := simulate.NewFleet(func(extra ...grpc.DialOption) (*grpc.ClientConn, error) {
-			return (&rpc.ClientOptions{Insecure: true}).Dial(rpc.Planner, r.reports, extra...)
-		})
-		t.Cleanup(probes.Close)
-		f.probes = append(f.probes, probes)
+		f.probes = append(f.probes, testenv.SimulateProbes(t, r.reports, testenv.Insecure))
 	}
 	for place := range f.names {
 		require.NoError(t, f.join(place))
@@ -174,7 +168,7 @@ func (f *fleet) replace(place int) error {
 
 func (f *fleet) renameRule() error {
 	f.renames++
-	if err := f.cluster.Cluster.Apply(f.t.Context(), labelRule(f.renames)); err != nil {
+	if err := f.cluster.TryApply(labelRule(f.renames)); err != nil {
 		return err
 	}
 	rules := f.cluster.Dynamic.Resource(v1alpha1.KindLabelRule.Resource())

@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
 var duration = flag.Duration("duration", time.Minute, "how long to keep the faults coming")
@@ -22,8 +22,8 @@ const (
 	fleetSize      = 500
 	maxUnavailable = 10
 	gracePeriod    = 10 * time.Second
-	// A storm is followed by a calm, in which the cluster must converge.
-	longestStorm = 2 * time.Minute
+	// The faults stop after at most longestRound, and then the cluster must converge before they start again.
+	longestRound = 2 * time.Minute
 	convergence  = time.Minute
 )
 
@@ -70,44 +70,44 @@ spec:
 }
 
 func TestSoak(t *testing.T) {
-	c := clustertest.Start(t)
+	c := testenv.Start(t)
 	services := startServices(t, c)
 	fleet := newFleet(t, c, services)
-	witness := startWitness(t, c, fleet)
+	checker := startChecker(t, c, fleet)
 	c.Apply(labelRule(0) + "---" + policies)
 	// The first rollout is no recovery, so it gets longer.
-	t.Logf("%d nodes converged in %s", fleetSize, awaitConvergence(t, witness, 3*convergence))
+	t.Logf("%d nodes converged in %s", fleetSize, awaitConvergence(t, checker, 3*convergence))
 
 	faults, slowest := 0, time.Duration(0)
 	for end := time.Now().Add(*duration); time.Now().Before(end) && !t.Failed(); {
-		faults += storm(t, services, fleet, min(longestStorm, time.Until(end)))
-		took := awaitConvergence(t, witness, convergence)
+		faults += injectFaults(t, services, fleet, min(longestRound, time.Until(end)))
+		took := awaitConvergence(t, checker, convergence)
 		slowest = max(slowest, took)
 		t.Logf("converged %s after the last fault", took)
 	}
 	t.Logf("%d faults, %d changes, %d racing taint writes; slowest convergence %s; %s",
-		faults, fleet.changes, fleet.races, slowest, witness.summary())
+		faults, fleet.changes, fleet.races, slowest, checker.summary())
 	require.Positive(t, fleet.races, "the taint writer never got a write in")
 }
 
-// storm churns the fleet and deals faults, each kind at least once, and returns how many.
-func storm(t *testing.T, services *services, fleet *fleet, length time.Duration) (dealt int) {
-	ctx, calm := context.WithCancel(t.Context())
+// injectFaults keeps changing the fleet while it injects each kind of fault at least once. It returns how many it injected.
+func injectFaults(t *testing.T, services *services, fleet *fleet, length time.Duration) (injected int) {
+	ctx, stop := context.WithCancel(t.Context())
 	var churning sync.WaitGroup
 	defer churning.Wait()
-	defer calm()
+	defer stop()
 	churning.Go(func() { every(ctx, 200*time.Millisecond, fleet.change) })
 	churning.Go(func() { every(ctx, 100*time.Millisecond, fleet.raceTaint) })
 
 	faults, end := services.faults(), time.Now().Add(length)
 	rand.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-	for ; (dealt < len(faults) || time.Now().Before(end)) && !t.Failed(); dealt++ {
+	for ; (injected < len(faults) || time.Now().Before(end)) && !t.Failed(); injected++ {
 		time.Sleep(time.Second + rand.N(5*time.Second))
-		next := faults[dealt%len(faults)]
+		next := faults[injected%len(faults)]
 		t.Logf("%s %s", time.Now().Format(time.TimeOnly), next.name)
-		require.NoError(t, next.deal(t.Context()), next.name)
+		require.NoError(t, next.inject(t.Context()), next.name)
 	}
-	return dealt
+	return injected
 }
 
 func every(ctx context.Context, interval time.Duration, do func()) {
@@ -117,9 +117,9 @@ func every(ctx context.Context, interval time.Duration, do func()) {
 	}
 }
 
-func awaitConvergence(t *testing.T, witness *witness, limit time.Duration) time.Duration {
+func awaitConvergence(t *testing.T, checker *checker, limit time.Duration) time.Duration {
 	began := time.Now()
-	for err := witness.converged(); err != nil; err = witness.converged() {
+	for err := checker.converged(); err != nil; err = checker.converged() {
 		require.Less(t, time.Since(began), limit, "not converged: %v", err)
 		time.Sleep(250 * time.Millisecond)
 	}

@@ -1,14 +1,12 @@
 // Package testenv runs a real Kubernetes control plane and the project's own binaries as child
-// processes on loopback, for tests, benchmarks and the demo. Package clustertest wraps it for tests.
+// processes on loopback, for tests, benchmarks and the demo. An error in one of its helpers fails the
+// test, whatever a test starts ends with it, and a failed test shows the logs of its processes.
 package testenv
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
-	"sync"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -20,7 +18,7 @@ import (
 // Cluster is etcd and kube-apiserver, with RBAC, service-account tokens and our CRDs. It has no
 // controllers: nothing collects garbage, finishes a namespace's deletion or lifts a new Node's not-ready taint.
 type Cluster struct {
-	// Dir is a temporary folder that Stop removes.
+	// Dir is a temporary folder that lasts as long as the cluster.
 	Dir string
 	// Bin is the folder from which services and muster are run. It starts as the one that `make build` fills.
 	Bin string
@@ -33,43 +31,37 @@ type Cluster struct {
 	// APIServer can be killed and restarted; what it stored stays.
 	APIServer *Process
 
-	// authorities holds the CA file of each secured service, once Install has run.
+	t T
+	// authorities holds the CA file of each secured service. It is empty until Install has run.
 	authorities map[rpc.Service]string
-
-	mu        sync.Mutex
-	processes []*Process
 }
 
-// Start returns a ready cluster. The flags are added to kube-apiserver's. The context bounds the
-// start alone: the cluster runs until Stop.
-func Start(ctx context.Context, apiServerFlags ...string) (*Cluster, error) {
-	dir, err := os.MkdirTemp("", "nodemuster-")
-	if err != nil {
-		return nil, err
-	}
-	c := &Cluster{Dir: dir, Bin: Binary(""), Kubeconfig: filepath.Join(dir, "kubeconfig")}
-	if err = c.startControlPlane(ctx, apiServerFlags); err == nil {
-		err = c.InstallCRDs(ctx, filepath.Join(Chart(), "crds"))
-	}
-	if err != nil {
-		return nil, errors.Join(err, c.Stop())
-	}
-	return c, nil
+// Start returns a ready cluster that lasts until the test ends. The flags are added to
+// kube-apiserver's. Starting takes seconds, so small tests should share a cluster through For.
+func Start(t T, apiServerFlags ...string) *Cluster {
+	t.Helper()
+	c := &Cluster{Dir: tempDir(t), Bin: Binary(""), t: t, authorities: map[rpc.Service]string{}}
+	c.startControlPlane(apiServerFlags)
+	c.InstallCRDs(filepath.Join(Chart(), "crds"))
+	return c
 }
 
-// Stop kills every process, newest first, and removes Dir.
-func (c *Cluster) Stop() error {
-	for _, p := range slices.Backward(c.Processes()) {
-		p.Kill()
-	}
-	return os.RemoveAll(c.Dir)
+// For returns the same cluster for use by another test, such as a subtest. The processes which that
+// test starts are killed at its end, but the objects that it creates stay.
+func (c *Cluster) For(t T) *Cluster {
+	shared := *c
+	shared.t = t
+	return &shared
 }
 
-// Processes returns every process started so far, oldest first.
-func (c *Cluster) Processes() []*Process {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.processes)
+// WriteFile writes a new file in Dir, named as os.CreateTemp would, and returns its path.
+func (c *Cluster) WriteFile(pattern, content string) string {
+	c.t.Helper()
+	file, err := os.CreateTemp(c.Dir, pattern)
+	Check(c.t, err)
+	_, err = file.WriteString(content)
+	Check(c.t, errors.Join(err, file.Close()))
+	return file.Name()
 }
 
 func (c *Cluster) environment() []string {

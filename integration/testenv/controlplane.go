@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"errors"
 	"net"
 	"net/http"
 	"os"
@@ -27,24 +26,17 @@ import (
 // ServiceRange holds the cluster's Service addresses. The API server has the first.
 const ServiceRange = "10.96.0.0/24"
 
-func (c *Cluster) startControlPlane(ctx context.Context, extraFlags []string) error {
-	store, err := c.startEtcd(ctx)
-	if err != nil {
-		return err
-	}
-	address, token := FreeAddress(), rand.Text()
+func (c *Cluster) startControlPlane(extraFlags []string) {
+	c.t.Helper()
+	store, address, token := c.startEtcd(), FreeAddress(), rand.Text()
 	host, port, _ := net.SplitHostPort(address)
 	certificate, key, err := cert.GenerateSelfSignedCertKey(host, []net.IP{net.IPv4(10, 96, 0, 1)}, nil)
-	if err != nil {
-		return err
-	}
+	Check(c.t, err)
 	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
-	if err != nil {
-		return err
-	}
+	Check(c.t, err)
 	file := func(name string, content []byte) string {
 		path := filepath.Join(c.Dir, name)
-		err = errors.Join(err, os.WriteFile(path, content, 0o600))
+		Check(c.t, os.WriteFile(path, content, 0o600))
 		return path
 	}
 	signingKeyFile := file("tokens.key", signingKey)
@@ -66,12 +58,12 @@ func (c *Cluster) startControlPlane(ctx context.Context, extraFlags []string) er
 		flags = slices.DeleteFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, name+"=") })
 	}
 	c.Config = &rest.Config{Host: "https://" + address, BearerToken: token, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}}
-	if err := errors.Join(err, c.connect()); err != nil {
-		return err
-	}
-	if c.APIServer, err = c.RunProgram("kube-apiserver", append(flags, extraFlags...)...); err != nil {
-		return err
-	}
+	c.Client, err = kubernetes.NewForConfig(c.Config)
+	Check(c.t, err)
+	c.Dynamic, err = kube.NewClient(c.Config)
+	Check(c.t, err)
+	c.Kubeconfig = c.KubeconfigFor(&api.AuthInfo{Token: token})
+	c.APIServer = c.start("kube-apiserver", append(flags, extraFlags...)...)
 	c.APIServer.ready = func(ctx context.Context) error {
 		if err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
 			return err
@@ -79,63 +71,45 @@ func (c *Cluster) startControlPlane(ctx context.Context, extraFlags []string) er
 		_, err := c.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
 		return err
 	}
-	return c.APIServer.WaitReady(ctx)
+	Check(c.t, c.APIServer.WaitReady(c.t.Context()))
 }
 
-func (c *Cluster) startEtcd(ctx context.Context) (url string, err error) {
-	path, err := Find("etcd")
-	if err != nil {
-		return "", err
-	}
+func (c *Cluster) startEtcd() (url string) {
+	c.t.Helper()
 	url = "http://" + FreeAddress()
 	flags := []string{
 		"--data-dir=" + filepath.Join(c.Dir, "etcd"), "--quota-backend-bytes=8589934592",
 		"--listen-client-urls=" + url, "--advertise-client-urls=" + url, "--listen-peer-urls=http://" + FreeAddress(),
 		"--heartbeat-interval=10", "--election-timeout=100",
 	}
-	if help, _ := exec.CommandContext(ctx, path, "--help").CombinedOutput(); bytes.Contains(help, []byte("--unsafe-no-fsync")) {
+	path, err := Find("etcd")
+	Check(c.t, err)
+	if help, _ := exec.CommandContext(c.t.Context(), path, "--help").CombinedOutput(); bytes.Contains(help, []byte("--unsafe-no-fsync")) {
 		flags = append(flags, "--unsafe-no-fsync")
 	}
-	etcd, err := c.Run(path, flags...)
-	if err != nil {
-		return "", err
-	}
-	return url, etcd.await(ctx, func(ctx context.Context) error {
+	Check(c.t, c.start(path, flags...).await(c.t.Context(), func(ctx context.Context) error {
 		_, err := get(ctx, http.DefaultTransport, url+"/health")
 		return err
-	})
+	}))
+	return url
 }
 
-func (c *Cluster) connect() (err error) {
-	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
-		return err
-	}
-	if c.Dynamic, err = kube.NewClient(c.Config); err != nil {
-		return err
-	}
-	return c.writeKubeconfig(c.Kubeconfig, &api.AuthInfo{Token: c.Config.BearerToken})
-}
-
-func (c *Cluster) writeKubeconfig(path string, user *api.AuthInfo) error {
+// KubeconfigFor writes a kubeconfig for a user, and returns its path.
+func (c *Cluster) KubeconfigFor(user *api.AuthInfo) string {
+	c.t.Helper()
 	const name = "nodemuster"
-	return clientcmd.WriteToFile(api.Config{
+	text, err := clientcmd.Write(api.Config{
 		Clusters:       map[string]*api.Cluster{name: {Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}},
 		AuthInfos:      map[string]*api.AuthInfo{name: user},
 		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
-	}, path)
-}
-
-// RunProgram is Run for a program that Find locates.
-func (c *Cluster) RunProgram(name string, args ...string) (*Process, error) {
-	path, err := Find(name)
-	if err != nil {
-		return nil, err
-	}
-	return c.Run(path, args...)
+	})
+	Check(c.t, err)
+	return c.WriteFile("kubeconfig-*", string(text))
 }
 
 // StartScheduler starts a real kube-scheduler. Pods made before it has synced are scheduled once it has.
-func (c *Cluster) StartScheduler() (*Process, error) {
-	return c.RunProgram("kube-scheduler", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0")
+func (c *Cluster) StartScheduler() {
+	c.t.Helper()
+	c.Run("kube-scheduler", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0")
 }

@@ -3,6 +3,7 @@ package testenv
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -12,25 +13,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// These are the paths of other projects' CRDs, for InstallCRDs. A Backend is a made-up kind that is pinned to a node.
+var (
+	MultusCRD  = filepath.Join(Root(), "integration", "testenv", "testdata", "multus-crd.yaml")
+	BackendCRD = filepath.Join(Root(), "integration", "testenv", "testdata", "backends.yaml")
+)
+
 // InstallCRDs applies the CRDs in a file or folder, and waits until they are served.
-func (c *Cluster) InstallCRDs(ctx context.Context, path string) error {
-	applied, err := c.Kubectl(ctx, "apply", "--server-side", "--validate=false", "--output=name", "--filename="+path)
-	if err != nil {
-		return err
-	}
+func (c *Cluster) InstallCRDs(path string) {
+	c.t.Helper()
 	client, err := apiextensions.NewForConfig(c.Config)
-	if err != nil {
-		return err
-	}
-	for reference := range strings.FieldsSeq(applied) {
+	Check(c.t, err)
+	for reference := range strings.FieldsSeq(c.Kubectl("apply", "--server-side", "--validate=false", "--output=name", "--filename="+path)) {
 		_, name, _ := strings.Cut(reference, "/")
-		if err := c.APIServer.await(ctx, func(ctx context.Context) error {
+		Check(c.t, c.APIServer.await(c.t.Context(), func(ctx context.Context) error {
 			return c.establish(ctx, client.CustomResourceDefinitions(), name)
-		}); err != nil {
-			return err
-		}
+		}))
 	}
-	return nil
 }
 
 func (c *Cluster) establish(ctx context.Context, client apiextensions.CustomResourceDefinitionInterface, name string) error {

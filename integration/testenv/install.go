@@ -1,13 +1,14 @@
 package testenv
 
 import (
-	"context"
-	"errors"
-	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -22,43 +23,37 @@ const (
 	ViewerAccount = "nodemuster-viewer"
 )
 
+// Insecure is the credentials for a service that was started before Install.
+var Insecure = rpc.ClientOptions{Insecure: true}
+
 // Chart returns the chart's folder.
 func Chart() string { return filepath.Join(Root(), "deploy", "chart") }
 
-// Helm installs or upgrades the chart, and no more.
-func (c *Cluster) Helm(ctx context.Context, flags ...string) error {
-	_, err := c.Exec(ctx, "", "helm", append([]string{
-		"upgrade", "--install", "nodemuster", Chart(), "--namespace=" + Namespace, "--create-namespace",
-	}, flags...)...)
-	return err
+// Helm installs or upgrades the chart. Unlike Install, it does not change how services are started.
+func (c *Cluster) Helm(flags ...string) {
+	c.t.Helper()
+	c.output("helm", append([]string{"upgrade", "--install", "nodemuster", Chart(), "--namespace=" + Namespace, "--create-namespace"}, flags...)...)
 }
 
 // Install installs the chart, though nothing here runs its pods. Services that start afterwards run
 // as those pods would, but on loopback: with TLS, with tokens and under the chart's RBAC.
-func (c *Cluster) Install(ctx context.Context, helmFlags ...string) error {
-	if err := c.Helm(ctx, append([]string{"--skip-crds"}, helmFlags...)...); err != nil {
-		return err
-	}
-	c.authorities = map[rpc.Service]string{}
+func (c *Cluster) Install(helmFlags ...string) {
+	c.t.Helper()
+	c.Helm(append([]string{"--skip-crds"}, helmFlags...)...)
 	for _, service := range []rpc.Service{rpc.Planner, rpc.Executor} {
 		// Making the authority here lets a client start before its server, where a pod would wait.
-		if _, err := (trust.Issuer{Client: c.Dynamic, Namespace: Namespace, Service: service}).Issue(ctx); err != nil {
-			return err
-		}
-		published, err := c.Client.CoreV1().ConfigMaps(Namespace).Get(ctx, trust.AuthorityName(service), metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		if c.authorities[service], err = c.WriteFile("ca-*.crt", published.Data[trust.BundleKey]); err != nil {
-			return err
-		}
+		_, err := trust.Issuer{Client: c.Dynamic, Namespace: Namespace, Service: service}.Issue(c.t.Context())
+		Check(c.t, err)
+		published, err := c.Client.CoreV1().ConfigMaps(Namespace).Get(c.t.Context(), trust.AuthorityName(service), metav1.GetOptions{})
+		Check(c.t, err)
+		c.authorities[service] = c.WriteFile("ca-*.crt", published.Data[trust.BundleKey])
 	}
-	return nil
 }
 
 // Token returns a day's token for one of the chart's accounts. The empty audience is the API server's.
 // If a node is given, the token names it, and that Node must exist.
-func (c *Cluster) Token(ctx context.Context, account, audience, node string) (string, error) {
+func (c *Cluster) Token(account, audience, node string) string {
+	c.t.Helper()
 	spec := authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * time.Hour / time.Second))}
 	if audience != "" {
 		spec.Audiences = []string{audience}
@@ -66,65 +61,62 @@ func (c *Cluster) Token(ctx context.Context, account, audience, node string) (st
 	if node != "" {
 		spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: node}
 	}
-	request, err := c.Client.CoreV1().ServiceAccounts(Namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{Spec: spec}, metav1.CreateOptions{})
-	if err != nil {
-		return "", err
-	}
-	return request.Status.Token, nil
+	request, err := c.Client.CoreV1().ServiceAccounts(Namespace).CreateToken(c.t.Context(), account, &authenticationv1.TokenRequest{Spec: spec}, metav1.CreateOptions{})
+	Check(c.t, err)
+	return request.Status.Token
 }
 
-// Credentials returns the options with which an account dials a service. Before Install they say Insecure.
-func (c *Cluster) Credentials(ctx context.Context, service rpc.Service, account, node string) (rpc.ClientOptions, error) {
+// Credentials returns the options with which an account dials a service. Before Install they are Insecure.
+func (c *Cluster) Credentials(service rpc.Service, account, node string) rpc.ClientOptions {
+	c.t.Helper()
 	authority, secured := c.authorities[service]
 	if !secured {
-		return rpc.ClientOptions{Insecure: true}, nil
+		return Insecure
 	}
-	token, err := c.Token(ctx, account, service.Name, node)
-	return rpc.ClientOptions{CA: rpc.File(authority), Token: rpc.Fixed(token)}, err
-}
-
-// ProbeCredentials returns the options with which an existing Node's probe dials a planner.
-func (c *Cluster) ProbeCredentials(ctx context.Context, node string) (rpc.ClientOptions, error) {
-	return c.Credentials(ctx, rpc.Planner, rpc.Probe.Name, node)
-}
-
-// KubeconfigFor writes a kubeconfig for a user, and returns its path.
-func (c *Cluster) KubeconfigFor(user *api.AuthInfo) (string, error) {
-	path, err := c.WriteFile("kubeconfig-*", "")
-	if err != nil {
-		return "", err
-	}
-	return path, c.writeKubeconfig(path, user)
+	return rpc.ClientOptions{CA: rpc.File(authority), Token: rpc.Fixed(c.Token(account, service.Name, node))}
 }
 
 // Impersonate writes a kubeconfig in which the administrator acts as someone else, and returns its path.
-func (c *Cluster) Impersonate(user string, groups ...string) (string, error) {
+func (c *Cluster) Impersonate(user string, groups ...string) string {
+	c.t.Helper()
 	return c.KubeconfigFor(&api.AuthInfo{Token: c.Config.BearerToken, Impersonate: user, ImpersonateGroups: groups})
 }
 
-// WriteFile writes a new file in Dir, named as os.CreateTemp would, and returns its path.
-func (c *Cluster) WriteFile(pattern, content string) (string, error) {
-	file, err := os.CreateTemp(c.Dir, pattern)
-	if err != nil {
-		return "", err
+// ForbidPlanner removes a resource, such as "labelrules.nodemuster.io", from the installed planner's
+// ClusterRole, and waits until the API server enforces that. It returns a function that puts it back.
+func (c *Cluster) ForbidPlanner(resource string) (allow func()) {
+	c.t.Helper()
+	roles := c.Client.RbacV1().ClusterRoles()
+	save := func(role *rbacv1.ClusterRole) {
+		_, err := roles.Update(c.t.Context(), role, metav1.UpdateOptions{})
+		Check(c.t, err)
 	}
-	_, err = file.WriteString(content)
-	return file.Name(), errors.Join(err, file.Close())
+	original, err := roles.Get(c.t.Context(), rpc.Planner.Name, metav1.GetOptions{})
+	Check(c.t, err)
+	original.ResourceVersion = ""
+	reduced := original.DeepCopy()
+	plural, _, _ := strings.Cut(resource, ".")
+	for i, rule := range reduced.Rules {
+		reduced.Rules[i].Resources = slices.DeleteFunc(rule.Resources, func(name string) bool { return name == plural })
+	}
+	reduced.Rules = slices.DeleteFunc(reduced.Rules, func(rule rbacv1.PolicyRule) bool { return len(rule.Resources) == 0 })
+	save(reduced)
+	Eventually(c.t, func(t *assert.CollectT) {
+		_, err := c.Exec(c.t.Context(), "", "kubectl", "get", resource, "--all-namespaces", "--as=system:serviceaccount:"+Namespace+":"+rpc.Planner.Name)
+		assert.ErrorContains(t, err, "forbidden")
+	})
+	return func() { save(original) }
 }
 
-func (c *Cluster) securityFlags(ctx context.Context, service rpc.Service, node string) (flags []string, err error) {
-	if c.authorities == nil {
-		return []string{"--insecure"}, nil
+func (c *Cluster) securityFlags(service rpc.Service, node string) (flags []string) {
+	if len(c.authorities) == 0 {
+		return []string{"--insecure"}
 	}
 	if service != rpc.Probe {
-		token, tokenErr := c.Token(ctx, service.Name, "", "")
-		kubeconfig, fileErr := c.KubeconfigFor(&api.AuthInfo{Token: token})
-		flags, err = []string{"--kubeconfig=" + kubeconfig, "--namespace=" + Namespace}, errors.Join(tokenErr, fileErr)
+		flags = []string{"--kubeconfig=" + c.KubeconfigFor(&api.AuthInfo{Token: c.Token(service.Name, "", "")}), "--namespace=" + Namespace}
 	}
 	if called, calls := map[rpc.Service]rpc.Service{rpc.Probe: rpc.Planner, rpc.Planner: rpc.Executor}[service]; calls {
-		token, tokenErr := c.Token(ctx, service.Name, called.Name, node)
-		path, fileErr := c.WriteFile("token-*", token)
-		flags, err = append(flags, "--ca-file="+c.authorities[called], "--token-file="+path), errors.Join(err, tokenErr, fileErr)
+		flags = append(flags, "--ca-file="+c.authorities[called], "--token-file="+c.WriteFile("token-*", c.Token(service.Name, called.Name, node)))
 	}
-	return flags, err
+	return flags
 }

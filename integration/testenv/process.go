@@ -39,21 +39,29 @@ type run struct {
 	err     error
 }
 
-// Run starts a program with $KUBECONFIG set to this cluster. Stop kills it.
-func (c *Cluster) Run(path string, args ...string) (*Process, error) {
+// Run starts a program that Find locates, with $KUBECONFIG set to this cluster. The process is killed
+// when the test ends, and if the test has failed, the end of its log is shown.
+func (c *Cluster) Run(program string, args ...string) *Process {
+	c.t.Helper()
+	p := c.start(program, args...)
+	c.t.Cleanup(func() {
+		if c.t.Failed() {
+			c.t.Logf("the log of %s ends:\n%s", p.Name, p.Tail(40))
+		}
+	})
+	return p
+}
+
+// start is Run without the log on failure. The control plane uses it, because its logs rarely help.
+func (c *Cluster) start(program string, args ...string) *Process {
+	c.t.Helper()
+	path, err := Find(program)
+	Check(c.t, err)
 	name := filepath.Base(path)
-	log, err := c.WriteFile(name+"-*.log", "")
-	if err != nil {
-		return nil, err
-	}
-	p := &Process{Name: name, Args: args, Env: c.environment(), LogPath: log, path: path}
-	if err := p.Start(); err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.processes = append(c.processes, p)
-	return p, nil
+	p := &Process{Name: name, Args: args, Env: c.environment(), LogPath: c.WriteFile(name+"-*.log", ""), path: path}
+	Check(c.t, p.Start())
+	c.t.Cleanup(p.Kill)
+	return p
 }
 
 // Start starts a process that has ended, with the same addresses, and does not wait for it to be ready.

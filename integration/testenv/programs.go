@@ -24,7 +24,11 @@ func Binary(name string) string { return filepath.Join(Root(), "bin", name) }
 
 // Find locates a control-plane program such as etcd, kubectl or helm: in $KUBEBUILDER_ASSETS, where
 // `make control-plane` installs it, or on PATH. That order keeps a stray kubectl out of a matched set.
+// An absolute path is returned as it is.
 func Find(name string) (string, error) {
+	if filepath.IsAbs(name) {
+		return name, nil
+	}
 	candidates := []string{filepath.Join(Root(), ".cache", "control-plane", "bin", name), name}
 	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
 		candidates = append([]string{filepath.Join(assets, name)}, candidates...)

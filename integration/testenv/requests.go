@@ -2,7 +2,6 @@ package testenv
 
 import (
 	"bytes"
-	"context"
 	"path"
 
 	"github.com/prometheus/common/expfmt"
@@ -23,16 +22,13 @@ type Request struct {
 type Requests map[Request]int
 
 // Requests reads the API server's own counts, which start over when it restarts.
-func (c *Cluster) Requests(ctx context.Context) (Requests, error) {
-	text, err := c.Client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (c *Cluster) Requests() Requests {
+	c.t.Helper()
+	text, err := c.Client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(c.t.Context())
+	Check(c.t, err)
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
-	if err != nil {
-		return nil, err
-	}
+	Check(c.t, err)
 	counts := Requests{}
 	for _, series := range families["apiserver_request_total"].GetMetric() {
 		labels := map[string]string{}
@@ -44,7 +40,7 @@ func (c *Cluster) Requests(ctx context.Context) (Requests, error) {
 			counts[request] += int(series.GetCounter().GetValue())
 		}
 	}
-	return counts, nil
+	return counts
 }
 
 // Since returns what was counted after an earlier reading.

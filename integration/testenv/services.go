@@ -8,9 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"k8s.io/client-go/rest"
 
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
@@ -25,35 +28,40 @@ type Service struct {
 	cluster *Cluster
 }
 
+// StartServices starts an executor, and a planner that uses it and has the extra flags.
+func (c *Cluster) StartServices(plannerFlags ...string) (planner, executor *Service) {
+	c.t.Helper()
+	executor = c.StartExecutor()
+	return c.StartPlanner(append([]string{"--executor=" + executor.Address}, plannerFlags...)...), executor
+}
+
 // StartExecutor starts an executor with extra flags, and waits until it is ready.
-func (c *Cluster) StartExecutor(ctx context.Context, flags ...string) (*Service, error) {
-	return c.startService(ctx, rpc.Executor, "muster-executor", "", "/readyz", flags)
+func (c *Cluster) StartExecutor(flags ...string) *Service {
+	c.t.Helper()
+	return c.startService(rpc.Executor, "muster-executor", "", "/readyz", flags)
 }
 
 // StartPlanner starts a planner with extra flags, such as "--executor=" + executor.Address. It waits
 // only until the planner listens, because being ready may take reports; WaitReady waits for that.
-func (c *Cluster) StartPlanner(ctx context.Context, flags ...string) (*Service, error) {
-	return c.startService(ctx, rpc.Planner, "muster-planner", "", "/healthz", flags)
+func (c *Cluster) StartPlanner(flags ...string) *Service {
+	c.t.Helper()
+	return c.startService(rpc.Planner, "muster-planner", "", "/healthz", flags)
 }
 
 // StartProbe starts a node's probe with extra flags, such as --planner and --sysroot, and waits until it listens.
-func (c *Cluster) StartProbe(ctx context.Context, node string, flags ...string) (*Service, error) {
-	return c.startService(ctx, rpc.Probe, "muster-probe", node, "/healthz", append([]string{"--node-name=" + node}, flags...))
+func (c *Cluster) StartProbe(node string, flags ...string) *Service {
+	c.t.Helper()
+	return c.startService(rpc.Probe, "muster-probe", node, "/healthz", append([]string{"--node-name=" + node}, flags...))
 }
 
-func (c *Cluster) startService(ctx context.Context, kind rpc.Service, binary, node, startedPath string, flags []string) (*Service, error) {
+func (c *Cluster) startService(kind rpc.Service, binary, node, startedPath string, flags []string) *Service {
+	c.t.Helper()
 	s := &Service{Address: FreeAddress(), MetricsAddress: FreeAddress(), kind: kind, cluster: c}
-	security, err := c.securityFlags(ctx, kind, node)
-	if err != nil {
-		return nil, err
-	}
 	addresses := []string{"--listen=" + s.Address, "--metrics-listen=" + s.MetricsAddress}
-	s.Process, err = c.Run(filepath.Join(c.Bin, binary), slices.Concat(security, addresses, flags)...)
-	if err != nil {
-		return nil, err
-	}
+	s.Process = c.Run(filepath.Join(c.Bin, binary), slices.Concat(c.securityFlags(kind, node), addresses, flags)...)
 	s.ready = s.answers(startedPath)
-	return s, s.await(ctx, s.ready)
+	Check(c.t, s.await(c.t.Context(), s.ready))
+	return s
 }
 
 // WaitReady waits until /readyz answers.
@@ -64,18 +72,43 @@ func (s *Service) Metrics(ctx context.Context) (string, error) {
 	return s.get(ctx, "/metrics")
 }
 
-// Dial returns a connection for the caller to close. After Install it calls a planner as a viewer,
-// and an executor as the planner.
-func (s *Service) Dial() (*grpc.ClientConn, error) {
+// AwaitMetric waits until a service's metrics include a whole line, such as "nodemuster_leader 1".
+func (c *Cluster) AwaitMetric(s *Service, line string) {
+	c.t.Helper()
+	Eventually(c.t, func(t *assert.CollectT) {
+		metrics, err := s.Metrics(c.t.Context())
+		require.NoError(t, err)
+		require.Contains(t, metrics, "\n"+line+"\n")
+	})
+}
+
+// Dial returns a connection to a service, which is closed when the test ends. After Install it calls
+// a planner as a viewer, and an executor as the planner.
+func (c *Cluster) Dial(s *Service) *grpc.ClientConn {
+	c.t.Helper()
 	account := ViewerAccount
 	if s.kind == rpc.Executor {
 		account = rpc.Planner.Name
 	}
-	options, err := s.cluster.Credentials(context.Background(), s.kind, account, "")
-	if err != nil {
-		return nil, err
+	options := c.Credentials(s.kind, account, "")
+	conn, err := options.Dial(s.kind, s.Address)
+	Check(c.t, err)
+	c.t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+// ApplyActions sends actions to an executor in one batch, and returns their results in the same order.
+func ApplyActions(t T, executor pb.ExecutorServiceClient, actions ...*pb.Action) []*pb.ApplyResponse {
+	t.Helper()
+	stream, err := executor.Apply(t.Context(), &pb.ApplyRequest{Actions: actions})
+	Check(t, err)
+	results := make([]*pb.ApplyResponse, len(actions))
+	for range actions {
+		result, err := stream.Recv()
+		Check(t, err)
+		results[result.GetIndex()] = result
 	}
-	return options.Dial(s.kind, s.Address)
+	return results
 }
 
 func (s *Service) answers(path string) func(context.Context) error {

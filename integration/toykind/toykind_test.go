@@ -10,24 +10,22 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/structpb"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/deploy"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 	"github.com/nodemuster/nodemuster/services/executor"
 	"github.com/nodemuster/nodemuster/services/planner"
 )
 
-func manifest(spec string) string {
-	return `{apiVersion: nodemuster.io/v1alpha1, kind: Greeting, metadata: {name: hi}, spec: {` + spec + `}}`
-}
+func manifest(spec string) string { return testenv.Manifest(kindGreeting, "hi", spec) }
 
 // startServices runs an executor and a planner in this process, where the toy kind is registered.
-func startServices(t *testing.T, c *clustertest.Cluster) pb.PlannerServiceClient {
+func startServices(t *testing.T, c *testenv.Cluster) pb.PlannerServiceClient {
 	writer, err := executor.New(executor.Config{Cluster: c.Config, Concurrency: 1})
 	require.NoError(t, err)
 	service, err := planner.New(planner.Config{
@@ -38,26 +36,19 @@ func startServices(t *testing.T, c *clustertest.Cluster) pb.PlannerServiceClient
 	var running sync.WaitGroup
 	running.Go(func() { assert.NoError(t, service.Run(t.Context(), func() {})) })
 	t.Cleanup(running.Wait)
-	clustertest.Eventually(t, func(t *assert.CollectT) { assert.True(t, service.Synced()) })
+	testenv.Eventually(t, func(t *assert.CollectT) { assert.True(t, service.Synced()) })
 	return pb.NewPlannerServiceClient(rpctest.Serve(t, service.Register))
 }
 
 func TestANewKindIsWatchedEnforcedReportedPreviewedAndListed(t *testing.T) {
 	deploy.Files = os.DirFS("testdata") // This stands in for `make generate`, which would add the CRD to the chart.
-	c := clustertest.Start(t)
+	c := testenv.Start(t)
 	c.InstallCRDs("testdata/chart/crds")
-	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: a}}`)
+	c.CreateNodes(corev1.Node{}, "a")
 	client := startServices(t, c)
 	awaitCounts := func(want v1alpha1.NodeCounts) {
-		clustertest.AwaitPolicy(t, c.Dynamic.Resource(kindGreeting.Resource()), "hi", func(t *assert.CollectT, live *Greeting) {
+		testenv.AwaitPolicy(c.Policies(kindGreeting), "hi", func(t *assert.CollectT, live *Greeting) {
 			assert.Equal(t, want, live.Status.Nodes)
-		})
-	}
-	awaitLabel := func(want string) {
-		clustertest.Eventually(t, func(collect *assert.CollectT) {
-			live, err := c.Client.CoreV1().Nodes().Get(t.Context(), "a", metav1.GetOptions{})
-			require.NoError(collect, err)
-			assert.Equal(collect, want, live.Labels[label])
 		})
 	}
 	plan := func(spec string) (*pb.PlanResponse, error) {
@@ -68,10 +59,10 @@ func TestANewKindIsWatchedEnforcedReportedPreviewedAndListed(t *testing.T) {
 
 	c.Apply(manifest("word: hello, dryRun: true"))
 	awaitCounts(v1alpha1.NodeCounts{Selected: 1, Pending: 1})
-	awaitLabel("")
+	c.AwaitLabel(label, "", "a")
 	c.Apply(manifest("word: hello"))
 	awaitCounts(v1alpha1.NodeCounts{Selected: 1, Converged: 1})
-	awaitLabel("hello-a")
+	c.AwaitLabel(label, "hello-a", "a")
 
 	preview, err := plan("word: goodbye")
 	require.NoError(t, err)
@@ -87,5 +78,5 @@ func TestANewKindIsWatchedEnforcedReportedPreviewedAndListed(t *testing.T) {
 	assert.Equal(t, "Greeting", listing.GetRules().GetRules()[0].GetPolicy().GetFields()["kind"].GetStringValue())
 
 	c.Kubectl("delete", "greeting", "hi")
-	awaitLabel("")
+	c.AwaitLabel(label, "", "a")
 }

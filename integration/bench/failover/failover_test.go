@@ -8,30 +8,27 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 )
 
 // BenchmarkFailover times from the signal to the leader until a change made just after it lands on a
 // node, with TLS and tokens. It fails if the other replica leaves one query unanswered meanwhile.
 func BenchmarkFailover(b *testing.B) {
-	c := clustertest.Start(b)
+	c := testenv.Start(b)
 	c.Install()
 	c.Apply(`{apiVersion: v1, kind: Node, metadata: {name: a, labels: {example.com/asked: "0"}}}`)
-	c.Apply(`{apiVersion: nodemuster.io/v1alpha1, kind: LabelRule, metadata: {name: echo},
-		spec: {labels: [{key: example.com/echoed, valueExpression: 'node.labels["example.com/asked"]'}]}}`)
-	flags := []string{"--executor=" + c.StartExecutor().Address, "--warm-up=0"}
-	leader := c.StartPlanner(flags...)
-	c.Kubectl("wait", "node/a", `--for=jsonpath={.metadata.labels.example\.com/echoed}=0`)
-	follower := c.StartPlanner(flags...)
+	c.ApplyPolicy(v1alpha1.KindLabelRule, "echo", `labels: [{key: example.com/echoed, valueExpression: 'node.labels["example.com/asked"]'}]`)
+	leader, executor := c.StartServices("--warm-up=0")
+	c.AwaitLabel("example.com/echoed", "0", "a")
+	follower := c.StartPlanner("--executor="+executor.Address, "--warm-up=0")
 
 	round := 0
 	measure := func(end func(*testenv.Process) error) func(*testing.B) {
 		return func(b *testing.B) {
+			c := c.For(b)
 			for b.Loop() {
 				b.StopTimer()
 				require.NoError(b, follower.WaitReady(b.Context()))
@@ -56,16 +53,11 @@ func BenchmarkFailover(b *testing.B) {
 	b.Run("killed", measure(func(p *testenv.Process) error { p.Kill(); return nil }))
 }
 
-func awaitEcho(b *testing.B, c *clustertest.Cluster, queries pb.PlannerServiceClient, value string) {
-	nodes := c.Client.CoreV1().Nodes()
-	node, err := nodes.Patch(b.Context(), "a", types.MergePatchType,
-		fmt.Appendf(nil, `{"metadata": {"labels": {"example.com/asked": %q}}}`, value), metav1.PatchOptions{})
-	require.NoError(b, err)
-	for began := time.Now(); node.Labels["example.com/echoed"] != value; time.Sleep(20 * time.Millisecond) {
-		require.Less(b, time.Since(began), time.Minute, "dispatch has not resumed")
-		_, err = queries.GetNode(b.Context(), &pb.GetNodeRequest{Name: "a"})
-		require.NoError(b, err)
-		node, err = nodes.Get(b.Context(), "a", metav1.GetOptions{})
+func awaitEcho(b *testing.B, c *testenv.Cluster, queries pb.PlannerServiceClient, value string) {
+	c.PatchNodes(fmt.Sprintf(`{"metadata": {"labels": {"example.com/asked": %q}}}`, value), "a")
+	for began := time.Now(); c.Node("a").Labels["example.com/echoed"] != value; time.Sleep(20 * time.Millisecond) {
+		require.Less(b, time.Since(began), testenv.Timeout, "dispatch has not resumed")
+		_, err := queries.GetNode(b.Context(), &pb.GetNodeRequest{Name: "a"})
 		require.NoError(b, err)
 	}
 }

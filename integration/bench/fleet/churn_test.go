@@ -13,26 +13,26 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/rpc"
-	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
 	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 	"github.com/nodemuster/nodemuster/services/planner"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
 // BenchmarkChurn has 10,000 nodes join and leave, 500 at a time. The planner runs in this
-// process, so that its heap can be collected and weighed. A first wave fills its pools.
+// process, so that its heap can be collected and measured. A first wave fills its pools.
 func BenchmarkChurn(b *testing.B) {
 	const wave, total = 500, 10000
-	s, hardware := newSite(b, 0, 0), mixed.Hardware(b)
-	s.size = wave
-	s.Apply(strings.Join(rules(3), ""))
+	f, hardware := newFixture(b, 0, 0), mixed.Hardware(b)
+	f.size = wave
+	f.Apply(strings.Join(rules(3), ""))
 
 	var service *planner.Planner
 	server := rpctest.Start(b, func(registrar grpc.ServiceRegistrar) {
 		var err error
 		service, err = planner.New(planner.Config{
-			Cluster: s.Config, Executor: s.Dial(s.StartExecutor()), Namespace: "default", Identity: "churn",
+			Cluster: f.Config, Executor: f.Dial(f.StartExecutor()), Namespace: "default", Identity: "churn",
 			Concurrency: reconcile.DefaultWindow, Metrics: registrar.(*rpc.Server).Registry(),
 		})
 		require.NoError(b, err)
@@ -46,21 +46,19 @@ func BenchmarkChurn(b *testing.B) {
 	go func() { stopped <- service.Run(b.Context(), func() {}) }()
 	b.Cleanup(func() { require.NoError(b, errors.Join(<-stopped, <-stopped)) })
 
+	probes := testenv.SimulateProbes(b, listener.Addr().String(), testenv.Insecure)
 	churn := func(first int) {
-		probes := simulate.NewFleet(func(options ...grpc.DialOption) (*grpc.ClientConn, error) {
-			return (&rpc.ClientOptions{Insecure: true}).Dial(rpc.Planner, listener.Addr().String(), options...)
-		})
 		defer probes.Close()
-		s.join(first, first+wave)
+		f.join(first, first+wave)
 		mixed.Each(b, first, first+wave, func(i int) error { return probes.Set(mixed.Name(i), hardware(i)) })
-		s.awaitRound(0)
+		f.awaitRound(0)
 		mixed.Each(b, first, first+wave, func(i int) error {
-			return s.Client.CoreV1().Nodes().Delete(b.Context(), mixed.Name(i), metav1.DeleteOptions{})
+			return f.Client.CoreV1().Nodes().Delete(b.Context(), mixed.Name(i), metav1.DeleteOptions{})
 		})
-		s.await(func() bool { return len(s.nodes) == 0 })
+		f.await(func() bool { return len(f.nodes) == 0 })
 	}
-	weigh := func(when string) {
-		s.awaitIdle()
+	measure := func(when string) {
+		f.awaitIdle()
 		families, err := server.Registry().Gather()
 		require.NoError(b, err)
 		series := 0
@@ -74,10 +72,10 @@ func BenchmarkChurn(b *testing.B) {
 	}
 
 	churn(total)
-	weigh("before")
+	measure("before")
 	for first := 0; first < total; first += wave {
 		churn(first)
 	}
-	weigh("after")
+	measure("after")
 	b.ReportMetric(0, "ns/op")
 }

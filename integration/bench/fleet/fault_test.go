@@ -12,7 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -39,20 +41,19 @@ func BenchmarkFaultToTaint(b *testing.B) {
 	}
 	setLoopback("up")
 
-	s := newSite(b, 1, 0)
-	s.Apply(manifest("ReadinessRule", "whole", `taint: {key: `+gateKey+`, effect: NoSchedule}, checks: [
+	f := newFixture(b, 1, 0)
+	f.Apply(testenv.Manifest(v1alpha1.KindReadinessRule, "whole", `taint: {key: `+gateKey+`, effect: NoSchedule}, checks: [
 		{name: all, expression: 'size(missing) == 0 && nics.all(n, n.nic.rdmaPorts.all(p, p.active))'}]`))
-	tree, err := sysfstest.GPUServer().Write(b.TempDir())
-	require.NoError(b, err)
-	planner := s.StartPlanner("--executor=" + s.StartExecutor().Address)
-	s.StartProbe(mixed.Name(0), "--planner="+planner.Address, "--sysroot="+tree.Root, "--scan-interval=1h")
+	tree := testenv.WriteMachine(b, sysfstest.GPUServer())
+	planner, _ := f.StartServices()
+	f.StartProbe(mixed.Name(0), "--planner="+planner.Address, "--sysroot="+tree.Root, "--scan-interval=1h")
 
 	mtu := 60000
 	announce := func(tainted bool) time.Duration {
 		mtu++
 		began := time.Now()
 		setLoopback("mtu", strconv.Itoa(mtu))
-		s.await(func() bool { return s.nodes[mixed.Name(0)].tainted == tainted })
+		f.await(func() bool { return f.nodes[mixed.Name(0)].tainted == tainted })
 		defer time.Sleep(time.Second) // Events that follow closely are coalesced.
 		return time.Since(began)
 	}

@@ -10,14 +10,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/kube"
@@ -46,7 +45,7 @@ func BenchmarkPlannerAlone(b *testing.B) {
 				}
 				f.NodesListed()
 				go f.Run(b.Context())
-				require.Eventually(b, f.Synced, patience, time.Millisecond)
+				require.Eventually(b, f.Synced, timeout, time.Millisecond)
 				for i, node := range nodes {
 					action := f.Take(node.GetName()).GetNode()
 					require.NotNil(b, action)
@@ -66,9 +65,8 @@ func BenchmarkPlannerAlone(b *testing.B) {
 func compile(b *testing.B, manifests []string) *node.Rules {
 	var compiled []*node.Rule
 	for i, text := range manifests {
-		var object unstructured.Unstructured
-		require.NoError(b, yaml.Unmarshal([]byte(text), &object))
-		rule := node.Compile(v1alpha1.Kind(object.GetKind()), &object, nil)
+		object := testenv.Parse(b, "%s", text)
+		rule := node.Compile(v1alpha1.Kind(object.GetKind()), object, nil)
 		require.NoError(b, rule.Err)
 		rule.UID = strconv.Itoa(i)
 		compiled = append(compiled, rule)

@@ -7,14 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/internal/hardware/scan"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/internal/rpc/report/simulate"
 )
@@ -31,14 +29,11 @@ func Hardware(tb testing.TB) func(i int) *pb.Inventory {
 	var mix []*pb.Inventory
 	for i := range 20 {
 		machine := []sysfstest.Machine{sysfstest.GPUServer(), sysfstest.SRIOVHost(), sysfstest.GPUServer(), sysfstest.PlainVM()}[i%4]
-		tree, err := machine.Write(tb.TempDir())
-		require.NoError(tb, err)
+		var faults []func(*sysfstest.Tree) error
 		if i == 10 {
-			require.NoError(tb, tree.FallOffBus(sysfstest.GPUAddress(0)))
+			faults = append(faults, func(tree *sysfstest.Tree) error { return tree.FallOffBus(sysfstest.GPUAddress(0)) })
 		}
-		inventory, err := scan.Once(tree.Root)
-		require.NoError(tb, err)
-		mix = append(mix, inventory)
+		mix = append(mix, testenv.Inventory(tb, machine, faults...))
 	}
 	return func(i int) *pb.Inventory { return simulate.ForNode(mix[i%len(mix)], Name(i)) }
 }
@@ -68,12 +63,7 @@ func Node(i int) *corev1.Node {
 // Each runs do for the nodes from first up to end, a few at a time.
 func Each(tb testing.TB, first, end int, do func(i int) error) {
 	tb.Helper()
-	var group errgroup.Group
-	group.SetLimit(16)
-	for i := first; i < end; i++ {
-		group.Go(func() error { return do(i) })
-	}
-	require.NoError(tb, group.Wait())
+	testenv.Parallel(tb, end-first, 16, func(i int) error { return do(first + i) })
 }
 
 // Register creates the nodes from first up to end, with the given taints.

@@ -3,20 +3,16 @@ package network
 
 import (
 	"fmt"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
@@ -35,24 +31,17 @@ func BenchmarkNetworks(b *testing.B) {
 func converge(b *testing.B, count int) {
 	b.StopTimer()
 	defer b.StartTimer()
-	c := clustertest.Start(b)
-	c.InstallCRDs(filepath.Join(testenv.Root(), "integration", "network", "testdata", "multus-crd.yaml"))
-	networks := c.Dynamic.Resource(v1alpha1.KindDeviceNetwork.Resource()).Namespace("default")
-	var creating errgroup.Group
-	creating.SetLimit(16)
-	for i := range count {
-		creating.Go(func() error {
-			_, err := networks.Create(b.Context(), &unstructured.Unstructured{Object: map[string]any{
-				"apiVersion": v1alpha1.GroupVersion.String(), "kind": "DeviceNetwork", "metadata": map[string]any{"name": fmt.Sprint("vlan-", i)},
-				"spec": map[string]any{"resourceName": "example.com/vfs", "sriov": map[string]any{"vlan": int64(i)}},
-			}}, metav1.CreateOptions{})
-			return err
-		})
-	}
-	require.NoError(b, creating.Wait())
-	saved, err := networks.List(b.Context(), metav1.ListOptions{Limit: 1})
+	c := testenv.Start(b)
+	c.InstallCRDs(testenv.MultusCRD)
+	networks := c.Resource(v1alpha1.KindDeviceNetwork.Resource(), "default")
+	testenv.Parallel(b, count, 16, func(i int) error {
+		manifest := testenv.Manifest(v1alpha1.KindDeviceNetwork, fmt.Sprint("vlan-", i), fmt.Sprintf("resourceName: example.com/vfs, sriov: {vlan: %d}", i))
+		_, err := networks.Client.Create(b.Context(), testenv.Parse(b, "%s", manifest), metav1.CreateOptions{})
+		return err
+	})
+	saved, err := networks.Client.List(b.Context(), metav1.ListOptions{Limit: 1})
 	require.NoError(b, err)
-	changes, err := networks.Watch(b.Context(), metav1.ListOptions{ResourceVersion: saved.GetResourceVersion()})
+	changes, err := networks.Client.Watch(b.Context(), metav1.ListOptions{ResourceVersion: saved.GetResourceVersion()})
 	require.NoError(b, err)
 	defer changes.Stop()
 	executor := c.StartExecutor()
@@ -77,8 +66,7 @@ func converge(b *testing.B, count int) {
 	b.ReportMetric(requestsDuring(func() { time.Sleep(10 * time.Second) }), "requests-at-rest")
 	b.ReportMetric(requestsDuring(func() {
 		began := time.Now()
-		_, err := networks.Patch(b.Context(), "vlan-1", types.MergePatchType, []byte(`{"spec": {"sriov": {"trust": "on"}}}`), metav1.PatchOptions{})
-		require.NoError(b, err)
+		networks.Patch("vlan-1", `spec: {sriov: {trust: "on"}}`)
 		awaitReady(b, changes, 1)
 		b.ReportMetric(time.Since(began).Seconds()*1000, "ms/edit")
 		time.Sleep(2 * time.Second)

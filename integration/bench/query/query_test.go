@@ -17,6 +17,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
 const wanted = "size(gpus) == 8 && size(nics.filter(n, n.nic.rdmaPorts.exists(p, p.active && p.rateGbps >= 400))) >= 8"
@@ -25,12 +26,12 @@ const wanted = "size(gpus) == 8 && size(nics.filter(n, n.nic.rdmaPorts.exists(p,
 func BenchmarkQueries(b *testing.B) {
 	for _, size := range []int{50, 5000, 20000} {
 		b.Run(fmt.Sprint("nodes=", size), func(b *testing.B) {
-			s := newSite(b, size)
+			f := newFixture(b, size)
 			for b.Loop() {
-				s.measureCalls(b)
-				s.measureCommands(b)
+				f.measureCalls(b)
+				f.measureCommands(b)
 				if size <= 5000 { // Past that, giving 100 watchers their snapshots takes minutes.
-					s.measureWatchers(b)
+					f.measureWatchers(b)
 				}
 			}
 		})
@@ -52,22 +53,22 @@ func measure(b *testing.B, name string, runs int, work func(run int)) {
 	b.ReportMetric(median(times), "ms/"+name)
 }
 
-func (s *site) measureCalls(b *testing.B) {
+func (f *fixture) measureCalls(b *testing.B) {
 	measure(b, "GetNode", 201, func(run int) {
-		_, err := s.client.GetNode(b.Context(), &pb.GetNodeRequest{Name: mixed.Name(2 * run % s.size)})
+		_, err := f.client.GetNode(b.Context(), &pb.GetNodeRequest{Name: mixed.Name(2 * run % f.size)})
 		require.NoError(b, err)
 	})
 	measure(b, "FindNodes", 21, func(run int) {
 		// Each expression is new to the planner, so that compiling it counts.
-		found, err := s.client.FindNodes(b.Context(), &pb.FindNodesRequest{Where: wanted + strings.Repeat(" ", run), Count: 16, Same: "example.com/block"})
+		found, err := f.client.FindNodes(b.Context(), &pb.FindNodesRequest{Where: wanted + strings.Repeat(" ", run), Count: 16, Same: "example.com/block"})
 		require.NoError(b, err)
 		require.Len(b, found.GetNodes(), 16)
 	})
 	for name, view := range map[string]pb.View{"ListNodes": pb.View_VIEW_FULL, "ListNodes-basic": pb.View_VIEW_BASIC} {
 		measure(b, name, 5, func(int) {
 			listed := 0
-			for request := (&pb.ListNodesRequest{View: view}); listed < s.size; {
-				page, err := s.client.ListNodes(b.Context(), request)
+			for request := (&pb.ListNodesRequest{View: view}); listed < f.size; {
+				page, err := f.client.ListNodes(b.Context(), request)
 				require.NoError(b, err)
 				listed, request.PageToken = listed+len(page.GetNodes()), page.GetNextPageToken()
 			}
@@ -80,44 +81,40 @@ func (s *site) measureCalls(b *testing.B) {
 		request.Policies = append(request.Policies, object)
 	}
 	measure(b, "Plan", 3, func(int) {
-		plan, err := s.client.Plan(b.Context(), request)
+		plan, err := f.client.Plan(b.Context(), request)
 		require.NoError(b, err)
-		require.EqualValues(b, s.size, plan.GetNodes().GetChanging())
+		require.EqualValues(b, f.size, plan.GetNodes().GetChanging())
 	})
 }
 
-func (s *site) measureCommands(b *testing.B) {
+func (f *fixture) measureCommands(b *testing.B) {
 	muster := func(args ...string) string {
-		return s.Muster(append(args, "--insecure", "--planner="+s.planner.Address)...)
+		return f.Muster(append(args, "--insecure", "--planner="+f.planner.Address)...)
 	}
-	rules, err := s.WriteFile("rules-*.yaml", twentyRules())
-	require.NoError(b, err)
+	rules := f.WriteFile("rules-*.yaml", twentyRules())
 	var listing string
-	measure(b, "kubectl-get-nodes-json", 1, func(int) { s.Kubectl("get", "nodes", "-o", "json") })
+	measure(b, "kubectl-get-nodes-json", 1, func(int) { f.Kubectl("get", "nodes", "-o", "json") })
 	measure(b, "muster-nodes-json", 1, func(int) { listing = muster("nodes", "-o", "json") })
 	measure(b, "muster-nodes", 3, func(int) { muster("nodes") })
 	measure(b, "muster-explain", 5, func(int) { muster("explain", mixed.Name(0)) })
 	measure(b, "muster-find", 5, func(int) { muster("find", "--where", wanted, "--count=16") })
 	measure(b, "muster-plan", 3, func(int) { muster("plan", "-f", rules) })
-	snapshot, err := s.WriteFile("fleet-*.json", listing)
-	require.NoError(b, err)
-	measure(b, "muster-plan-snapshot", 1, func(int) { s.Muster("plan", "-f", rules, "--snapshot", snapshot) })
+	snapshot := f.WriteFile("fleet-*.json", listing)
+	measure(b, "muster-plan-snapshot", 1, func(int) { f.Muster("plan", "-f", rules, "--snapshot", snapshot) })
 }
 
 // measureWatchers times a condition to its taint, in alternate rounds with no watcher and with 100.
-func (s *site) measureWatchers(b *testing.B) {
-	nodes, name := s.Client.CoreV1().Nodes(), mixed.Name(0)
+func (f *fixture) measureWatchers(b *testing.B) {
+	nodes, name := f.Client.CoreV1().Nodes(), mixed.Name(0)
 	changes, err := nodes.Watch(b.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: "0"})
 	require.NoError(b, err)
 	defer changes.Stop()
 	flip := func(status corev1.ConditionStatus) time.Duration {
 		time.Sleep(120 * time.Millisecond)
 		began := time.Now()
-		_, err := nodes.PatchStatus(b.Context(), name, fmt.Appendf(nil, `{"status": {"conditions": [{"type": %q, "status": %q}]}}`, mixed.Healthy, status))
-		require.NoError(b, err)
+		f.SetNodeCondition(mixed.Healthy, status, name)
 		for change := range changes.ResultChan() {
-			taints := change.Object.(*corev1.Node).Spec.Taints
-			if slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.Key == "example.com/unhealthy" }) == (status == corev1.ConditionFalse) {
+			if testenv.HasTaint(change.Object.(*corev1.Node), "example.com/unhealthy") == (status == corev1.ConditionFalse) {
 				return time.Since(began)
 			}
 		}
@@ -126,7 +123,7 @@ func (s *site) measureWatchers(b *testing.B) {
 	}
 	times := map[int][]time.Duration{}
 	for _, watchers := range slices.Repeat([]int{0, 100, 100, 0}, 3) {
-		stop := s.watch(b, watchers)
+		stop := f.watch(b, watchers)
 		for range 10 {
 			times[watchers] = append(times[watchers], flip(corev1.ConditionFalse))
 			flip(corev1.ConditionTrue)
@@ -138,11 +135,11 @@ func (s *site) measureWatchers(b *testing.B) {
 }
 
 // watch returns once every watcher, each on a connection of its own, is in sync.
-func (s *site) watch(b *testing.B, watchers int) (stop func()) {
+func (f *fixture) watch(b *testing.B, watchers int) (stop func()) {
 	var reading sync.WaitGroup
 	ctx, cancel := context.WithCancel(b.Context())
 	for range watchers {
-		stream, err := pb.NewPlannerServiceClient(s.Dial(s.planner)).WatchNodes(ctx, &pb.WatchNodesRequest{View: pb.View_VIEW_BASIC})
+		stream, err := pb.NewPlannerServiceClient(f.Dial(f.planner)).WatchNodes(ctx, &pb.WatchNodesRequest{View: pb.View_VIEW_BASIC})
 		require.NoError(b, err)
 		for event := (&pb.WatchNodesResponse{}); event.GetEvent() != pb.WatchNodesResponse_EVENT_IN_SYNC; {
 			require.NoError(b, stream.RecvMsg(event))

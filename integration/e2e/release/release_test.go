@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -41,7 +40,7 @@ func TestGoInstall(t *testing.T) {
 	t.Setenv("GOBIN", bin)
 	run(t, "go", "install", module+"/cmd/...@main")
 
-	c := clustertest.Start(t)
+	c := testenv.Start(t)
 	c.Bin = bin
 	runMainJob(t, c)
 }
@@ -54,7 +53,7 @@ func TestArchive(t *testing.T) {
 	t.Chdir(unpacked)
 	run(t, "tar", "--extract", "--strip-components=1", "--file="+archives[0])
 
-	c := clustertest.Start(t)
+	c := testenv.Start(t)
 	c.Bin = filepath.Join(unpacked, "bin")
 	c.InstallCRDs("deploy/chart/crds")
 	_, err = c.Exec(t.Context(), "", "helm", "install", "nodemuster", "./deploy/chart", "--skip-crds")
@@ -62,10 +61,9 @@ func TestArchive(t *testing.T) {
 	runMainJob(t, c)
 }
 
-func runMainJob(t *testing.T, c *clustertest.Cluster) {
+func runMainJob(t *testing.T, c *testenv.Cluster) {
 	t.Helper()
-	machine, err := sysfstest.GPUServer().Write(t.TempDir())
-	require.NoError(t, err)
+	machine := testenv.WriteMachine(t, sysfstest.GPUServer())
 	c.Apply(`
 apiVersion: v1
 kind: Node
@@ -82,7 +80,7 @@ kind: DevicePool
 metadata: {name: nics}
 spec: {select: device.vendorId == "15b3", resourceName: example.com/nics}
 `)
-	planner := c.StartPlanner("--executor=" + c.StartExecutor().Address)
+	planner, _ := c.StartServices()
 	c.StartProbe("gpu", "--planner="+planner.Address, "--sysroot="+machine.Root)
 
 	c.Kubectl("wait", "node/gpu", "--timeout=1m", `--for=jsonpath={.metadata.labels.example\.com/gpus}=8`)

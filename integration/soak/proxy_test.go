@@ -13,38 +13,38 @@ import (
 	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
-// relay passes TCP connections on to an address, so that they can be cut.
-type relay struct {
+// proxy passes TCP connections on to an address, so that they can be cut.
+type proxy struct {
 	address string
 	// open has the accepted connections as its keys.
 	open sync.Map
 }
 
-func startRelay(t *testing.T, target string) *relay {
-	r := &relay{address: testenv.FreeAddress()}
-	listener, err := net.Listen("tcp", r.address)
+func startProxy(t *testing.T, target string) *proxy {
+	p := &proxy{address: testenv.FreeAddress()}
+	listener, err := net.Listen("tcp", p.address)
 	require.NoError(t, err)
-	t.Cleanup(func() { _ = listener.Close(); r.cut() })
+	t.Cleanup(func() { _ = listener.Close(); p.cut() })
 	go func() {
 		for {
 			caller, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			go r.pass(caller, target)
+			go p.pass(caller, target)
 		}
 	}()
-	return r
+	return p
 }
 
-func (r *relay) pass(caller net.Conn, target string) {
+func (p *proxy) pass(caller net.Conn, target string) {
 	defer caller.Close()
 	called, err := net.Dial("tcp", target)
 	if err != nil {
 		return
 	}
-	r.open.Store(caller, nil)
-	defer r.open.Delete(caller)
+	p.open.Store(caller, nil)
+	defer p.open.Delete(caller)
 	go func() {
 		_, _ = io.Copy(called, caller)
 		_ = called.Close()
@@ -52,8 +52,8 @@ func (r *relay) pass(caller net.Conn, target string) {
 	_, _ = io.Copy(caller, called)
 }
 
-func (r *relay) cut() {
-	for caller := range r.open.Range {
+func (p *proxy) cut() {
+	for caller := range p.open.Range {
 		_ = caller.(net.Conn).Close()
 	}
 }

@@ -17,15 +17,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/nodemuster/nodemuster/integration/testenv/clustertest"
+	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 	"github.com/nodemuster/nodemuster/services/planner/cache"
 )
 
 var foreignQuantity = resource.MustParse("7")
 
-// witness watches every version of every Node and pinned ConfigMap, and fails the test on a wrong one.
-type witness struct {
+// checker watches every version of every Node and pinned ConfigMap, and fails the test on a wrong one.
+type checker struct {
 	t     *testing.T
 	fleet *fleet
 
@@ -37,81 +37,79 @@ type witness struct {
 	versions, deletions, mostClosed int
 }
 
-// listedNodes tells the witness when a listing starts.
+// listedNodes tells the checker when a listing starts.
 type listedNodes struct {
 	cache.Collection[*corev1.NodeList]
 
-	witness *witness
+	checker *checker
 }
 
 func (l listedNodes) List(ctx context.Context, options metav1.ListOptions) (*corev1.NodeList, error) {
-	l.witness.locked(func() { l.witness.listing = true })
+	l.checker.locked(func() { l.checker.listing = true })
 	return l.Collection.List(ctx, options)
 }
 
-func startWitness(t *testing.T, c *clustertest.Cluster, fleet *fleet) *witness {
-	w := &witness{t: t, fleet: fleet, nodes: map[string]*corev1.Node{}, pinned: map[string]*corev1.ConfigMap{}}
+func startChecker(t *testing.T, cluster *testenv.Cluster, fleet *fleet) *checker {
+	c := &checker{t: t, fleet: fleet, nodes: map[string]*corev1.Node{}, pinned: map[string]*corev1.ConfigMap{}}
 	var watching sync.WaitGroup
 	t.Cleanup(watching.Wait)
 	watching.Go(func() {
-		cache.Watch(t.Context(), listedNodes{c.Client.CoreV1().Nodes(), w}, cache.Handler[*corev1.Node]{
+		cache.Watch(t.Context(), listedNodes{cluster.Client.CoreV1().Nodes(), c}, cache.Handler[*corev1.Node]{
 			Prune:  func(object runtime.Object) *corev1.Node { return object.(*corev1.Node) },
-			Set:    func(_ string, node *corev1.Node) { w.locked(func() { w.seeNode(node) }) },
-			Delete: func(name string) { w.locked(func() { delete(w.nodes, name) }) },
-			Listed: func(state cache.State) { w.locked(func() { w.listing = state.Err != nil }) },
+			Set:    func(_ string, node *corev1.Node) { c.locked(func() { c.seeNode(node) }) },
+			Delete: func(name string) { c.locked(func() { delete(c.nodes, name) }) },
+			Listed: func(state cache.State) { c.locked(func() { c.listing = state.Err != nil }) },
 		})
 	})
 	watching.Go(func() {
-		cache.Watch(t.Context(), c.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault), cache.Handler[*corev1.ConfigMap]{
+		cache.Watch(t.Context(), cluster.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault), cache.Handler[*corev1.ConfigMap]{
 			Prune:  func(object runtime.Object) *corev1.ConfigMap { return object.(*corev1.ConfigMap) },
-			Set:    func(_ string, pinned *corev1.ConfigMap) { w.locked(func() { w.pinned[pinned.Name] = pinned }) },
-			Delete: func(key string) { w.locked(func() { w.seeDeletion(strings.TrimPrefix(key, "default/")) }) },
+			Set:    func(_ string, pinned *corev1.ConfigMap) { c.locked(func() { c.pinned[pinned.Name] = pinned }) },
+			Delete: func(key string) { c.locked(func() { c.seeDeletion(strings.TrimPrefix(key, "default/")) }) },
 		})
 	})
-	return w
+	return c
 }
 
-func (w *witness) locked(do func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (c *checker) locked(do func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	do()
 }
 
-func (w *witness) seeNode(node *corev1.Node) {
-	t, name, before := w.t, node.Name, w.nodes[node.Name]
-	w.nodes[name] = node
-	w.versions++
+func (c *checker) seeNode(node *corev1.Node) {
+	t, name, before := c.t, node.Name, c.nodes[node.Name]
+	c.nodes[name] = node
+	c.versions++
 
 	assert.Equal(t, name, node.Labels[foreignKey], "%s lost a foreign label", name)
 	assert.Equal(t, foreignQuantity.Value(), capacity(node, foreignKey), "%s lost a foreign resource", name)
-	racing, _ := taint(node, foreignKey)
-	assert.Equal(t, node.Annotations[foreignKey], racing, "%s lost the racing taint", name)
-	_, notReady := taint(node, corev1.TaintNodeNotReady)
-	assert.True(t, notReady, "%s lost the taint that admission gave it", name)
+	assert.Equal(t, node.Annotations[foreignKey], taintValue(node, foreignKey), "%s lost the racing taint", name)
+	assert.True(t, testenv.HasTaint(node, corev1.TaintNodeNotReady), "%s lost the taint that admission gave it", name)
 	assert.EqualValues(t, strings.Count(node.Annotations[poolKey], "pciAddress"), capacity(node, poolKey), "%s is half published", name)
 
 	if before != nil && before.UID == node.UID && before.Labels[presentLabel] != "" {
 		assert.Equal(t, "true", node.Labels[presentLabel], "a label flickered on %s", name)
 		assert.GreaterOrEqual(t, driver(node), driver(before), "a label went back on %s", name)
 	}
-	if !w.listing {
-		closed := w.closed()
-		w.mostClosed = max(w.mostClosed, closed)
+	if !c.listing {
+		closed := c.closed()
+		c.mostClosed = max(c.mostClosed, closed)
 		assert.LessOrEqual(t, closed, maxUnavailable, "the budget was passed at %s", name)
 	}
 }
 
-func (w *witness) seeDeletion(name string) {
-	delete(w.pinned, name)
-	w.deletions++
-	if at, departed := w.fleet.departure(name); assert.True(w.t, departed, "what was pinned to the live %s was deleted", name) {
-		assert.GreaterOrEqual(w.t, time.Since(at), gracePeriod, "what was pinned to %s was deleted early", name)
+func (c *checker) seeDeletion(name string) {
+	delete(c.pinned, name)
+	c.deletions++
+	if at, departed := c.fleet.departure(name); assert.True(c.t, departed, "what was pinned to the live %s was deleted", name) {
+		assert.GreaterOrEqual(c.t, time.Since(at), gracePeriod, "what was pinned to %s was deleted early", name)
 	}
 }
 
-func (w *witness) closed() (count int) {
+func (c *checker) closed() (count int) {
 	for number := range busyNodes {
-		if node := w.nodes[nodeName(number)]; node != nil && isClosed(node) {
+		if node := c.nodes[nodeName(number)]; node != nil && isClosed(node) {
 			count++
 		}
 	}
@@ -119,12 +117,12 @@ func (w *witness) closed() (count int) {
 }
 
 // converged says what is still wrong, if anything is.
-func (w *witness) converged() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	machines, broken := w.fleet.truth(), 0
+func (c *checker) converged() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	machines, broken := c.fleet.truth(), 0
 	for name, m := range machines {
-		node, pinned := w.nodes[name], w.pinned[name]
+		node, pinned := c.nodes[name], c.pinned[name]
 		switch {
 		case node == nil || pinned == nil:
 			return fmt.Errorf("%s, or its ConfigMap, is missing", name)
@@ -140,34 +138,31 @@ func (w *witness) converged() error {
 			broken++
 		}
 	}
-	if closed := w.closed(); closed != min(broken, maxUnavailable) {
+	if closed := c.closed(); closed != min(broken, maxUnavailable) {
 		return fmt.Errorf("%d nodes are broken, and %d closed", broken, closed)
 	}
-	if left := len(w.pinned) - len(machines); left > 0 {
+	if left := len(c.pinned) - len(machines); left > 0 {
 		return fmt.Errorf("%d ConfigMaps outlive their nodes", left)
 	}
 	return nil
 }
 
-func (w *witness) summary() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return fmt.Sprintf("%d versions of Nodes checked, %d targets cleaned up, at most %d nodes closed", w.versions, w.deletions, w.mostClosed)
+func (c *checker) summary() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return fmt.Sprintf("%d versions of Nodes checked, %d targets cleaned up, at most %d nodes closed", c.versions, c.deletions, c.mostClosed)
 }
 
-func taint(node *corev1.Node, key string) (value string, found bool) {
+func taintValue(node *corev1.Node, key string) string {
 	for _, taint := range node.Spec.Taints {
 		if taint.Key == key {
-			return taint.Value, true
+			return taint.Value
 		}
 	}
-	return "", false
+	return ""
 }
 
-func isClosed(node *corev1.Node) bool {
-	_, closed := taint(node, gateTaint)
-	return closed
-}
+func isClosed(node *corev1.Node) bool { return testenv.HasTaint(node, gateTaint) }
 
 func capacity(node *corev1.Node, name corev1.ResourceName) int64 {
 	return node.Status.Capacity.Name(name, resource.DecimalSI).Value()

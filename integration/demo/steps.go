@@ -1,0 +1,65 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
+)
+
+const showNodes = `get nodes -o custom-columns=NAME:.metadata.name,GPUS:.metadata.labels.example\.com/gpu\.count,` +
+	`INFINIBAND:.status.allocatable.example\.com/infiniband,TAINTS:.spec.taints[*].key`
+
+func (d *demo) showNodes() { fmt.Print(d.Kubectl(strings.Fields(showNodes)...)) }
+
+func (d *demo) publish() {
+	say("The nodes, before any policy.")
+	d.showNodes()
+	say("Label the GPU nodes, publish their InfiniBand NICs, and gate them on losing a device.")
+	const files = "-f deploy/examples/gpu-labels.yaml -f deploy/examples/pool-infiniband.yaml -f deploy/examples/gate-missing-devices.yaml"
+	d.muster("plan " + files)
+	d.kubectl("apply " + files)
+	for _, name := range servers {
+		d.await("get node "+name+` -o jsonpath={.status.allocatable.example\.com/infiniband}`, "8")
+	}
+	d.showNodes()
+}
+
+func (d *demo) loseGPU() {
+	const taints = "get node gpu-2 -o jsonpath={.spec.taints[*].key}"
+	gpu := sysfstest.GPUAddress(3)
+	say("A GPU of gpu-2 falls off the bus.")
+	testenv.Check(d.t, d.trees["gpu-2"].FallOffBus(gpu))
+	d.await(taints, "readiness.k8s.io/all-devices")
+	d.showNodes()
+	d.muster("explain gpu-2")
+	say("It comes back.")
+	testenv.Check(d.t, d.trees["gpu-2"].Restore(gpu))
+	d.await(taints, "")
+	d.showNodes()
+}
+
+func (d *demo) cleanUp() {
+	say("A storage backend is pinned to gpu-3, which then leaves. After a grace period of 5 s the backend goes too.")
+	d.InstallCRDs(testenv.BackendCRD)
+	d.Apply(`{apiVersion: example.com/v1, kind: Backend, metadata: {name: scratch}, spec: {nodeName: gpu-3}}
+---
+apiVersion: nodemuster.io/v1alpha1
+kind: CleanupPolicy
+metadata: {name: backends}
+spec: {target: {apiVersion: example.com/v1, kind: Backend}, nodeName: object.spec.nodeName, gracePeriod: 5s}`)
+	d.await("get cleanuppolicy backends -o jsonpath={.status.targets.bound}", "1")
+	d.kubectl("delete node gpu-3")
+	d.await("get backends -o name", "")
+	d.await("get events --field-selector involvedObject.name=scratch,reason=Deleted -o jsonpath={.items[*].reason}", "Deleted")
+	d.kubectl("get events --field-selector involvedObject.name=scratch -o custom-columns=REASON:.reason,MESSAGE:.message")
+}
+
+func (d *demo) network() {
+	say("An SR-IOV network becomes a Multus attachment.")
+	d.InstallCRDs(testenv.MultusCRD)
+	d.kubectl("apply -f deploy/examples/network-sriov.yaml")
+	d.kubectl("wait --for=condition=Ready devicenetwork/storage")
+	d.kubectl("get network-attachment-definitions -o custom-columns=NAME:.metadata.name,CONFIG:.spec.config")
+}
