@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"log/slog"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -13,40 +12,34 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/klog/v2"
 
-	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/cmd/internal/clusterserver"
 	"github.com/nodemuster/nodemuster/internal/rpc"
-	"github.com/nodemuster/nodemuster/internal/rpc/trust"
-	"github.com/nodemuster/nodemuster/internal/rpc/validation"
 	"github.com/nodemuster/nodemuster/services/planner"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
 type options struct {
-	server               *rpc.ServerOptions
-	trust                trust.Options
-	planner              planner.Config
-	kubeconfig, executor string
+	server   *clusterserver.Options
+	planner  planner.Config
+	executor string
 }
 
 func main() {
-	// The heap is nearly all long-lived, so Go's default would hold as much again as slack.
+	// Nearly all of the planner's heap is long-lived. With Go's default GOGC, the process would use twice that much
+	// memory.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(35)
 	}
-	o := options{server: rpc.NewServerOptions(rpc.Planner)}
+	var o options
 	command := &cobra.Command{
 		Use:   "muster-planner",
 		Short: "Decide what each node should look like, from the probes' reports and the policies",
 		RunE:  func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
 	}
 	flags := command.Flags()
-	o.server.AddFlags(flags)
-	o.trust.AddFlags(flags)
+	o.server = clusterserver.AddFlags(flags, rpc.Planner)
 	o.planner.Allowed.AddFlag(flags)
-	kube.AddConfigFlag(flags, &o.kubeconfig)
-	kube.AddNamespaceFlag(flags, &o.planner.Namespace)
 	flags.StringVar(&o.executor, "executor", "", "the executor's `address`; without one the planner only plans")
 	flags.StringVar(&o.planner.CleanupMode, "cleanup-removed-nodes", os.Getenv("CLEANUP_REMOVED_NODES"),
 		"`mode` of cleanup: auto (after a grace period; the default), true (at once) or false; also $CLEANUP_REMOVED_NODES")
@@ -55,15 +48,8 @@ func main() {
 	rpc.Main(command)
 }
 
-func (o *options) run(ctx context.Context) (err error) {
-	klog.SetSlogLogger(slog.Default())
-	if o.planner.Cluster, err = kube.Config(o.kubeconfig); err != nil {
-		return err
-	}
-	if err := o.trust.Secure(ctx, o.server, o.planner.Cluster, o.planner.Namespace); err != nil {
-		return err
-	}
-	server, err := rpc.NewServer(o.server, validation.Interceptor())
+func (o *options) run(ctx context.Context) error {
+	server, cluster, err := o.server.NewServer(ctx)
 	if err != nil {
 		return err
 	}
@@ -72,6 +58,7 @@ func (o *options) run(ctx context.Context) (err error) {
 			return fmt.Errorf("--executor: %w", err)
 		}
 	}
+	o.planner.Cluster, o.planner.Namespace = cluster, o.server.Namespace
 	o.planner.Identity, o.planner.Metrics = identity(o.server.Listen), server.Registry()
 	service, err := planner.New(o.planner)
 	if err != nil {
@@ -85,8 +72,8 @@ func (o *options) run(ctx context.Context) (err error) {
 	return group.Wait()
 }
 
-// identity outlives a crash, so that a restarted planner need not wait out its own Lease.
-// No two live planners can have the same host and port.
+// identity returns the planner's name in leader election. It is the same after a crash, so that a restarted planner need
+// not wait for its own Lease to expire. No two running planners can share a host and port.
 func identity(listen string) string {
 	host, err := os.Hostname()
 	if err != nil || strings.HasSuffix(listen, ":0") {

@@ -31,8 +31,8 @@ type options struct {
 }
 
 func main() {
-	// A probe's heap is small and nearly idle, so Go's defaults, which let it reach
-	// 4 MiB and keep caches for each of a big server's cores, would only cost memory.
+	// The probe's heap is small and changes little. Go's defaults would let it grow to 4 MiB, and would keep a cache for
+	// each core of a large server, which costs memory on every node and gains nothing.
 	debug.SetGCPercent(25)
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
 
@@ -51,6 +51,7 @@ func main() {
 	rpc.Main(command)
 }
 
+// complete checks the flags, and fills in the default node name.
 func (o *options) complete() error {
 	if o.scanInterval <= 0 {
 		return errors.New("--scan-interval must be above zero")
@@ -82,12 +83,13 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	events := probe.KernelEvents(ctx) // before the first scan, so that nothing falls between
+	// Listening starts before the first scan, so that no change is missed between the two.
+	events := probe.KernelEvents(ctx)
 	monitor, err := probe.NewMonitor(scanner.Scan)
 	if err != nil {
 		return err
 	}
-	// Not waited for: a scan that is stuck in the kernel must not hold up the exit.
+	// Nothing waits for these goroutines, because a scan that is stuck in the kernel must not delay the exit.
 	go monitor.Run(ctx, o.scanInterval, events)
 	go report.Reporter{
 		NodeName:   o.nodeName,
