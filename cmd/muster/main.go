@@ -24,7 +24,7 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal kills.
+	context.AfterFunc(ctx, stop) // After the first signal, a second one kills the process at once.
 	if err := newRoot().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "muster:", output.SafeLines(err.Error()))
 		if _, unmet := errors.AsType[output.Unmet](err); unmet {
@@ -58,7 +58,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})
 	for _, command := range commands {
 		command.GroupID = title
-		// cobra says only how many arguments it wanted, and not what they are.
+		// cobra's error says only how many arguments it wanted, so add the usage line, which names them.
 		if check := command.Args; check != nil {
 			command.Args = func(command *cobra.Command, args []string) error {
 				if err := check(command, args); err != nil {

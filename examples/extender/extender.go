@@ -33,7 +33,8 @@ func verb[Result any](answer func(ctx context.Context, where string, candidates 
 			http.Error(w, "want a pod and node names; set nodeCacheCapable: true", http.StatusBadRequest)
 			return
 		}
-		_ = json.NewEncoder(w).Encode(answer(r.Context(), args.Pod.Annotations[requirement], *args.NodeNames)) // The scheduler has hung up.
+		// Encoding fails only if the scheduler has hung up.
+		_ = json.NewEncoder(w).Encode(answer(r.Context(), args.Pod.Annotations[requirement], *args.NodeNames))
 	}
 }
 

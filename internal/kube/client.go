@@ -27,7 +27,7 @@ type Client struct {
 	core, authentication, authorization, coordination rest.Interface
 }
 
-// NewClient makes no request.
+// NewClient returns a client for the given configuration. It does not contact the API server.
 func NewClient(config *rest.Config) (*Client, error) {
 	scheme := runtime.NewScheme()
 	errs := []error{corev1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme)}
@@ -61,15 +61,16 @@ type list[T any] interface {
 	runtime.Object
 }
 
-func one[T any, P object[T]](client rest.Interface, resource, namespace string) *gentype.Client[P] {
+func newClient[T any, P object[T]](client rest.Interface, resource, namespace string) *gentype.Client[P] {
 	return gentype.NewClient(resource, client, parameters{}, namespace, func() P { return new(T) })
 }
 
-func many[T, L any, P object[T], PL list[L]](client rest.Interface, resource, namespace string) *gentype.ClientWithList[P, PL] {
+func newListClient[T, L any, P object[T], PL list[L]](client rest.Interface, resource, namespace string) *gentype.ClientWithList[P, PL] {
 	return gentype.NewClientWithList(resource, client, parameters{}, namespace, func() P { return new(T) }, func() PL { return new(L) })
 }
 
-// parameters encodes options, which are the same in every API group.
+// parameters turns options such as ListOptions into query parameters. They are the same in every API group, so no
+// group's scheme is needed.
 type parameters struct{ runtime.ParameterCodec }
 
 func (parameters) EncodeParameters(options runtime.Object, _ schema.GroupVersion) (url.Values, error) {
@@ -78,32 +79,32 @@ func (parameters) EncodeParameters(options runtime.Object, _ schema.GroupVersion
 
 // Nodes is the client for Nodes.
 func (c *Client) Nodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList] {
-	return many[corev1.Node, corev1.NodeList](c.core, "nodes", "")
+	return newListClient[corev1.Node, corev1.NodeList](c.core, "nodes", "")
 }
 
 // Pods is the client for Pods.
 func (c *Client) Pods(namespace string) *gentype.ClientWithList[*corev1.Pod, *corev1.PodList] {
-	return many[corev1.Pod, corev1.PodList](c.core, "pods", namespace)
+	return newListClient[corev1.Pod, corev1.PodList](c.core, "pods", namespace)
 }
 
 // PersistentVolumeClaims is the client for PersistentVolumeClaims.
 func (c *Client) PersistentVolumeClaims(namespace string) *gentype.Client[*corev1.PersistentVolumeClaim] {
-	return one[corev1.PersistentVolumeClaim](c.core, "persistentvolumeclaims", namespace)
+	return newClient[corev1.PersistentVolumeClaim](c.core, "persistentvolumeclaims", namespace)
 }
 
 // Events is the client for Events.
 func (c *Client) Events(namespace string) *gentype.Client[*corev1.Event] {
-	return one[corev1.Event](c.core, "events", namespace)
+	return newClient[corev1.Event](c.core, "events", namespace)
 }
 
 // Secrets is the client for Secrets.
 func (c *Client) Secrets(namespace string) *gentype.Client[*corev1.Secret] {
-	return one[corev1.Secret](c.core, "secrets", namespace)
+	return newClient[corev1.Secret](c.core, "secrets", namespace)
 }
 
 // ConfigMaps is the client for ConfigMaps.
 func (c *Client) ConfigMaps(namespace string) *gentype.Client[*corev1.ConfigMap] {
-	return one[corev1.ConfigMap](c.core, "configmaps", namespace)
+	return newClient[corev1.ConfigMap](c.core, "configmaps", namespace)
 }
 
 // LeaseName is the name of the planners' Lease, in the install's namespace.
@@ -111,7 +112,7 @@ const LeaseName = "nodemuster-planner"
 
 // Leases is the client for Leases.
 func (c *Client) Leases(namespace string) *gentype.ClientWithList[*coordinationv1.Lease, *coordinationv1.LeaseList] {
-	return many[coordinationv1.Lease, coordinationv1.LeaseList](c.coordination, "leases", namespace)
+	return newListClient[coordinationv1.Lease, coordinationv1.LeaseList](c.coordination, "leases", namespace)
 }
 
 // ServedResources asks the API server which resources it serves in one version of one group.
@@ -131,10 +132,10 @@ func (c *Client) ServedResources(ctx context.Context, version schema.GroupVersio
 
 // TokenReviews is the client for TokenReviews.
 func (c *Client) TokenReviews() *gentype.Client[*authenticationv1.TokenReview] {
-	return one[authenticationv1.TokenReview](c.authentication, "tokenreviews", "")
+	return newClient[authenticationv1.TokenReview](c.authentication, "tokenreviews", "")
 }
 
 // SubjectAccessReviews is the client for SubjectAccessReviews.
 func (c *Client) SubjectAccessReviews() *gentype.Client[*authorizationv1.SubjectAccessReview] {
-	return one[authorizationv1.SubjectAccessReview](c.authorization, "subjectaccessreviews", "")
+	return newClient[authorizationv1.SubjectAccessReview](c.authorization, "subjectaccessreviews", "")
 }

@@ -1,4 +1,5 @@
-// Package kube is how the programs reach the API server, and the few facts about Nodes that they share.
+// Package kube is the programs' client of the API server. It also converts Nodes and attachments into the messages of
+// the gRPC API.
 package kube
 
 import (
@@ -29,7 +30,8 @@ func loader(path string) clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
 }
 
-// ContextNamespace is where kubectl, with the same kubeconfig, would put an object that names no namespace.
+// ContextNamespace returns the namespace in which kubectl, with the same kubeconfig, would put an object that names
+// none.
 func ContextNamespace(path string) string {
 	namespace, _, _ := loader(path).Namespace() // There may be no kubeconfig.
 	return cmp.Or(namespace, "default")
@@ -46,7 +48,7 @@ func Config(path string) (*rest.Config, error) {
 	}
 	// Callers bound their own concurrency, and the API server sets the pace with 429s.
 	config.QPS = -1
-	// Inflating a list costs more than fetching it whole inside a cluster.
+	// Inside a cluster, decompressing a large list takes longer than receiving it uncompressed.
 	config.DisableCompression = true
 	return config, nil
 }

@@ -33,12 +33,13 @@ func isKubelet(entry metav1.ManagedFieldsEntry) bool {
 		updates("f:status", "f:nodeInfo", "f:kubeletVersion")
 }
 
-// mentions is a cheap test that saves parsing most entries, on every event of every Node.
+// mentions reports whether an entry's raw fields contain a name. It runs on every Node event, and saves parsing most
+// entries.
 func mentions(entry metav1.ManagedFieldsEntry, field string) bool {
 	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(field))
 }
 
-// owns reports whether an entry that has fields includes the one at a path.
+// owns reports whether an entry lists the field at a path. The entry must have FieldsV1.
 func owns(entry metav1.ManagedFieldsEntry, path ...string) bool {
 	fields := entry.FieldsV1.GetRawBytes()
 	for _, step := range path {

@@ -38,9 +38,9 @@ func TaintsFromProto(taints []*pb.Taint) []corev1.Taint {
 	return converted
 }
 
-// Text makes a string fit for a gRPC message. Over protobuf the API server stores any bytes, and one
-// node's would otherwise fail every batch and listing that it was in.
+// Text replaces the invalid UTF-8 in a string. The API server stores any bytes that it is sent as protobuf, but a gRPC
+// message with such a string cannot be encoded, so one node could break every batch and listing that includes it.
 func Text(bytes string) string { return strings.ToValidUTF8(bytes, "\uFFFD") }
 
-// Count spells an extended resource's quantity in plain digits, where the API server would write 1k.
+// Count formats an extended resource's quantity in plain digits: "1000" where the API server would write "1k".
 func Count(quantity resource.Quantity) string { return strconv.FormatInt(quantity.Value(), 10) }

@@ -18,23 +18,23 @@ func PruneNode(node *corev1.Node) *pb.Node {
 	pruned := &pb.Node{
 		Name: node.Name, Uid: string(node.UID), ResourceVersion: node.ResourceVersion,
 		Created: timestamppb.New(node.CreationTimestamp.Time),
-		Labels:  sharedLabels(node.Labels), Annotations: annotationsAsText(node.Annotations),
+		Labels:  internLabels(node.Labels), Annotations: annotationsAsText(node.Annotations),
 		Taints: TaintsToProto(node.Spec.Taints), Unschedulable: node.Spec.Unschedulable, ProviderId: Text(node.Spec.ProviderID),
 		System: &pb.NodeSystem{
 			BootId: Text(info.BootID), MachineId: Text(info.MachineID), SystemUuid: Text(info.SystemUUID),
-			OperatingSystem: shared(info.OperatingSystem), OsImage: shared(info.OSImage), KernelVersion: shared(info.KernelVersion),
-			Architecture: shared(info.Architecture), KubeletVersion: shared(info.KubeletVersion),
-			ContainerRuntimeVersion: shared(info.ContainerRuntimeVersion),
+			OperatingSystem: intern(info.OperatingSystem), OsImage: intern(info.OSImage), KernelVersion: intern(info.KernelVersion),
+			Architecture: intern(info.Architecture), KubeletVersion: intern(info.KubeletVersion),
+			ContainerRuntimeVersion: intern(info.ContainerRuntimeVersion),
 		},
 	}
 	for _, condition := range node.Status.Conditions {
-		next := &pb.NodeCondition{Type: shared(condition.Type), Status: shared(condition.Status), Reason: shared(condition.Reason)}
+		next := &pb.NodeCondition{Type: intern(condition.Type), Status: intern(condition.Status), Reason: intern(condition.Reason)}
 		// Some reporters set only one of the two times.
 		reported := condition.LastHeartbeatTime
 		if reported.Before(&condition.LastTransitionTime) {
 			reported = condition.LastTransitionTime
 		}
-		// One past the year 9999 could not be written to a record.
+		// A time after the year 9999 is dropped, because it could not be written to the ownership record.
 		if stamp := timestamppb.New(reported.Time); !reported.IsZero() && stamp.IsValid() {
 			next.Reported = stamp
 		}
@@ -56,18 +56,18 @@ func PruneNode(node *corev1.Node) *pb.Node {
 	return pruned
 }
 
-// shared returns one copy of text that most nodes have in common.
-func shared[S ~string](text S) string { return unique.Make(Text(string(text))).Value() }
+// intern returns a shared copy of a string, to save memory on the values that most nodes have in common.
+func intern[S ~string](text S) string { return unique.Make(Text(string(text))).Value() }
 
-func sharedLabels(labels map[string]string) map[string]string {
+func internLabels(labels map[string]string) map[string]string {
 	copied := make(map[string]string, len(labels))
 	for key, value := range labels {
-		copied[shared(key)] = shared(value)
+		copied[intern(key)] = intern(value)
 	}
 	return copied
 }
 
-// annotationsAsText copies nothing for the usual node, whose annotations are text already.
+// annotationsAsText applies Text to each value. It returns the same map if every value is valid already, as is usual.
 func annotationsAsText(annotations map[string]string) map[string]string {
 	for _, value := range annotations {
 		if utf8.ValidString(value) {

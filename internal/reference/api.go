@@ -19,7 +19,7 @@ import (
 const protoPackage = "nodemuster.v1"
 
 func writeAPI(p *page) error {
-	// The descriptors linked into the programs have no comments.
+	// buf builds the descriptors afresh, because those in the generated code have no comments.
 	build := exec.Command("buf", "build", "proto", "--as-file-descriptor-set", "--output=-")
 	build.Stderr = os.Stderr
 	encoded, err := build.Output()

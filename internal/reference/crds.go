@@ -47,7 +47,7 @@ func writeFields(p *page, path string, field apiextensionsv1.JSONSchemaProps, re
 		inner, innerPath = *field.Items.Schema, path+"[]"
 		kind = "list of " + typeOf(inner)
 	}
-	// Kubernetes' own types are documented there.
+	// Label selectors and conditions are Kubernetes' own types, so their fields are not listed.
 	_, selector := inner.Properties["matchLabels"]
 	if selector {
 		kind = "label selector"

@@ -20,19 +20,19 @@ func writeFlags(p *page) error {
 
 // writeCommand writes a command's own help, and then that of each command that it lists.
 func writeCommand(p *page, command []string) error {
-	name := strings.Join(command, " ")
-	help, err := exec.Command(filepath.Join("bin", command[0]), slices.Concat(command[1:], []string{"--help"})...).Output()
+	name, program := strings.Join(command, " "), filepath.Join("bin", command[0])
+	help, err := exec.Command(program, slices.Concat(command[1:], []string{"--help"})...).Output()
 	if err != nil {
 		return fmt.Errorf("%s --help: %w", name, err)
 	}
 	p.block("## %s", name)
 	p.block("```\n%s\n```", strings.TrimSpace(string(help)))
 
-	// Cobra offers subcommands to a shell as "name<tab>description", and a bare word otherwise.
+	// The subcommands come from shell completion, where cobra prints each as "name<tab>description".
 	if !strings.Contains(string(help), name+" [command]") {
 		return nil
 	}
-	offered, err := exec.Command(filepath.Join("bin", command[0]), slices.Concat([]string{"__complete"}, command[1:], []string{""})...).Output()
+	offered, err := exec.Command(program, slices.Concat([]string{"__complete"}, command[1:], []string{""})...).Output()
 	if err != nil {
 		return fmt.Errorf("listing the commands of %s: %w", name, err)
 	}

@@ -54,10 +54,10 @@ func (p *page) row(cells ...string) {
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// prose keeps a comment's <placeholder> from being taken for HTML.
+// prose puts a comment on one line, and escapes it so that a <placeholder> is not taken for HTML.
 func prose(text string) string { return strings.ReplaceAll(oneLine(text), "<", "&lt;") }
 
-// code sets each item as code, in a list.
+// code formats each item as inline code, with commas between them.
 func code(items ...string) string {
 	if len(items) == 0 {
 		return ""

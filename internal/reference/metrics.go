@@ -18,7 +18,7 @@ type metric struct {
 	labels           []string
 }
 
-// writeMetrics reads the source, because a scrape leaves out a metric that has no series yet.
+// writeMetrics finds the metrics in the source code, because a scrape leaves out a metric that has no series yet.
 func writeMetrics(p *page) error {
 	p.block("# Metrics")
 	p.block("Every service also has the standard `go_`, `process_` and `grpc_server_` metrics.")
@@ -61,7 +61,8 @@ func metricsUnder(dir string) (metrics []metric, err error) {
 	return metrics, err
 }
 
-// declaredBy recognises prometheus.NewDesc, and any call that takes the likes of prometheus.GaugeOpts.
+// declaredBy returns the metric that a syntax node declares, if any. It recognises prometheus.NewDesc, and any call
+// whose first argument is an options literal such as prometheus.GaugeOpts.
 func declaredBy(node ast.Node) (m metric, ok bool) {
 	call, _ := node.(*ast.CallExpr)
 	if call == nil || len(call.Args) == 0 {

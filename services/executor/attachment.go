@@ -60,7 +60,8 @@ func recordedNetwork(action *pb.AttachmentAction, attachment *pb.Attachment) (ty
 	return ownership.RecordedNetwork(attachment.GetRecord(), types.NamespacedName{Namespace: action.GetNamespace(), Name: action.GetName()})
 }
 
-// holderAsSeen returns what an action relies on of the network that held the attachment, or nil for nothing.
+// holderAsSeen returns the network that the attachment's record names, as the planner saw it. It returns nil if the
+// action does not rely on that network.
 func holderAsSeen(action *pb.AttachmentAction) *pb.ObjectRef {
 	holder, recorded := recordedNetwork(action, action.GetBefore())
 	for _, ref := range action.GetReliesOn() {
@@ -128,7 +129,8 @@ func (w *attachmentWrite) create(ctx context.Context) error {
 	object.SetName(w.action.GetName())
 	stored, err := w.attachments.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
 	switch {
-	// Something else has the name, or the namespace or Multus is going. The planner is about to hear of it.
+	// Either another object has the name, or the namespace or Multus's CRD is being deleted. The planner's watches will
+	// show it that.
 	case apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err):
 		return stale("%v", err)
 	case err != nil:
@@ -162,7 +164,7 @@ func (w *attachmentWrite) patch(ctx context.Context, after *pb.Attachment) error
 		return err
 	}
 	w.version = stored.GetResourceVersion()
-	// Without this a mutating webhook would have us repair its work in a tight loop.
+	// If a mutating webhook changes the attachment and we reported success, the planner would repair it in a tight loop.
 	if !ownership.SameAttachment(kube.AttachmentToProto(stored), after) {
 		return refused("admission changed the attachment's config, annotations or owners")
 	}

@@ -34,7 +34,7 @@ func (e *Executor) applyEvent(ctx context.Context, action *pb.EventAction) error
 	if action.GetWarning() {
 		event.Type = corev1.EventTypeWarning
 	}
-	// The API server takes Events about cluster-scoped objects in the default namespace only.
+	// The API server accepts Events about cluster-scoped objects only in the default namespace.
 	_, err := e.cluster.Events(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)).Create(ctx, event, metav1.CreateOptions{})
 	return err
 }

@@ -1,5 +1,5 @@
-// Package executor is the only writer. It carries out actions against the API
-// server and answers for each one. It knows no policy.
+// Package executor carries out the planner's actions against the API server, and reports the outcome of each. It makes
+// no decisions of its own.
 package executor
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// DefaultConcurrency is above what a planner asks for, so that an urgent action finds room.
+// DefaultConcurrency is more than a planner keeps in flight, so that an urgent action does not have to wait.
 const DefaultConcurrency = 256
 
 // fieldManager is our name in an object's managedFields.
@@ -47,7 +47,7 @@ type Executor struct {
 	metrics metrics
 }
 
-// New returns an Executor. It makes no request.
+// New returns an Executor. It does not contact the API server.
 func New(config Config) (*Executor, error) {
 	if config.Concurrency < 1 {
 		return nil, fmt.Errorf("--concurrency must be at least 1, not %d", config.Concurrency)
@@ -64,7 +64,7 @@ func New(config Config) (*Executor, error) {
 	}, nil
 }
 
-// Apply starts the actions in order, as slots come free, and answers for each as it ends.
+// Apply starts the actions in order, within the limit on concurrency, and sends the result of each as soon as it ends.
 func (e *Executor) Apply(request *pb.ApplyRequest, stream grpc.ServerStreamingServer[pb.ApplyResponse]) error {
 	ctx, actions := stream.Context(), request.GetActions()
 	results := make(chan *pb.ApplyResponse, len(actions))
@@ -103,7 +103,8 @@ func (e *Executor) apply(ctx context.Context, action *pb.Action) *pb.ApplyRespon
 	return result
 }
 
-// route returns the newest version of the object that it saw, and an error that resultOf can sort.
+// route carries out an action of any kind. It returns the newest resource version that it saw of the object, and an
+// error for resultOf.
 func (e *Executor) route(ctx context.Context, action *pb.Action) (version string, err error) {
 	// Actions run outside the call's goroutine, where the recovery interceptor cannot reach.
 	defer func() {

@@ -20,7 +20,7 @@ type nodeWrite struct {
 	// version and taints are the Node's, as last seen.
 	version string
 	taints  []corev1.Taint
-	// done counts the steps that have landed.
+	// done counts the steps that have been applied.
 	done int
 }
 
@@ -52,13 +52,14 @@ func (w *nodeWrite) patch(ctx context.Context) error {
 		return err
 	}
 	w.version, w.taints = node.ResourceVersion, node.Spec.Taints
-	// Without this a mutating webhook that drops a change would have us send it in a tight loop.
+	// If a mutating webhook drops a change and we reported success, the planner would send it again in a tight loop.
 	if lost, found := firstMismatch(node, factsAfter(step)); found {
 		return refused("admission undid the change to %s", lost)
 	}
 	return nil
 }
 
+// reread fetches the Node after a conflict. It returns nil if the action still holds, and the patch can be sent again.
 func (w *nodeWrite) reread(ctx context.Context) error {
 	node, err := w.cluster.Nodes().Get(ctx, w.action.GetName(), metav1.GetOptions{})
 	if err != nil {

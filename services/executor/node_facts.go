@@ -12,50 +12,53 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// place is where a value is on a Node.
-type place struct {
+// nodeKey identifies one value on a Node, such as a label or a condition.
+type nodeKey struct {
 	field pb.Field
 	key   string
 }
 
-func (p place) String() string {
+func (p nodeKey) String() string {
 	return fmt.Sprintf("%s %q", strings.ToLower(strings.TrimPrefix(p.field.String(), "FIELD_")), p.key)
 }
 
 // facts are values expected on a Node. Nil means absent.
-type facts map[place]*string
+type facts map[nodeKey]*string
 
-// expectedFacts are what the action relied on, as its first steps have left it.
+// expectedFacts returns the values that the Node must have for the action to go on, once its first stepsDone steps are
+// applied.
 func expectedFacts(action *pb.NodeAction, stepsDone int) facts {
 	expected := factsAfter(action.GetSteps()[:stepsDone]...)
-	assume := func(at place, value *string) {
+	assume := func(at nodeKey, value *string) {
 		if _, known := expected[at]; !known {
 			expected[at] = value
 		}
 	}
 	for _, step := range action.GetSteps()[stepsDone:] {
 		for _, change := range step.GetChanges() {
-			assume(place{change.GetField(), change.GetKey()}, change.From)
+			assume(nodeKey{change.GetField(), change.GetKey()}, change.From)
 		}
 	}
 	for _, fact := range action.GetFacts() {
-		assume(place{fact.GetField(), fact.GetKey()}, fact.Value)
+		assume(nodeKey{fact.GetField(), fact.GetKey()}, fact.Value)
 	}
 	return expected
 }
 
+// factsAfter returns the values that the steps leave on the Node.
 func factsAfter(steps ...*pb.Step) facts {
 	after := facts{}
 	for _, step := range steps {
 		for _, change := range step.GetChanges() {
-			after[place{change.GetField(), change.GetKey()}] = change.To
+			after[nodeKey{change.GetField(), change.GetKey()}] = change.To
 		}
 	}
 	return after
 }
 
-// firstMismatch returns the place, first by name, where the node is not as expected.
-func firstMismatch(node *corev1.Node, expected facts) (first place, found bool) {
+// firstMismatch returns a key whose value on the Node is not as expected. Of several it returns the first by name, so
+// that messages are stable.
+func firstMismatch(node *corev1.Node, expected facts) (first nodeKey, found bool) {
 	for at, value := range expected {
 		if !ptr.Equal(valueAt(node, at), value) && (!found || at.String() < first.String()) {
 			first, found = at, true
@@ -64,7 +67,7 @@ func firstMismatch(node *corev1.Node, expected facts) (first place, found bool) 
 	return first, found
 }
 
-func valueAt(node *corev1.Node, at place) *string {
+func valueAt(node *corev1.Node, at nodeKey) *string {
 	switch at.field {
 	case pb.Field_FIELD_LABEL:
 		if value, ok := node.Labels[at.key]; ok {

@@ -37,6 +37,6 @@ func (e *Executor) checkChange(change *pb.Change) error {
 		key, _ = ownership.SplitTaintID(key)
 		return e.allowed.CheckKey(key)
 	default:
-		return refused("%s cannot be written", place{change.GetField(), key})
+		return refused("%s cannot be written", nodeKey{change.GetField(), key})
 	}
 }

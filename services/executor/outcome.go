@@ -11,38 +11,38 @@ import (
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
-// ending is an error that names its own outcome. Nothing is left in doubt by one.
-type ending struct {
+// outcomeError is an error that states its own outcome. That outcome is never uncertain.
+type outcomeError struct {
 	outcome pb.Outcome
 	message string
 }
 
-func (e ending) Error() string { return e.message }
+func (e outcomeError) Error() string { return e.message }
 
 var (
-	errUnchanged = ending{outcome: pb.Outcome_OUTCOME_UNCHANGED}
-	errGone      = ending{pb.Outcome_OUTCOME_GONE, "the object no longer exists"}
+	errUnchanged = outcomeError{outcome: pb.Outcome_OUTCOME_UNCHANGED}
+	errGone      = outcomeError{pb.Outcome_OUTCOME_GONE, "the object no longer exists"}
 )
 
 func stale(format string, args ...any) error {
-	return ending{pb.Outcome_OUTCOME_STALE, fmt.Sprintf(format, args...)}
+	return outcomeError{pb.Outcome_OUTCOME_STALE, fmt.Sprintf(format, args...)}
 }
 
-// errInUse is wrapped by the stale ending of a delete whose volume turned out to be alive.
+// errInUse is wrapped by the error of a delete that was abandoned because the volume is still in use.
 var errInUse = stale("the volume is in use")
 
 func refused(format string, args ...any) error {
-	return ending{pb.Outcome_OUTCOME_REFUSED, fmt.Sprintf(format, args...)}
+	return outcomeError{pb.Outcome_OUTCOME_REFUSED, fmt.Sprintf(format, args...)}
 }
 
-// resultOf is the one place where errors become outcomes.
+// resultOf turns an action's error into its outcome. No other code does that.
 func resultOf(version string, err error) *pb.ApplyResponse {
 	if err == nil {
 		return &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_APPLIED, ResourceVersion: version}
 	}
 	result := &pb.ApplyResponse{Outcome: pb.Outcome_OUTCOME_FAILED, ResourceVersion: version, Message: kube.Text(err.Error())}
-	if ended, ok := errors.AsType[ending](err); ok {
-		result.Outcome, result.InUse = ended.outcome, errors.Is(err, errInUse)
+	if known, ok := errors.AsType[outcomeError](err); ok {
+		result.Outcome, result.InUse = known.outcome, errors.Is(err, errInUse)
 		return result
 	}
 	var code int32
@@ -55,7 +55,7 @@ func resultOf(version string, err error) *pb.ApplyResponse {
 	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge:
 		result.Outcome = pb.Outcome_OUTCOME_REFUSED
 	case http.StatusConflict, http.StatusTooManyRequests:
-		// The server turned the write away, so it surely did not land.
+		// The server rejected the request, so the write was certainly not applied.
 	default:
 		result.Uncertain = true
 	}

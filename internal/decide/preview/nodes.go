@@ -14,13 +14,14 @@ import (
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 )
 
-// Nodes plans every node, given in order of name. Where a budget cannot cover all the nodes that
-// fail, its slots go to the first by name; a live planner gives them to the first that it sees fail.
+// Nodes plans every node. They must come in order of name. If maxUnavailable does not allow a taint on every failing
+// node, the first by name get it, whereas a running planner taints those that it sees fail first.
 func Nodes(ctx context.Context, fleet iter.Seq[node.Facts], rules *node.Rules, now time.Time) (*pb.NodePlan, error) {
 	plan := &nodePlan{changes: map[changeKey]*pb.NodeChange{}, problems: map[problemKey]*pb.NodeProblem{}}
 	selected, used := map[*node.Rule]int{}, map[*node.Rule]int{}
 
-	// A budget is a share of the selected nodes, so those that need a slot wait until all are counted.
+	// maxUnavailable may be a percentage of the selected nodes, so the nodes that depend on it are decided after all are
+	// counted.
 	var waiting []node.Facts
 	for facts := range fleet {
 		if err := ctx.Err(); err != nil {
@@ -62,7 +63,7 @@ func Nodes(ctx context.Context, fleet iter.Seq[node.Facts], rules *node.Rules, n
 	return plan.sorted(), nil
 }
 
-// nodePlan groups what is the same on many nodes.
+// nodePlan collects a plan, and groups the nodes that have the same change or the same problem.
 type nodePlan struct {
 	total, changing int32
 	unknown         []string
@@ -111,7 +112,8 @@ func (p *nodePlan) add(name string, decision *node.Decision) {
 	}
 }
 
-// swapEnds keeps first the node that a group's wording comes from.
+// swapEnds moves the name that was just appended to the front. A group's reason or message is that of its first node by
+// name, so that node is kept at the front for comparison.
 func swapEnds(names []string) { names[0], names[len(names)-1] = names[len(names)-1], names[0] }
 
 func (p *nodePlan) problem(rule, reason, message string) *pb.NodeProblem {

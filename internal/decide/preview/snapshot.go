@@ -16,7 +16,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
-// Snapshot is a fleet and its rules at one moment, which never ages.
+// Snapshot is a fleet and its rules at one moment. Plans use that moment as the current time, so its reports never go
+// stale.
 type Snapshot struct {
 	Rules *node.Rules
 
@@ -76,7 +77,7 @@ func factsOf(state *pb.NodeState, now time.Time) (facts node.Facts, err error) {
 	return facts, err
 }
 
-// maxBaseline is the most devices in a report.
+// maxBaseline is the most devices that a report may hold.
 const maxBaseline = 4096
 
 func rulesOf(set *pb.RuleSet) (*node.Rules, error) {

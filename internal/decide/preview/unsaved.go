@@ -45,7 +45,7 @@ func OfKind[P v1alpha1.Policy](unsaved *Unsaved) (policies []P) {
 // maxRequestBytes has room for 16 MiB of policy files, which grow by about half when encoded.
 const maxRequestBytes = 32 << 20
 
-// Compile refuses a request with a bad policy, naming its source and the field.
+// Compile validates and compiles a request's policies. An error names the source of the bad policy, and the field.
 func Compile(ctx context.Context, request *pb.PlanRequest, allowed ownership.AllowedDomains) (*Unsaved, error) {
 	if size := proto.Size(request); size > maxRequestBytes {
 		return nil, fmt.Errorf("encoded, the policies come to %d bytes, which is over the limit of %d MiB", size, maxRequestBytes>>20)
@@ -114,7 +114,8 @@ func (u *Unsaved) add(object *unstructured.Unstructured, allowed ownership.Allow
 		return err
 	}
 	u.Others = append(u.Others, policy)
-	// Their controllers compile them again, but only here can an error name the file.
+	// The controllers compile these kinds again for the plan. They are compiled here too, because only here can an error
+	// name the file.
 	var err error
 	switch typed := policy.(type) {
 	case *v1alpha1.CleanupPolicy:

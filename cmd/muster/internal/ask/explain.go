@@ -39,7 +39,7 @@ func ExplainCommand(planner *remote.Planner) *cobra.Command {
 	return command
 }
 
-// explanation gives the answer first, and then the evidence.
+// explanation draws the output of `muster explain`: a summary first, and then the details behind it.
 type explanation struct {
 	*output.Screen
 	*pb.GetNodeResponse
@@ -48,7 +48,7 @@ type explanation struct {
 }
 
 func (e explanation) draw() {
-	e.drawAnswer()
+	e.drawSummary()
 	e.drawHardware()
 	e.drawRules()
 	e.drawChanges("Waiting to be written", e.GetPending())
@@ -61,14 +61,14 @@ func isGate(verdict *pb.Verdict) bool {
 	return ownership.KindOf(verdict.GetRule()) == v1alpha1.KindReadinessRule
 }
 
-// closedGates are those that have their taint on the node, or are about to.
+// closedGates returns the gates that have their taint on the node, or are about to add it.
 func (e explanation) closedGates() []*pb.Verdict {
 	return slices.DeleteFunc(slices.Clone(e.GetVerdicts()), func(verdict *pb.Verdict) bool {
 		return !isGate(verdict) || len(verdict.GetOwns()) == 0 && (verdict.GetDryRun() || !strings.HasPrefix(verdict.GetMessage(), "closed"))
 	})
 }
 
-func (e explanation) drawAnswer() {
+func (e explanation) drawSummary() {
 	node, name := e.GetNode(), e.GetNode().GetName()
 	switch {
 	case node.GetGated():
@@ -189,21 +189,21 @@ func (e explanation) drawChanges(title string, changes []*pb.Change) {
 	}
 }
 
-// drawOtherTaints matters because the reason that pods keep off a node may not be ours.
+// drawOtherTaints lists the taints that nodemuster did not set, because one of them may be what keeps pods off the node.
 func (e explanation) drawOtherTaints() {
-	ours := map[string]bool{}
+	ours := map[ownership.Key]bool{}
 	for _, verdict := range e.GetVerdicts() {
 		for _, fact := range verdict.GetOwns() {
-			ours[output.Key(fact.GetField(), fact.GetKey())] = true
+			ours[ownership.Key{Field: fact.GetField(), Name: fact.GetKey()}] = true
 		}
 	}
 	for _, change := range e.GetPending() {
-		ours[output.Key(change.GetField(), change.GetKey())] = true
+		ours[ownership.Key{Field: change.GetField(), Name: change.GetKey()}] = true
 	}
 	titled := false
 	for _, taint := range e.GetNode().GetKubernetes().GetTaints() {
 		id := ownership.TaintID(taint.GetKey(), taint.GetEffect())
-		if ours[output.Key(pb.Field_FIELD_TAINT, id)] {
+		if ours[ownership.Key{Field: pb.Field_FIELD_TAINT, Name: id}] {
 			continue
 		}
 		if !titled {

@@ -31,8 +31,11 @@ func NodesCommand(planner *remote.Planner) *cobra.Command {
 	addSelectorFlag(command, &request.LabelSelector)
 	command.Flags().StringVar(&request.Filter, "where", "", "list only the nodes on which a CEL `expression` is true")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if request.IncludeRules = *format != output.Table; *format == output.Table {
+		// JSON and YAML are snapshots for `muster plan`, so they need the full view and the rules.
+		if *format == output.Table {
 			request.View = pb.View_VIEW_BASIC
+		} else {
+			request.IncludeRules = true
 		}
 		listing, err := planner.List(command.Context(), request)
 		if err != nil {
@@ -73,12 +76,13 @@ func drawNodes(screen *output.Screen, listing *pb.ListNodesResponse) {
 	}
 	screen.Break()
 	screen.Linef(output.Faint, "%s", strings.Join(summary, ", "))
-	// That a selector or an expression leaves nodes out is no news. That it could not tell is.
+	// Nodes that do not match are left out as the user asked. Only those on which the expression could not be evaluated
+	// need a mention.
 	leftOut := listing.GetLeftOut()
 	drawLeftOut(screen, &pb.LeftOut{Unknown: leftOut.GetUnknown(), Failed: leftOut.GetFailed(), FirstFailure: leftOut.GetFirstFailure()}, "")
 }
 
-// conditionsOf names what is out of the ordinary about a node, gravest first.
+// conditionsOf returns the words for the STATE column, the most serious first, and the style of the most serious.
 func conditionsOf(node *pb.NodeState) (conditions []string, style output.Style) {
 	add := func(applies bool, condition string, its output.Style) {
 		if applies {

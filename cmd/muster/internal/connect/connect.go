@@ -13,14 +13,15 @@ import (
 	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
-// Options say which planner to call, and as whom. What is left out comes from the cluster.
+// Options say which planner to call, and with which credentials. Dial looks up in the cluster whatever is not set.
 type Options struct {
 	rpc.ClientOptions
 
 	Planner    string
 	Kubeconfig string
 	Namespace  string
-	// PreferAuditor borrows the auditors' account where the caller may, and else the viewers'.
+	// PreferAuditor asks for a token of the auditor's service account if the user may have one, and otherwise of the
+	// viewer's.
 	PreferAuditor bool
 }
 
@@ -35,7 +36,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 // Config loads the caller's kubeconfig.
 func (o *Options) Config() (*rest.Config, error) { return kube.Config(o.Kubeconfig) }
 
-// ContextNamespace is where the caller's kubectl would put an object that names no namespace.
+// ContextNamespace returns the namespace in which the user's kubectl would put an object that names none.
 func (o *Options) ContextNamespace() string { return kube.ContextNamespace(o.Kubeconfig) }
 
 // Dial returns a connection to the planner, for the caller to close. With nothing but a kubeconfig it
@@ -70,6 +71,6 @@ func (o *Options) Dial(ctx context.Context) (*grpc.ClientConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The dialer ignores the address; an IP address spares a DNS query.
+	// The dialer ignores the address. It is an IP address so that gRPC makes no DNS query.
 	return client.Dial(rpc.Planner, "127.0.0.1:0", grpc.WithContextDialer(dialer))
 }

@@ -19,8 +19,9 @@ import (
 	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
-// dialer returns a function that opens a tunnel to a ready planner. It looks for one on each dial, so
-// a connection outlives a replica; the look here is to fail early, in plain words.
+// dialer returns a function that opens a tunnel to a ready planner. The function looks for a ready pod on each dial, so
+// that gRPC can reconnect when a replica goes. dialer also looks once itself, so that having no ready planner gives a
+// clear error at once.
 func (i *install) dialer(ctx context.Context) (func(context.Context, string) (net.Conn, error), error) {
 	_, err := i.readyPlanners(ctx)
 	return func(ctx context.Context, _ string) (net.Conn, error) {
@@ -56,7 +57,8 @@ func (i *install) readyPlanners(ctx context.Context) (names []string, err error)
 	return names, nil
 }
 
-// forward is `kubectl port-forward` for one connection, with no local port for others to find.
+// forward does what `kubectl port-forward` does, for one connection. It opens no local port, which other users of the
+// machine could connect to.
 func (i *install) forward(pod string) (net.Conn, error) {
 	url := i.core.RESTClient().Post().Namespace(i.namespace).Resource("pods").Name(pod).SubResource("portforward").URL()
 	websocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, i.config)
@@ -87,7 +89,8 @@ func (i *install) forward(pod string) (net.Conn, error) {
 	if err := errors.Join(problemsErr, dataErr); err != nil {
 		return nil, errors.Join(err, session.Close())
 	}
-	// A pipe adds the deadlines that a stream lacks. Whichever copy ends first ends them all.
+	// gRPC needs a net.Conn with deadlines, which a stream lacks and a pipe has. When any of the copies ends, it closes
+	// everything.
 	near, far := net.Pipe()
 	relay := func(to io.Writer, from io.Reader) {
 		_, _ = io.Copy(to, from)

@@ -17,7 +17,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/rpc/trust"
 )
 
-// install is the chart's release, as the caller's kubeconfig sees it.
+// install is the installed chart, reached with the user's kubeconfig.
 type install struct {
 	config    *rest.Config
 	core      corev1.CoreV1Interface
@@ -40,7 +40,8 @@ func (o *Options) findInstall(ctx context.Context) (*install, error) {
 	return found, err
 }
 
-// plannerNamespace reads a cluster-scoped object, which no tenant can imitate as they could a pod's labels.
+// plannerNamespace finds the install's namespace in the planner's ClusterRoleBinding. Searching for pods by label would
+// be unsafe, because any tenant can create a pod with those labels.
 func plannerNamespace(ctx context.Context, config *rest.Config) (string, error) {
 	rbac, err := rbacv1.NewForConfig(config)
 	if err != nil {
@@ -64,20 +65,20 @@ func (i *install) authority(ctx context.Context) (rpc.Source, error) {
 	return rpc.Fixed(published.Data[trust.BundleKey]), nil
 }
 
-// token returns a token that is good for the planner alone: the caller's own credentials go
-// nowhere but to the API server.
+// token requests a service-account token that only the planner accepts, so that the user's own credentials are never
+// sent to the planner.
 func (i *install) token(ctx context.Context, preferAuditor bool) (rpc.Source, error) {
-	borrow := func(account string) (*authenticationv1.TokenRequest, error) {
+	requestToken := func(account string) (*authenticationv1.TokenRequest, error) {
 		return i.core.ServiceAccounts(i.namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{
 			Spec: authenticationv1.TokenRequestSpec{Audiences: []string{rpc.Planner.Name}, ExpirationSeconds: new(int64(time.Hour.Seconds()))},
 		}, metav1.CreateOptions{})
 	}
 	if preferAuditor {
-		if request, err := borrow("nodemuster-auditor"); err == nil {
+		if request, err := requestToken("nodemuster-auditor"); err == nil {
 			return rpc.Fixed(request.Status.Token), nil
 		}
 	}
-	request, err := borrow("nodemuster-viewer")
+	request, err := requestToken("nodemuster-viewer")
 	if err != nil {
 		return nil, fmt.Errorf("getting a viewer's token, which the Role %s/nodemuster-connect allows: %w", i.namespace, err)
 	}

@@ -87,7 +87,8 @@ func (o overrideOptions) override(now time.Time) (ownership.Override, error) {
 	return override, nil
 }
 
-// clearOverride goes by the node where it can, since an override may outlive its rule.
+// clearOverride removes an override. It checks that the rule exists only if the node has no such override, because an
+// override may outlive its rule.
 func (c *cluster) clearOverride(command *cobra.Command, name, rule string) error {
 	node, err := c.client.Nodes().Get(command.Context(), name, metav1.GetOptions{})
 	if err != nil {

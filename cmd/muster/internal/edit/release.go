@@ -18,7 +18,7 @@ import (
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 )
 
-// releasesInFlight keeps a large fleet quick without crowding the API server.
+// releasesInFlight is how many nodes are released at once: enough for a large fleet, without overloading the API server.
 const releasesInFlight = 16
 
 // ReleaseCommand returns `muster release`.
@@ -38,7 +38,7 @@ Stop the planner first, with "helm uninstall" for example, or it puts everything
 	}
 	r, format, flags := &releaser{cluster: newCluster(command, caller)}, output.AddFlag(command), command.Flags()
 	r.allowed.AddFlag(flags)
-	flags.BoolVar(&r.keep, "keep-labels", false, "remove only nodemuster's records, and leave labels, annotations, resources and taints as they are")
+	flags.BoolVar(&r.keepLabels, "keep-labels", false, "remove only nodemuster's records, and leave labels, annotations, resources and taints as they are")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "show what would go, and write nothing")
 	selector := flags.StringP("selector", "l", "", "release only the nodes that match a label selector")
 	force := flags.Bool("force", false, "go ahead without checking that no planner is running")
@@ -47,7 +47,7 @@ Stop the planner first, with "helm uninstall" for example, or it puts everything
 		switch {
 		case len(names) > 0 && *selector != "":
 			return errors.New("name nodes or pass --selector, not both")
-		case flags.Changed("selector") && strings.TrimSpace(*selector) == "": // As from a shell variable that is not set.
+		case flags.Changed("selector") && strings.TrimSpace(*selector) == "": // An unset shell variable must not release every node.
 			return errors.New("--selector is empty; leave it out to release every node")
 		}
 		if !r.dryRun && !*force {
@@ -64,15 +64,16 @@ Stop the planner first, with "helm uninstall" for example, or it puts everything
 	return command
 }
 
-// releaseAll goes on past a node that fails.
+// releaseAll releases the named nodes or, with no names, those that match the selector. A node that fails does not stop
+// the rest.
 func (r *releaser) releaseAll(ctx context.Context, names []string, selector string) (*releaseReport, error) {
 	var (
 		workers  errgroup.Group
-		outcomes []*released
+		outcomes []*nodeResult
 	)
 	workers.SetLimit(releasesInFlight)
 	start := func(name string, node *corev1.Node) {
-		outcome := &released{Name: name}
+		outcome := &nodeResult{Name: name}
 		outcomes = append(outcomes, outcome)
 		workers.Go(func() error { outcome.err = r.release(ctx, node, outcome); return nil })
 	}
@@ -92,7 +93,7 @@ func (r *releaser) releaseAll(ctx context.Context, names []string, selector stri
 	}
 	_ = workers.Wait() // Each outcome has its own error.
 
-	report := &releaseReport{DryRun: r.dryRun, Nodes: []*released{}}
+	report := &releaseReport{DryRun: r.dryRun, Nodes: []*nodeResult{}}
 	for _, outcome := range outcomes {
 		if outcome.err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", outcome.Name, outcome.err))

@@ -27,13 +27,13 @@ var (
 type releaser struct {
 	*cluster
 
-	allowed      ownership.AllowedDomains
-	keep, dryRun bool
+	allowed            ownership.AllowedDomains
+	keepLabels, dryRun bool
 }
 
 // release clears one node. listed is the Node from a listing, or nil if the user named it and it has
 // yet to be read. Every patch is conditional on the version that was read, and a conflict causes a new read.
-func (r *releaser) release(ctx context.Context, listed *corev1.Node, outcome *released) error {
+func (r *releaser) release(ctx context.Context, listed *corev1.Node, outcome *nodeResult) error {
 	live := listed
 	err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
 		defer func() { live = nil }()
@@ -70,7 +70,7 @@ func addKeys(texts []string, keys []ownership.Key) []string {
 
 // partition divides nodemuster's keys on a node into those to remove and those to leave.
 func (r *releaser) partition(n *node.Node) (going, staying []ownership.Key, err error) {
-	if n.RecordErr != nil && !r.keep {
+	if n.RecordErr != nil && !r.keepLabels {
 		return nil, nil, fmt.Errorf("its record cannot be read, so what is ours is not known (--keep-labels removes the record alone): %w", n.RecordErr)
 	}
 	for name := range n.GetAnnotations() {
@@ -82,7 +82,7 @@ func (r *releaser) partition(n *node.Node) (going, staying []ownership.Key, err 
 		for _, key := range entry.Keys {
 			switch _, present := key.ValueOn(n.Node); {
 			case !present:
-			case r.keep || !entry.StillOurs(key, n.Node):
+			case r.keepLabels || !entry.StillOurs(key, n.Node):
 				staying = append(staying, key)
 			// A kubelet can write its own node's record, so the record is not enough reason to remove a reserved
 			// key. The record must stay too, or a later run with the right --allowed-domains would not find the key.

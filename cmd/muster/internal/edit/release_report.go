@@ -8,15 +8,15 @@ import (
 )
 
 type releaseReport struct {
-	DryRun bool        `json:"dryRun"`
-	Nodes  []*released `json:"nodes"`
+	DryRun bool          `json:"dryRun"`
+	Nodes  []*nodeResult `json:"nodes"`
 }
 
-// released is what became of one node.
-type released struct {
+// nodeResult is the result of releasing one node.
+type nodeResult struct {
 	Name    string   `json:"name"`
 	Removed []string `json:"removed"`
-	// Left are the keys that the record named and that stay.
+	// Left are the keys in the record that were left on the node.
 	Left []string `json:"left,omitempty"`
 
 	err error

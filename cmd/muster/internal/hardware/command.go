@@ -46,7 +46,7 @@ func newCommand(planner *remote.Planner, name, summary string, show func(io.Writ
 		case command.Flags().Changed("sysroot"):
 			err = errors.New("name a node or pass --sysroot, not both")
 		default:
-			inventory, err = reported(command, planner, args[0])
+			inventory, err = reportedInventory(command, planner, args[0])
 		}
 		if err != nil {
 			return err
@@ -56,7 +56,7 @@ func newCommand(planner *remote.Planner, name, summary string, show func(io.Writ
 	return command
 }
 
-func reported(command *cobra.Command, planner *remote.Planner, name string) (*pb.Inventory, error) {
+func reportedInventory(command *cobra.Command, planner *remote.Planner, name string) (*pb.Inventory, error) {
 	response, err := planner.Node(command.Context(), name)
 	switch node := response.GetNode(); {
 	case err != nil:

@@ -8,20 +8,18 @@ import (
 	"regexp"
 	"strings"
 
-	"google.golang.org/protobuf/encoding/protojson"
-
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// emptyText matches a field with no text, other than a message's first. It cannot
-// match inside a string, whose quotes are escaped, and an Inventory has no maps.
+// emptyText matches a JSON field whose value is the empty string, unless it is the first of its object. It cannot match
+// inside a string, where quotes are escaped, and an Inventory has no maps whose entries it could match.
 var emptyText = regexp.MustCompile(`,\s*"\w+":\s*""`)
 
 // printInventory prints an inventory. JSON and YAML spell out what is false or
 // an empty list, and leave out what is unknown.
 func printInventory(w io.Writer, format *output.Format, inventory *pb.Inventory) error {
-	encoded, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(inventory)
+	encoded, err := output.Encode(inventory)
 	if err != nil {
 		return err
 	}
@@ -58,7 +56,7 @@ func drawInventory(screen *output.Screen, inventory *pb.Inventory) {
 	screen.Table([]string{"ADDRESS", "KIND", "ID", "DRIVER", "NUMA", "PCIE", "NOTES", "NAME"}, devices)
 	section(screen, []string{"INTERFACE", "ADDRESS", "STATE", "SPEED", "MTU", "BOND", "IP", "MAC"}, interfaces)
 	section(screen, []string{"RDMA PORT", "ADDRESS", "STATE", "RATE", "LINK LAYER"}, ports)
-	drawGaps(screen, inventory)
+	drawUnreadable(screen, inventory)
 }
 
 func deviceRow(device *pb.Device) []output.Cell {
@@ -105,8 +103,8 @@ func notesOn(device *pb.Device) output.Cell {
 	return output.Cell{Text: strings.Join(notes, ", "), Style: style}
 }
 
-// drawGaps says what the scan could not see.
-func drawGaps(screen *output.Screen, inventory *pb.Inventory) {
+// drawUnreadable lists what the scan could not read.
+func drawUnreadable(screen *output.Screen, inventory *pb.Inventory) {
 	var rows [][]output.Cell
 	for _, unreadable := range inventory.GetUnreadable() {
 		rows = append(rows, output.Cells(unreadable.GetSubject(), unreadable.GetError()))
@@ -132,6 +130,7 @@ func stateCell(state string, up bool) output.Cell {
 	return output.Cell{Text: state, Style: output.Warning}
 }
 
+// formatKnown formats an optional value, or returns "" if it is not set.
 func formatKnown[T int32 | float64](format string, value *T) string {
 	if value == nil {
 		return ""

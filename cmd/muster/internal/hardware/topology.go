@@ -27,14 +27,14 @@ type gpuJSON struct {
 	Distances   map[string]string `json:"distances"` // by the NIC's PCI address
 }
 
-// nicGroup is NICs that are equally far from every GPU, and so share a row.
+// nicGroup is a set of NICs that have the same distance to each GPU, and so share a row.
 type nicGroup struct {
 	nics      []*pb.Device
 	distances []topology.Distance // by GPU
 }
 
-// printTopology prints each GPU's distance to each NIC. It leaves out virtual
-// functions, which are where their physical function is.
+// printTopology prints each GPU's distance to each NIC. It leaves out virtual functions, whose distances are those of
+// their physical function.
 func printTopology(w io.Writer, format *output.Format, inventory *pb.Inventory) error {
 	var gpus, nics []*pb.Device
 	for _, device := range inventory.GetDevices() {
@@ -63,26 +63,21 @@ func printTopology(w io.Writer, format *output.Format, inventory *pb.Inventory) 
 		} else {
 			groups := groupNICs(gpus, nics)
 			drawMatrix(screen, len(gpus), groups)
-			drawKey(screen, gpus, groups)
+			drawLegend(screen, gpus, groups)
 		}
-		drawGaps(screen, inventory)
+		drawUnreadable(screen, inventory)
 	})
 }
 
-func groupNICs(gpus, nics []*pb.Device) []*nicGroup {
-	var groups []*nicGroup
-	byDistances := map[string]*nicGroup{}
-	for _, nic := range nics {
-		distances := make([]topology.Distance, len(gpus))
-		for i, gpu := range gpus {
-			distances[i] = topology.Between(gpu, nic)
+func groupNICs(gpus, nics []*pb.Device) (groups []*nicGroup) {
+	distancesTo := func(nic *pb.Device) (distances []topology.Distance) {
+		for _, gpu := range gpus {
+			distances = append(distances, topology.Between(gpu, nic))
 		}
-		key := fmt.Sprint(distances)
-		if byDistances[key] == nil {
-			byDistances[key] = &nicGroup{distances: distances}
-			groups = append(groups, byDistances[key])
-		}
-		byDistances[key].nics = append(byDistances[key].nics, nic)
+		return distances
+	}
+	for _, alike := range output.GroupBy(nics, func(nic *pb.Device) string { return fmt.Sprint(distancesTo(nic)) }) {
+		groups = append(groups, &nicGroup{nics: alike, distances: distancesTo(alike[0])})
 	}
 	return groups
 }
@@ -94,7 +89,7 @@ func (g *nicGroup) label() string {
 	return fmt.Sprintf("%s +%d", g.nics[0].GetPciAddress(), len(g.nics)-1)
 }
 
-// drawMatrix continues in a further block when the GPUs do not fit side by side.
+// drawMatrix draws a column for each GPU. If they do not fit the terminal's width, it draws several tables.
 func drawMatrix(screen *output.Screen, gpus int, groups []*nicGroup) {
 	perBlock := max(1, (screen.Width-labelWidth)/columnWidth)
 	for first := 0; first < gpus; first += perBlock {
@@ -128,7 +123,7 @@ func distanceCell(distance topology.Distance) output.Cell {
 	}
 }
 
-func drawKey(screen *output.Screen, gpus []*pb.Device, groups []*nicGroup) {
+func drawLegend(screen *output.Screen, gpus []*pb.Device, groups []*nicGroup) {
 	var rows [][]output.Cell
 	for i, gpu := range gpus {
 		rows = append(rows, append(output.Cells(gpuLabel(i), gpu.GetPciAddress(), formatKnown("%d", gpu.NumaNode)), notesOn(gpu), output.Cell{Text: gpu.GetProductName()}))
@@ -157,7 +152,7 @@ func drawKey(screen *output.Screen, gpus []*pb.Device, groups []*nicGroup) {
 
 func gpuLabel(i int) string { return fmt.Sprint("GPU", i) }
 
-// nicName is what an operator most likely knows a NIC as.
+// nicName returns the name that an operator most likely knows a NIC by.
 func nicName(device *pb.Device) string {
 	switch nic := device.GetNic(); {
 	case len(nic.GetRdmaDevices()) > 0:

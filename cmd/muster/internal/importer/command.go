@@ -52,7 +52,7 @@ Whatever cannot be carried over is named on standard error. It needs no cluster,
 	return command
 }
 
-// convertAll converts what it can. A fault in one document costs only that one.
+// convertAll converts every document that it can, and returns the errors of the others together.
 func (o options) convertAll(documents []*manifest.Document, notes io.Writer) ([]*result, error) {
 	var results []*result
 	var faults []error
@@ -85,7 +85,8 @@ func (o options) convertAll(documents []*manifest.Document, notes io.Writer) ([]
 	return results, errors.Join(faults...)
 }
 
-// write prints YAML as separate documents, each under its notes, because it is for keeping.
+// write prints the policies. YAML is meant to be saved, so each policy is a document of its own with its notes as
+// comments.
 func write(w io.Writer, format *output.Format, results []*result) error {
 	if *format != output.YAML {
 		list := struct {

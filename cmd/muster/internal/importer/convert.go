@@ -24,7 +24,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/schema"
 )
 
-// options are what the source files do not say.
+// options are the flags, which supply what the source files do not say.
 type options struct {
 	// resourcePrefix is sriov-network-operator's, or empty if it was not given.
 	resourcePrefix string
@@ -34,7 +34,7 @@ type options struct {
 	dryRun    bool
 }
 
-// result is one policy, and what did not reach it.
+// result is one converted policy, with notes on what could not be carried over.
 type result struct {
 	metav1.TypeMeta `json:",inline"`
 
@@ -88,8 +88,8 @@ func (o options) convert(source *manifest.Document) (*result, error) {
 	return converter.convert(o, document)
 }
 
-// bookkeeping annotations describe the old object, and would mislead on the new one.
-var bookkeeping = []string{corev1.LastAppliedConfigAnnotation, "operator.sriovnetwork.openshift.io/last-network-namespace"}
+// droppedAnnotations describe the old object, and would mislead on the new one.
+var droppedAnnotations = []string{corev1.LastAppliedConfigAnnotation, "operator.sriovnetwork.openshift.io/last-network-namespace"}
 
 // read decodes a document's spec, and starts the policy that it will become.
 func read(document []byte, kind v1alpha1.Kind, spec any) (*result, error) {
@@ -102,7 +102,7 @@ func read(document []byte, kind v1alpha1.Kind, spec any) (*result, error) {
 	}{Spec: spec}
 	unknown, err := strictjson.UnmarshalStrict(document, &source, strictjson.DisallowUnknownFields)
 	if err != nil {
-		return nil, explain(err)
+		return nil, decodeError(err)
 	}
 	r := &result{
 		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: string(kind)},
@@ -110,7 +110,7 @@ func read(document []byte, kind v1alpha1.Kind, spec any) (*result, error) {
 			Name: source.Metadata.Name, Namespace: source.Metadata.Namespace, Labels: source.Metadata.Labels, Annotations: source.Metadata.Annotations,
 		},
 	}
-	maps.DeleteFunc(r.Metadata.Annotations, func(key, _ string) bool { return slices.Contains(bookkeeping, key) })
+	maps.DeleteFunc(r.Metadata.Annotations, func(key, _ string) bool { return slices.Contains(droppedAnnotations, key) })
 	if len(source.Metadata.OwnerReferences) > 0 {
 		r.note("metadata.ownerReferences is dropped: whatever made the old object will not manage this one")
 	}
@@ -126,13 +126,13 @@ func read(document []byte, kind v1alpha1.Kind, spec any) (*result, error) {
 	return r, nil
 }
 
-// explain words a decoding error in terms of the file, and not of Go.
-func explain(err error) error {
+// decodeError rewords a decoding error in terms of the file's fields instead of Go's types.
+func decodeError(err error) error {
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		return err
 	}
-	// The rest of the decoder's path has the names of embedded structs in it.
+	// Only the last part of the path is kept, because the rest includes the names of embedded Go structs.
 	field := cmp.Or(wrong.Field[strings.LastIndex(wrong.Field, ".")+1:], "it")
 	if wrong.Value == "bool" && wrong.Type.Kind() == reflect.String {
 		return fmt.Errorf("%s must be text: put it in quotes", field)

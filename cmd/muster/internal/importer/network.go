@@ -11,7 +11,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// networkSpec is what every operator's kind of network has. IPAM and MetaPlugins hold JSON.
+// networkSpec holds the fields that every operator's kind of network has. IPAM and MetaPlugins are strings of JSON.
 type networkSpec struct {
 	NetworkNamespace string `json:"networkNamespace"`
 	ResourceName     string `json:"resourceName"`
@@ -34,7 +34,8 @@ func (o options) network(r *result, source networkSpec, prefix string, spec *v1a
 	}
 	r.Spec = spec
 	spec.TakeOver, spec.DryRun = o.takeOver, o.dryRun || r.incomplete
-	// Only a network in nodemuster's namespace may set networkNamespace, so it goes there, or else beside its attachment.
+	// Only a network in nodemuster's namespace may set networkNamespace. So the network goes to that namespace if it is
+	// known, and otherwise to the namespace of its attachment.
 	switch target := source.NetworkNamespace; {
 	case target != "" && o.namespace != "":
 		r.Metadata.Namespace, spec.NetworkNamespace = o.namespace, target
@@ -44,7 +45,7 @@ func (o options) network(r *result, source networkSpec, prefix string, spec *v1a
 	}
 	err := errors.Join(
 		parse("ipam", source.IPAM, &spec.IPAM),
-		// The operators paste this text into a list.
+		// metaPlugins holds comma-separated objects, which the operators put between brackets.
 		parse("metaPlugins", "["+source.MetaPlugins+"]", &spec.MetaPlugins),
 	)
 	if ipam := spec.IPAM; ipam != nil && ipam.Type == "" && len(ipam.Settings) == 0 {
@@ -58,7 +59,7 @@ func parse(field, text string, into any) error {
 		return nil
 	}
 	if err := json.Unmarshal([]byte(text), into); err != nil {
-		return fmt.Errorf("the JSON in spec.%s: %w", field, explain(err))
+		return fmt.Errorf("the JSON in spec.%s: %w", field, decodeError(err))
 	}
 	return nil
 }

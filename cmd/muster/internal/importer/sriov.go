@@ -7,8 +7,8 @@ import (
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 )
 
-// sriovOperatorSpec is what sriov-network-operator's kinds of network share. Capabilities holds JSON.
-// Their other fields have the names that ours have, one level up.
+// sriovOperatorSpec holds the fields that sriov-network-operator's kinds of network share. Capabilities is a string of
+// JSON. The kinds' other fields have the same names as those of our plugin structs, which are embedded to read them.
 type sriovOperatorSpec struct {
 	networkSpec
 
@@ -35,7 +35,8 @@ func (o options) sriovNetwork(document []byte) (*result, error) {
 }
 
 func (o options) infiniBandNetwork(document []byte) (*result, error) {
-	// The operator has none of our other InfiniBand fields, so one in a file never reached an attachment.
+	// The operator has none of our other InfiniBand fields. If a file sets one, it has never had any effect, so it is
+	// not carried over.
 	var source struct {
 		sriovOperatorSpec
 

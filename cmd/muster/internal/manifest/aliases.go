@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// aliasBytes returns about how much longer a file would be with its YAML aliases written out.
-// The decoder bounds them by number alone, so one long text could fill memory.
+// aliasBytes estimates how many bytes a file would grow by if its YAML aliases were expanded. The decoder limits only
+// the number of aliases, so aliases of one long string could fill memory.
 func aliasBytes(content string) (added int64) {
 	documents := yaml.NewYAMLReader(bufio.NewReader(strings.NewReader(content)))
 	for {
@@ -18,7 +18,7 @@ func aliasBytes(content string) (added int64) {
 		if err != nil {
 			return added
 		}
-		// What does not parse is left for the decoder to name.
+		// A document that does not parse is skipped here. The decoder reports it later.
 		var root yamltree.Node
 		if bytes.Contains(text, []byte("*")) && yamltree.Unmarshal(text, &root) == nil {
 			e := expansion{anchors: map[*yamltree.Node]int64{}}

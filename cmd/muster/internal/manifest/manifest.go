@@ -25,7 +25,8 @@ const MaxBytes = 16 << 20
 
 var extensions = []string{"json", "yaml", "yml"}
 
-// lineEnds are all one to YAML, but documents are split at \n alone, and all but the first would be lost.
+// lineEnds turns every line ending into \n. YAML accepts all three, but the decoder splits documents only at \n, so it
+// would lose every document after the first.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // Document is one object, and where it was read.

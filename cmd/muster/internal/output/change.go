@@ -8,10 +8,10 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// longestValue cuts an annotation down to what fits on a line. JSON and YAML have it whole.
+// longestValue is how many characters of a value a line shows. JSON and YAML show the whole value.
 const longestValue = 64
 
-// Fact spells a value on a node as kubectl takes it: "label a=b", "taint a=b:NoSchedule".
+// Fact formats a key and its value in kubectl's syntax: "label a=b", "taint a=b:NoSchedule".
 func Fact(field pb.Field, key, value string) string {
 	if field == pb.Field_FIELD_TAINT {
 		name, effect := ownership.SplitTaintID(key)
@@ -20,7 +20,7 @@ func Fact(field pb.Field, key, value string) string {
 	return Key(field, key) + "=" + shorten(value)
 }
 
-// Key is Fact with no value.
+// Key formats a key without its value: "label a".
 func Key(field pb.Field, key string) string {
 	return strings.ToLower(strings.TrimPrefix(field.String(), "FIELD_")) + " " + key
 }
@@ -37,7 +37,7 @@ func Sign(change *pb.Change) (string, Style) {
 	}
 }
 
-// Change spells a change as a line of a diff.
+// Change formats a change as a line of a diff.
 func Change(change *pb.Change) Cell {
 	sign, style := Sign(change)
 	text := sign + " " + Fact(change.GetField(), change.GetKey(), change.GetTo())

@@ -47,8 +47,8 @@ func (f *Format) String() string { return string(*f) }
 // Type implements pflag.Value.
 func (*Format) Type() string { return "format" }
 
-// Print writes value as JSON or YAML, or else has draw show it to a person.
-// The value is a protobuf message, or anything that encoding/json takes.
+// Print writes value as JSON or YAML or, for the table format, calls draw. The value is a protobuf message, or anything
+// that encoding/json accepts.
 func (f *Format) Print(w io.Writer, value any, draw func(*Screen)) error {
 	if *f == Table {
 		screen := newScreen(w)
@@ -56,7 +56,7 @@ func (f *Format) Print(w io.Writer, value any, draw func(*Screen)) error {
 		_, err := screen.text.WriteTo(w)
 		return err
 	}
-	encoded, err := encode(value)
+	encoded, err := Encode(value)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (f *Format) Print(w io.Writer, value any, draw func(*Screen)) error {
 		}
 		return err
 	}
-	// This also irons out the spaces that protojson adds at random.
+	// Indenting also removes the spaces that protojson adds at random.
 	var indented bytes.Buffer
 	if err := json.Indent(&indented, encoded, "", "  "); err != nil {
 		return err
@@ -76,7 +76,8 @@ func (f *Format) Print(w io.Writer, value any, draw func(*Screen)) error {
 	return err
 }
 
-func encode(value any) ([]byte, error) {
+// Encode returns a value as compact JSON. A protobuf message includes the fields that have their default value.
+func Encode(value any) ([]byte, error) {
 	if message, ok := value.(proto.Message); ok {
 		return protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message)
 	}

@@ -18,7 +18,8 @@ const (
 	Gap = 2
 )
 
-// Style is how text looks on a terminal. Colour only ever repeats what the words say.
+// Style is an ANSI code for how text looks on a terminal. A style must never be the only sign of something, because
+// output may have no colour.
 type Style string
 
 // The styles.
@@ -48,7 +49,7 @@ func Cells(texts ...string) []Cell {
 
 // Screen collects text for a person. Everything written to it is made safe for a terminal.
 type Screen struct {
-	// Width is the terminal's, or a common one when the output goes elsewhere.
+	// Width is the terminal's width, or 80 if the output is not a terminal.
 	Width int
 
 	colour bool
@@ -123,7 +124,8 @@ func (s *Screen) write(style Style, text string) {
 	s.text.WriteString(text)
 }
 
-// Safe spells out whatever is not printable, so that text cannot steer a terminal or forge a line.
+// Safe escapes the characters that are not printable, so that text from a cluster or a file cannot control the terminal
+// or pass for a line of output.
 func Safe(text string) string {
 	var safe strings.Builder
 	for _, r := range text {

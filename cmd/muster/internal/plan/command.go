@@ -81,7 +81,7 @@ func (o *options) run(command *cobra.Command) error {
 	if err := o.format.Print(command.OutOrStdout(), r, r.draw); err != nil {
 		return err
 	}
-	return o.verdict(r)
+	return o.checkFailOn(r)
 }
 
 func (o *options) planOnline(ctx context.Context, request *pb.PlanRequest, r *report) error {
@@ -98,9 +98,9 @@ func (o *options) planOnline(ctx context.Context, request *pb.PlanRequest, r *re
 	if err != nil {
 		return err
 	}
-	r.noteBlindSelectors(saved, request)
-	if barriers := newBarriers(r.plan.GetNodes(), saved, request); len(barriers) > 0 {
-		if r.shutOut, err = o.findShutOut(ctx, r.plan.GetNodes(), barriers); err != nil {
+	r.noteChainedSelectors(saved, request)
+	if taints := findNewTaints(r.plan.GetNodes(), saved, request); len(taints) > 0 {
+		if r.shutOut, err = o.findShutOut(ctx, r.plan.GetNodes(), taints); err != nil {
 			r.notef("DaemonSets were not checked against the new taints: %v", err)
 		}
 	}

@@ -32,8 +32,9 @@ type shutOut struct {
 	Later bool `json:"later,omitempty"`
 }
 
-// findShutOut reads DaemonSets as the caller, since the planner has no right to.
-func (o *options) findShutOut(ctx context.Context, plan *pb.NodePlan, barriers []barrier) ([]shutOut, error) {
+// findShutOut returns the DaemonSets that the new taints would keep off some nodes. It lists them with the user's
+// credentials, because the planner may not read DaemonSets.
+func (o *options) findShutOut(ctx context.Context, plan *pb.NodePlan, taints []newTaint) ([]shutOut, error) {
 	config, err := o.planner.Config()
 	if err != nil {
 		return nil, err
@@ -51,40 +52,41 @@ func (o *options) findShutOut(ctx context.Context, plan *pb.NodePlan, barriers [
 	if err != nil {
 		return nil, err
 	}
-	return shutOutBy(barriers, afterPlan(plan, listing.GetNodes()), sets.Items), nil
+	return shutOutBy(taints, nodesAfterPlan(plan, listing.GetNodes()), sets.Items), nil
 }
 
-func shutOutBy(barriers []barrier, fleet map[string]*corev1.Node, sets []appsv1.DaemonSet) (found []shutOut) {
-	for _, b := range barriers {
-		reached := b.reaches(fleet)
+func shutOutBy(taints []newTaint, fleet map[string]*corev1.Node, sets []appsv1.DaemonSet) (found []shutOut) {
+	for _, t := range taints {
+		affected := t.affectedNodes(fleet)
 		for _, set := range sets {
 			pod := &corev1.Pod{Spec: set.Spec.Template.Spec}
-			repels := func(taint corev1.Taint) bool {
+			notTolerated := func(taint corev1.Taint) bool {
 				return !scheduling.TolerationsTolerateTaint(klog.Background(), pod.Spec.Tolerations, &taint, false)
 			}
-			if !repels(b.taint) {
+			if !notTolerated(t.taint) {
 				continue
 			}
 			affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-			lost := slices.DeleteFunc(slices.Clone(reached), func(name string) bool {
+			lost := slices.DeleteFunc(slices.Clone(affected), func(name string) bool {
 				node := fleet[name]
-				if node == nil || pod.Spec.NodeName != "" && pod.Spec.NodeName != name || slices.ContainsFunc(node.Spec.Taints, repels) {
+				if node == nil || pod.Spec.NodeName != "" && pod.Spec.NodeName != name || slices.ContainsFunc(node.Spec.Taints, notTolerated) {
 					return true
 				}
 				runsThere, _ := affinity.Match(node)
 				return !runsThere
 			})
 			if len(lost) > 0 {
-				found = append(found, shutOut{set.Namespace + "/" + set.Name, b.taint.ToString(), lost, b.later != nil})
+				found = append(found, shutOut{set.Namespace + "/" + set.Name, t.taint.ToString(), lost, t.selector != nil})
 			}
 		}
 	}
 	return found
 }
 
-// afterPlan returns each node with the labels that it would have, and those of its taints that would
-// keep pods off it anyway. Kubernetes's own are left out: they pass, or every DaemonSet tolerates them.
-func afterPlan(plan *pb.NodePlan, fleet []*pb.NodeState) map[string]*corev1.Node {
+// nodesAfterPlan returns each node with the labels that it would have after the plan, and with the taints that keep pods
+// off it regardless of the plan. Taints under node.kubernetes.io are left out, because each is either temporary or
+// tolerated by every DaemonSet.
+func nodesAfterPlan(plan *pb.NodePlan, fleet []*pb.NodeState) map[string]*corev1.Node {
 	nodes := map[string]*corev1.Node{}
 	for _, state := range fleet {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: state.GetName(), Labels: map[string]string{}}}

@@ -13,7 +13,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 )
 
-// valuesShown is how many values of one key get a line each. A list of MACs differs on every node.
+// valuesShown is the most values of one key that get a line each. Beyond that they share one line, because a value such
+// as a list of MAC addresses differs on every node.
 const valuesShown = 4
 
 // line is one line of the diff, with a line of detail under it.
@@ -23,7 +24,7 @@ type line struct {
 	detail string
 }
 
-// diff has the lines under each policy.
+// diff holds the lines to show, by the name of the policy that causes them.
 type diff map[string][]line
 
 func (d diff) add(policy string, style output.Style, text, detail string) {
@@ -80,7 +81,7 @@ func (r *report) summary() string {
 	}
 	cleaned := sets.New[string]()
 	for _, change := range r.plan.GetCleanup().GetChanges() {
-		cleaned.Insert(change.GetObject().GetKind() + "/" + nameOf(change.GetObject()))
+		cleaned.Insert(kindAndName(change.GetObject()))
 	}
 	if len(cleaned) > 0 {
 		where = append(where, output.Count(len(cleaned), "object")+" under cleanup")
@@ -93,7 +94,7 @@ func (r *report) summary() string {
 
 func (d diff) addNodes(plan *pb.NodePlan) {
 	type subject struct{ rule, change string }
-	for _, groups := range groupBy(plan.GetChanges(), func(group *pb.NodeChange) subject {
+	for _, groups := range output.GroupBy(plan.GetChanges(), func(group *pb.NodeChange) subject {
 		sign, _ := output.Sign(group.GetChange())
 		return subject{group.GetChange().GetRule(), sign + output.Key(group.GetChange().GetField(), group.GetChange().GetKey())}
 	}) {
@@ -104,7 +105,7 @@ func (d diff) addNodes(plan *pb.NodePlan) {
 		for _, group := range groups {
 			change, cell := group.GetChange(), output.Change(group.GetChange())
 			detail := output.Some(group.GetNodes())
-			// That a label rule applies goes without saying.
+			// The reason is shown only for removals and taints. For any other change it is just that the rule applies.
 			if change.To == nil || change.GetField() == pb.Field_FIELD_TAINT {
 				detail = withReason(group.GetNodes(), strings.TrimPrefix(change.GetReason(), "closed: "))
 			}
@@ -132,7 +133,7 @@ func (d diff) addManyValues(groups []*pb.NodeChange) {
 		output.Count(len(nodes), "node"), sign, output.Key(change.GetField(), change.GetKey()), len(groups)), output.Some(nodes))
 }
 
-// withReason gives the reason as the first one's, since the others' may differ.
+// withReason lists some names with a reason. The reason is attributed to the first name, because the others' may differ.
 func withReason(names []string, reason string) string {
 	switch len(names) {
 	case 0:
@@ -142,17 +143,4 @@ func withReason(names []string, reason string) string {
 	default:
 		return fmt.Sprintf("%s (%s: %s)", output.Some(names), names[0], reason)
 	}
-}
-
-// groupBy keeps the order in which keys first appear.
-func groupBy[T any, K comparable](items []T, keyOf func(T) K) (groups [][]T) {
-	index := map[K]int{}
-	for _, item := range items {
-		key := keyOf(item)
-		if _, seen := index[key]; !seen {
-			index[key], groups = len(groups), append(groups, nil)
-		}
-		groups[index[key]] = append(groups[index[key]], item)
-	}
-	return groups
 }

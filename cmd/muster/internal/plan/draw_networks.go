@@ -34,7 +34,8 @@ func (d diff) addNetworks(plan *pb.NetworkPlan) {
 	}
 }
 
-// addEdit compares settings and not text, as another controller lays the same ones out in its own way.
+// addEdit adds a line for each setting that differs. It does not compare the configurations' text, because another
+// controller may have formatted the same settings differently.
 func (d diff) addEdit(id string, before, after map[string]string) {
 	same := true
 	for _, name := range sets.List(sets.KeySet(before).Union(sets.KeySet(after))) {

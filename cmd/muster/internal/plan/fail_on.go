@@ -18,8 +18,9 @@ const (
 	failOnRemovals = "removals"
 )
 
-// verdict is the answer to --fail-on. A plan that could not be worked out has no changes, and must not pass for that.
-func (o *options) verdict(r *report) error {
+// checkFailOn returns an error if --fail-on refuses the plan. An undecided plan is refused too, because it may show no
+// changes only for lack of information.
+func (o *options) checkFailOn(r *report) error {
 	changes, removals := r.count()
 	switch undecided := r.undecided(); {
 	case o.failOn == failOnChanges && changes > 0:
@@ -34,10 +35,10 @@ func (o *options) verdict(r *report) error {
 	}
 }
 
-// cleanupOutcomes are the problems of a cleanup plan that leave nothing in doubt.
-var cleanupOutcomes = sets.New(cleanup.ReasonUnbound, cleanup.ReasonBlocked, cleanup.ReasonHeld)
+// decidedCleanupReasons are the problems in a cleanup plan for which the outcome is still known.
+var decidedCleanupReasons = sets.New(cleanup.ReasonUnbound, cleanup.ReasonBlocked, cleanup.ReasonHeld)
 
-// undecided names the nodes, cleanup targets and policies of which the plan cannot say what would become.
+// undecided names the nodes, cleanup targets and policies whose outcome the plan cannot predict.
 func (r *report) undecided() []string {
 	names := sets.New(r.plan.GetNodes().GetUnknown()...).Insert(r.unplanned...)
 	for _, problem := range r.plan.GetNodes().GetProblems() {
@@ -51,11 +52,11 @@ func (r *report) undecided() []string {
 	}
 	for _, problem := range r.plan.GetCleanup().GetProblems() {
 		switch {
-		case cleanupOutcomes.Has(problem.GetReason()):
+		case decidedCleanupReasons.Has(problem.GetReason()):
 		case problem.GetObject() == nil:
 			names.Insert(ownership.RuleID(v1alpha1.KindCleanupPolicy, problem.GetPolicy()))
 		default:
-			names.Insert(problem.GetObject().GetKind() + "/" + nameOf(problem.GetObject()))
+			names.Insert(kindAndName(problem.GetObject()))
 		}
 	}
 	for _, blocked := range r.plan.GetNetworks().GetBlocked() {

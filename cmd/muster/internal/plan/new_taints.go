@@ -14,23 +14,25 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// barrier is a new taint that keeps pods off nodes.
-type barrier struct {
+// newTaint is a taint that the policies introduce, and that keeps pods off nodes.
+type newTaint struct {
 	taint corev1.Taint
-	// nodes are those that the plan taints.
+	// nodes are the nodes that would get the taint now.
 	nodes []string
-	// later is set instead for a new gate that every node passes today. It selects those that could fail it.
-	later labels.Selector
+	// selector is set instead of nodes for a new gate that every node passes today. It matches the nodes that could fail
+	// the gate later.
+	selector labels.Selector
 }
 
-// newBarriers counts a gate that taints nothing yet, because on a healthy fleet that is how a gate
-// looks which would shut the driver out of every node that joins.
-func newBarriers(plan *pb.NodePlan, saved *pb.RuleSet, request *pb.PlanRequest) (barriers []barrier) {
+// findNewTaints returns the taints that the plan adds, and those of new gates that taint no node yet. The latter matter
+// because a gate that waits for a driver passes on a healthy fleet, and yet may keep the driver's pod off every node
+// that joins.
+func findNewTaints(plan *pb.NodePlan, saved *pb.RuleSet, request *pb.PlanRequest) (taints []newTaint) {
 	tainting := map[string]bool{}
 	for _, group := range plan.GetChanges() {
 		if change := group.GetChange(); change.GetField() == pb.Field_FIELD_TAINT && change.To != nil {
 			key, effect := ownership.SplitTaintID(change.GetKey())
-			barriers = append(barriers, barrier{taint: corev1.Taint{Key: key, Value: change.GetTo(), Effect: corev1.TaintEffect(effect)}, nodes: group.GetNodes()})
+			taints = append(taints, newTaint{taint: corev1.Taint{Key: key, Value: change.GetTo(), Effect: corev1.TaintEffect(effect)}, nodes: group.GetNodes()})
 			tainting[change.GetRule()] = true
 		}
 	}
@@ -43,16 +45,16 @@ func newBarriers(plan *pb.NodePlan, saved *pb.RuleSet, request *pb.PlanRequest) 
 		selector, err := metav1.LabelSelectorAsSelector(cmp.Or(gate.NodeSelector, &metav1.LabelSelector{}))
 		isNew := before[name].DryRun || taintOf(before[name]) != taintOf(gate)
 		if err == nil && isNew && !tainting[ownership.RuleID(v1alpha1.KindReadinessRule, name)] {
-			barriers = append(barriers, barrier{taint: taintOf(gate), later: selector})
+			taints = append(taints, newTaint{taint: taintOf(gate), selector: selector})
 		}
 	}
-	return slices.DeleteFunc(barriers, func(b barrier) bool { return b.taint.Effect == corev1.TaintEffectPreferNoSchedule })
+	return slices.DeleteFunc(taints, func(t newTaint) bool { return t.taint.Effect == corev1.TaintEffectPreferNoSchedule })
 }
 
-// reaches lists the nodes that the barrier is, or could come to be, on.
-func (b barrier) reaches(fleet map[string]*corev1.Node) []string {
-	if b.later == nil {
-		return b.nodes
+// affectedNodes lists the nodes that would get the taint, now or later.
+func (t newTaint) affectedNodes(fleet map[string]*corev1.Node) []string {
+	if t.selector == nil {
+		return t.nodes
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(fleet)), func(name string) bool { return !b.later.Matches(labels.Set(fleet[name].Labels)) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(fleet)), func(name string) bool { return !t.selector.Matches(labels.Set(fleet[name].Labels)) })
 }

@@ -132,9 +132,9 @@ func TestALoweredResourceIsARemoval(t *testing.T) {
 	resource := func(from *string, to string) *pb.Change {
 		return &pb.Change{Field: pb.Field_FIELD_RESOURCE, From: from, To: &to}
 	}
-	assert.True(t, takesAway(resource(new("10"), "8")))
-	assert.False(t, takesAway(resource(new("8"), "10")))
-	assert.False(t, takesAway(resource(nil, "0")))
+	assert.True(t, isRemoval(resource(new("10"), "8")))
+	assert.False(t, isRemoval(resource(new("8"), "10")))
+	assert.False(t, isRemoval(resource(nil, "0")))
 }
 
 func TestWhichDaemonSetsAreShutOut(t *testing.T) {
@@ -157,21 +157,21 @@ func TestWhichDaemonSetsAreShutOut(t *testing.T) {
 		var set appsv1.DaemonSet
 		require.NoError(t, yaml.UnmarshalStrict([]byte("{"+spec+"}"), &set.Spec.Template.Spec))
 		var nodes []string
-		for _, found := range shutOutBy(newBarriers(plan, nil, nil), afterPlan(plan, fleet), []appsv1.DaemonSet{set}) {
+		for _, found := range shutOutBy(findNewTaints(plan, nil, nil), nodesAfterPlan(plan, fleet), []appsv1.DaemonSet{set}) {
 			nodes = append(nodes, found.Nodes...)
 		}
 		assert.Equal(t, expected, nodes, spec)
 	}
 }
 
-func TestANewGateIsABarrierThoughEveryNodePasses(t *testing.T) {
+func TestANewGateIsCheckedAgainstDaemonSetsThoughEveryNodePasses(t *testing.T) {
 	gate := func(spec string) *structpb.Struct {
 		object := &structpb.Struct{}
 		require.NoError(t, yaml.Unmarshal([]byte("{kind: ReadinessRule, metadata: {name: g}, spec: {nodeSelector: {matchLabels: {pool: gpu}}, "+spec+"}}"), object))
 		return object
 	}
 	const taint = "taint: {key: gate, effect: NoSchedule}"
-	fleet := afterPlan(nil, []*pb.NodeState{{Name: "gpu", Kubernetes: &pb.Node{Labels: map[string]string{"pool": "gpu"}}}, {Name: "plain"}})
+	fleet := nodesAfterPlan(nil, []*pb.NodeState{{Name: "gpu", Kubernetes: &pb.Node{Labels: map[string]string{"pool": "gpu"}}}, {Name: "plain"}})
 	warned := []shutOut{{DaemonSet: "/", Taint: "gate:NoSchedule", Nodes: []string{"gpu"}, Later: true}}
 	for sentence, c := range map[string]struct {
 		saved *structpb.Struct
@@ -182,8 +182,8 @@ func TestANewGateIsABarrierThoughEveryNodePasses(t *testing.T) {
 		"it had another taint": {gate("taint: {key: other, effect: NoSchedule}"), warned},
 		"it is already there":  {gate(taint), nil},
 	} {
-		barriers := newBarriers(nil, &pb.RuleSet{Rules: []*pb.RuleSet_Rule{{Policy: c.saved}}}, &pb.PlanRequest{Policies: []*structpb.Struct{gate(taint)}})
-		assert.Equal(t, c.want, shutOutBy(barriers, fleet, []appsv1.DaemonSet{{}}), sentence)
+		taints := findNewTaints(nil, &pb.RuleSet{Rules: []*pb.RuleSet_Rule{{Policy: c.saved}}}, &pb.PlanRequest{Policies: []*structpb.Struct{gate(taint)}})
+		assert.Equal(t, c.want, shutOutBy(taints, fleet, []appsv1.DaemonSet{{}}), sentence)
 	}
 }
 

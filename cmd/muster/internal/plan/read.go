@@ -17,10 +17,11 @@ import (
 	"github.com/nodemuster/nodemuster/internal/schema"
 )
 
-// faultyShown is how many bad documents are named before reading stops.
-const faultyShown = 10
+// maxBadDocuments is how many invalid documents are reported before reading stops.
+const maxBadDocuments = 10
 
-// anyDomain leaves the check on reserved keys to the planner, which knows the install's list.
+// anyDomain allows every key. Only the planner or the snapshot knows the install's --allowed-domains, so reserved keys
+// are checked later.
 var anyDomain = ownership.AllowedDomains{"kubernetes.io", "k8s.io"}
 
 // request reads and checks the files, so that a bad one is refused before any planner is called.
@@ -36,7 +37,8 @@ func (o *options) request(command *cobra.Command, r *report) (*pb.PlanRequest, e
 		namespace = sync.OnceValue(o.planner.ContextNamespace)
 	)
 	for _, document := range documents {
-		// What is nearly ours is a typing error, and must not be passed over: --prune would take it as deleted.
+		// A document with one of our kinds or with our API group is validated, even if the other is wrong. That is a
+		// typing error, and if the document were skipped, --prune would take the policy as deleted.
 		if !v1alpha1.Kind(document.GetKind()).Known() && !strings.HasPrefix(document.GetAPIVersion(), v1alpha1.GroupVersion.Group) {
 			others = append(others, document.GetKind()+"/"+document.GetName())
 			continue
@@ -51,7 +53,7 @@ func (o *options) request(command *cobra.Command, r *report) (*pb.PlanRequest, e
 		}
 		if err == nil {
 			request.Policies, request.Sources = append(request.Policies, object), append(request.Sources, document.Source())
-		} else if faults = append(faults, fmt.Errorf("%s: %w", document.Source(), err)); len(faults) == faultyShown {
+		} else if faults = append(faults, fmt.Errorf("%s: %w", document.Source(), err)); len(faults) == maxBadDocuments {
 			break
 		}
 	}

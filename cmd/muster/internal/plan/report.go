@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"google.golang.org/protobuf/encoding/protojson"
-
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/cleanup"
 )
@@ -24,7 +23,7 @@ func (r *report) notef(format string, args ...any) {
 	r.notes = append(r.notes, fmt.Sprintf(format, args...))
 }
 
-// MarshalJSON gives a PlanResponse with further fields.
+// MarshalJSON writes the PlanResponse's fields, with the totals and the warnings beside them.
 func (r *report) MarshalJSON() ([]byte, error) {
 	var value struct {
 		Changes   int             `json:"changes"`
@@ -36,7 +35,7 @@ func (r *report) MarshalJSON() ([]byte, error) {
 		ShutOut   []shutOut       `json:"shutOut"`
 		Notes     []string        `json:"notes"`
 	}
-	plan, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(r.plan)
+	plan, err := output.Encode(r.plan)
 	if err == nil {
 		err = json.Unmarshal(plan, &value)
 	}
@@ -49,7 +48,7 @@ func (r *report) MarshalJSON() ([]byte, error) {
 	return json.Marshal(value)
 }
 
-// count counts a change once for each node or object. Removals are among the changes.
+// count returns the number of changes, counting one for each node or object, and how many of them are removals.
 func (r *report) count() (changes, removals int) {
 	add := func(count int, removes bool) {
 		if changes += count; removes {
@@ -57,7 +56,7 @@ func (r *report) count() (changes, removals int) {
 		}
 	}
 	for _, group := range r.plan.GetNodes().GetChanges() {
-		add(len(group.GetNodes()), takesAway(group.GetChange()))
+		add(len(group.GetNodes()), isRemoval(group.GetChange()))
 	}
 	for _, change := range r.plan.GetCleanup().GetChanges() {
 		add(1, deletes(change))
@@ -68,8 +67,8 @@ func (r *report) count() (changes, removals int) {
 	return changes, removals
 }
 
-// takesAway counts a lowered resource too, since that can cost a node its pods.
-func takesAway(change *pb.Change) bool {
+// isRemoval reports whether a change removes a key or lowers a resource. A lowered resource can cost a node its pods.
+func isRemoval(change *pb.Change) bool {
 	from, _ := strconv.Atoi(change.GetFrom()) // An absent resource counts as none.
 	to, _ := strconv.Atoi(change.GetTo())
 	return change.To == nil || change.GetField() == pb.Field_FIELD_RESOURCE && to < from

@@ -10,9 +10,9 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// noteBlindSelectors points out each label rule that selects on another's label. It cannot see that
-// label, and would otherwise just be absent from the plan.
-func (r *report) noteBlindSelectors(saved *pb.RuleSet, request *pb.PlanRequest) {
+// noteChainedSelectors adds a note for each LabelRule that selects nodes by a label that another LabelRule sets. Label
+// rules do not see each other's labels, so the rule would be missing from the plan with no explanation.
+func (r *report) noteChainedSelectors(saved *pb.RuleSet, request *pb.PlanRequest) {
 	_, rules := specs[v1alpha1.LabelRuleSpec](v1alpha1.KindLabelRule, saved, request)
 	names, setBy := slices.Sorted(maps.Keys(rules)), map[string]string{}
 	for _, name := range slices.Backward(names) {

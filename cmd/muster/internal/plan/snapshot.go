@@ -34,7 +34,7 @@ func (o *options) planOffline(command *cobra.Command, request *pb.PlanRequest, r
 	if o.failOn != "" && r.plan.GetNodes().GetTotal() == 0 {
 		return errors.New("the snapshot holds no nodes, so --fail-on would pass any policy")
 	}
-	r.noteBlindSelectors(saved, request)
+	r.noteChainedSelectors(saved, request)
 	for _, policy := range unsaved.Others {
 		kind := v1alpha1.Kind(policy.GetObjectKind().GroupVersionKind().Kind)
 		r.unplanned = append(r.unplanned, ownership.RuleID(kind, path.Join(policy.GetNamespace(), policy.GetName())))
@@ -42,7 +42,7 @@ func (o *options) planOffline(command *cobra.Command, request *pb.PlanRequest, r
 	if len(r.unplanned) > 0 {
 		r.notef("CleanupPolicies and DeviceNetworks were validated and not planned: a snapshot holds only nodes.")
 	}
-	if len(newBarriers(r.plan.GetNodes(), saved, request)) > 0 {
+	if len(findNewTaints(r.plan.GetNodes(), saved, request)) > 0 {
 		r.notef("DaemonSets were not checked against the new taints: a snapshot holds only nodes.")
 	}
 	return nil

@@ -11,7 +11,8 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// specs returns a kind's specs by name: the cluster's, and those that would be in force after a request.
+// specs returns the specs of one kind by name: those in the cluster now, and those that would be in force once the
+// request's policies were applied.
 func specs[Spec any](kind v1alpha1.Kind, saved *pb.RuleSet, request *pb.PlanRequest) (before, after map[string]Spec) {
 	add := func(to map[string]Spec, object *structpb.Struct) {
 		var decoded struct {

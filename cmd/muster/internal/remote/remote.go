@@ -1,4 +1,4 @@
-// Package remote is how a command calls the planner, and how it words a call that fails.
+// Package remote calls the planner for a command, and turns a failed call into a message that says what to do.
 package remote
 
 import (
@@ -19,18 +19,18 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// completionTimeout is as long as anyone waits for the tab key.
+// completionTimeout is how long shell completion waits for the planner.
 const completionTimeout = 3 * time.Second
 
-// Planner is the value of the flags that say which planner to call.
+// Planner holds the flags that say which planner to call, and makes the calls.
 type Planner struct {
 	connect.Options
 
 	timeout time.Duration
 }
 
-// AddFlags gives every command under root the flags for calling a planner, so that they may stand
-// before the command's name, as in an alias.
+// AddFlags registers the flags on the root command, so that they may come before a command's name, as they do in a shell
+// alias.
 func AddFlags(root *cobra.Command) *Planner {
 	p := &Planner{}
 	p.AddFlags(root.PersistentFlags())
@@ -38,13 +38,14 @@ func AddFlags(root *cobra.Command) *Planner {
 	return p
 }
 
-// Call runs use with a client. An error is one line, in words.
+// Call connects to the planner and runs use with a client, within --timeout. It turns a gRPC error into a one-line
+// message for the user.
 func (p *Planner) Call(ctx context.Context, use func(context.Context, pb.PlannerServiceClient) error) error {
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
 	conn, err := p.Dial(ctx)
 	if err != nil {
-		return p.undialled(err)
+		return p.dialError(err)
 	}
 	defer conn.Close()
 	err = use(ctx, pb.NewPlannerServiceClient(conn))
@@ -53,7 +54,7 @@ func (p *Planner) Call(ctx context.Context, use func(context.Context, pb.Planner
 	case err == nil || !isStatus:
 		return err
 	case (code == codes.Unavailable || code == codes.DeadlineExceeded) && conn.GetState() != connectivity.Ready:
-		return p.unreachable(failure.Message())
+		return p.unreachableError(failure.Message())
 	case code == codes.DeadlineExceeded && ctx.Err() != nil:
 		return fmt.Errorf("the planner did not answer within %s; --timeout allows it longer", p.timeout)
 	case code == codes.Unimplemented:
@@ -63,8 +64,8 @@ func (p *Planner) Call(ctx context.Context, use func(context.Context, pb.Planner
 	}
 }
 
-// undialled words a failure to find the planner, or the credentials for it, in the cluster.
-func (p *Planner) undialled(err error) error {
+// dialError explains a failure to find the planner, or the credentials for it, in the cluster.
+func (p *Planner) dialError(err error) error {
 	switch request, unanswered := errors.AsType[*url.Error](err); {
 	case p.Planner != "" && !p.Insecure && p.Token == nil:
 		return fmt.Errorf("calling the planner at %s takes --insecure or --token-file, as the cluster gave no credentials (%w)", p.Planner, err)
@@ -75,8 +76,9 @@ func (p *Planner) undialled(err error) error {
 	}
 }
 
-// unreachable keeps only the last of gRPC's nested causes, such as "connection refused".
-func (p *Planner) unreachable(message string) error {
+// unreachableError explains a failure to connect. Of the nested causes in a gRPC error it keeps only
+// the last, such as "connection refused".
+func (p *Planner) unreachableError(message string) error {
 	if _, fault, refused := strings.Cut(message, "x509: "); refused {
 		fault, _, _ = strings.Cut(fault, " (possibly")
 		return fmt.Errorf("the planner is not trusted (%s); check --ca-file or, if its authority was just replaced, wait until its pods have restarted", strings.Trim(fault, `"`))
@@ -88,7 +90,7 @@ func (p *Planner) unreachable(message string) error {
 	return fmt.Errorf("cannot reach a planner at %s (%s); check that it is running, and --planner and --insecure", p.Planner, cause)
 }
 
-// Node calls GetNode.
+// Node returns what the planner knows of one node. The name may start with "node/", as kubectl prints it.
 func (p *Planner) Node(ctx context.Context, name string) (node *pb.GetNodeResponse, err error) {
 	err = p.Call(ctx, func(ctx context.Context, client pb.PlannerServiceClient) error {
 		node, err = client.GetNode(ctx, &pb.GetNodeRequest{Name: strings.TrimPrefix(name, "node/")})
@@ -111,14 +113,14 @@ func (p *Planner) List(ctx context.Context, first *pb.ListNodesRequest) (all *pb
 				return err
 			}
 			all.Nodes, all.NextPageToken = append(all.Nodes, page.GetNodes()...), page.GetNextPageToken()
-			addUp(all.GetLeftOut(), page.GetLeftOut())
+			addLeftOut(all.GetLeftOut(), page.GetLeftOut())
 		}
 		return nil
 	})
 	return all, err
 }
 
-func addUp(sum, page *pb.LeftOut) {
+func addLeftOut(sum, page *pb.LeftOut) {
 	sum.NotSelected += page.GetNotSelected()
 	sum.Unknown += page.GetUnknown()
 	sum.Failed += page.GetFailed()

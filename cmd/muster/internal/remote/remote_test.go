@@ -13,6 +13,6 @@ func TestAFailedDialIsGivenByItsCause(t *testing.T) {
 		handshake + `x509: certificate is valid for a, not b"`:                                                                               "not trusted (certificate is valid for a, not b);",
 		handshake + `x509: certificate signed by unknown authority (possibly because of \"x509: ECDSA verification failure\" while trying)"`: "not trusted (certificate signed by unknown authority);",
 	} {
-		assert.ErrorContains(t, new(Planner).unreachable(message), want)
+		assert.ErrorContains(t, new(Planner).unreachableError(message), want)
 	}
 }

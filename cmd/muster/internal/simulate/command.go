@@ -67,7 +67,8 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Nearly all that is allocated stays in use, so collecting early only takes CPU from what is being tested.
+	// Nearly everything that is allocated stays in use, so frequent garbage collection would only take CPU from the
+	// services under test.
 	debug.SetGCPercent(400)
 
 	nodes := newNodeWatcher(client)
@@ -81,6 +82,6 @@ func (o *options) run(ctx context.Context) error {
 		return err
 	}
 	slog.Info("simulating probes", "nodes", len(nodes.names), "devices", len(machine.GetDevices()))
-	// The fleet is not closed: exiting does that sooner.
+	// The connections are not closed one by one, because exiting closes them sooner.
 	return nodes.follow(ctx, func(name string) error { return fleet.Set(name, simulate.ForNode(machine, name)) }, fleet.Remove)
 }

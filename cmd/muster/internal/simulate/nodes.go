@@ -17,7 +17,7 @@ import (
 
 const relistPause = time.Second
 
-// nodeWatcher knows the names of a cluster's Nodes, and keeps nothing else of them as an informer would.
+// nodeWatcher follows the names of a cluster's Nodes. Unlike an informer, it stores nothing else of them.
 type nodeWatcher struct {
 	client          metadata.ResourceInterface
 	names           sets.Set[string]
@@ -68,7 +68,8 @@ func (w *nodeWatcher) follow(ctx context.Context, join func(string) error, leave
 	}
 }
 
-// watch returns nil when it has fallen too far behind to go on.
+// watch calls join and leave until the watch ends. It returns nil if the watch has expired, and the Nodes must be listed
+// again.
 func (w *nodeWatcher) watch(ctx context.Context, join func(string) error, leave func(string)) error {
 	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, w.resourceVersion, &cache.ListWatch{WatchFuncWithContext: w.client.Watch})
 	if err != nil {
