@@ -91,7 +91,7 @@ func TestFaultsAndDefaultsAreThoseOfTheAPIServersLibraries(t *testing.T) {
 				ours, theirs := c.object.DeepCopy(), c.object.DeepCopy()
 				err, faults := schema.Admit(ours), oracle.admit(t.Context(), theirs)
 				if len(faults) == 0 {
-					assert.NoError(t, err, c.name)
+					require.NoError(t, err, c.name)
 					assert.Equal(t, theirs, ours, c.name)
 					continue
 				}
@@ -105,7 +105,7 @@ func TestFaultsAndDefaultsAreThoseOfTheAPIServersLibraries(t *testing.T) {
 			}
 			visit(oracle.structural, func(s *structuralschema.Structural) {
 				for _, rule := range s.XValidations {
-					assert.True(t, strings.Contains(refusals.String(), rule.Message), "no candidate breaks the rule %q", rule.Message)
+					assert.Contains(t, refusals.String(), rule.Message, "no candidate breaks the rule %q", rule.Message)
 				}
 			})
 		})

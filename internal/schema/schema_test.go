@@ -41,7 +41,7 @@ func TestWhatAnErrorSays(t *testing.T) {
 func TestAHugeValueIsNotQuotedWhole(t *testing.T) {
 	err := Admit(gate(t, "{taint: {key: a, effect: "+strings.Repeat("é", 1<<20)+"}}"))
 	require.ErrorContains(t, err, `spec.taint.effect: Unsupported value: "éé`)
-	assert.ErrorContains(t, err, `éé": supported values: "NoSchedule"`)
+	require.ErrorContains(t, err, `éé": supported values: "NoSchedule"`)
 	assert.Less(t, len(err.Error()), 2*longestFault)
 }
 
