@@ -31,10 +31,12 @@ type SRIOV struct {
 	// The guaranteed rate, in Mb/s. 0 means none.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MinTxRate *int32 `json:"minTxRate,omitempty"`
 	// The highest rate, in Mb/s. 0 means no limit.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxTxRate *int32 `json:"maxTxRate,omitempty"`
 	// How much the plugin logs.
 	// +optional

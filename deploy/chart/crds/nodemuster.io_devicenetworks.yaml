@@ -257,11 +257,13 @@ spec:
                   maxTxRate:
                     description: The highest rate, in Mb/s. 0 means no limit.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   minTxRate:
                     description: The guaranteed rate, in Mb/s. 0 means none.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   spoofChk:
