@@ -23,14 +23,18 @@ const maxBaseline = 2 * 4096
 
 // Record is the state that nodemuster stores on a Node, in RecordAnnotation. Its maps and slices are shared between
 // goroutines, so they must not be modified once it is built.
+//
+// The JSON names are stored on Nodes, so they must not change, even where a field has another name.
 type Record struct {
 	Version int `json:"v"`
 	// Node is the UID of the Node that the record was written on. If the UID differs, as after a restore from backup,
 	// the rules still own their keys, but the baseline and the gates' state no longer apply.
 	Node string `json:"node"`
 	// Accepted is the value that AcceptedAnnotation had when the record was written. If the annotation has changed
-	// since, what the record remembers of the hardware no longer applies.
-	Accepted string         `json:"accepted,omitempty"`
+	// since, the baseline and the hardware that the gates remember no longer apply.
+	Accepted string `json:"accepted,omitempty"`
+	// Baseline is the highest number of GPUs and RDMA NICs of each model that the node has had. A node with fewer is
+	// missing hardware.
 	Baseline machine.Counts `json:"baseline,omitempty"`
 	// Rules is keyed by RuleID.
 	Rules map[string]Entry `json:"rules,omitempty"`
@@ -76,7 +80,7 @@ func (g Gate) Disrupted() bool { return g.Closed != nil && g.Closed.WasOpen }
 // Reboot is recorded when a per-boot gate notices a reboot, and is removed when the node next passes.
 type Reboot struct {
 	// StaleUntil is the latest time at which one of the gate's conditions is known to have been reported before the
-	// reboot. Only a later report counts.
+	// reboot. If the probe has not said when this boot began, only conditions reported after StaleUntil count.
 	StaleUntil time.Time `json:"staleUntil,omitzero"`
 }
 
@@ -97,7 +101,8 @@ type Closure struct {
 type LastMatch struct {
 	// Labels has the values that those labels had.
 	Labels map[string]string `json:"labels,omitempty"`
-	// Health is the highest machine.Summary.Health that the node had while the selector matched.
+	// Health is the node's highest machine.Summary.Health since this was first recorded. A lower score now means that
+	// hardware was lost, which tells a fault from a deliberate change of labels.
 	Health int `json:"health"`
 }
 
@@ -180,6 +185,6 @@ func (e Entry) IsEmpty() bool { return len(e.Keys) == 0 && e.Gate == Gate{} }
 
 // Equal reports whether two entries say the same.
 func (e Entry) Equal(other Entry) bool {
-	return slices.Equal(e.Keys, other.Keys) && maps.Equal(e.ValueDigests, other.ValueDigests) && e.equal(other.Pool) &&
+	return slices.Equal(e.Keys, other.Keys) && maps.Equal(e.ValueDigests, other.ValueDigests) && e.samePool(other.Pool) &&
 		(e.Gate == other.Gate || reflect.DeepEqual(e.Gate, other.Gate))
 }

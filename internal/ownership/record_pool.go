@@ -59,7 +59,7 @@ func (p Pool) profilesFit() bool {
 	return len(p.Profiles) <= 1 || len(p.ProfileOf) == len(p.Devices) && !slices.ContainsFunc(p.ProfileOf, outOfRange)
 }
 
-func (p Pool) equal(other Pool) bool {
+func (p Pool) samePool(other Pool) bool {
 	return slices.Equal(p.Devices, other.Devices) && slices.Equal(p.Profiles, other.Profiles) &&
 		slices.Equal(p.ProfileOf, other.ProfileOf) && p.AnnotationDigest == other.AnnotationDigest
 }

@@ -61,12 +61,12 @@ type reloadingTLS struct {
 	ca Source
 }
 
-func (f reloadingTLS) Clone() credentials.TransportCredentials { return f }
+func (r reloadingTLS) Clone() credentials.TransportCredentials { return r }
 
-func (f reloadingTLS) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (r reloadingTLS) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS13}
-	if f.ca != nil {
-		bundle, err := f.ca(ctx)
+	if r.ca != nil {
+		bundle, err := r.ca(ctx)
 		if err != nil {
 			return nil, nil, fmt.Errorf("reading the authorities to trust: %w", err)
 		}

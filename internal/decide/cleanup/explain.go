@@ -36,7 +36,7 @@ func (p *Policy) ExplainStep(totals *Totals, t *Target, d Decision) Note {
 	}
 	sameNode := before != nil && before.TargetUID == t.UID && (before.Node == node || p.byHostname() && before.Hostname == t.NodeKey)
 	switch {
-	case d.Step == Mark && same(before, d.Binding) && totals.NeedsRecording(t, d):
+	case d.Step == Mark && same(before, d.Binding) && totals.NeedsHoldEndRecorded(t, d):
 		return Note{Reason: "Postponed", Message: fmt.Sprintf("other nodes are returning, so node %s may too; deletion is now due %s", node, p.due(totals, d))}
 	case d.Step == Mark && !d.Removed:
 		return Note{"NodeReplaced", fmt.Sprintf("node %s is now a different machine; deletion is due %s", node, p.due(totals, d)), true}

@@ -99,9 +99,9 @@ func (o *Outage) Learn(t *Target) (recovering bool) {
 	return recovering
 }
 
-// NeedsRecording reports whether a waiting target's record has yet to say that the hold has ended.
+// NeedsHoldEndRecorded reports whether a waiting target's record has yet to say that the hold has ended.
 // Each replica notices that at a slightly different moment, and a fraction of a second is not worth a write.
-func (o *Outage) NeedsRecording(t *Target, d Decision) bool {
+func (o *Outage) NeedsHoldEndRecorded(t *Target, d Decision) bool {
 	return d.State == Stale && o.includes(d.Binding.Stale.Since) &&
 		(t.Recovery == nil || t.Recovery.HoldEnded.Before(later(d.Binding.Stale.Since, o.recovery.HoldEnded.Truncate(time.Second))))
 }

@@ -86,11 +86,14 @@ func (d *Decision) beforeOpening(opening []*pb.Change) ownership.Record {
 		if rule := d.rules.Get(id); rule != nil && slices.ContainsFunc(rule.keys, opens) {
 			delete(interim.Rules, id)
 			if earlier, had := before.Rules[id]; had || final.Gate.LastMatch != nil {
-				earlier.Gate.UID, earlier.Gate.LastMatch = cmp.Or(earlier.Gate.UID, final.Gate.UID), final.Gate.LastMatch
+				earlier.Gate.UID = cmp.Or(earlier.Gate.UID, final.Gate.UID) // A gate that had no entry has no UID yet.
+				earlier.Gate.LastMatch = final.Gate.LastMatch
 				interim.Rules[id] = earlier
 			}
 		}
 	}
+	// A taint may also be removed because its rule was deleted, or no longer declares it. The rule must keep owning it
+	// until the last patch. Otherwise, if that patch failed, the taint would stay on the node with no owner.
 	for id, earlier := range before.Rules {
 		entry, kept := interim.Rules[id]
 		if !kept {

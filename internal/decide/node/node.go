@@ -47,7 +47,8 @@ func (n *Node) Accepted() string { return n.GetAnnotations()[ownership.AcceptedA
 
 // ValidRecord returns the record without the parts that no longer apply. If the record was written on a Node with
 // another UID, as after a restore from backup, the baseline and all gate state are dropped. If an operator has accepted
-// the hardware since it was written, everything that it remembers of earlier hardware is dropped.
+// the hardware since it was written, the baseline and the hardware that the gates remember are dropped. Pools keep
+// their devices in both cases.
 func (n *Node) ValidRecord() ownership.Record {
 	valid := n.Record
 	restored, accepted := valid.Node != n.GetUid(), valid.Accepted != n.Accepted()

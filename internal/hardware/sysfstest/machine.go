@@ -72,9 +72,12 @@ func (d Device) interfaceDir(name string) string {
 
 // files returns the healthy device's attributes, relative to its folder.
 func (d Device) files() attributes {
+	// These are the first eight bytes of PCI configuration space: the vendor, device, command and status registers. The
+	// probe only checks whether they read as all ones, so the ids are placeholders. A healthy virtual function's vendor
+	// and device registers do read as all ones.
 	config := "\x01\x01\x01\x01\x06\x00\x10\x00"
 	if d.Physfn != "" {
-		config = "\xff\xff\xff\xff\x06\x00\x10\x00" // as the SR-IOV specification demands
+		config = "\xff\xff\xff\xff\x06\x00\x10\x00"
 	}
 	upper := strings.ToUpper
 	files := attributes{

@@ -15,7 +15,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// ruleSet reads the rules from the API server.
+// ruleSet returns the rules for a snapshot that can be planned against offline. It lists them from the API server,
+// because the planner keeps only their compiled form and not their specs.
 func (s *Server) ruleSet(ctx context.Context) (*pb.RuleSet, error) {
 	inForce := s.config.Nodes.Rules()
 	set := &pb.RuleSet{AllowedDomains: inForce.Allowed}

@@ -31,8 +31,8 @@ func (t *tracker) ready() (ready reconcile.Condition, known bool) {
 		return reconcile.Condition{Reason: "Invalid", Message: t.invalid.Error()}, true
 	case t.defaultMode == v1alpha1.CleanupDisabled:
 		return reconcile.Condition{True: true, Reason: "Disabled", Message: "all cleanup is off: --cleanup-removed-nodes is false"}, true
-	case t.targets.Err != nil:
-		return unavailable(t.policy.Kind, t.targets.Err), true
+	case t.targetsState.Err != nil:
+		return unavailable(t.policy.Kind, t.targetsState.Err), true
 	case t.needsPods() && t.pods.state.Err != nil:
 		return unavailable(podKind, t.pods.state.Err), true
 	case !t.complete() || t.reapsPods() && !t.pods.state.Current() && t.pods.state.Err == nil:
@@ -58,7 +58,7 @@ func (t *tracker) ready() (ready reconcile.Condition, known bool) {
 func (t *tracker) degraded(ready reconcile.Condition, wanted v1alpha1.CleanupPolicyStatus) reconcile.Condition {
 	counts := wanted.Targets
 	switch {
-	case t.targets.Current() && t.policy.Holds(&t.totals):
+	case t.targetsState.Current() && t.policy.Holds(&t.totals):
 		return reconcile.Condition{True: true, Reason: cleanup.ReasonHeld, Message: t.policy.HoldMessage(&t.totals)}
 	case !ready.True:
 		return reconcile.Condition{True: true, Reason: ready.Reason, Message: ready.Message}

@@ -80,7 +80,7 @@ func (s *targetSet) whyHeld(e *entry, others iter.Seq[*targetSet], due, now time
 // Its record on the target is what counts, so that the protection outlasts a typo, a missing right and a restart.
 func (s *targetSet) objection(target *cleanup.Target, at time.Time) string {
 	hasRecord, e := slices.Contains(target.OtherPolicies, s.name), s.byUID[target.UID]
-	judges := e != nil && s.targets.Current() && (e.decision.State == cleanup.Bound || e.decision.State == cleanup.Stale)
+	judges := e != nil && s.targetsState.Current() && (e.decision.State == cleanup.Bound || e.decision.State == cleanup.Stale)
 	switch {
 	case judges && (hasRecord || s.policy.Enforces()) && !s.wouldDelete(e, at):
 		return "keeps it longer"

@@ -48,11 +48,11 @@ func (c *Controller) Preview(ctx context.Context, unsaved *preview.Unsaved, resp
 	})
 	running := slices.DeleteFunc(slices.Clone(p.sets), func(s *targetSet) bool { return s.policy == nil })
 	for _, s := range running {
-		if s.targets.Current() {
+		if s.targetsState.Current() {
 			continue
 		}
-		if s.targets = s.targets.After(c.read(ctx, s)); s.targets.Err != nil {
-			p.unavailable(s, s.policy.Kind, s.targets.Err)
+		if s.targetsState = s.targetsState.After(c.read(ctx, s)); s.targetsState.Err != nil {
+			p.unavailable(s, s.policy.Kind, s.targetsState.Err)
 		}
 	}
 	if !hasPods && len(running) > 0 {
@@ -127,10 +127,10 @@ func (c *Controller) overlay(p *plan, unsaved *preview.Unsaved) {
 		if t == nil || s.policy == nil {
 			continue
 		}
-		if s.totals.Outage = t.totals.Outage; t.targets.Current() && observeAlike(t.policy, compiled) {
-			s.targets, s.watchedSince = t.targets, t.watchedSince
+		if s.totals.Outage = t.totals.Outage; t.targetsState.Current() && observeAlike(t.policy, compiled) {
+			s.targetsState, s.watchedSince = t.targetsState, t.watchedSince
 			for uid, e := range t.byUID {
-				s.byUID[uid] = &entry{target: e.target, unwritten: e.unwritten}
+				s.byUID[uid] = &entry{target: e.target, unwrittenBinding: e.unwrittenBinding}
 			}
 		}
 	}

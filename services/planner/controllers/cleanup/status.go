@@ -27,7 +27,7 @@ func (c *Controller) report(name string) (report reconcile.StatusReport[v1alpha1
 	if t.policy != nil {
 		wanted.Mode = t.policy.Mode
 	}
-	if t.targets.Current() {
+	if t.targetsState.Current() {
 		wanted.Targets, wanted.Failures = t.counts(), t.listFailures()
 		wanted.Deletions, wanted.NextDeadline = t.listDeletions()
 	}
@@ -61,7 +61,7 @@ func (t *tracker) listDeletions() (listed []v1alpha1.Deletion, next *metav1.Time
 		}
 	}
 	for _, d := range first {
-		listed = append(listed, v1alpha1.Deletion{Object: describe(t.subject(d)), Node: d.decision.Node(), At: wholeSecond(d.at), Held: d.held})
+		listed = append(listed, v1alpha1.Deletion{Object: describe(t.refToDelete(d)), Node: d.decision.Node(), At: wholeSecond(d.at), Held: d.held})
 	}
 	return listed, next
 }
@@ -105,7 +105,7 @@ func (t *tracker) listFailures() (listed []v1alpha1.TargetFailure) {
 		if p.pod != nil {
 			note = t.explainPod(p.entry, p.pod)
 		}
-		listed = append(listed, v1alpha1.TargetFailure{Object: describe(t.subject(p.deletion)), Reason: note.Reason, Message: reconcile.ClipMessage(note.Message)})
+		listed = append(listed, v1alpha1.TargetFailure{Object: describe(t.refToDelete(p.deletion)), Reason: note.Reason, Message: reconcile.ClipMessage(note.Message)})
 	}
 	return listed
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/cache"
 )
 
-// targetSet is one policy's targets and what has been decided for them. Enforcing, dry run and Plan all read one.
+// targetSet is one policy's targets and what has been decided for them. Enforcement, dry runs and Plan all use
+// this type.
 type targetSet struct {
 	name string
 	// policy is nil while it is invalid, and for a policy that has just been deleted.
@@ -19,19 +20,25 @@ type targetSet struct {
 	deleted bool
 	totals  cleanup.Totals
 	byUID   map[string]*entry
-	// targets is Current while byUID holds every target, and watchedSince is when they could first be judged.
-	targets      cache.State
+	// targetsState is the state of the watch on the targets. While it is Current, byUID holds all of them.
+	targetsState cache.State
+	// watchedSince is when this planner first had everything that it needs to decide. A deletion that was already due
+	// then waits a little longer, in case the cluster has just been restored from a backup.
 	watchedSince time.Time
 }
 
 // entry is one target.
 type entry struct {
-	target    *cleanup.Target
-	decision  cleanup.Decision
-	unwritten *ownership.Binding
-	// deleteSent is set from when this replica sends a delete, until that has surely failed.
+	target   *cleanup.Target
+	decision cleanup.Decision
+	// unwrittenBinding is the binding that we decided on and that the target's annotation does not have yet, as in a dry
+	// run, on a standby replica, or while the write is queued.
+	unwrittenBinding *ownership.Binding
+	// deleteSent is set when this replica sends a delete. It stays set if the outcome is uncertain, so that the deletion
+	// still gets its Event.
 	deleteSent bool
-	// inspect is set from when a check of the volume's use is due until it has been sent.
+	// inspect is set when it is time to ask the executor whether the volume has come into use, and is cleared when that
+	// request is sent.
 	inspect bool
 	// timer wakes a Stale entry at wakeAt, or drops one that is Gone.
 	timer  *time.Timer
@@ -39,17 +46,21 @@ type entry struct {
 }
 
 func (s *targetSet) decide(e *entry, nodes *cleanup.Nodes, now time.Time) {
-	// A record that names an earlier Node than the one last seen has come back from a backup, and so has its mark.
+	// If the target's annotation names an older Node than our last decision did, the annotation was restored from a
+	// backup. It may still say that the node is gone, with a grace period that has long run out, so Decide is given the
+	// newer binding that we remember.
 	last, recorded := e.decision.Binding, e.target.Recorded
-	if e.unwritten == nil && last != nil && recorded != nil && last.NodeCreated.After(recorded.NodeCreated) {
-		e.unwritten = last
+	if e.unwrittenBinding == nil && last != nil && recorded != nil && last.NodeCreated.After(recorded.NodeCreated) {
+		e.unwrittenBinding = last
 	}
-	next := s.policy.Decide(e.target, e.unwritten, nodes, now)
-	if s.policy.Mode != v1alpha1.CleanupDisabled && s.totals.NeedsRecording(e.target, next) {
+	next := s.policy.Decide(e.target, e.unwrittenBinding, nodes, now)
+	// When a hold ends, the remaining targets wait again. Marking them again stores when the hold ended, so that the next
+	// leader waits too.
+	if s.policy.Mode != v1alpha1.CleanupDisabled && s.totals.NeedsHoldEndRecorded(e.target, next) {
 		next.Step = cleanup.Mark
 	}
 	s.totals.Replace(e.decision, next)
-	e.decision, e.unwritten = next, s.policy.Unwritten(e.target, next)
+	e.decision, e.unwrittenBinding = next, s.policy.Unwritten(e.target, next)
 }
 
 func (s *targetSet) sharesKind(other *targetSet) bool {
@@ -67,7 +78,7 @@ func podRef(pod *cleanup.Pod) *pb.ObjectRef {
 	return &pb.ObjectRef{ApiVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, Uid: pod.UID, ResourceVersion: pod.Version}
 }
 
-func (s *targetSet) subject(d deletion) *pb.ObjectRef {
+func (s *targetSet) refToDelete(d deletion) *pb.ObjectRef {
 	if d.pod != nil {
 		return podRef(d.pod)
 	}

@@ -80,7 +80,7 @@ func (t *tracker) next(key string, now time.Time) (cleanup.Step, *entry, *cleanu
 
 func (t *tracker) admits(e *entry, now time.Time) bool {
 	for other := range t.others {
-		if t.sharesKind(&other.targetSet) && !other.targets.Current() && other.targets.Err == nil && other.policy.Enforces() {
+		if t.sharesKind(&other.targetSet) && !other.targetsState.Current() && other.targetsState.Err == nil && other.policy.Enforces() {
 			return false // That policy is still listing its targets, and may turn out to select this one.
 		}
 	}

@@ -68,7 +68,7 @@ func (t *tracker) close() {
 
 // complete reports whether the targetSet has all that a decision to write needs.
 func (t *tracker) complete() bool {
-	return !t.closed && t.targets.Current() && t.nodesListed && t.policies.Phase == cache.Synced && (t.pods.state.Current() || !t.needsPods())
+	return !t.closed && t.targetsState.Current() && t.nodesListed && t.policies.Phase == cache.Synced && (t.pods.state.Current() || !t.needsPods())
 }
 
 func (t *tracker) writes() bool { return t.complete() && t.policy.Enforces() }

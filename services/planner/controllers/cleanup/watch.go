@@ -49,11 +49,11 @@ func (t *tracker) watchTargets(ctx context.Context, observer *cleanup.Policy) {
 }
 
 func (t *tracker) targetsListed(resource string, state cache.State) {
-	if state.Err != nil && (t.targets.Err == nil || t.targets.Err.Error() != state.Err.Error()) {
+	if state.Err != nil && (t.targetsState.Err == nil || t.targetsState.Err.Error() != state.Err.Error()) {
 		slog.Warn("cannot watch a policy's targets", "policy", t.name, "error", unavailable(t.policy.Kind, state.Err).Message)
 	}
-	changed := t.targets.Current() != state.Current()
-	if t.resource, t.targets = resource, state; changed {
+	changed := t.targetsState.Current() != state.Current()
+	if t.resource, t.targetsState = resource, state; changed {
 		t.reviewAll()
 	}
 	t.statuses.Touch(t.name)

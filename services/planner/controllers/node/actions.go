@@ -64,6 +64,8 @@ func (c *Controller) answered(name string, result *pb.ApplyResponse) (action *pb
 	if result.GetOutcome() == pb.Outcome_OUTCOME_APPLIED {
 		n.wantedSince = time.Time{}
 	}
+	// While we wait for the cache to show the patch, it is the watch event that queues the node. A failure is always
+	// queued, so that it reaches the rules' statuses.
 	if !n.write.Pending() || reconcile.Failed(result) {
 		c.work.Add(name)
 	}
@@ -77,7 +79,7 @@ func describe(action *pb.NodeAction) []string {
 		for _, change := range step.GetChanges() {
 			key := ownership.Key{Field: change.GetField(), Name: change.GetKey()}
 			switch {
-			case change.GetRule() == "":
+			case change.GetRule() == "": // This is the change to the ownership record.
 			case change.To == nil:
 				changes = append(changes, fmt.Sprintf("-%s (%s: %s)", key, change.GetRule(), change.GetReason()))
 			case key.Field == pb.Field_FIELD_TAINT:
