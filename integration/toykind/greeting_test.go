@@ -12,15 +12,14 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-const (
-	kindGreeting v1alpha1.Kind = "Greeting"
-	label                      = "example.com/greeting"
-)
+const kindGreeting v1alpha1.Kind = "Greeting"
+
+const label = "example.com/greeting"
 
 // Greeting is the type. It labels each node with a word and the node's name.
 type Greeting struct {
 	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata,omitempty"`
+	metav1.ObjectMeta `json:"metadata"`
 
 	Spec struct {
 		v1alpha1.NodeRuleSpec `json:",inline"`

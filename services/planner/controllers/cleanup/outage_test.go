@@ -34,13 +34,11 @@ func afterOutage(t *testing.T, spec string, test func(t *testing.T, r *rig, lead
 }
 
 // restart replaces every replica with one that remembers nothing. Meanwhile runs while there is none.
-func (r *rig) restart(leader *replica, meanwhile func()) *replica {
+func (r *rig) restart(leader *replica, meanwhile func()) {
 	leader.stop()
 	r.change(func() { r.replicas = nil }, nil)
 	meanwhile()
-	next := r.start()
-	r.lead(next)
-	return next
+	r.lead(r.start())
 }
 
 func TestTheLastTargetsOfAnOutageWaitFromTheLastReturn(t *testing.T) {
