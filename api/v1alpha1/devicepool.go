@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // DevicePool publishes some of each node's devices as an extended resource and an annotation.
@@ -12,8 +13,10 @@ import (
 // +kubebuilder:printcolumn:name=Resource,type=string,JSONPath=`.spec.resourceName`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Selected,type=integer,JSONPath=`.status.nodes.selected`
+// +kubebuilder:printcolumn:name=Matched,type=integer,JSONPath=`.status.matchedNodes`
 // +kubebuilder:printcolumn:name=Converged,type=integer,JSONPath=`.status.nodes.converged`
 // +kubebuilder:printcolumn:name=Pending,type=integer,JSONPath=`.status.nodes.pending`
+// +kubebuilder:printcolumn:name=Held,type=integer,JSONPath=`.status.nodes.held`
 // +kubebuilder:printcolumn:name=Unknown,type=integer,JSONPath=`.status.nodes.unknown`
 // +kubebuilder:printcolumn:name=Failed,type=integer,JSONPath=`.status.nodes.failed`
 // +kubebuilder:printcolumn:name=Dry-Run,type=boolean,JSONPath=`.spec.dryRun`
@@ -68,4 +71,9 @@ type DevicePoolSpec struct {
 	// Take over the resource and the annotation where someone else has set them. A device plugin's resource is never taken.
 	// +optional
 	TakeOver bool `json:"takeOver,omitempty"`
+	// How many nodes may lose a key of this rule within ten minutes: a number, or a percentage, rounded up, of the nodes that
+	// carry its keys or have just lost them. Past that, all of the rule's removals are held. Absent means 10%, and at least 3.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of nodes, or a percentage from 0% to 100%"
+	MaxRemovals *intstr.IntOrString `json:"maxRemovals,omitempty"`
 }

@@ -79,7 +79,7 @@ type ReadinessRuleSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration such as 10m (hours are the largest unit), and not negative"
 	RecoverAfter *metav1.Duration `json:"recoverAfter,omitempty"`
 	// How many open nodes the rule may have closed at a time: a number, or a percentage of the selected nodes, rounded up.
-	// Absent means 10% for NoExecute, and no cap otherwise.
+	// Absent means 10% for NoExecute, and otherwise 50% and at least 3.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of nodes, or a percentage from 0% to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`

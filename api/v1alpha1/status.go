@@ -33,6 +33,16 @@ type NodeRuleStatus struct {
 	// Where the selected nodes stand.
 	// +optional
 	Nodes NodeCounts `json:"nodes"`
+	// Nodes on which a LabelRule's `when` holds, or a DevicePool finds a device. A gate has closedNodes instead.
+	// +optional
+	MatchedNodes *int32 `json:"matchedNodes,omitempty"`
+	// Set while the rule's removals are held.
+	// +optional
+	Hold *Hold `json:"hold,omitempty"`
+	// Set while the latest edit could still change more nodes than maxRemovals allows. A planner that starts then counts
+	// the changed values as removals.
+	// +optional
+	EditPending bool `json:"editPending,omitempty"`
 	// The first ten failed or held nodes, by name.
 	// +optional
 	// +kubebuilder:validation:MaxItems=10

@@ -19,6 +19,9 @@ import (
 	"k8s.io/client-go/rest"
 )
 
+// CRDs is the collection of CustomResourceDefinitions.
+var CRDs = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
 // Client has the few built-in kinds that the services use, over protobuf, and a dynamic client for
 // the rest. client-go's clientset would link every API group, which adds 20 MB to the executor.
 type Client struct {

@@ -58,6 +58,9 @@ type Entry struct {
 	ValueDigests map[Key]string `json:"wrote,omitempty"`
 	Pool
 	Gate Gate `json:"gate,omitzero"`
+	// Deleted is set by `muster approve` on the entry of a rule that is absent. The rule then counts as deleted on
+	// purpose, so its keys are removed with no limit.
+	Deleted bool `json:"deleted,omitempty"`
 }
 
 // Gate is the state of a ReadinessRule on a Node.
@@ -74,8 +77,8 @@ type Gate struct {
 	LastMatch *LastMatch `json:"basis,omitempty"`
 }
 
-// Disrupted reports whether the gate has closed a node that was in use, which counts against maxUnavailable.
-func (g Gate) Disrupted() bool { return g.Closed != nil && g.Closed.WasOpen }
+// Disrupted reports whether the gate has closed the node in a way that counts against maxUnavailable.
+func (g Gate) Disrupted() bool { return g.Closed != nil && (g.Closed.WasOpen || g.Closed.HoldsSlot) }
 
 // Reboot is recorded when a per-boot gate notices a reboot, and is removed when the node next passes.
 type Reboot struct {
@@ -90,6 +93,9 @@ type Closure struct {
 	Reason string    `json:"reason"`
 	// WasOpen is set if the node was in use when the gate closed it.
 	WasOpen bool `json:"tripped,omitempty"`
+	// HoldsSlot is set if the node counts against maxUnavailable although it is not known to have been in use: the gate
+	// gave it a NoExecute taint, or found it closed after its record was lost.
+	HoldsSlot bool `json:"slot,omitempty"`
 	// Presence is the highest device counts that the node had while a hardware check was failing. The gate does not
 	// open with fewer devices, because the check may then pass only because the faulty device has gone.
 	Presence machine.Presence `json:"presence,omitzero"`
@@ -185,6 +191,6 @@ func (e Entry) IsEmpty() bool { return len(e.Keys) == 0 && e.Gate == Gate{} }
 
 // Equal reports whether two entries say the same.
 func (e Entry) Equal(other Entry) bool {
-	return slices.Equal(e.Keys, other.Keys) && maps.Equal(e.ValueDigests, other.ValueDigests) && e.samePool(other.Pool) &&
+	return e.Deleted == other.Deleted && slices.Equal(e.Keys, other.Keys) && maps.Equal(e.ValueDigests, other.ValueDigests) && e.samePool(other.Pool) &&
 		(e.Gate == other.Gate || reflect.DeepEqual(e.Gate, other.Gate))
 }

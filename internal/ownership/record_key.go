@@ -85,3 +85,13 @@ func (e Entry) StillOurs(key Key, node *pb.Node) bool {
 	value, present := key.ValueOn(node)
 	return !present || Digest(value) == wrote
 }
+
+// RecordedSize returns how many bytes the key adds to the record. An overridable key is listed twice, the second time
+// with a digest of its value.
+func (k Key) RecordedSize(overridable bool) int {
+	size := len(fieldNames[k.Field]) + len(k.Name) + len(`":",`)
+	if overridable {
+		return 2*size + len(Digest("")) + len(`:""`)
+	}
+	return size
+}

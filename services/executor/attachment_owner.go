@@ -21,12 +21,12 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 var (
 	dependentResource = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "controllerrevisions"}
-	crdResource       = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 	namespaceResource = corev1.SchemeGroupVersion.WithResource("namespaces")
 )
 
@@ -64,7 +64,7 @@ func (w *attachmentWrite) prepareRemoteOwner(ctx context.Context, after *pb.Atta
 func (w *attachmentWrite) readRemoteOwner(ctx context.Context, namespace, networkUID string) (owner ownership.RemoteOwner, err error) {
 	owner.NetworkUID, owner.AttachmentUID = types.UID(networkUID), types.UID(w.before.GetUid())
 	if owner.NamespaceUID, err = w.liveUID(ctx, namespaceResource, namespace); err == nil {
-		owner.CRDUID, err = w.liveUID(ctx, crdResource, v1alpha1.KindDeviceNetwork.Resource().GroupResource().String())
+		owner.CRDUID, err = w.liveUID(ctx, kube.CRDs, v1alpha1.KindDeviceNetwork.Resource().GroupResource().String())
 	}
 	return owner, err
 }

@@ -3,6 +3,7 @@ package planner
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/nodemuster/nodemuster/internal/kube"
@@ -24,6 +25,10 @@ func (p *Planner) lead(ctx context.Context, term *leader.Term) {
 		return
 	}
 	p.nodes.Inventory.DropDisconnected()
+	var warnings sync.WaitGroup
+	defer warnings.Wait()
+	defer cancel()
+	warnings.Go(func() { p.nodes.WarnOfAbsentRules(ctx) })
 	p.nodes.Budget.Lead(ctx, term, p.nodes, func(ctx context.Context, save func(context.Context) error) {
 		p.env.Queue.Run(ctx, term, p.config.Executor, save)
 	})

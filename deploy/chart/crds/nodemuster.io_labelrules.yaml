@@ -23,11 +23,17 @@ spec:
     - jsonPath: .status.nodes.selected
       name: Selected
       type: integer
+    - jsonPath: .status.matchedNodes
+      name: Matched
+      type: integer
     - jsonPath: .status.nodes.converged
       name: Converged
       type: integer
     - jsonPath: .status.nodes.pending
       name: Pending
+      type: integer
+    - jsonPath: .status.nodes.held
+      name: Held
       type: integer
     - jsonPath: .status.nodes.unknown
       name: Unknown
@@ -147,6 +153,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - key
                 x-kubernetes-list-type: map
+              maxRemovals:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  How many nodes may lose a key of this rule within ten minutes: a number, or a percentage, rounded up, of the nodes that
+                  carry its keys or have just lost them. Past that, all of the rule's removals are held. Absent means 10%, and at least 3.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a number of nodes, or a percentage from 0% to 100%
+                  rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               nodeSelector:
                 description: The nodes that the rule applies to. Absent means every
                   node.
@@ -275,6 +292,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              editPending:
+                description: |-
+                  Set while the latest edit could still change more nodes than maxRemovals allows. A planner that starts then counts
+                  the changed values as removals.
+                type: boolean
               failures:
                 description: The first ten failed or held nodes, by name.
                 items:
@@ -296,6 +318,26 @@ spec:
                   type: object
                 maxItems: 10
                 type: array
+              hold:
+                description: Set while the rule's removals are held.
+                properties:
+                  id:
+                    description: Tells this hold from any earlier or later one, so
+                      that an approval releases no other.
+                    type: string
+                  nodes:
+                    description: The nodes that the hold concerns.
+                    format: int32
+                    type: integer
+                required:
+                - id
+                - nodes
+                type: object
+              matchedNodes:
+                description: Nodes on which a LabelRule's `when` holds, or a DevicePool
+                  finds a device. A gate has closedNodes instead.
+                format: int32
+                type: integer
               nodes:
                 description: Where the selected nodes stand.
                 properties:

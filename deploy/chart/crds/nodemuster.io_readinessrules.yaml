@@ -168,7 +168,7 @@ spec:
                 - type: string
                 description: |-
                   How many open nodes the rule may have closed at a time: a number, or a percentage of the selected nodes, rounded up.
-                  Absent means 10% for NoExecute, and no cap otherwise.
+                  Absent means 10% for NoExecute, and otherwise 50% and at least 3.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a number of nodes, or a percentage from 0% to 100%
@@ -368,6 +368,11 @@ spec:
                 - taintsToAdd
                 - taintsToRemove
                 type: object
+              editPending:
+                description: |-
+                  Set while the latest edit could still change more nodes than maxRemovals allows. A planner that starts then counts
+                  the changed values as removals.
+                type: boolean
               failures:
                 description: The first ten failed or held nodes, by name.
                 items:
@@ -389,6 +394,26 @@ spec:
                   type: object
                 maxItems: 10
                 type: array
+              hold:
+                description: Set while the rule's removals are held.
+                properties:
+                  id:
+                    description: Tells this hold from any earlier or later one, so
+                      that an approval releases no other.
+                    type: string
+                  nodes:
+                    description: The nodes that the hold concerns.
+                    format: int32
+                    type: integer
+                required:
+                - id
+                - nodes
+                type: object
+              matchedNodes:
+                description: Nodes on which a LabelRule's `when` holds, or a DevicePool
+                  finds a device. A gate has closedNodes instead.
+                format: int32
+                type: integer
               nodes:
                 description: Where the selected nodes stand.
                 properties:

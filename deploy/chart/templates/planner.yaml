@@ -44,6 +44,11 @@ rules:
   - apiGroups: [nodemuster.io]
     resources: [labelrules, devicepools, readinessrules, cleanuppolicies, devicenetworks]
     verbs: [list, watch]
+  # To tell a rule that was deleted on purpose from one that went with its CRD.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [labelrules.nodemuster.io, devicepools.nodemuster.io, readinessrules.nodemuster.io]
+    verbs: [get]
   - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions], verbs: [list, watch]}
   {{- range .Values.cleanupKinds }}
   - {apiGroups: [{{ quote .apiGroup }}], resources: [{{ quote .resource }}], verbs: [list, watch]}

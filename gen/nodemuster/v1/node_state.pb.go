@@ -116,7 +116,13 @@ type NodeState struct {
 	// Full view only: when the planner saw the Node appear. Unset for one that was there first.
 	Joined *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=joined,proto3" json:"joined,omitempty"`
 	// Full view only: its conditions when the planner last saw its boot id change.
-	BeforeBoot    []*NodeCondition `protobuf:"bytes,13,rep,name=before_boot,json=beforeBoot,proto3" json:"before_boot,omitempty"`
+	BeforeBoot []*NodeCondition `protobuf:"bytes,13,rep,name=before_boot,json=beforeBoot,proto3" json:"before_boot,omitempty"`
+	// Why its ownership record cannot be read. Empty when it can.
+	RecordError string `protobuf:"bytes,14,opt,name=record_error,json=recordError,proto3" json:"record_error,omitempty"`
+	// The rules, as Kind/name, whose removals on this node are held by maxRemovals.
+	RemovalsHeld []string `protobuf:"bytes,15,rep,name=removals_held,json=removalsHeld,proto3" json:"removals_held,omitempty"`
+	// Full view only: the rules whose latest edit has not taken effect on this node.
+	PendingEdits  []string `protobuf:"bytes,16,rep,name=pending_edits,json=pendingEdits,proto3" json:"pending_edits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -238,6 +244,27 @@ func (x *NodeState) GetJoined() *timestamppb.Timestamp {
 func (x *NodeState) GetBeforeBoot() []*NodeCondition {
 	if x != nil {
 		return x.BeforeBoot
+	}
+	return nil
+}
+
+func (x *NodeState) GetRecordError() string {
+	if x != nil {
+		return x.RecordError
+	}
+	return ""
+}
+
+func (x *NodeState) GetRemovalsHeld() []string {
+	if x != nil {
+		return x.RemovalsHeld
+	}
+	return nil
+}
+
+func (x *NodeState) GetPendingEdits() []string {
+	if x != nil {
+		return x.PendingEdits
 	}
 	return nil
 }
@@ -465,7 +492,7 @@ var File_nodemuster_v1_node_state_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\x89\x05\n" +
+	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\xf6\x05\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05gated\x18\x02 \x01(\bR\x05gated\x12\x12\n" +
@@ -484,7 +511,10 @@ const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\bbaseline\x18\v \x03(\v2&.nodemuster.v1.NodeState.BaselineEntryR\bbaseline\x122\n" +
 	"\x06joined\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x06joined\x12=\n" +
 	"\vbefore_boot\x18\r \x03(\v2\x1c.nodemuster.v1.NodeConditionR\n" +
-	"beforeBoot\x1a;\n" +
+	"beforeBoot\x12!\n" +
+	"\frecord_error\x18\x0e \x01(\tR\vrecordError\x12#\n" +
+	"\rremovals_held\x18\x0f \x03(\tR\fremovalsHeld\x12#\n" +
+	"\rpending_edits\x18\x10 \x03(\tR\fpendingEdits\x1a;\n" +
 	"\rBaselineEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xee\x01\n" +

@@ -35,7 +35,10 @@ type NodePlan struct {
 	// Sorted by rule, field, key and value.
 	Changes []*NodeChange `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
 	// Sorted by rule and reason.
-	Problems      []*NodeProblem `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
+	Problems []*NodeProblem `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
+	// The changes that maxRemovals would hold, sorted as `changes` is and not counted in `changing`. Each rule that would
+	// be held also has a problem with the reason MaxRemovals.
+	Held          []*NodeChange `protobuf:"bytes,6,rep,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -101,6 +104,13 @@ func (x *NodePlan) GetChanges() []*NodeChange {
 func (x *NodePlan) GetProblems() []*NodeProblem {
 	if x != nil {
 		return x.Problems
+	}
+	return nil
+}
+
+func (x *NodePlan) GetHeld() []*NodeChange {
+	if x != nil {
+		return x.Held
 	}
 	return nil
 }
@@ -470,6 +480,10 @@ type RuleSet struct {
 	AllowedDomains []string `protobuf:"bytes,2,rep,name=allowed_domains,json=allowedDomains,proto3" json:"allowed_domains,omitempty"`
 	// The kinds that the planner cannot list.
 	UnlistedKinds []string `protobuf:"bytes,3,rep,name=unlisted_kinds,json=unlistedKinds,proto3" json:"unlisted_kinds,omitempty"`
+	// The rules, as Kind/name, that the planner has seen deleted.
+	DeletedRules []string `protobuf:"bytes,4,rep,name=deleted_rules,json=deletedRules,proto3" json:"deleted_rules,omitempty"`
+	// Sorted by rule. A rule that has used nothing is left out.
+	Budgets       []*BudgetUse `protobuf:"bytes,5,rep,name=budgets,proto3" json:"budgets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -525,20 +539,118 @@ func (x *RuleSet) GetUnlistedKinds() []string {
 	return nil
 }
 
+func (x *RuleSet) GetDeletedRules() []string {
+	if x != nil {
+		return x.DeletedRules
+	}
+	return nil
+}
+
+func (x *RuleSet) GetBudgets() []*BudgetUse {
+	if x != nil {
+		return x.Budgets
+	}
+	return nil
+}
+
+// BudgetUse is how much of one rule's limits is used by events that the Nodes no longer show.
+type BudgetUse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As Kind/name.
+	Rule string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	// The nodes that had an unapproved removal in the last ten minutes, and are not due another.
+	RecentRemovals int32 `protobuf:"varint,2,opt,name=recent_removals,json=recentRemovals,proto3" json:"recent_removals,omitempty"`
+	// The nodes that lost all of the rule's keys in the last ten minutes.
+	LostKeys int32 `protobuf:"varint,3,opt,name=lost_keys,json=lostKeys,proto3" json:"lost_keys,omitempty"`
+	// True while the rule's removals are held.
+	Held bool `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
+	// The slots under maxUnavailable that are kept by Nodes deleted while they were closed.
+	DeletedNodes  int32 `protobuf:"varint,5,opt,name=deleted_nodes,json=deletedNodes,proto3" json:"deleted_nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BudgetUse) Reset() {
+	*x = BudgetUse{}
+	mi := &file_nodemuster_v1_plan_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BudgetUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BudgetUse) ProtoMessage() {}
+
+func (x *BudgetUse) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_plan_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BudgetUse.ProtoReflect.Descriptor instead.
+func (*BudgetUse) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_plan_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *BudgetUse) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *BudgetUse) GetRecentRemovals() int32 {
+	if x != nil {
+		return x.RecentRemovals
+	}
+	return 0
+}
+
+func (x *BudgetUse) GetLostKeys() int32 {
+	if x != nil {
+		return x.LostKeys
+	}
+	return 0
+}
+
+func (x *BudgetUse) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
+}
+
+func (x *BudgetUse) GetDeletedNodes() int32 {
+	if x != nil {
+		return x.DeletedNodes
+	}
+	return 0
+}
+
 // Rule is one of them.
 type RuleSet_Rule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its kind, name, UID, creation time and spec.
 	Policy *structpb.Struct `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
 	// When the planner saw it appear. Unset for one that was there first.
-	Seen          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=seen,proto3" json:"seen,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Seen *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=seen,proto3" json:"seen,omitempty"`
+	// True for a gate that had closed nodes when the planner started.
+	HadClosedNodes bool `protobuf:"varint,3,opt,name=had_closed_nodes,json=hadClosedNodes,proto3" json:"had_closed_nodes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RuleSet_Rule) Reset() {
 	*x = RuleSet_Rule{}
-	mi := &file_nodemuster_v1_plan_proto_msgTypes[7]
+	mi := &file_nodemuster_v1_plan_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -550,7 +662,7 @@ func (x *RuleSet_Rule) String() string {
 func (*RuleSet_Rule) ProtoMessage() {}
 
 func (x *RuleSet_Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_plan_proto_msgTypes[7]
+	mi := &file_nodemuster_v1_plan_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,17 +692,25 @@ func (x *RuleSet_Rule) GetSeen() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *RuleSet_Rule) GetHadClosedNodes() bool {
+	if x != nil {
+		return x.HadClosedNodes
+	}
+	return false
+}
+
 var File_nodemuster_v1_plan_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x18nodemuster/v1/plan.proto\x12\rnodemuster.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1anodemuster/v1/object.proto\"\xc3\x01\n" +
+	"\x18nodemuster/v1/plan.proto\x12\rnodemuster.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1anodemuster/v1/object.proto\"\xf2\x01\n" +
 	"\bNodePlan\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x1a\n" +
 	"\bchanging\x18\x02 \x01(\x05R\bchanging\x12\x18\n" +
 	"\aunknown\x18\x03 \x03(\tR\aunknown\x123\n" +
 	"\achanges\x18\x04 \x03(\v2\x19.nodemuster.v1.NodeChangeR\achanges\x126\n" +
-	"\bproblems\x18\x05 \x03(\v2\x1a.nodemuster.v1.NodeProblemR\bproblems\"Q\n" +
+	"\bproblems\x18\x05 \x03(\v2\x1a.nodemuster.v1.NodeProblemR\bproblems\x12-\n" +
+	"\x04held\x18\x06 \x03(\v2\x19.nodemuster.v1.NodeChangeR\x04held\"Q\n" +
 	"\n" +
 	"NodeChange\x12-\n" +
 	"\x06change\x18\x01 \x01(\v2\x15.nodemuster.v1.ChangeR\x06change\x12\x14\n" +
@@ -615,14 +735,23 @@ const file_nodemuster_v1_plan_proto_rawDesc = "" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x120\n" +
 	"\x06object\x18\x02 \x01(\v2\x18.nodemuster.v1.ObjectRefR\x06object\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage\"\xf5\x01\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\"\xf9\x02\n" +
 	"\aRuleSet\x121\n" +
 	"\x05rules\x18\x01 \x03(\v2\x1b.nodemuster.v1.RuleSet.RuleR\x05rules\x12'\n" +
 	"\x0fallowed_domains\x18\x02 \x03(\tR\x0eallowedDomains\x12%\n" +
-	"\x0eunlisted_kinds\x18\x03 \x03(\tR\runlistedKinds\x1ag\n" +
+	"\x0eunlisted_kinds\x18\x03 \x03(\tR\runlistedKinds\x12#\n" +
+	"\rdeleted_rules\x18\x04 \x03(\tR\fdeletedRules\x122\n" +
+	"\abudgets\x18\x05 \x03(\v2\x18.nodemuster.v1.BudgetUseR\abudgets\x1a\x91\x01\n" +
 	"\x04Rule\x12/\n" +
 	"\x06policy\x18\x01 \x01(\v2\x17.google.protobuf.StructR\x06policy\x12.\n" +
-	"\x04seen\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04seenBAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
+	"\x04seen\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04seen\x12(\n" +
+	"\x10had_closed_nodes\x18\x03 \x01(\bR\x0ehadClosedNodes\"\x9e\x01\n" +
+	"\tBudgetUse\x12\x12\n" +
+	"\x04rule\x18\x01 \x01(\tR\x04rule\x12'\n" +
+	"\x0frecent_removals\x18\x02 \x01(\x05R\x0erecentRemovals\x12\x1b\n" +
+	"\tlost_keys\x18\x03 \x01(\x05R\blostKeys\x12\x12\n" +
+	"\x04held\x18\x04 \x01(\bR\x04held\x12#\n" +
+	"\rdeleted_nodes\x18\x05 \x01(\x05R\fdeletedNodesBAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
 
 var (
 	file_nodemuster_v1_plan_proto_rawDescOnce sync.Once
@@ -636,7 +765,7 @@ func file_nodemuster_v1_plan_proto_rawDescGZIP() []byte {
 	return file_nodemuster_v1_plan_proto_rawDescData
 }
 
-var file_nodemuster_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_nodemuster_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_nodemuster_v1_plan_proto_goTypes = []any{
 	(*NodePlan)(nil),              // 0: nodemuster.v1.NodePlan
 	(*NodeChange)(nil),            // 1: nodemuster.v1.NodeChange
@@ -645,29 +774,32 @@ var file_nodemuster_v1_plan_proto_goTypes = []any{
 	(*CleanupChange)(nil),         // 4: nodemuster.v1.CleanupChange
 	(*CleanupProblem)(nil),        // 5: nodemuster.v1.CleanupProblem
 	(*RuleSet)(nil),               // 6: nodemuster.v1.RuleSet
-	(*RuleSet_Rule)(nil),          // 7: nodemuster.v1.RuleSet.Rule
-	(*Change)(nil),                // 8: nodemuster.v1.Change
-	(*ObjectRef)(nil),             // 9: nodemuster.v1.ObjectRef
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*structpb.Struct)(nil),       // 11: google.protobuf.Struct
+	(*BudgetUse)(nil),             // 7: nodemuster.v1.BudgetUse
+	(*RuleSet_Rule)(nil),          // 8: nodemuster.v1.RuleSet.Rule
+	(*Change)(nil),                // 9: nodemuster.v1.Change
+	(*ObjectRef)(nil),             // 10: nodemuster.v1.ObjectRef
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*structpb.Struct)(nil),       // 12: google.protobuf.Struct
 }
 var file_nodemuster_v1_plan_proto_depIdxs = []int32{
 	1,  // 0: nodemuster.v1.NodePlan.changes:type_name -> nodemuster.v1.NodeChange
 	2,  // 1: nodemuster.v1.NodePlan.problems:type_name -> nodemuster.v1.NodeProblem
-	8,  // 2: nodemuster.v1.NodeChange.change:type_name -> nodemuster.v1.Change
-	4,  // 3: nodemuster.v1.CleanupPlan.changes:type_name -> nodemuster.v1.CleanupChange
-	5,  // 4: nodemuster.v1.CleanupPlan.problems:type_name -> nodemuster.v1.CleanupProblem
-	9,  // 5: nodemuster.v1.CleanupChange.object:type_name -> nodemuster.v1.ObjectRef
-	10, // 6: nodemuster.v1.CleanupChange.due:type_name -> google.protobuf.Timestamp
-	9,  // 7: nodemuster.v1.CleanupProblem.object:type_name -> nodemuster.v1.ObjectRef
-	7,  // 8: nodemuster.v1.RuleSet.rules:type_name -> nodemuster.v1.RuleSet.Rule
-	11, // 9: nodemuster.v1.RuleSet.Rule.policy:type_name -> google.protobuf.Struct
-	10, // 10: nodemuster.v1.RuleSet.Rule.seen:type_name -> google.protobuf.Timestamp
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	1,  // 2: nodemuster.v1.NodePlan.held:type_name -> nodemuster.v1.NodeChange
+	9,  // 3: nodemuster.v1.NodeChange.change:type_name -> nodemuster.v1.Change
+	4,  // 4: nodemuster.v1.CleanupPlan.changes:type_name -> nodemuster.v1.CleanupChange
+	5,  // 5: nodemuster.v1.CleanupPlan.problems:type_name -> nodemuster.v1.CleanupProblem
+	10, // 6: nodemuster.v1.CleanupChange.object:type_name -> nodemuster.v1.ObjectRef
+	11, // 7: nodemuster.v1.CleanupChange.due:type_name -> google.protobuf.Timestamp
+	10, // 8: nodemuster.v1.CleanupProblem.object:type_name -> nodemuster.v1.ObjectRef
+	8,  // 9: nodemuster.v1.RuleSet.rules:type_name -> nodemuster.v1.RuleSet.Rule
+	7,  // 10: nodemuster.v1.RuleSet.budgets:type_name -> nodemuster.v1.BudgetUse
+	12, // 11: nodemuster.v1.RuleSet.Rule.policy:type_name -> google.protobuf.Struct
+	11, // 12: nodemuster.v1.RuleSet.Rule.seen:type_name -> google.protobuf.Timestamp
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_plan_proto_init() }
@@ -683,7 +815,7 @@ func file_nodemuster_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodemuster_v1_plan_proto_rawDesc), len(file_nodemuster_v1_plan_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

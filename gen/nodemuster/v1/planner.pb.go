@@ -190,7 +190,9 @@ type GetNodeResponse struct {
 	// What is decided and has not landed yet.
 	Pending []*Change `protobuf:"bytes,3,rep,name=pending,proto3" json:"pending,omitempty"`
 	// What would be pending, but for maxUnavailable.
-	Held          []*Change `protobuf:"bytes,4,rep,name=held,proto3" json:"held,omitempty"`
+	Held []*Change `protobuf:"bytes,4,rep,name=held,proto3" json:"held,omitempty"`
+	// What would be pending, but for maxRemovals.
+	HeldRemovals  []*Change `protobuf:"bytes,5,rep,name=held_removals,json=heldRemovals,proto3" json:"held_removals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,6 +251,13 @@ func (x *GetNodeResponse) GetPending() []*Change {
 func (x *GetNodeResponse) GetHeld() []*Change {
 	if x != nil {
 		return x.Held
+	}
+	return nil
+}
+
+func (x *GetNodeResponse) GetHeldRemovals() []*Change {
+	if x != nil {
+		return x.HeldRemovals
 	}
 	return nil
 }
@@ -448,7 +457,11 @@ type LeftOut struct {
 	// FindNodes only: it has another value of the label in `same`.
 	OtherGroup int32 `protobuf:"varint,9,opt,name=other_group,json=otherGroup,proto3" json:"other_group,omitempty"`
 	// The first error of those counted in `failed`.
-	FirstFailure  string `protobuf:"bytes,10,opt,name=first_failure,json=firstFailure,proto3" json:"first_failure,omitempty"`
+	FirstFailure string `protobuf:"bytes,10,opt,name=first_failure,json=firstFailure,proto3" json:"first_failure,omitempty"`
+	// FindNodes only: its ownership record cannot be read.
+	Damaged int32 `protobuf:"varint,11,opt,name=damaged,proto3" json:"damaged,omitempty"`
+	// FindNodes only: a pool's removal is held, so the node may advertise devices that it does not have.
+	PoolHeld      int32 `protobuf:"varint,12,opt,name=pool_held,json=poolHeld,proto3" json:"pool_held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -551,6 +564,20 @@ func (x *LeftOut) GetFirstFailure() string {
 		return x.FirstFailure
 	}
 	return ""
+}
+
+func (x *LeftOut) GetDamaged() int32 {
+	if x != nil {
+		return x.Damaged
+	}
+	return 0
+}
+
+func (x *LeftOut) GetPoolHeld() int32 {
+	if x != nil {
+		return x.PoolHeld
+	}
+	return 0
 }
 
 // WatchNodesRequest says which nodes to follow.
@@ -1016,12 +1043,13 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\n" +
 	"\x1bnodemuster/v1/planner.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1enodemuster/v1/attachment.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1enodemuster/v1/node_state.proto\x1a\x18nodemuster/v1/plan.proto\"-\n" +
 	"\x0eGetNodeRequest\x12\x1b\n" +
-	"\x04name\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x04name\"\xcf\x01\n" +
+	"\x04name\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x04name\"\x8b\x02\n" +
 	"\x0fGetNodeResponse\x12,\n" +
 	"\x04node\x18\x01 \x01(\v2\x18.nodemuster.v1.NodeStateR\x04node\x122\n" +
 	"\bverdicts\x18\x02 \x03(\v2\x16.nodemuster.v1.VerdictR\bverdicts\x12/\n" +
 	"\apending\x18\x03 \x03(\v2\x15.nodemuster.v1.ChangeR\apending\x12)\n" +
-	"\x04held\x18\x04 \x03(\v2\x15.nodemuster.v1.ChangeR\x04held\"\xe4\x01\n" +
+	"\x04held\x18\x04 \x03(\v2\x15.nodemuster.v1.ChangeR\x04held\x12:\n" +
+	"\rheld_removals\x18\x05 \x03(\v2\x15.nodemuster.v1.ChangeR\fheldRemovals\"\xe4\x01\n" +
 	"\x10ListNodesRequest\x12%\n" +
 	"\x0elabel_selector\x18\x01 \x01(\tR\rlabelSelector\x12\x16\n" +
 	"\x06filter\x18\x02 \x01(\tR\x06filter\x12'\n" +
@@ -1035,7 +1063,7 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x121\n" +
 	"\bleft_out\x18\x03 \x01(\v2\x16.nodemuster.v1.LeftOutR\aleftOut\x12.\n" +
 	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12,\n" +
-	"\x05rules\x18\x05 \x01(\v2\x16.nodemuster.v1.RuleSetR\x05rules\"\xad\x02\n" +
+	"\x05rules\x18\x05 \x01(\v2\x16.nodemuster.v1.RuleSetR\x05rules\"\xe4\x02\n" +
 	"\aLeftOut\x12!\n" +
 	"\fnot_selected\x18\x01 \x01(\x05R\vnotSelected\x12\x1a\n" +
 	"\bcordoned\x18\x02 \x01(\x05R\bcordoned\x12\x14\n" +
@@ -1050,7 +1078,9 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\vother_group\x18\t \x01(\x05R\n" +
 	"otherGroup\x12#\n" +
 	"\rfirst_failure\x18\n" +
-	" \x01(\tR\ffirstFailure\"{\n" +
+	" \x01(\tR\ffirstFailure\x12\x18\n" +
+	"\adamaged\x18\v \x01(\x05R\adamaged\x12\x1b\n" +
+	"\tpool_held\x18\f \x01(\x05R\bpoolHeld\"{\n" +
 	"\x11WatchNodesRequest\x12%\n" +
 	"\x0elabel_selector\x18\x01 \x01(\tR\rlabelSelector\x12\x16\n" +
 	"\x06filter\x18\x02 \x01(\tR\x06filter\x12'\n" +
@@ -1143,36 +1173,37 @@ var file_nodemuster_v1_planner_proto_depIdxs = []int32{
 	15, // 1: nodemuster.v1.GetNodeResponse.verdicts:type_name -> nodemuster.v1.Verdict
 	16, // 2: nodemuster.v1.GetNodeResponse.pending:type_name -> nodemuster.v1.Change
 	16, // 3: nodemuster.v1.GetNodeResponse.held:type_name -> nodemuster.v1.Change
-	0,  // 4: nodemuster.v1.ListNodesRequest.view:type_name -> nodemuster.v1.View
-	14, // 5: nodemuster.v1.ListNodesResponse.nodes:type_name -> nodemuster.v1.NodeState
-	6,  // 6: nodemuster.v1.ListNodesResponse.left_out:type_name -> nodemuster.v1.LeftOut
-	17, // 7: nodemuster.v1.ListNodesResponse.time:type_name -> google.protobuf.Timestamp
-	18, // 8: nodemuster.v1.ListNodesResponse.rules:type_name -> nodemuster.v1.RuleSet
-	0,  // 9: nodemuster.v1.WatchNodesRequest.view:type_name -> nodemuster.v1.View
-	1,  // 10: nodemuster.v1.WatchNodesResponse.event:type_name -> nodemuster.v1.WatchNodesResponse.Event
-	14, // 11: nodemuster.v1.WatchNodesResponse.node:type_name -> nodemuster.v1.NodeState
-	11, // 12: nodemuster.v1.FindNodesResponse.nodes:type_name -> nodemuster.v1.FoundNode
-	6,  // 13: nodemuster.v1.FindNodesResponse.left_out:type_name -> nodemuster.v1.LeftOut
-	19, // 14: nodemuster.v1.FoundNode.hardware:type_name -> nodemuster.v1.Hardware
-	20, // 15: nodemuster.v1.PlanRequest.policies:type_name -> google.protobuf.Struct
-	21, // 16: nodemuster.v1.PlanResponse.nodes:type_name -> nodemuster.v1.NodePlan
-	22, // 17: nodemuster.v1.PlanResponse.cleanup:type_name -> nodemuster.v1.CleanupPlan
-	23, // 18: nodemuster.v1.PlanResponse.networks:type_name -> nodemuster.v1.NetworkPlan
-	2,  // 19: nodemuster.v1.PlannerService.GetNode:input_type -> nodemuster.v1.GetNodeRequest
-	4,  // 20: nodemuster.v1.PlannerService.ListNodes:input_type -> nodemuster.v1.ListNodesRequest
-	7,  // 21: nodemuster.v1.PlannerService.WatchNodes:input_type -> nodemuster.v1.WatchNodesRequest
-	9,  // 22: nodemuster.v1.PlannerService.FindNodes:input_type -> nodemuster.v1.FindNodesRequest
-	12, // 23: nodemuster.v1.PlannerService.Plan:input_type -> nodemuster.v1.PlanRequest
-	3,  // 24: nodemuster.v1.PlannerService.GetNode:output_type -> nodemuster.v1.GetNodeResponse
-	5,  // 25: nodemuster.v1.PlannerService.ListNodes:output_type -> nodemuster.v1.ListNodesResponse
-	8,  // 26: nodemuster.v1.PlannerService.WatchNodes:output_type -> nodemuster.v1.WatchNodesResponse
-	10, // 27: nodemuster.v1.PlannerService.FindNodes:output_type -> nodemuster.v1.FindNodesResponse
-	13, // 28: nodemuster.v1.PlannerService.Plan:output_type -> nodemuster.v1.PlanResponse
-	24, // [24:29] is the sub-list for method output_type
-	19, // [19:24] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	16, // 4: nodemuster.v1.GetNodeResponse.held_removals:type_name -> nodemuster.v1.Change
+	0,  // 5: nodemuster.v1.ListNodesRequest.view:type_name -> nodemuster.v1.View
+	14, // 6: nodemuster.v1.ListNodesResponse.nodes:type_name -> nodemuster.v1.NodeState
+	6,  // 7: nodemuster.v1.ListNodesResponse.left_out:type_name -> nodemuster.v1.LeftOut
+	17, // 8: nodemuster.v1.ListNodesResponse.time:type_name -> google.protobuf.Timestamp
+	18, // 9: nodemuster.v1.ListNodesResponse.rules:type_name -> nodemuster.v1.RuleSet
+	0,  // 10: nodemuster.v1.WatchNodesRequest.view:type_name -> nodemuster.v1.View
+	1,  // 11: nodemuster.v1.WatchNodesResponse.event:type_name -> nodemuster.v1.WatchNodesResponse.Event
+	14, // 12: nodemuster.v1.WatchNodesResponse.node:type_name -> nodemuster.v1.NodeState
+	11, // 13: nodemuster.v1.FindNodesResponse.nodes:type_name -> nodemuster.v1.FoundNode
+	6,  // 14: nodemuster.v1.FindNodesResponse.left_out:type_name -> nodemuster.v1.LeftOut
+	19, // 15: nodemuster.v1.FoundNode.hardware:type_name -> nodemuster.v1.Hardware
+	20, // 16: nodemuster.v1.PlanRequest.policies:type_name -> google.protobuf.Struct
+	21, // 17: nodemuster.v1.PlanResponse.nodes:type_name -> nodemuster.v1.NodePlan
+	22, // 18: nodemuster.v1.PlanResponse.cleanup:type_name -> nodemuster.v1.CleanupPlan
+	23, // 19: nodemuster.v1.PlanResponse.networks:type_name -> nodemuster.v1.NetworkPlan
+	2,  // 20: nodemuster.v1.PlannerService.GetNode:input_type -> nodemuster.v1.GetNodeRequest
+	4,  // 21: nodemuster.v1.PlannerService.ListNodes:input_type -> nodemuster.v1.ListNodesRequest
+	7,  // 22: nodemuster.v1.PlannerService.WatchNodes:input_type -> nodemuster.v1.WatchNodesRequest
+	9,  // 23: nodemuster.v1.PlannerService.FindNodes:input_type -> nodemuster.v1.FindNodesRequest
+	12, // 24: nodemuster.v1.PlannerService.Plan:input_type -> nodemuster.v1.PlanRequest
+	3,  // 25: nodemuster.v1.PlannerService.GetNode:output_type -> nodemuster.v1.GetNodeResponse
+	5,  // 26: nodemuster.v1.PlannerService.ListNodes:output_type -> nodemuster.v1.ListNodesResponse
+	8,  // 27: nodemuster.v1.PlannerService.WatchNodes:output_type -> nodemuster.v1.WatchNodesResponse
+	10, // 28: nodemuster.v1.PlannerService.FindNodes:output_type -> nodemuster.v1.FindNodesResponse
+	13, // 29: nodemuster.v1.PlannerService.Plan:output_type -> nodemuster.v1.PlanResponse
+	25, // [25:30] is the sub-list for method output_type
+	20, // [20:25] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_planner_proto_init() }

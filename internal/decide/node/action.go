@@ -36,7 +36,7 @@ func (d *Decision) steps() []*pb.Step {
 	written := d.valueOf(recordKey)
 	add := func(changes []*pb.Change, next ownership.Record) {
 		step := &pb.Step{Changes: slices.Clone(changes)}
-		if text := next.Text(); !ptr.Equal(written, text) {
+		if text := next.Text(); !d.keepsRecord && !ptr.Equal(written, text) {
 			step.Changes = append(step.Changes, &pb.Change{Field: recordKey.Field, Key: recordKey.Name, From: written, To: text})
 			written = text
 		}

@@ -1,21 +1,23 @@
 package node
 
-import (
-	"math"
-	"time"
+import "time"
 
-	"k8s.io/apimachinery/pkg/util/intstr"
-)
+// Limits is how a decision on one node learns what the rest of the fleet leaves room for.
+type Limits struct {
+	// HasSlot is asked about each gate that needs a slot under maxUnavailable. The caller must count a slot as taken for
+	// each verdict that has WillDisrupt set, before it grants that slot to another node.
+	HasSlot func(*Rule) bool
+	// MayRemove is asked about each rule that is due a removal. It is asked while the decision is being made, because
+	// pools and gates must see the labels that a hold keeps.
+	MayRemove func(*Rule) Permission
+}
 
-// Admit is Decide with maxUnavailable applied. For each gate with a limit that would close an open node, it calls
-// hasSlot, and holds the gate open if that returns false.
-//
-// The caller must count a slot as taken for each verdict that has WillDisrupt set, before it grants that slot to
-// another node.
-func Admit(facts Facts, rules *Rules, now time.Time, hasSlot func(*Rule) bool) *Decision {
+// Admit is Decide with maxUnavailable and maxRemovals applied.
+func Admit(facts Facts, rules *Rules, now time.Time, limits Limits) *Decision {
+	facts.mayRemove = limits.MayRemove
 	proposal := Decide(facts, rules, now)
 	for _, verdict := range proposal.Verdicts {
-		if verdict.NeedsSlot() && !hasSlot(verdict.Rule) {
+		if verdict.NeedsSlot() && !limits.HasSlot(verdict.Rule) {
 			facts.held = append(facts.held, verdict.Rule)
 		}
 	}
@@ -25,23 +27,5 @@ func Admit(facts Facts, rules *Rules, now time.Time, hasSlot func(*Rule) bool) *
 	return Decide(facts, rules, now)
 }
 
-// NeedsSlot reports whether the verdict closes an open node under a gate that has a maxUnavailable.
-func (v Verdict) NeedsSlot() bool {
-	return v.Gate.WillDisrupt && !v.Rule.DryRun && v.Rule.HasMaxUnavailable()
-}
-
-// HasMaxUnavailable reports whether the rule is a gate with a maxUnavailable.
-func (r *Rule) HasMaxUnavailable() bool {
-	logic, isGate := r.logic.(*gate)
-	return isGate && logic.maxUnavailable != nil
-}
-
-// MaxUnavailable returns how many nodes in use the rule may have closed at once, given how many nodes it selects.
-func (r *Rule) MaxUnavailable(selected int) int {
-	if !r.HasMaxUnavailable() {
-		return math.MaxInt32
-	}
-	// CompileReadinessRule has already rejected any value for which this would fail.
-	limit, _ := intstr.GetScaledValueFromIntOrPercent(r.logic.(*gate).maxUnavailable, selected, true)
-	return limit
-}
+// NeedsSlot reports whether the verdict takes a slot under its gate's maxUnavailable.
+func (v Verdict) NeedsSlot() bool { return v.Gate.WillDisrupt && !v.Rule.DryRun }

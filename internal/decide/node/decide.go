@@ -22,7 +22,12 @@ import (
 type Decision struct {
 	// Changes are sorted by field and key. They leave out the ownership record.
 	Changes []*pb.Change
-	// Verdicts has an entry for each rule that selects the node or owns something on it.
+	// HeldRemovals are the changes that maxRemovals holds back.
+	HeldRemovals []*pb.Change
+	// AwaitsCount is set when a removal is left out only because the fleet is still being counted.
+	AwaitsCount bool
+	// Verdicts has an entry for each rule that selects the node or owns something on it. Those of absent rules come last,
+	// and are there only if the rule is due a removal.
 	Verdicts []Verdict
 	// Missing lists the devices that are in the node's baseline and have vanished or stopped responding.
 	Missing []*pb.Device
@@ -37,13 +42,15 @@ type Decision struct {
 	node   *Node
 	rules  *Rules
 	record ownership.Record
+	// keepsRecord is set when the record cannot be written, so that only taints may change.
+	keepsRecord bool
 }
 
 // NeedsPatch reports whether the node needs a patch.
 func (d *Decision) NeedsPatch() bool { return len(d.Changes) > 0 || !d.record.Equal(d.node.Record) }
 
-// Decide evaluates label rules, then pools, then gates, and resolves their proposals. It ignores maxUnavailable, which
-// Admit applies.
+// Decide evaluates label rules, then pools, then gates, and resolves their proposals. It ignores maxUnavailable and
+// maxRemovals, which Admit applies.
 func Decide(facts Facts, rules *Rules, now time.Time) *Decision {
 	e := newEvaluation(facts, rules, now)
 	placeholders := e.placeholderProposals()
@@ -80,13 +87,38 @@ func (e *Evaluation) finish(proposals, placeholders []*Proposal) *Decision {
 		if !p.Rule.DryRun && p.Selected && p.Rule.readsHardware && e.hardwareKnown() && e.Node.RecordErr == nil {
 			d.record.Baseline = e.baseline
 		}
-		if before, after := e.before.Rules[p.Rule.ID], d.record.Rules[p.Rule.ID]; !before.Equal(after) {
+		before := e.before.Rules[p.Rule.ID]
+		e.finishRemovalVerdict(p, before)
+		if p.Matches = p.Matches || p.Selected && p.Removal.Unknown; !before.Equal(d.record.Rules[p.Rule.ID]) && e.Node.RecordErr == nil {
 			p.markChanging()
 		}
 		d.Verdicts = append(d.Verdicts, p.Verdict)
 	}
-	slices.SortFunc(d.Changes, func(a, b *pb.Change) int { return keyOf(a).Compare(keyOf(b)) })
+	for _, p := range placeholders {
+		if p.Removal.Due {
+			e.finishRemovalVerdict(p, e.before.Rules[p.Rule.ID])
+			d.Verdicts = append(d.Verdicts, p.Verdict)
+		}
+	}
+	if e.Node.RecordErr != nil || !e.recordFits() {
+		d.changeOnlyTaints()
+	}
+	byKey := func(a, b *pb.Change) int { return keyOf(a).Compare(keyOf(b)) }
+	slices.SortFunc(d.Changes, byKey)
+	slices.SortFunc(d.HeldRemovals, byKey)
 	return d
+}
+
+// changeOnlyTaints is for a node whose record cannot be written. A node that fails must be closed even so, but no other
+// key may be set without a record of who owns it.
+func (d *Decision) changeOnlyTaints() {
+	d.record, d.keepsRecord = d.node.Record, true
+	d.Changes = slices.DeleteFunc(d.Changes, func(change *pb.Change) bool { return change.GetField() != pb.Field_FIELD_TAINT })
+	for i := range d.Verdicts {
+		if verdict := &d.Verdicts[i]; verdict.Changing && !verdict.Rule.DryRun {
+			verdict.escalate(Failed, ReasonRecordTooLarge, "the node's annotations leave no room for "+ownership.RecordAnnotation+", so only its taints change; remove some")
+		}
+	}
 }
 
 func keyOf(change *pb.Change) ownership.Key {

@@ -37,14 +37,15 @@ type Evaluation struct {
 	owners map[ownership.Key]string
 	// assigned has the keys that have been given to a rule so far in this decision.
 	assigned map[ownership.Key]assignment
-	// annotationBytes is the total size of the node's annotations, with the changes decided so far.
+	// annotationBytes is the total size of the node's annotations, with the changes decided so far and what they
+	// add to the record.
 	annotationBytes int
 }
 
 func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
 	e := &Evaluation{
 		Facts: facts, rules: rules, now: now,
-		decision: &Decision{node: facts.Node, rules: rules, Unknown: facts.WhyUnknown(now)},
+		decision: &Decision{node: facts.Node, rules: rules, Unknown: facts.WhyUnknown(now), Memory: Memory{rules: rules}},
 		before:   facts.Node.ValidRecord(),
 		labels:   make(labels.Set, len(facts.Node.GetLabels())),
 	}

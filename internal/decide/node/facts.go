@@ -32,16 +32,21 @@ type Facts struct {
 
 	// held lists the gates that must stay open because Admit got no slot for them.
 	held []*Rule
+	// mayRemove is Limits.MayRemove. If it is nil, every removal is allowed.
+	mayRemove func(*Rule) Permission
 }
 
-// Memory is the timers and counters that one decision passes to the next on the same node. It is not stored, which is
-// safe because losing it in a restart can only make a wait longer.
+// Memory is what one decision passes to the next on the same node. It is not stored, which is
+// safe because losing it in a restart can only make a wait longer, or make more changes count as removals.
 type Memory struct {
 	// gateTimers is keyed by rule UID, and repairs by resource name.
 	gateTimers map[string]gateTimer
 	repairs    map[string]repairHistory
 	// unbound has the time at which each published NIC was first seen with no driver, by PCI address.
 	unbound map[string]time.Time
+	// rules are those of the last decision. pendingEdits has the IDs of those whose latest edit had not taken effect.
+	rules        *Rules
+	pendingEdits []string
 }
 
 // WhyUnknown explains why the node's hardware is not known. It returns "" if the report can be relied on.

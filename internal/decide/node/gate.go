@@ -29,16 +29,32 @@ type gateEvaluation struct {
 }
 
 func (g *gate) Evaluate(e *Evaluation, p *Proposal) {
-	run := gateEvaluation{Evaluation: e, gate: g, proposal: p, state: g.currentState(e, p.Rule)}
+	run := g.evaluate(e, p, g.currentState(e, p.Rule))
+	if run.state != (ownership.Gate{UID: p.Rule.UID}) {
+		p.entry.Gate = run.state
+	}
+}
+
+// evaluateWithoutRecord is Evaluate for a node whose record is damaged. The node counts as in use, so a continuous gate
+// closes it if it fails. No gate opens it, because the record may have said that it has lost hardware.
+func (g *gate) evaluateWithoutRecord(e *Evaluation, p *Proposal) {
+	g.evaluate(e, p, ownership.Gate{Passed: true})
+	p.clearsTaint, p.undecided = false, len(p.wants) == 0
+}
+
+func (g *gate) evaluate(e *Evaluation, p *Proposal, state ownership.Gate) gateEvaluation {
+	run := gateEvaluation{Evaluation: e, gate: g, proposal: p, state: state}
 	_, run.tainted = g.taint.key.ValueOn(e.Node.Node)
 	run.result = g.runChecks(e, run.state)
 	p.Gate.LacksCondition = run.result.lacksCondition
 	if !run.applyOverride() {
 		run.applyResult()
+		run.limitEviction()
 	}
-	if run.state != (ownership.Gate{UID: p.Rule.UID}) {
-		p.entry.Gate = run.state
+	if run.state.Closed != nil && e.holdsUnrecordedSlot(p.Rule) {
+		run.holdSlot()
 	}
+	return run
 }
 
 // applyOverride opens or closes the gate as an operator's override says. It returns false if no override is in effect.
@@ -79,7 +95,7 @@ func (g *gateEvaluation) applyResult() {
 		g.onFailure(g.failureReason(g.result))
 	case g.result.err != nil:
 		g.proposal.freeze(Failed, ReasonExpressionFailed, g.result.err.Error())
-	case !g.state.Passed && (g.nodeIsNewerThanGate() || g.state.Reboot != nil):
+	case !g.state.Passed && (g.nodeIsNewerThan(g.proposal.Rule) || g.state.Reboot != nil) && !g.wouldEvict():
 		g.proposal.escalate(Unknown, "", "")
 		g.onFailure(AwaitingReport)
 	default:
@@ -100,7 +116,7 @@ func (g *gateEvaluation) onPass() {
 	default:
 		// Passed is not recorded on a node that is older than a continuous gate and has never failed it. Creating a
 		// gate would otherwise cause a write to every node.
-		g.state.Passed = g.state.Passed || closure != nil || g.mode != v1alpha1.Continuous || g.nodeIsNewerThanGate()
+		g.state.Passed = g.state.Passed || closure != nil || g.mode != v1alpha1.Continuous || g.nodeIsNewerThan(g.proposal.Rule)
 		g.state.Reboot = nil
 		g.open("every condition and check holds")
 	}
@@ -116,8 +132,7 @@ func (g *gateEvaluation) onFailure(reason string) {
 		g.setMessage("open, and waiting out failAfter: " + reason)
 		g.proposal.escalate(Pending, "", g.proposal.Message)
 	case slices.Contains(g.held, g.proposal.Rule):
-		g.proposal.Gate.Held = true
-		g.proposal.escalate(Held, ReasonBudget, "held open by maxUnavailable: "+reason)
+		g.hold("held open by maxUnavailable: " + reason)
 	default:
 		g.proposal.Gate.WillDisrupt = true
 		g.close(reason, true)
@@ -134,11 +149,16 @@ func (g *gateEvaluation) onFailure(reason string) {
 	}
 }
 
-// nodeIsNewerThanGate reports whether the node was created after the gate. Creation times are whole seconds, so a tie
-// is broken by which of the two the planner saw first.
-func (g *gateEvaluation) nodeIsNewerThanGate() bool {
-	created, rule := g.Node.GetCreated().AsTime(), g.proposal.Rule
-	return created.After(rule.Created) || created.Equal(rule.Created) && g.Joined.After(rule.Seen)
+// nodeIsNewerThan reports whether the node was created after a gate. Creation times are whole seconds, so a tie is
+// broken by which of the two the planner saw first.
+func (e *Evaluation) nodeIsNewerThan(rule *Rule) bool {
+	created := e.Node.GetCreated().AsTime()
+	return created.After(rule.Created) || created.Equal(rule.Created) && e.Joined.After(rule.Seen)
+}
+
+// oldEnoughToBeInUse reports whether the node may be in use although no record says that it has passed a gate.
+func (e *Evaluation) oldEnoughToBeInUse(rule *Rule) bool {
+	return !e.nodeIsNewerThan(rule) || e.now.Sub(e.Node.GetCreated().AsTime()) >= startUpPeriod
 }
 
 // wasOpen reports whether the node has been in use, so that closing it counts against maxUnavailable.
@@ -151,8 +171,14 @@ func (g *gateEvaluation) wasOpen() bool {
 	case g.tainted:
 		return g.before.Rules[g.owners[g.taint.key]].Gate.Disrupted()
 	default:
-		return !g.nodeIsNewerThanGate() || g.now.Sub(g.Node.GetCreated().AsTime()) >= startUpPeriod
+		return g.oldEnoughToBeInUse(g.proposal.Rule)
 	}
+}
+
+// hold reports that the gate needs a slot and has none.
+func (g *gateEvaluation) hold(message string) {
+	g.proposal.Gate.Held = true
+	g.proposal.escalate(Held, ReasonMaxUnavailable, message)
 }
 
 // close asks for the taint. If the gate is already closed it keeps the recorded time and reason, so that a link which

@@ -16,6 +16,9 @@ type checkResult struct {
 	failures []string
 	// hardwareFailed is set when one of the failures is a check on hardware.
 	hardwareFailed bool
+	// definite is set when one of the failures is a check, or a condition that is True or False. A condition that is
+	// Unknown, or that has not been reported yet, does not show that anything is wrong.
+	definite       bool
 	err            error
 	unknown        bool
 	lacksCondition bool
@@ -39,13 +42,15 @@ func (g *gate) runChecks(e *Evaluation, state ownership.Gate) checkResult {
 			result.failures = append(result.failures, fmt.Sprintf("condition %s has not been reported since the node booted", required.Type))
 		case status == string(required.RequiredStatus):
 		case condition == nil:
+			result.definite = result.definite || status != string(corev1.ConditionUnknown)
 			result.failures = append(result.failures, fmt.Sprintf("condition %s is not reported", required.Type))
 		default:
+			result.definite = result.definite || status != string(corev1.ConditionUnknown)
 			result.failures = append(result.failures, fmt.Sprintf("condition %s is %s", required.Type, status))
 		}
 	}
 	if g.anyOf && len(result.failures) < len(g.conditions) {
-		result.failures = nil
+		result.failures, result.definite = nil, false
 	}
 
 	for _, check := range g.checks {
@@ -58,6 +63,7 @@ func (g *gate) runChecks(e *Evaluation, state ownership.Gate) checkResult {
 			result.err = cmp.Or(result.err, fmt.Errorf("check %s: %w", check.name, err))
 		case !holds:
 			result.failures = append(result.failures, "check "+check.name+" failed")
+			result.definite = true
 			result.hardwareFailed = result.hardwareFailed || check.expression.ReadsHardware()
 		}
 	}

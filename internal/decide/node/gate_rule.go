@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
@@ -30,8 +29,8 @@ type gate struct {
 	overrideKey string
 
 	failAfter, recoverAfter time.Duration
-	// maxUnavailable is nil if there is no limit.
-	maxUnavailable *intstr.IntOrString
+	// evicts is set if the taint's effect is NoExecute.
+	evicts bool
 }
 
 type check struct {
@@ -45,12 +44,12 @@ func CompileReadinessRule(object *v1alpha1.ReadinessRule, allowed ownership.Allo
 	taint := ownership.Key{Field: pb.Field_FIELD_TAINT, Name: ownership.TaintID(string(spec.Taint.Key), string(spec.Taint.Effect))}
 	logic := &gate{
 		conditions: spec.Conditions, anyOf: spec.ConditionPolicy == v1alpha1.AnyOf,
-		mode:           cmp.Or(spec.EnforcementMode, v1alpha1.Continuous),
-		taint:          want{key: taint, value: spec.Taint.Value},
-		overrideKey:    ownership.OverridePrefix + object.Name,
-		failAfter:      ptr.Deref(spec.FailAfter, metav1.Duration{}).Duration,
-		recoverAfter:   ptr.Deref(spec.RecoverAfter, metav1.Duration{}).Duration,
-		maxUnavailable: spec.MaxUnavailable,
+		mode:         cmp.Or(spec.EnforcementMode, v1alpha1.Continuous),
+		taint:        want{key: taint, value: spec.Taint.Value},
+		overrideKey:  ownership.OverridePrefix + object.Name,
+		failAfter:    ptr.Deref(spec.FailAfter, metav1.Duration{}).Duration,
+		recoverAfter: ptr.Deref(spec.RecoverAfter, metav1.Duration{}).Duration,
+		evicts:       spec.Taint.Effect == corev1.TaintEffectNoExecute,
 	}
 	r := NewRule(v1alpha1.KindReadinessRule, &object.ObjectMeta, spec.NodeRuleSpec, logic)
 	r.Declare("taint.key", taint, allowed)
@@ -68,14 +67,11 @@ func CompileReadinessRule(object *v1alpha1.ReadinessRule, allowed ownership.Allo
 		logic.checks = append(logic.checks, check{given.Name, expression})
 	}
 
-	if logic.maxUnavailable == nil && spec.Taint.Effect == corev1.TaintEffectNoExecute {
-		logic.maxUnavailable = new(intstr.FromString("10%"))
+	byDefault := defaultMaxUnavailable
+	if logic.evicts {
+		byDefault = defaultMaxUnavailableEvicting
 	}
-	if logic.maxUnavailable != nil {
-		if limit, err := intstr.GetScaledValueFromIntOrPercent(logic.maxUnavailable, 100, true); err != nil || limit < 0 {
-			r.reject("maxUnavailable", fmt.Errorf("%q is not a number of nodes or a percentage", logic.maxUnavailable))
-		}
-	}
+	r.MaxUnavailable = r.compileLimit("maxUnavailable", spec.MaxUnavailable, byDefault)
 	return r
 }
 

@@ -240,7 +240,7 @@ func TestGatesWait(t *testing.T) {
 			w.gate("g", netReady+", maxUnavailable: 1")
 			w.noSlots = true
 			w.expect()
-			w.expectVerdict("g", Held, ReasonBudget, "condition Net is not reported")
+			w.expectVerdict("g", Held, ReasonMaxUnavailable, "condition Net is not reported")
 			w.condition("Net", "True")
 			w.noSlots = false
 			w.expect()
@@ -279,12 +279,12 @@ func TestMaxUnavailable(t *testing.T) {
 	for spec, want := range map[string]int{
 		"taint: {key: k, effect: NoExecute}":                       3,
 		"taint: {key: k, effect: NoExecute}, maxUnavailable: 100%": 21,
-		"taint: {key: k, effect: NoSchedule}":                      1<<31 - 1,
+		"taint: {key: k, effect: NoSchedule}":                      11,
 		"taint: {key: k, effect: NoSchedule}, maxUnavailable: 0":   0,
 		"taint: {key: k, effect: NoSchedule}, maxUnavailable: 20%": 5,
 	} {
 		rule := CompileReadinessRule(&v1alpha1.ReadinessRule{Spec: parse[v1alpha1.ReadinessRuleSpec](t, netReady+", "+spec)}, nil)
-		require.Equal(t, want, rule.MaxUnavailable(21), spec)
+		require.Equal(t, want, rule.MaxUnavailable.Of(21), spec)
 	}
 }
 

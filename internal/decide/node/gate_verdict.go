@@ -1,10 +1,16 @@
 package node
 
-import "slices"
+import (
+	"slices"
 
-// fillGateVerdicts sets each gate's GateVerdict from what the decision does to its taint, or would do if the gate were
-// not a dry run.
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// fillGateVerdicts sets each gate's GateVerdict from what the decision does to its taints, or would do if the gate were
+// not a dry run. Besides the taint in its spec, a gate may have one from before an edit, or NoSchedule in place of
+// NoExecute.
 func (e *Evaluation) fillGateVerdicts(gates, placeholders []*Proposal) {
+	present := func(taint ownership.Key) bool { _, found := taint.ValueOn(e.Node.Node); return found }
 	for _, p := range gates {
 		before := e.before.Rules[p.Rule.ID]
 		// A node can count against maxUnavailable without taking a new slot, as when its taint is inherited from
@@ -13,18 +19,22 @@ func (e *Evaluation) fillGateVerdicts(gates, placeholders []*Proposal) {
 		if len(p.Rule.keys) == 0 {
 			continue
 		}
-		taint := p.Rule.keys[0]
-		_, tainted := taint.ValueOn(e.Node.Node)
-		owned := slices.Contains(before.Keys, taint)
-		keepsIt := func(other *Proposal) bool {
-			return other != p && (slices.Contains(other.entry.Keys, taint) ||
-				other.undecided && !other.Rule.DryRun && slices.Contains(other.Rule.keys, taint))
+		unrecorded := p.Selected && e.holdsUnrecordedSlot(p.Rule)
+		p.Gate.Disrupted = p.Gate.Disrupted || unrecorded
+		p.Gate.Closed = slices.ContainsFunc(before.Keys, present) || unrecorded && !p.clearsTaint
+		p.Gate.WantsTaint = len(p.wants) > 0
+		p.Gate.AddsTaint = slices.ContainsFunc(p.wants, func(w want) bool { return !present(w.key) })
+		if p.undecided || p.Gate.WantsTaint || p.Removal.Permission != Allowed {
+			continue
 		}
-		p.Gate.Closed, p.Gate.WantsTaint = tainted && owned, len(p.wants) > 0
-		p.Gate.AddsTaint = !tainted && p.Gate.WantsTaint
-		p.Gate.RemovesTaint = tainted && !p.undecided && len(p.wants) == 0 && (p.clearsTaint || owned) &&
-			!slices.ContainsFunc(gates, keepsIt) && !slices.ContainsFunc(placeholders, keepsIt)
-		if p.Gate.RemovesTaint {
+		lifts := func(taint ownership.Key) bool {
+			keepsIt := func(other *Proposal) bool {
+				return other != p && (slices.Contains(other.entry.Keys, taint) ||
+					other.undecided && !other.Rule.DryRun && slices.Contains(other.Rule.keys, taint))
+			}
+			return present(taint) && !slices.ContainsFunc(gates, keepsIt) && !slices.ContainsFunc(placeholders, keepsIt)
+		}
+		if p.Gate.RemovesTaint = p.clearsTaint && lifts(p.Rule.keys[0]) || slices.ContainsFunc(before.Keys, lifts); p.Gate.RemovesTaint {
 			p.markChanging()
 		}
 	}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"encoding/json"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,10 +58,14 @@ func Kinds() (kinds []v1alpha1.Kind) {
 // Compile compiles a policy that was read with the dynamic client. It returns nil for a kind that does not select
 // nodes.
 func Compile(kind v1alpha1.Kind, object *unstructured.Unstructured, allowed ownership.AllowedDomains) *Rule {
-	if known, found := compilers[kind]; found {
-		return known.compile(object, allowed)
+	known, found := compilers[kind]
+	if !found {
+		return nil
 	}
-	return nil
+	rule := known.compile(object, allowed)
+	spec, _ := json.Marshal(object.Object["spec"]) // It was decoded from JSON, so it encodes.
+	rule.SpecDigest = ownership.Digest(string(spec))
+	return rule
 }
 
 // stageOf is zero for a kind that does not select nodes.

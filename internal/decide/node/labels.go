@@ -34,6 +34,7 @@ func CompileLabelRule(object *v1alpha1.LabelRule, allowed ownership.AllowedDomai
 	logic := &labelRule{}
 	r := NewRule(v1alpha1.KindLabelRule, &object.ObjectMeta, object.Spec.NodeRuleSpec, logic)
 	logic.when, r.takeOver = r.compile("when", object.Spec.When, expr.NodeScope, expr.Bool), object.Spec.TakeOver
+	r.MaxRemovals = r.compileLimit("maxRemovals", object.Spec.MaxRemovals, DefaultMaxRemovals)
 
 	add := func(list string, field pb.Field, settings []v1alpha1.Setting) {
 		for i, given := range settings {
@@ -73,7 +74,7 @@ func (l *labelRule) Evaluate(e *Evaluation, p *Proposal) {
 			return
 		}
 	}
-	p.Message = "the rule applies"
+	p.Matches, p.Message = true, "the rule applies"
 	for _, setting := range l.settings {
 		if setting.expression != nil {
 			if !e.canRun(setting.expression) {

@@ -13,12 +13,15 @@ type Node struct {
 	*pb.Node
 
 	Record ownership.Record
-	// RecordErr is set when the record cannot be read. Nothing is then written to the node.
+	// RecordErr is set when the record cannot be read. Nothing is then written to the node, except the taint of a
+	// gate that it fails.
 	RecordErr error
 
 	// overwritten holds the text that we wrote for each pool annotation that someone else has since changed. It is
 	// keyed by the text's digest.
 	overwritten map[string]string
+	// slotTaints are the taints that count against a gate's maxUnavailable. They are remembered if the record is lost.
+	slotTaints []ownership.Key
 }
 
 // NewNode parses a node's record. The previous version of the node may be passed as earlier. Its parsed record is
@@ -33,12 +36,13 @@ func NewNode(node *pb.Node, earlier *Node) *Node {
 	default:
 		var err error
 		if read.Record, err = ownership.ParseRecord(text); err != nil {
-			read.RecordErr = fmt.Errorf("nothing is written until the annotation %s is restored or removed: %w", ownership.RecordAnnotation, err)
+			read.RecordErr = fmt.Errorf("the node can be closed, and nothing else is written, until the annotation %s is restored or removed: %w", ownership.RecordAnnotation, err)
 		}
 	}
 	if earlier != nil {
 		read.saveOverwrittenAnnotations(earlier)
 	}
+	read.saveSlotTaints(earlier)
 	return read
 }
 

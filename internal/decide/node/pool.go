@@ -40,6 +40,7 @@ func CompileDevicePool(object *v1alpha1.DevicePool, allowed ownership.AllowedDom
 		logic.annotation = r.Declare("annotation", ownership.Key{Field: pb.Field_FIELD_ANNOTATION, Name: string(spec.Annotation)}, allowed)
 	}
 	r.takeOver, r.readsHardware = spec.TakeOver, true
+	r.MaxRemovals = r.compileLimit("maxRemovals", spec.MaxRemovals, DefaultMaxRemovals)
 	return r
 }
 
@@ -58,7 +59,7 @@ func (r *pool) Evaluate(e *Evaluation, p *Proposal) {
 		return
 	}
 	count, list := len(picked.chosen), ""
-	p.allOrNothing, p.Message = true, "devices chosen: "+strconv.Itoa(count)
+	p.allOrNothing, p.Matches, p.Message = true, count > 0, "devices chosen: "+strconv.Itoa(count)
 	if len(picked.handedOver) > 0 {
 		var addresses []string
 		for _, i := range picked.handedOver {

@@ -48,18 +48,20 @@ func (e *Evaluation) evaluateStage(stage Stage) []*Proposal {
 		if rule.stage != stage {
 			continue
 		}
-		before, recorded := e.before.Rules[rule.ID]
+		_, recorded := e.before.Rules[rule.ID]
 		selected, uncertain := e.selects(rule)
-		frozen := rule.Err != nil || rule.DryRun
-		// A rule that does not select the node makes no proposal, with two exceptions. A frozen rule must keep its
-		// keys, and a gate that closed the node must keep its slot until the taint is seen to be gone.
-		if !selected && !uncertain && (!frozen || !recorded) && !before.Gate.Disrupted() {
+		// A rule that no longer selects the node still makes a proposal while the record names it, because its keys may
+		// be frozen or held, and a gate keeps its slot until the taint is seen to be gone.
+		if !selected && !uncertain && !recorded {
 			continue
 		}
 		p := &Proposal{Verdict: Verdict{Rule: rule, Selected: selected, State: Converged}}
 		switch {
 		case e.Node.RecordErr != nil:
 			p.freeze(Failed, ReasonDamagedRecord, e.Node.RecordErr.Error())
+			if logic, isGate := rule.logic.(*gate); isGate && selected && rule.Err == nil {
+				logic.evaluateWithoutRecord(e, p)
+			}
 		case rule.Err != nil:
 			p.freeze(Failed, ReasonInvalidRule, "the rule does not compile, so what it owns is frozen")
 		case uncertain && (!selected || !recorded):
@@ -74,13 +76,18 @@ func (e *Evaluation) evaluateStage(stage Stage) []*Proposal {
 	return proposals
 }
 
-// placeholderProposals returns an undecided proposal for each rule that is in the record but not in the rule set, if
-// that rule was only just deleted or its kind cannot be listed. The proposal keeps the rule's keys on the node.
+// placeholderProposals returns a proposal for each rule that is in the record but not in the rule set, unless that rule
+// was deleted on purpose. If the rule was only just deleted or its kind cannot be listed, the proposal is undecided and
+// keeps the rule's keys on the node. Otherwise the rule is absent, and its keys may go only within maxRemovals.
 func (e *Evaluation) placeholderProposals() []*Proposal {
 	var proposals []*Proposal
-	for id := range e.before.Rules {
-		if e.rules.Get(id) == nil && (slices.Contains(e.rules.UnlistedKinds, ownership.KindOf(id)) || slices.Contains(e.rules.RecentlyDeleted, id)) {
-			proposals = append(proposals, &Proposal{Verdict: Verdict{Rule: &Rule{ID: id}}, undecided: true})
+	for id, before := range e.before.Rules {
+		switch {
+		case e.rules.Get(id) != nil:
+		case slices.Contains(e.rules.UnlistedKinds, ownership.KindOf(id)) || slices.Contains(e.rules.RecentlyDeleted, id):
+			proposals = append(proposals, &Proposal{Verdict: Verdict{Rule: &Rule{ID: id}}, undecided: true, entry: ownership.Entry{Deleted: before.Deleted}})
+		case !before.Deleted && !e.rules.Deleted.Has(id):
+			proposals = append(proposals, &Proposal{Verdict: Verdict{Rule: AbsentRule(id), State: Converged, Message: "the rule does not exist"}})
 		}
 	}
 	slices.SortFunc(proposals, func(a, b *Proposal) int { return strings.Compare(a.Rule.ID, b.Rule.ID) })

@@ -7,11 +7,6 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// maxAnnotationBytes limits the total size of a node's annotations. It leaves room for the record under the API
-// server's limit of 256 KiB. A patch over that limit would be rejected whole, along with the changes of every other
-// rule.
-const maxAnnotationBytes = 200 << 10
-
 // assignment is the rule that a key has been given to, and the value that the key will have.
 type assignment struct {
 	rule    string
@@ -37,6 +32,7 @@ type resolver struct {
 // resolve assigns the keys of the given fields to the proposals, and adds the resulting changes to the decision.
 func (e *Evaluation) resolve(proposals []*Proposal, fields ...pb.Field) {
 	r := resolver{e, proposals, fields, map[ownership.Key]assignment{}}
+	earlier := len(e.decision.Changes)
 	for _, p := range proposals {
 		if !p.undecided {
 			r.assignWants(p)
@@ -50,6 +46,7 @@ func (e *Evaluation) resolve(proposals []*Proposal, fields ...pb.Field) {
 			r.removeUnwanted(key, owner)
 		}
 	}
+	e.decision.Changes = append(e.decision.Changes[:earlier], r.withholdRemovals(e.decision.Changes[earlier:])...)
 }
 
 func (r resolver) covers(key ownership.Key) bool { return slices.Contains(r.fields, key.Field) }
@@ -87,13 +84,18 @@ func (r resolver) assignWants(p *Proposal) {
 			p.markChanging()
 		}
 	}
-	if p.Rule.DryRun && slices.ContainsFunc(r.before.Rules[p.Rule.ID].Keys, func(key ownership.Key) bool { return !p.wantsKey(key) }) {
+	if !p.Rule.DryRun {
+		return
+	}
+	if slices.ContainsFunc(r.before.Rules[p.Rule.ID].Keys, func(key ownership.Key) bool { return !p.wantsKey(key) }) {
 		p.markChanging()
 	}
+	r.predictRemoval(p)
 }
 
 // grant gives a key to a proposal, and adds a change if the node does not have that value yet.
 func (r resolver) grant(p *Proposal, w want) {
+	r.annotationBytes += r.growth(p, w)
 	p.entry.Keys = append(p.entry.Keys, w.key)
 	if w.overridable {
 		p.entry.ValueDigests = withEntry(p.entry.ValueDigests, w.key, ownership.Digest(w.value))
@@ -105,9 +107,6 @@ func (r resolver) grant(p *Proposal, w want) {
 	live, present := w.key.ValueOn(r.Node.Node)
 	if present && live == w.value {
 		return
-	}
-	if w.key.Field == pb.Field_FIELD_ANNOTATION {
-		r.annotationBytes += len(w.key.Name) + len(w.value) - len(live)
 	}
 	p.markChanging()
 	r.change(w.key, &w.value, p.Rule.ID, p.Message)
@@ -165,15 +164,12 @@ func (r resolver) removeUnwanted(key ownership.Key, owner string) {
 	if CheckKey(key, r.rules.Allowed) != nil {
 		return
 	}
-	switch {
-	case last != nil:
+	reason := "the rule was deleted"
+	if last != nil {
 		last.markChanging()
-		r.change(key, nil, owner, last.Message)
-	case r.rules.Get(owner) != nil:
-		r.change(key, nil, owner, "the rule no longer selects the node")
-	default:
-		r.change(key, nil, owner, "the rule was deleted")
+		reason = last.Message
 	}
+	r.change(key, nil, owner, reason)
 }
 
 func (e *Evaluation) change(key ownership.Key, to *string, rule, reason string) {

@@ -59,8 +59,8 @@ func (r resolver) canAssign(p *Proposal, w want) (granted bool, conflict string)
 		// If this rule took the key over, the key would become ours and the next decision would give it to the older
 		// rule, which does not have takeOver.
 		return false, fmt.Sprintf("%s was set by someone else, and the older %s wants another value", w.key, first.rule)
-	case w.key.Field == pb.Field_FIELD_ANNOTATION && len(w.value) > len(live) && r.annotationBytes+len(w.value)-len(live) > maxAnnotationBytes:
-		return false, fmt.Sprintf("%s would take the node's annotations past %d KiB", w.key, maxAnnotationBytes>>10)
+	case !r.hasRoom(p, w):
+		return false, fmt.Sprintf("%s would take the node's annotations past %d KiB", w.key, sizeLimit(w.key)>>10)
 	default:
 		return true, ""
 	}

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,17 @@ type Rule struct {
 	DryRun bool
 	// Err is why the rule did not compile. The keys that such a rule owns are left as they are.
 	Err error
+	// SpecDigest is a Digest of the spec.
+	SpecDigest string
+	// Edited is set unless the spec is known to have taken effect on the fleet before the planner started.
+	Edited bool
+	// Absent is set for the stand-in for a rule that a node's record names, that does not exist, and that no planner saw
+	// being deleted. It has no spec and wants no keys.
+	Absent bool
+	// HadClosedNodes is set for a gate whose status showed closed nodes when the planner started.
+	HadClosedNodes bool
+	// MaxUnavailable is set only for a gate.
+	MaxRemovals, MaxUnavailable Limit
 
 	logic    Logic
 	stage    Stage
@@ -48,6 +60,14 @@ type Logic interface {
 // ReadsHardware reports whether the rule needs a probe's report.
 func (r *Rule) ReadsHardware() bool { return r.readsHardware }
 
+// SameVersion reports whether another rule, which may be nil, is the same object with the same spec.
+func (r *Rule) SameVersion(other *Rule) bool {
+	return other != nil && r.UID == other.UID && r.SpecDigest == other.SpecDigest
+}
+
+// Stage returns when the rule is evaluated.
+func (r *Rule) Stage() Stage { return r.stage }
+
 // IsGate reports whether the rule sets a taint.
 func (r *Rule) IsGate() bool { return r.stage == StageTaints }
 
@@ -68,7 +88,7 @@ func (r *Rule) Enforced(meta metav1.ObjectMeta) *Rule {
 func NewRule(kind v1alpha1.Kind, meta *metav1.ObjectMeta, spec v1alpha1.NodeRuleSpec, logic Logic) *Rule {
 	r := &Rule{
 		Kind: kind, ID: ownership.RuleID(kind, meta.Name), Name: meta.Name, UID: string(meta.UID),
-		Created: meta.CreationTimestamp.Time, DryRun: spec.DryRun, logic: logic, stage: stageOf(kind),
+		Created: meta.CreationTimestamp.Time, DryRun: spec.DryRun, MaxRemovals: DefaultMaxRemovals, logic: logic, stage: stageOf(kind),
 	}
 	if spec.NodeSelector == nil {
 		return r
@@ -80,6 +100,15 @@ func NewRule(kind v1alpha1.Kind, meta *metav1.ObjectMeta, spec v1alpha1.NodeRule
 	}
 	r.selector, _ = selector.Requirements()
 	return r
+}
+
+// AbsentRule returns the stand-in for a rule that is absent. Every change that follows from its absence counts as an
+// edit's would.
+func AbsentRule(id string) *Rule {
+	kind, name, _ := strings.Cut(id, "/")
+	return &Rule{
+		Kind: v1alpha1.Kind(kind), ID: id, Name: name, Absent: true, Edited: true, MaxRemovals: DefaultMaxRemovals, stage: stageOf(v1alpha1.Kind(kind)),
+	}
 }
 
 // Unreadable returns the rule for an object whose spec could not be decoded.

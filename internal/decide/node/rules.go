@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/overlay"
@@ -34,6 +36,9 @@ type Options struct {
 	// RecentlyDeleted has the IDs of rules that were deleted a moment ago. Their keys stay on the nodes for now, so
 	// that a replacement rule can take them over with no gap.
 	RecentlyDeleted []string
+	// Deleted has the IDs of rules that were seen being deleted on purpose. Any other rule that a record names, and that
+	// does not exist, is absent.
+	Deleted sets.Set[string]
 }
 
 // NewRules returns a set of the given rules.
@@ -71,14 +76,20 @@ func (s *Rules) Get(id string) *Rule { return s.byID[id] }
 
 // Overlay returns the rules that would be in force once some unsaved ones were applied, with no dry run.
 func (s *Rules) Overlay(unsaved []*Rule, prune bool, now time.Time) *Rules {
-	options := Options{Allowed: s.Allowed}
+	options := Options{Allowed: s.Allowed, Deleted: s.Deleted.Clone().Insert(s.RecentlyDeleted...)}
 	if !prune {
 		options.UnlistedKinds = s.UnlistedKinds
 	}
 	rules := overlay.Apply(s.byID, unsaved, func(r *Rule) string { return r.ID }, prune, now)
 	for id, rule := range rules {
-		if rule.Seen = now; s.byID[id] != nil {
-			rule.Seen = s.byID[id].Seen
+		rule.Seen, rule.Edited = now, true
+		if saved := s.byID[id]; saved != nil {
+			rule.Seen, rule.Edited, rule.HadClosedNodes = saved.Seen, saved.Edited || !saved.SameVersion(rule), saved.HadClosedNodes
+		}
+	}
+	for id := range s.byID {
+		if rules[id] == nil {
+			options.Deleted.Insert(id)
 		}
 	}
 	return NewRules(slices.Collect(maps.Values(rules)), options)

@@ -26,7 +26,9 @@ const (
 	ReasonShortfall        = "Shortfall"
 	ReasonDamagedRecord    = "DamagedRecord"
 	ReasonInvalidOverride  = "InvalidOverride"
-	ReasonBudget           = "MaxUnavailable"
+	ReasonRecordTooLarge   = "RecordTooLarge"
+	ReasonMaxUnavailable   = "MaxUnavailable"
+	ReasonMaxRemovals      = "MaxRemovals"
 )
 
 // Verdict is the outcome of one rule on one node.
@@ -35,7 +37,10 @@ type Verdict struct {
 	// Selected is false if the rule does not select the node and only still owns something on it. It may also be false
 	// while the selector depends on an undecided label.
 	Selected bool
-	State    State
+	// Matches is set when a label rule's `when` holds, or a pool finds a device. While the rule cannot tell, it is set if
+	// the node carries the rule's keys.
+	Matches bool
+	State   State
 	// Changing is set when the node's patch has a change for this rule, or would have if the rule were not a dry run.
 	Changing bool
 	// Reason is set when State is Failed or Held.
@@ -43,6 +48,7 @@ type Verdict struct {
 	// Message explains the verdict to a person.
 	Message string
 	Gate    GateVerdict
+	Removal RemovalVerdict
 }
 
 // GateVerdict is the part of a Verdict that only a gate has.
@@ -51,9 +57,10 @@ type GateVerdict struct {
 	Closed bool
 	// WantsTaint is set when the rule wants the node to have the taint, whether or not it has it yet.
 	WantsTaint bool
-	// Disrupted is set when the gate has closed a node that was in use. Such a node counts against maxUnavailable.
+	// Disrupted is set when the gate has closed the node in a way that counts against maxUnavailable.
 	Disrupted bool
-	// WillDisrupt is set when this decision closes a node that is in use, and so needs a slot under maxUnavailable.
+	// WillDisrupt is set when this decision closes a node that is in use, or adds a NoExecute taint. Either needs a slot
+	// under maxUnavailable.
 	WillDisrupt bool
 	// Held is set when the gate would close the node, but maxUnavailable has no free slot.
 	Held bool

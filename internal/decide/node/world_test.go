@@ -30,7 +30,9 @@ type world struct {
 	rules   map[string]*Rule
 	options Options
 	noSlots bool
-	last    *Decision
+	// permission is the answer to every removal.
+	permission Permission
+	last       *Decision
 }
 
 func newWorld(t *testing.T) *world {
@@ -125,7 +127,7 @@ func (w *world) restart() { w.facts = Facts{} }
 func (w *world) decide() *Decision {
 	w.facts.Node = NewNode(proto.CloneOf(w.node), w.facts.Node)
 	rules := NewRules(slices.Collect(maps.Values(w.rules)), w.options)
-	w.last = Admit(w.facts, rules, w.now, func(*Rule) bool { return !w.noSlots })
+	w.last = Admit(w.facts, rules, w.now, Limits{HasSlot: func(*Rule) bool { return !w.noSlots }, MayRemove: func(*Rule) Permission { return w.permission }})
 	w.facts.Memory = w.last.Memory
 	return w.last
 }

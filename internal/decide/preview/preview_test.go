@@ -87,7 +87,7 @@ func plan(t *testing.T, spec string, fleet ...node.Facts) *pb.NodePlan {
 	require.NoError(t, err)
 	saved := unsaved.Rules[0].Enforced(unsaved.Rules[0].Meta())
 	saved.UID, saved.Created = "saved", now.Add(-time.Minute)
-	made, err := Nodes(t.Context(), slices.Values(fleet), unsaved.Over(node.NewRules([]*node.Rule{saved}, node.Options{}), now), now)
+	made, err := Nodes(t.Context(), slices.Values(fleet), unsaved.Over(node.NewRules([]*node.Rule{saved}, node.Options{}), now), Budgets{}, now)
 	require.NoError(t, err)
 	return made
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -21,8 +22,9 @@ import (
 type Snapshot struct {
 	Rules *node.Rules
 
-	time  time.Time
-	fleet []node.Facts
+	time    time.Time
+	fleet   []node.Facts
+	budgets []*pb.BudgetUse
 }
 
 // NewSnapshot reads a listing in the full view, with its rules. The caller must not use it afterwards.
@@ -33,12 +35,17 @@ func NewSnapshot(listing *pb.ListNodesResponse) (*Snapshot, error) {
 	case listing.GetNextPageToken() != "":
 		return nil, errors.New("it is only one page of a listing")
 	}
-	s := &Snapshot{time: listing.GetTime().AsTime()}
+	s := &Snapshot{time: listing.GetTime().AsTime(), budgets: listing.GetRules().GetBudgets()}
+	var err error
+	if s.Rules, err = rulesOf(listing.GetRules()); err != nil {
+		return nil, err
+	}
 	for _, state := range listing.GetNodes() {
 		facts, err := factsOf(state, s.time)
 		if err != nil {
 			return nil, fmt.Errorf("node %q: %w", state.GetName(), err)
 		}
+		facts.Memory = node.MemoryOfEdits(s.Rules, state.GetPendingEdits())
 		s.fleet = append(s.fleet, facts)
 	}
 	slices.SortFunc(s.fleet, func(a, b node.Facts) int { return strings.Compare(a.Node.GetName(), b.Node.GetName()) })
@@ -47,14 +54,12 @@ func NewSnapshot(listing *pb.ListNodesResponse) (*Snapshot, error) {
 			return nil, fmt.Errorf("node %q is listed twice", name)
 		}
 	}
-	var err error
-	s.Rules, err = rulesOf(listing.GetRules())
-	return s, err
+	return s, nil
 }
 
 // Plan is what the planner would have answered for the nodes when the snapshot was taken.
 func (s *Snapshot) Plan(ctx context.Context, unsaved *Unsaved) (*pb.NodePlan, error) {
-	return Nodes(ctx, slices.Values(s.fleet), unsaved.Over(s.Rules, s.time), s.time)
+	return Nodes(ctx, slices.Values(s.fleet), unsaved.Over(s.Rules, s.time), Budgets{s.Rules, s.budgets}, s.time)
 }
 
 func factsOf(state *pb.NodeState, now time.Time) (facts node.Facts, err error) {
@@ -81,7 +86,7 @@ func factsOf(state *pb.NodeState, now time.Time) (facts node.Facts, err error) {
 const maxBaseline = 4096
 
 func rulesOf(set *pb.RuleSet) (*node.Rules, error) {
-	options := node.Options{Allowed: set.GetAllowedDomains()}
+	options := node.Options{Allowed: set.GetAllowedDomains(), Deleted: sets.New(set.GetDeletedRules()...)}
 	for _, kind := range set.GetUnlistedKinds() {
 		options.UnlistedKinds = append(options.UnlistedKinds, v1alpha1.Kind(kind))
 	}
@@ -95,7 +100,8 @@ func rulesOf(set *pb.RuleSet) (*node.Rules, error) {
 		if rule == nil {
 			return nil, fmt.Errorf("rule %d is not a LabelRule, DevicePool or ReadinessRule", i+1)
 		}
-		rule.Seen = timeOf(saved.GetSeen())
+		// Each node says for itself which edits it has yet to take.
+		rule.Seen, rule.Edited, rule.HadClosedNodes = timeOf(saved.GetSeen()), true, saved.GetHadClosedNodes()
 		compiled = append(compiled, rule)
 	}
 	return node.NewRules(compiled, options), nil

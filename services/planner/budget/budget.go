@@ -1,8 +1,11 @@
 // Package budget limits how many nodes a rule may disrupt at once.
 //
-// Each rule has a number of slots for each class of change. A node reserves a slot before its patch is sent. The slot
+// A gate has a number of slots, each of which lets it close one node. A node reserves a slot before its patch is sent. The slot
 // is confirmed once the record on the Node shows the change, and from then on it survives a restart of the planner. It
 // is released when the change is undone, is no longer wanted, or has certainly failed.
+//
+// Removals have no slots, because a removal is not undone and a mistake should harm no node at all. They are counted
+// instead, and once a rule's count passes its limit all of its removals are held. See removals.go.
 package budget
 
 import (
@@ -14,15 +17,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	decide "github.com/nodemuster/nodemuster/internal/decide/node"
 )
 
 // Class is a type of change that has a limit of its own.
 type Class string
 
-// Closing is the class for a gate that taints a node which is in use.
-const Closing Class = "closing"
+// The classes.
+const (
+	// Closing is a gate tainting a node that is in use, or adding a NoExecute taint.
+	Closing Class = "closing"
+	// Removal is a rule taking one of its keys from a node.
+	Removal Class = "removal"
+)
 
-// Key names the slots that one rule has for one class of change.
+// Key names the limit that one rule has for one class of change.
 type Key struct {
 	Class Class
 	// Rule is the rule's ID, which does not change when the rule is edited.
@@ -54,6 +63,8 @@ type Budget struct {
 	// inherited has the slots for which earlier leaders sent a patch and got no answer. They are reserved when the
 	// suspension ends.
 	inherited []Reservation
+
+	removalState
 }
 
 // account holds the limit of one Key, and the nodes that use or wait for its slots. No node is both confirmed and
@@ -61,6 +72,16 @@ type Budget struct {
 type account struct {
 	limit                        int
 	confirmed, reserved, waiting sets.Set[string]
+	// listedLater is set if a patch may be sent before its slot is listed in the Lease.
+	listedLater bool
+	// deleted has the Nodes that were deleted while they were confirmed, each with the time until which it keeps its slot.
+	// inherited counts more of those, which only an earlier leader saw.
+	deleted   map[string]time.Time
+	inherited expiringCounts
+}
+
+func (a *account) used() int {
+	return len(a.confirmed) + len(a.reserved) + len(a.deleted) + a.inherited.total()
 }
 
 // nodeState is the keys that one node uses or waits for, and the progress of its patch.
@@ -76,14 +97,18 @@ func (state *nodeState) unanswered() bool { return state.inFlight || !state.unce
 
 // New returns a Budget with no limits.
 func New(requeue func(node string)) *Budget {
-	return &Budget{requeue: requeue, accounts: map[Key]*account{}, nodes: map[string]*nodeState{}}
+	return &Budget{requeue: requeue, accounts: map[Key]*account{}, nodes: map[string]*nodeState{}, removalState: newRemovalState()}
 }
 
 // SetLimit sets how many slots a key has. Slots that are in use stay so, even past the new limit.
-func (b *Budget) SetLimit(key Key, limit int) {
+//
+// With listedLater, a patch does not wait for its slot to be listed in the Lease. That saves a request before each taint,
+// but a leader that crashes may then leave the patches of its last second uncounted, so it suits only a generous limit.
+func (b *Budget) SetLimit(key Key, limit int, listedLater bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if a := b.account(key); a.limit != limit {
+	a := b.account(key)
+	if a.listedLater = listedLater; a.limit != limit {
 		a.limit = limit
 		b.requeueWaiting(a)
 	}
@@ -125,6 +150,8 @@ type Usage struct {
 	WritePending bool
 	// Sending is set when that patch is being sent now. The caller must then call Answered with its result.
 	Sending bool
+	// Removal returns the decision's verdict on one rule's removals. It may be nil if there are none.
+	Removal func(rule string) decide.RemovalVerdict
 }
 
 // Update confirms and releases a node's slots after a decision. A reserved slot
@@ -133,6 +160,7 @@ func (b *Budget) Update(node string, usage Usage) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.update(node, usage)
+	b.updateRemovals(node, usage)
 }
 
 func (b *Budget) update(node string, usage Usage) {
@@ -146,6 +174,9 @@ func (b *Budget) update(node string, usage Usage) {
 		confirmed, waiting := slices.Contains(usage.Confirmed, key), slices.Contains(usage.Waiting, key)
 		reserved := !confirmed && (slices.Contains(usage.Wanted, key) || a.reserved.Has(node) && (state.writePending || state.unanswered()))
 		changed := setMember(a.confirmed, node, confirmed)
+		if confirmed {
+			delete(a.deleted, node) // A Node that is restored with its taint has one slot, not two.
+		}
 		changed = setMember(a.reserved, node, reserved) || changed
 		if setMember(a.waiting, node, waiting) || changed {
 			b.requeueWaiting(a)
@@ -178,14 +209,21 @@ func (b *Budget) Answered(node string, result *pb.ApplyResponse) {
 	}
 }
 
-// Release frees every slot of a Node that has been deleted.
+// Release forgets a Node that has been deleted. If it was closed it keeps its slot for a while. Otherwise a mistyped
+// check, together with something that replaces closed nodes, would work through the whole fleet.
 func (b *Budget) Release(node string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if state := b.nodes[node]; state != nil {
+		for key := range state.keys {
+			if a := b.account(key); a.confirmed.Has(node) {
+				a.deleted[node] = time.Now().Add(window)
+			}
+		}
 		*state = nodeState{keys: state.keys}
 		b.update(node, Usage{})
 	}
+	b.forgetRemovals(node)
 }
 
 // Admitting reports whether some of the nodes that wait for a key's slots may be about to get one.
@@ -202,18 +240,23 @@ func (b *Budget) free(a *account) int {
 	if b.suspended && a.limit != Unlimited {
 		return Unknown
 	}
-	return a.limit - len(a.confirmed) - len(a.reserved)
+	return a.limit - a.used()
 }
 
 // hasSlot reports whether a node may use a slot. Having reserved one earlier is not enough, because the limit may have
-// fallen or another leader may have used the slot.
+// fallen or another leader may have used the slot. The same goes for a confirmed node that asks for a NoExecute taint.
 func (b *Budget) hasSlot(a *account, node string) bool {
-	return b.free(a) > 0 || b.free(a) == 0 && a.reserved.Has(node)
+	return b.free(a) > 0 || b.free(a) == 0 && (a.reserved.Has(node) || a.confirmed.Has(node))
 }
 
-// requeueWaiting requeues as many waiting nodes as there are free slots.
+// requeueWaiting requeues as many waiting nodes as there are free slots, and those that can use the slot they have.
 func (b *Budget) requeueWaiting(a *account) {
 	free := b.free(a)
+	if free >= 0 && len(a.waiting) > 0 {
+		for node := range a.confirmed.Intersection(a.waiting) {
+			b.requeue(node)
+		}
+	}
 	for node := range a.waiting {
 		if free--; free < 0 {
 			return
@@ -224,13 +267,16 @@ func (b *Budget) requeueWaiting(a *account) {
 
 func (b *Budget) account(key Key) *account {
 	if b.accounts[key] == nil {
-		b.accounts[key] = &account{limit: Unlimited, confirmed: sets.New[string](), reserved: sets.New[string](), waiting: sets.New[string]()}
+		b.accounts[key] = &account{
+			limit: Unlimited, confirmed: sets.New[string](), reserved: sets.New[string](), waiting: sets.New[string](),
+			deleted: map[string]time.Time{},
+		}
 	}
 	return b.accounts[key]
 }
 
 func (b *Budget) dropIfUnused(key Key) {
-	if a := b.accounts[key]; a.limit == Unlimited && len(a.confirmed)+len(a.reserved)+len(a.waiting) == 0 {
+	if a := b.accounts[key]; a.limit == Unlimited && a.used()+len(a.waiting) == 0 {
 		delete(b.accounts, key)
 	}
 }

@@ -10,8 +10,8 @@ func TestEachClassAndRuleHasItsOwnSlots(t *testing.T) {
 	var woken []string
 	b := New(func(node string) { woken = append(woken, node) })
 	closing, other := Key{Closing, "rule"}, Key{"other", "rule"}
-	b.SetLimit(closing, 1)
-	b.SetLimit(other, 1)
+	b.SetLimit(closing, 1, false)
+	b.SetLimit(other, 1, false)
 	assert.True(t, b.Reserve(closing, "a"))
 	assert.True(t, b.Reserve(other, "b"))
 	assert.True(t, b.Reserve(Key{Closing, "unlimited"}, "b"))
@@ -25,19 +25,19 @@ func TestEachClassAndRuleHasItsOwnSlots(t *testing.T) {
 	assert.True(t, b.Reserve(closing, "b"))
 
 	b.Release("b")
-	b.SetLimit(closing, Unlimited)
-	b.SetLimit(other, Unlimited)
+	b.SetLimit(closing, Unlimited, false)
+	b.SetLimit(other, Unlimited, false)
 	assert.Empty(t, b.accounts)
 	assert.Empty(t, b.nodes)
 }
 
 func TestAReservationDoesNotOutlastALowerLimit(t *testing.T) {
 	b, key := New(func(string) {}), Key{Closing, "rule"}
-	b.SetLimit(key, 2)
+	b.SetLimit(key, 2, false)
 	assert.True(t, b.Reserve(key, "a"))
 	assert.True(t, b.Reserve(key, "b"))
 	for _, limit := range []int{1, Unknown} {
-		b.SetLimit(key, limit)
+		b.SetLimit(key, limit, false)
 		assert.False(t, b.HasSlot(key, "a"))
 	}
 }

@@ -36,12 +36,14 @@ type Lease interface {
 	Inherited(annotation string) []string
 	// Annotate sets an annotation, or removes it for an empty value. It fails once another replica has the Lease.
 	Annotate(ctx context.Context, annotation, value string) error
+	// IsNew reports whether this leader created the Lease, and found no other install's.
+	IsNew() bool
 }
 
 // store writes reservations to the Lease, so that each is listed there before its patch is sent.
 type store struct {
 	lease      Lease
-	unanswered func() sets.Set[Reservation]
+	unanswered func() (all, listedFirst sets.Set[Reservation])
 	// writing allows one write to the Lease at a time.
 	writing *semaphore.Weighted
 
@@ -53,7 +55,7 @@ type store struct {
 
 // openStore returns a store, and the reservations that earlier leaders left. An annotation that cannot be parsed is
 // ignored.
-func openStore(lease Lease, unanswered func() sets.Set[Reservation]) (*store, []Reservation) {
+func openStore(lease Lease, unanswered func() (all, listedFirst sets.Set[Reservation])) (*store, []Reservation) {
 	texts, inherited := lease.Inherited(Annotation), sets.New[Reservation]()
 	for _, text := range texts {
 		var stored []storedReservation
@@ -69,7 +71,9 @@ func openStore(lease Lease, unanswered func() sets.Set[Reservation]) (*store, []
 // save returns once the Lease lists every reservation whose patch is unanswered now, so that the next leader will count
 // them even if this one crashes. It makes no request if the Lease lists them already.
 func (s *store) save(ctx context.Context) error {
-	_, needed, _ := s.compare()
+	_, unlisted, _ := s.compare()
+	_, listedFirst := s.unanswered()
+	needed := unlisted.Intersection(listedFirst)
 	if len(needed) == 0 {
 		return nil
 	}
@@ -78,9 +82,10 @@ func (s *store) save(ctx context.Context) error {
 	return s.writeIf(ctx, func(unlisted sets.Set[Reservation], _ bool) bool { return len(unlisted.Intersection(needed)) > 0 })
 }
 
-// prune removes the reservations that have been answered from the Lease. If it fails, the next call tries again.
-func (s *store) prune(ctx context.Context) {
-	_ = s.writeIf(ctx, func(_ sets.Set[Reservation], hasStale bool) bool { return hasStale })
+// refresh removes the reservations that have been answered from the Lease, and adds those that are listed later. If it
+// fails, the next call tries again.
+func (s *store) refresh(ctx context.Context) {
+	_ = s.writeIf(ctx, func(unlisted sets.Set[Reservation], hasStale bool) bool { return hasStale || len(unlisted) > 0 })
 }
 
 // compare returns the unanswered reservations, those of them that the Lease does not list, and whether it may list
@@ -91,7 +96,7 @@ func (s *store) prune(ctx context.Context) {
 func (s *store) compare() (unanswered, unlisted sets.Set[Reservation], hasStale bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	unanswered = s.unanswered()
+	unanswered, _ = s.unanswered()
 	kept := s.listed.Intersection(unanswered)
 	s.listed, s.hasStale = kept, s.hasStale || len(kept) < len(s.listed)
 	return unanswered, unanswered.Difference(kept), s.hasStale

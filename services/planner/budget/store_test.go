@@ -38,10 +38,12 @@ func (l *slowLease) Annotate(_ context.Context, _, value string) error {
 	return l.err
 }
 
-func (l *slowLease) unanswered() sets.Set[Reservation] {
+func (l *slowLease) IsNew() bool { return false }
+
+func (l *slowLease) unanswered() (all, listedFirst sets.Set[Reservation]) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.pending.Clone()
+	return l.pending.Clone(), l.pending.Clone()
 }
 
 func (l *slowLease) listed() []Reservation {
@@ -90,7 +92,7 @@ func TestAWriteThatMayHaveBeenAppliedIsPruned(t *testing.T) {
 		store, _ := openStore(lease, lease.unanswered)
 		require.ErrorIs(t, store.save(t.Context()), lost)
 		lease.pending, lease.err = nil, nil
-		store.prune(t.Context())
+		store.refresh(t.Context())
 		assert.Empty(t, lease.text)
 	})
 }

@@ -32,11 +32,18 @@ type Nodes interface {
 // their slots, as our own would.
 func (b *Budget) Lead(ctx context.Context, lease Lease, nodes Nodes, dispatch func(ctx context.Context, save func(context.Context) error)) {
 	store, inherited := openStore(lease, b.unanswered)
-	suspended := b.suspend(inherited)
+	recent := openRecentStore(lease, b)
+	suspended := b.suspend(inherited, lease.IsNew())
+	b.setLeading(true)
+	defer b.setLeading(false)
+	refresh := func(ctx context.Context) {
+		store.refresh(ctx)
+		recent.refresh(ctx)
+	}
 
 	var background wait.Group
 	working, stop := context.WithCancel(ctx)
-	background.Start(func() { wait.UntilWithContext(working, store.prune, time.Second) })
+	background.Start(func() { wait.UntilWithContext(working, refresh, time.Second) })
 	background.Start(func() {
 		refreshed := func(ctx context.Context) (bool, error) { return !suspended || nodes.Refresh(ctx, ""), nil }
 		if wait.PollUntilContextCancel(working, time.Second, true, refreshed) == nil {
@@ -44,24 +51,36 @@ func (b *Budget) Lead(ctx context.Context, lease Lease, nodes Nodes, dispatch fu
 			wait.UntilWithContext(working, func(ctx context.Context) { b.expireUncertain(ctx, nodes) }, 2*time.Second)
 		}
 	})
-	dispatch(working, store.save)
+	dispatch(working, func(ctx context.Context) error {
+		if err := store.save(ctx); err != nil {
+			return err
+		}
+		return recent.save(ctx)
+	})
 	stop()
 	background.Wait()
 
 	// Each reservation that is left in the Lease blocks one of the next leader's slots for uncertainFor.
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	store.prune(last)
+	refresh(last)
+}
+
+func (b *Budget) setLeading(leading bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.leading = leading
 }
 
 // suspend stops the granting of slots until resume is called. It does nothing, and returns false, if no key has a
-// limit.
-func (b *Budget) suspend(inherited []Reservation) bool {
+// limit that needs it. Reading every Node again is costly, so the first leader of a new Lease, which is unlikely to
+// have had a predecessor, does not do so for the generous limits that are listedLater.
+func (b *Budget) suspend(inherited []Reservation, newLease bool) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.suspended, b.inherited = false, nil
 	for _, a := range b.accounts {
-		if a.limit == Unlimited {
+		if a.limit == Unlimited || a.listedLater && newLease && len(inherited) == 0 {
 			continue
 		}
 		b.suspended, b.inherited = true, inherited
@@ -127,19 +146,23 @@ func (b *Budget) expireUncertain(ctx context.Context, nodes Nodes) {
 
 // unanswered returns the slots under a limit whose patches were sent and may still be applied without our knowing. The
 // next leader counts them against the limit. It learns of the patches that were answered by reading the Nodes.
-func (b *Budget) unanswered() sets.Set[Reservation] {
+//
+// The second result is those of them that must be listed in the Lease before their patches are sent.
+func (b *Budget) unanswered() (all, listedFirst sets.Set[Reservation]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	found := sets.New(b.inherited...)
+	all, listedFirst = sets.New(b.inherited...), sets.New(b.inherited...)
 	for key, a := range b.accounts {
 		if a.limit == Unlimited {
 			continue
 		}
 		for node := range a.reserved {
 			if b.nodes[node].unanswered() {
-				found.Insert(Reservation{key, node})
+				if all.Insert(Reservation{key, node}); !a.listedLater {
+					listedFirst.Insert(Reservation{key, node})
+				}
 			}
 		}
 	}
-	return found
+	return all, listedFirst
 }

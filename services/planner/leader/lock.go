@@ -31,7 +31,9 @@ func (l lock) Get(ctx context.Context) (record *resourcelock.LeaderElectionRecor
 func (l lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	return l.write(ctx, record, func(lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
 		lease.ObjectMeta = metav1.ObjectMeta{Name: kube.LeaseName, Annotations: lease.Annotations}
-		return l.leases.Create(ctx, lease, metav1.CreateOptions{})
+		created, err := l.leases.Create(ctx, lease, metav1.CreateOptions{})
+		l.created.Store(err == nil)
+		return created, err
 	})
 }
 

@@ -24,6 +24,8 @@ type Term struct {
 	until atomic.Pointer[time.Time]
 	// inherited has the annotations of our own and of other installs' Leases when the term began.
 	inherited []map[string]string
+	// created is set if the term began by creating the Lease.
+	created atomic.Bool
 
 	// requests allows one request on the Lease at a time, and guards latest, which is the Lease as last seen. An
 	// annotation and a renewal would otherwise conflict, and frequent annotations could make the leader lose its Lease.
@@ -58,6 +60,9 @@ func (t *Term) Inherited(annotation string) (values []string) {
 	}
 	return values
 }
+
+// IsNew reports whether this term began by creating the Lease, and found no other install's.
+func (t *Term) IsNew() bool { return t.created.Load() && len(t.inherited) == 1 }
 
 // Annotate sets an annotation of the Lease, or removes it for an empty value.
 func (t *Term) Annotate(ctx context.Context, annotation, value string) error {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/wake"
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
@@ -136,6 +137,7 @@ func (b *broadcaster) latest(name string) *observedNode {
 func (s *observedNode) differs(next *observedNode) bool {
 	sameReport := s.Machine == next.Machine || next.Machine != nil && s.Machine.Equal(next.Machine)
 	return !sameReport || s.Gated != next.Gated || s.Held != next.Held || s.Failure.GetMessage() != next.Failure.GetMessage() ||
+		!slices.EqualFunc(s.RemovalsHeld, next.RemovalsHeld, func(a, b *node.Rule) bool { return a.ID == b.ID }) ||
 		s.WhyUnknown(s.at) != next.WhyUnknown(next.at) || !maps.Equal(s.Baseline(), next.Baseline()) ||
 		s.Node != next.Node && !proto.Equal(withoutHeartbeats(s.Node.Node), withoutHeartbeats(next.Node.Node))
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
@@ -64,6 +65,10 @@ func usable(view *nodecontroller.View, now time.Time, leftOut *pb.LeftOut) bool 
 		leftOut.Gated++
 	case view.Held:
 		leftOut.Held++
+	case view.Node.RecordErr != nil:
+		leftOut.Damaged++
+	case slices.ContainsFunc(view.RemovalsHeld, func(rule *node.Rule) bool { return rule.Stage() == node.StageResources }):
+		leftOut.PoolHeld++
 	case view.WhyUnknown(now) != "":
 		leftOut.Unknown++
 	default:
@@ -91,8 +96,8 @@ func bestGroup(groups map[string][]*pb.FoundNode, count int) (best group) {
 			return cmp.Compare(a.GetName(), b.GetName())
 		})
 		next := group{value: value, size: len(nodes), chosen: nodes[:min(len(nodes), cmp.Or(count, len(nodes)))]}
-		for _, node := range next.chosen {
-			next.closeness += node.GetHardware().GetCloseness()
+		for _, found := range next.chosen {
+			next.closeness += found.GetHardware().GetCloseness()
 		}
 		if cmp.Or(cmp.Compare(len(best.chosen), len(next.chosen)), cmp.Compare(best.closeness, next.closeness),
 			cmp.Compare(next.size, best.size), cmp.Compare(next.value, best.value)) < 0 {

@@ -30,7 +30,7 @@ func (s *Server) GetNode(_ context.Context, request *pb.GetNodeRequest) (*pb.Get
 		return nil, status.Errorf(codes.NotFound, "there is no node %.253q", request.GetName())
 	}
 	now := time.Now()
-	response := &pb.GetNodeResponse{Node: s.state(&view, pb.View_VIEW_FULL, now), Pending: decision.Changes}
+	response := &pb.GetNodeResponse{Node: s.state(&view, pb.View_VIEW_FULL, now), Pending: decision.Changes, HeldRemovals: decision.HeldRemovals}
 	var heldRules []string
 	for _, verdict := range decision.Verdicts {
 		response.Verdicts = append(response.Verdicts, explain(verdict, view.Node))
@@ -40,7 +40,9 @@ func (s *Server) GetNode(_ context.Context, request *pb.GetNodeRequest) (*pb.Get
 	}
 	if len(heldRules) > 0 {
 		unlimited := node.Decide(view.Facts, s.config.Nodes.Rules(), now)
-		response.Held = slices.DeleteFunc(unlimited.Changes, func(change *pb.Change) bool { return !slices.Contains(heldRules, change.GetRule()) })
+		response.Held = slices.DeleteFunc(unlimited.Changes, func(change *pb.Change) bool {
+			return change.To == nil || !slices.Contains(heldRules, change.GetRule())
+		})
 	}
 	return response, nil
 }

@@ -69,8 +69,8 @@ func (s *Server) plan(ctx context.Context, unsaved *preview.Unsaved) (*pb.PlanRe
 			}
 		}
 	}
-	now := time.Now()
-	nodes, err := preview.Nodes(ctx, fleet, unsaved.Over(s.config.Nodes.Rules(), now), now)
+	now, saved := time.Now(), s.config.Nodes.Rules()
+	nodes, err := preview.Nodes(ctx, fleet, unsaved.Over(saved, now), preview.Budgets{Saved: saved, Uses: s.config.Nodes.Budget.Uses()}, now)
 	if err != nil {
 		return nil, err
 	}

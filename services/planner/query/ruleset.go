@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/structpb"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
@@ -19,7 +20,9 @@ import (
 // because the planner keeps only their compiled form and not their specs.
 func (s *Server) ruleSet(ctx context.Context) (*pb.RuleSet, error) {
 	inForce := s.config.Nodes.Rules()
-	set := &pb.RuleSet{AllowedDomains: inForce.Allowed}
+	set := &pb.RuleSet{
+		AllowedDomains: inForce.Allowed, DeletedRules: sets.List(inForce.Deleted.Clone().Insert(inForce.RecentlyDeleted...)), Budgets: s.config.Nodes.Budget.Uses(),
+	}
 	for _, kind := range node.Kinds() {
 		if slices.Contains(inForce.UnlistedKinds, kind) {
 			set.UnlistedKinds = append(set.UnlistedKinds, string(kind))
@@ -41,7 +44,7 @@ func (s *Server) ruleSet(ctx context.Context) (*pb.RuleSet, error) {
 				return nil, err
 			}
 			if compiled := inForce.Get(ownership.RuleID(kind, object.GetName())); compiled != nil {
-				rule.Seen = timestamp(compiled.Seen)
+				rule.Seen, rule.HadClosedNodes = timestamp(compiled.Seen), compiled.HadClosedNodes
 			}
 			set.Rules = append(set.Rules, rule)
 		}

@@ -17,6 +17,12 @@ func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time)
 		Name: view.Node.GetName(), Gated: view.Gated, Held: view.Held, Unknown: view.WhyUnknown(now),
 		LastError: view.Failure.GetMessage(), Kubernetes: view.Node.Node,
 	}
+	if view.Node.RecordErr != nil {
+		state.RecordError = view.Node.RecordErr.Error()
+	}
+	for _, rule := range view.RemovalsHeld {
+		state.RemovalsHeld = append(state.RemovalsHeld, rule.ID)
+	}
 	lost := missing(view, now)
 	if view.Machine != nil {
 		state.Hardware = s.summarize(view.Machine.Shape).withMissing(len(lost))
@@ -27,6 +33,7 @@ func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time)
 		return state
 	}
 	state.Missing, state.Joined, state.BeforeBoot = lost, timestamp(view.Joined), view.ConditionsBeforeBoot
+	state.PendingEdits = view.Memory.PendingEdits()
 	if view.Machine != nil {
 		state.Inventory = view.Machine.Inventory()
 	}

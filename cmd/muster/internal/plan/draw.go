@@ -114,7 +114,7 @@ func (d diff) addNodes(plan *pb.NodePlan) {
 	}
 	for _, problem := range plan.GetProblems() {
 		what := "fails (" + problem.GetReason() + ")"
-		if problem.GetReason() == node.ReasonBudget {
+		if problem.GetReason() == node.ReasonMaxUnavailable {
 			what = "held back by maxUnavailable"
 		}
 		d.add(problem.GetRule(), output.Warning, output.Count(len(problem.GetNodes()), "node")+": ! "+what, withReason(problem.GetNodes(), problem.GetMessage()))

@@ -20,22 +20,35 @@ import (
 // budgetKey returns the budget's key for a gate's maxUnavailable.
 func budgetKey(rule *node.Rule) budget.Key { return budget.Key{Class: budget.Closing, Rule: rule.ID} }
 
-// setLimit gives the budget a gate's maxUnavailable. That may be a percentage of the selected nodes, so it is unknown
-// until they have all been counted.
-func (c *Controller) setLimit(t *ruleTotals) {
-	switch {
-	case !t.rule.HasMaxUnavailable():
-	case t.complete:
-		c.Budget.SetLimit(budgetKey(t.rule), t.rule.MaxUnavailable(t.Selected))
-	default:
-		c.Budget.SetLimit(budgetKey(t.rule), budget.Unknown)
+// setLimits gives the budget a rule's limits. They may be percentages of the rule's nodes, so a gate's maxUnavailable is
+// unknown until those have all been counted. The budget withholds removals until then by itself.
+func (c *Controller) setLimits(t *ruleTotals) {
+	c.Budget.SetRemovalLimit(t.rule.ID, budget.RemovalLimit{Rule: t.rule, Carrying: t.Carrying, Unknown: t.CarryingUnknown})
+	if !t.rule.IsGate() {
+		return
 	}
+	slots := budget.Unknown
+	if t.complete {
+		slots = t.rule.MaxUnavailable.Of(t.Selected)
+	}
+	c.Budget.SetLimit(budgetKey(t.rule), slots, t.rule.HasDefaultMaxUnavailable())
 }
 
-// usage returns the slots that a decision uses. It includes gates with no maxUnavailable, so that the count is right if
-// one is given a limit while its patches are in flight.
+// dropLimits tells the budget that a rule has gone.
+func (c *Controller) dropLimits(rule *node.Rule) {
+	c.Budget.SetRemovalLimit(rule.ID, budget.RemovalLimit{})
+	c.Budget.SetLimit(budgetKey(rule), budget.Unlimited, false)
+}
+
+// usage returns what a decision uses of the rules' limits.
 func (n *nodeState) usage(decision *node.Decision, sending bool) budget.Usage {
 	usage := budget.Usage{WritePending: n.write.Pending(), Sending: sending}
+	usage.Removal = func(rule string) node.RemovalVerdict {
+		if i := slices.IndexFunc(decision.Verdicts, func(v node.Verdict) bool { return v.Rule.ID == rule && !v.Rule.DryRun }); i >= 0 {
+			return decision.Verdicts[i].Removal
+		}
+		return node.RemovalVerdict{}
+	}
 	// A node whose patch failed does not ask for a slot while it backs off, so that it cannot block other nodes.
 	backingOff := n.write.Failure() != nil && !n.write.Pending()
 	for _, verdict := range decision.Verdicts {

@@ -70,6 +70,9 @@ type nodeState struct {
 	decidedOn *node.Node
 	decidedBy *node.Rules
 	counted   []contribution
+	// removalsHeld has the rules whose removals that decision holds, and missing counts the devices that it found missing.
+	removalsHeld []*node.Rule
+	missing      int
 
 	write reconcile.Expectation
 	// sent is the action in flight, and wantedSince is when a decision first called for it.
@@ -91,6 +94,7 @@ func (c *Controller) Run(ctx context.Context) {
 	defer background.Wait()
 	background.Go(func() { c.runResyncs(ctx) })
 	background.Go(func() { c.Inventory.Run(ctx) })
+	background.Go(func() { c.Budget.Run(ctx) })
 	context.AfterFunc(ctx, c.work.ShutDown)
 	for {
 		name, stopped := c.work.Get()
@@ -106,16 +110,17 @@ func (c *Controller) Run(ctx context.Context) {
 func (c *Controller) SetRules(rules *node.Rules) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.Budget.BeginCounting()
 	for rule := range c.totals {
-		if next := rules.Get(rule.ID); next == nil || !next.HasMaxUnavailable() {
-			c.Budget.SetLimit(budgetKey(rule), budget.Unlimited)
+		if rules.Get(rule.ID) == nil {
+			c.dropLimits(rule)
 		}
 	}
 	totals := make(map[*node.Rule]*ruleTotals, len(rules.All()))
 	for _, rule := range rules.All() {
 		if totals[rule] = c.totals[rule]; totals[rule] == nil {
 			totals[rule] = &ruleTotals{rule: rule, failures: map[*nodeState]v1alpha1.Failure{}}
-			c.setLimit(totals[rule])
+			c.setLimits(totals[rule])
 		}
 	}
 	c.rules, c.totals = rules, totals

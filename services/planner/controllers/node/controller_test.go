@@ -18,6 +18,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/services/planner/budget"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile/reconciletest"
 )
@@ -97,12 +98,21 @@ type lease struct {
 	readsFail bool
 }
 
-func (l *lease) Inherited(string) []string { return []string{l.annotation()} }
+func (l *lease) IsNew() bool { return false }
 
-func (l *lease) Annotate(_ context.Context, _, value string) error {
+func (l *lease) Inherited(annotation string) []string {
+	if annotation != budget.Annotation {
+		return nil
+	}
+	return []string{l.annotation()}
+}
+
+func (l *lease) Annotate(_ context.Context, annotation, value string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.text = value
+	if annotation == budget.Annotation {
+		l.text = value
+	}
 	return nil
 }
 

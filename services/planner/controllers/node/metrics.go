@@ -1,12 +1,15 @@
 package node
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 var (
@@ -14,6 +17,22 @@ var (
 		"Nodes that a rule selects, by state.", []string{"kind", "rule", "state"}, nil)
 	ruleValid = prometheus.NewDesc("nodemuster_rule_valid",
 		"1 if a rule compiles, and 0 if it does not and so is frozen.", []string{"kind", "rule"}, nil)
+	heldRemovals = prometheus.NewDesc("nodemuster_rule_held_removals",
+		"Nodes on which a rule's removals are held. A rule that is absent has a series only while some are.", []string{"kind", "rule"}, nil)
+	closedNodes = prometheus.NewDesc("nodemuster_gate_closed_nodes",
+		"Nodes that carry a gate's taint.", []string{"rule"}, nil)
+	unavailableNodes = prometheus.NewDesc("nodemuster_gate_unavailable_nodes",
+		"Slots of a gate's maxUnavailable that are used, those of recently deleted nodes included.", []string{"rule"}, nil)
+	maxUnavailable = prometheus.NewDesc("nodemuster_gate_max_unavailable",
+		"A gate's maxUnavailable, as a number of nodes.", []string{"rule"}, nil)
+	heldNodes = prometheus.NewDesc("nodemuster_gate_held_nodes",
+		"Nodes that fail a gate and wait for a slot, because it is at its cap.", []string{"rule"}, nil)
+	frozenNodes = prometheus.NewDesc("nodemuster_frozen_nodes",
+		"Nodes that carry keys of a kind of rule that the planner cannot list, as when its CRD is deleted.", []string{"kind"}, nil)
+	missingDevices = prometheus.NewDesc("nodemuster_missing_devices",
+		"GPUs and RDMA adapters that are in a node's baseline and have vanished or do not respond.", nil, nil)
+	nodesMissingDevices = prometheus.NewDesc("nodemuster_nodes_missing_devices",
+		"Nodes that are missing such a device.", nil, nil)
 	fleetNodes = prometheus.NewDesc("nodemuster_nodes",
 		"Nodes, by whether their hardware is known.", []string{"hardware"}, nil)
 	inventoryAge = prometheus.NewDesc("nodemuster_oldest_inventory_age_seconds",
@@ -35,49 +54,96 @@ func (c *Controller) registerMetrics() {
 type collector struct{ *Controller }
 
 func (collector) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{ruleNodes, ruleValid, fleetNodes, inventoryAge} {
+	for _, description := range []*prometheus.Desc{
+		ruleNodes, ruleValid, heldRemovals, closedNodes, unavailableNodes, maxUnavailable, heldNodes, frozenNodes,
+		missingDevices, nodesMissingDevices, fleetNodes, inventoryAge,
+	} {
 		descriptions <- description
 	}
 }
 
+// Collect gathers the metrics before it sends any, so that a slow scrape does not hold the Controller's lock.
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	for _, metric := range c.read() {
+	var gathered gauges
+	c.mu.RLock()
+	c.readRules(&gathered)
+	c.readNodes(&gathered)
+	c.mu.RUnlock()
+	for _, metric := range gathered {
 		metrics <- metric
 	}
 }
 
-func (c collector) read() (metrics []prometheus.Metric) {
-	gauge := func(description *prometheus.Desc, value float64, labels ...string) {
-		metrics = append(metrics, prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...))
-	}
-	c.mu.RLock()
-	defer c.mu.RUnlock()
+type gauges []prometheus.Metric
+
+func (g *gauges) add(description *prometheus.Desc, value int, labels ...string) {
+	*g = append(*g, prometheus.MustNewConstMetric(description, prometheus.GaugeValue, float64(value), labels...))
+}
+
+func (c collector) readRules(gathered *gauges) {
+	holds := c.Budget.Holds()
 	for rule, t := range c.totals {
-		for state := node.Converged; t.complete && state <= node.Failed; state++ {
-			gauge(ruleNodes, float64(t.ByState[state]), string(rule.Kind), rule.Name, state.String())
-		}
-		valid := 1.0
+		valid := 1
 		if rule.Err != nil {
 			valid = 0
 		}
-		gauge(ruleValid, valid, string(rule.Kind), rule.Name)
+		gathered.add(ruleValid, valid, string(rule.Kind), rule.Name)
+		gathered.add(heldRemovals, int(holds[rule.ID].Nodes), string(rule.Kind), rule.Name)
+		if delete(holds, rule.ID); !t.complete {
+			continue
+		}
+		for state := node.Converged; state <= node.Failed; state++ {
+			gathered.add(ruleNodes, t.ByState[state], string(rule.Kind), rule.Name, state.String())
+		}
+		if rule.IsGate() {
+			use, _ := c.Budget.Use(rule.ID)
+			gathered.add(closedNodes, t.Closed, rule.Name)
+			gathered.add(unavailableNodes, t.Disrupted+int(use.GetDeletedNodes()), rule.Name)
+			gathered.add(maxUnavailable, rule.MaxUnavailable.Of(t.Selected), rule.Name)
+			gathered.add(heldNodes, t.AwaitingSlot, rule.Name)
+		}
 	}
-	var known, unknown float64
+	for id, hold := range holds {
+		absent := node.AbsentRule(id)
+		gathered.add(heldRemovals, int(hold.Nodes), string(absent.Kind), absent.Name)
+	}
+}
+
+func (c collector) readNodes(gathered *gauges) {
+	var known, missing, nodesMissing int
 	var oldest time.Duration
 	now := time.Now()
 	for _, n := range c.nodes {
 		facts := c.factsOf(n)
 		if facts.WhyUnknown(now) == "" {
 			known++
-		} else {
-			unknown++
 		}
 		if facts.Machine != nil {
 			oldest = max(oldest, now.Sub(facts.ReportedAt))
 		}
+		missing, nodesMissing = missing+n.missing, nodesMissing+min(n.missing, 1)
 	}
-	gauge(fleetNodes, known, "known")
-	gauge(fleetNodes, unknown, "unknown")
-	gauge(inventoryAge, oldest.Seconds())
-	return metrics
+	gathered.add(fleetNodes, known, "known")
+	gathered.add(fleetNodes, len(c.nodes)-known, "unknown")
+	gathered.add(missingDevices, missing)
+	gathered.add(nodesMissingDevices, nodesMissing)
+	*gathered = append(*gathered, prometheus.MustNewConstMetric(inventoryAge, prometheus.GaugeValue, oldest.Seconds()))
+	for _, kind := range node.Kinds() {
+		gathered.add(frozenNodes, c.countFrozen(kind), string(kind))
+	}
+}
+
+func (c collector) countFrozen(kind v1alpha1.Kind) (frozen int) {
+	if c.rules == nil || !slices.Contains(c.rules.UnlistedKinds, kind) {
+		return 0
+	}
+	for _, n := range c.nodes {
+		for id, entry := range n.facts.Node.Record.Rules {
+			if ownership.KindOf(id) == kind && len(entry.Keys) > 0 {
+				frozen++
+				break
+			}
+		}
+	}
+	return frozen
 }

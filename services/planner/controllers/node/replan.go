@@ -1,6 +1,7 @@
 package node
 
 import (
+	"slices"
 	"time"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -29,13 +30,23 @@ func (c *Controller) decide(n *nodeState, send bool) (action *pb.NodeAction) {
 		}
 		stillApplies := func() bool { return c.rules == rules && c.nodes[n.name] == n }
 
-		decision := node.Admit(facts, rules, time.Now(), func(rule *node.Rule) bool {
-			c.mu.RLock()
-			defer c.mu.RUnlock()
-			return stillApplies() && c.Budget.Reserve(budgetKey(rule), n.name)
+		decision := node.Admit(facts, rules, time.Now(), node.Limits{
+			HasSlot: func(rule *node.Rule) bool {
+				c.mu.RLock()
+				defer c.mu.RUnlock()
+				return stillApplies() && c.Budget.Reserve(budgetKey(rule), n.name)
+			},
+			MayRemove: func(rule *node.Rule) node.Permission {
+				c.mu.RLock()
+				defer c.mu.RUnlock()
+				if !stillApplies() {
+					return node.Counting
+				}
+				return c.Budget.MayRemove(rule.ID, n.name)
+			},
 		})
-		writes := decision.NeedsPatch()
-		if send {
+		writes := decision.NeedsPatch() && !waitsForCount(decision)
+		if send && writes {
 			action = decision.Action()
 		}
 
@@ -49,10 +60,22 @@ func (c *Controller) decide(n *nodeState, send bool) (action *pb.NodeAction) {
 	}
 }
 
+// waitsForCount reports whether a node's patch is put off until it is known whether its removals may go ahead, so that
+// the node needs one patch and not two. A gate that closes never waits.
+func waitsForCount(decision *node.Decision) bool {
+	closes := func(verdict node.Verdict) bool { return verdict.Gate.AddsTaint && !verdict.Rule.DryRun }
+	return decision.AwaitsCount && !slices.ContainsFunc(decision.Verdicts, closes)
+}
+
 // commit applies a decision to the queue, the totals and the budget. It returns the action to send, or nil if an
 // earlier patch is still pending. The caller holds the lock.
 func (c *Controller) commit(n *nodeState, decision *node.Decision, writes bool, action *pb.NodeAction) *pb.NodeAction {
-	n.facts.Memory = decision.Memory
+	n.facts.Memory, n.missing, n.removalsHeld = decision.Memory, len(decision.Missing), nil
+	for _, verdict := range decision.Verdicts {
+		if verdict.Reason == node.ReasonMaxRemovals {
+			n.removalsHeld = append(n.removalsHeld, verdict.Rule)
+		}
+	}
 	// A patch counts as pending until a decision has been made on a Node that includes it. Otherwise its slot could be
 	// released before the decision that confirms it.
 	n.write.Observe(n.decidedOn.GetResourceVersion())

@@ -34,7 +34,7 @@ func (c *Controller) runResyncs(ctx context.Context) {
 // fails meanwhile is handled at once and not after the whole fleet.
 func (c *Controller) resyncAll(ctx context.Context) {
 	c.mu.RLock()
-	nodes, totals := slices.Collect(maps.Values(c.nodes)), c.totals
+	nodes, totals, rules := slices.Collect(maps.Values(c.nodes)), c.totals, c.rules
 	c.mu.RUnlock()
 	for _, n := range nodes {
 		if ctx.Err() != nil {
@@ -51,10 +51,12 @@ func (c *Controller) resyncAll(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range totals {
-		if !t.complete {
-			t.complete = true
-			c.totalsChanged(t)
-		}
+		// Every rule's status may change, because the count that ends here can start or end its hold.
+		t.complete = true
+		c.totalsChanged(t)
+	}
+	if c.rules == rules {
+		c.Budget.Counted()
 	}
 	c.synced = true
 }

@@ -13,17 +13,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/services/planner/budget"
 	"github.com/nodemuster/nodemuster/services/planner/cache"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
-
-// deletionGracePeriod is how long a deleted rule's keys stay on the nodes, so that deleting a rule and then creating
-// its replacement leaves no gap.
-const deletionGracePeriod = 2 * time.Second
 
 // RuleWatcher watches the policies that select nodes. It compiles them for the Controller, and writes the Controller's
 // totals to their statuses.
@@ -38,9 +37,13 @@ type RuleWatcher struct {
 
 	// mu guards what follows. It is taken before the Controller's lock.
 	mu sync.Mutex
-	// saved and recentlyDeleted are keyed by rule ID.
-	saved           map[string]*savedRule
-	recentlyDeleted map[string]*time.Timer
+	// saved and the next three are keyed by rule ID.
+	saved map[string]*savedRule
+	// recentlyDeleted has the rules that have just gone, and deleted has when each of those that were deleted on purpose did.
+	recentlyDeleted map[string]*node.Rule
+	deleted         map[string]time.Time
+	// warned has the limit that each rule's last Warning Event was about.
+	warned map[string]string
 	// phases has an entry for each kind that the API server has answered about.
 	phases map[v1alpha1.Kind]cache.Phase
 	// pods has the pod template of each component, or nil if it has no readable Deployment. A component has no entry
@@ -62,7 +65,8 @@ type savedRule struct {
 func NewRuleWatcher(nodes *Controller, allowed ownership.AllowedDomains, reconnecting time.Duration) *RuleWatcher {
 	w := &RuleWatcher{
 		env: nodes.env, nodes: nodes, allowed: allowed, probesDueAt: time.Now().Add(reconnecting), progressLimiter: rate.NewLimiter(progressPerSecond, progressPerSecond),
-		saved: map[string]*savedRule{}, recentlyDeleted: map[string]*time.Timer{}, phases: map[v1alpha1.Kind]cache.Phase{}, pods: map[string]*corev1.Pod{},
+		saved: map[string]*savedRule{}, recentlyDeleted: map[string]*node.Rule{}, deleted: map[string]time.Time{}, warned: map[string]string{},
+		phases: map[v1alpha1.Kind]cache.Phase{}, pods: map[string]*corev1.Pod{},
 	}
 	w.statuses = reconcile.NewStatusWriter(w.env.Queue, w.report)
 	return w
@@ -77,9 +81,12 @@ func (w *RuleWatcher) Run(ctx context.Context) {
 	for _, kind := range node.Kinds() {
 		watches.Go(func() {
 			cache.Watch(ctx, w.env.Cluster.Resource(kind.Resource()), cache.Handler[*unstructured.Unstructured]{
-				Prune:  func(object runtime.Object) *unstructured.Unstructured { return object.(*unstructured.Unstructured) },
-				Set:    func(_ string, object *unstructured.Unstructured) { w.set(kind, object) },
-				Delete: func(name string) { w.delete(ownership.RuleID(kind, name)) },
+				Prune: func(object runtime.Object) *unstructured.Unstructured { return object.(*unstructured.Unstructured) },
+				Set:   func(_ string, object *unstructured.Unstructured) { w.set(kind, object) },
+				Delete: func(name string) {
+					rule := w.delete(ownership.RuleID(kind, name))
+					watches.Go(func() { w.finishDeletion(ctx, rule) })
+				},
 				Listed: func(state cache.State) { w.listed(kind, state) },
 			})
 		})
@@ -88,7 +95,31 @@ func (w *RuleWatcher) Run(ctx context.Context) {
 		watches.Go(func() { w.watchDeployment(ctx, component) })
 	}
 	watches.Go(func() { w.recheckPlacement(ctx) })
+	watches.Go(func() { w.awaitProbes(ctx) })
 	watches.Wait()
+}
+
+// awaitProbes tells the budget once every live probe has had time to connect.
+func (w *RuleWatcher) awaitProbes(ctx context.Context) {
+	if !sleep(ctx, time.Until(w.probesDueAt)) {
+		return
+	}
+	w.nodes.Budget.StopAwaitingProbes()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for id := range w.saved {
+		w.statuses.Touch(id)
+	}
+}
+
+// sleep returns false if ctx ends first.
+func sleep(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // set handles a new version of a policy. It compiles the policy only if the spec has changed, because most versions
@@ -111,44 +142,35 @@ func (w *RuleWatcher) set(kind v1alpha1.Kind, object *unstructured.Unstructured)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	defer w.statuses.Touch(id)
+	w.nodes.Budget.SetStored(id, next.storedHold())
 	if w.saved[id] = next; sameSpec {
 		return
 	}
+	next.Rule.Edited = !next.statusIsCurrent() || next.Status.EditPending || next.Rule.DryRun
 	if sameObject {
-		next.Rule.Seen = earlier.Rule.Seen
-	} else if w.phases[kind] == cache.Synced {
+		next.Rule.Seen, next.Rule.HadClosedNodes = earlier.Rule.Seen, earlier.Rule.HadClosedNodes
+	} else if next.Rule.HadClosedNodes = ptr.Deref(next.Status.ClosedNodes, 0) > 0; w.phases[kind] == cache.Synced {
 		next.Rule.Seen = time.Now()
 	}
 	w.publish()
 }
 
-func (w *RuleWatcher) delete(id string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.saved, id)
-	w.statuses.Forget(id)
-	var timer *time.Timer
-	timer = time.AfterFunc(deletionGracePeriod, func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if w.recentlyDeleted[id] == timer {
-			delete(w.recentlyDeleted, id)
-			w.publish()
-		}
-	})
-	w.recentlyDeleted[id] = timer
-	w.publish()
+func (s *savedRule) statusIsCurrent() bool { return s.Status.ObservedGeneration == s.Meta.Generation }
+
+func (s *savedRule) storedHold() budget.Stored {
+	stored := budget.Stored{Rule: s.Rule, Approved: v1alpha1.ApprovedHold(s.Meta.Annotations)}
+	if s.statusIsCurrent() {
+		stored.Hold = ptr.Deref(s.Status.Hold, v1alpha1.Hold{})
+	}
+	return stored
 }
 
 // listed handles the result of listing a kind. If the kind cannot be listed, the keys that its rules own are left as
 // they are, because the rules are unknown or may have been edited.
-//
-// A kind whose CRD was deleted after it synced is an exception, because the watch has shown the deletion of each of its
-// rules.
 func (w *RuleWatcher) listed(kind v1alpha1.Kind, state cache.State) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if before := w.phases[kind]; state.Phase == before || before == cache.Synced && state.Phase == cache.Missing {
+	if state.Phase == w.phases[kind] {
 		return
 	}
 	if state.Unavailable() {
@@ -163,7 +185,7 @@ func (w *RuleWatcher) publish() {
 	if len(w.phases) < len(node.Kinds()) {
 		return
 	}
-	options := node.Options{Allowed: w.allowed, RecentlyDeleted: slices.Collect(maps.Keys(w.recentlyDeleted))}
+	options := node.Options{Allowed: w.allowed, RecentlyDeleted: slices.Collect(maps.Keys(w.recentlyDeleted)), Deleted: sets.KeySet(w.deleted)}
 	for kind, phase := range w.phases {
 		if phase != cache.Synced {
 			options.UnlistedKinds = append(options.UnlistedKinds, kind)

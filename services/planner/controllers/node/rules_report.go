@@ -29,14 +29,19 @@ func (w *RuleWatcher) report(id string) (report reconcile.StatusReport[v1alpha1.
 		return report, false
 	}
 	live, wanted := saved.Status, statusOf(saved.Rule, saved.Meta.Generation, saved.Status.Status, totals, w.placementWarning(saved.Rule))
-	if live.ObservedGeneration == wanted.ObservedGeneration {
+	if live.ObservedGeneration == wanted.ObservedGeneration && holdID(live) == holdID(wanted) {
 		rollingOut := !saved.Rule.DryRun && wanted.Nodes.Pending > 0 && wanted.Nodes != live.Nodes
 		if w.showsOnlyARestart(saved.Rule, live, wanted) || rollingOut && !w.progressLimiter.Allow() {
 			w.statuses.TouchLater(id)
 			return report, false
 		}
 	}
+	w.warnOfLimit(saved, wanted)
 	return reconcile.StatusReport[v1alpha1.ReadinessRuleStatus]{Policy: reconcile.PolicyRef(saved.Rule.Kind, &saved.Meta), Live: live, Wanted: wanted}, true
+}
+
+func holdID(status v1alpha1.ReadinessRuleStatus) string {
+	return ptr.Deref(status.Hold, v1alpha1.Hold{}).ID
 }
 
 // showsOnlyARestart reports whether a status differs from the stored one only because this planner has just started.

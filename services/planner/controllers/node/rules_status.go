@@ -27,13 +27,19 @@ func statusOf(rule *node.Rule, generation int64, live v1alpha1.Status, totals To
 			next.Failures = append(next.Failures, failure)
 		}
 	}
-	if rule.IsGate() {
+	if totals.Use.GetHeld() {
+		next.Hold = &totals.Hold
+	}
+	next.EditPending = !rule.DryRun && totals.EditPending > 0 && (next.Hold != nil || totals.EditPending > maxRemovals(rule, totals))
+	if !rule.IsGate() {
+		next.MatchedNodes = new(count(totals.Matched))
+	} else {
 		next.ClosedNodes = new(count(totals.Closed))
 		if rule.DryRun && rule.Err == nil {
-			next.DryRunResults = dryRunResults(rule, totals.Counts)
+			next.DryRunResults = dryRunResults(rule, totals)
 		}
 	}
-	next.Status = reconcile.NextStatus(live, generation, ready(rule), degraded(rule, next.NodeRuleStatus, placementWarning))
+	next.Status = reconcile.NextStatus(live, generation, ready(rule), degraded(rule, totals, next.NodeRuleStatus, placementWarning))
 	return next
 }
 
@@ -50,9 +56,12 @@ func ready(rule *node.Rule) reconcile.Condition {
 	}
 }
 
-func degraded(rule *node.Rule, next v1alpha1.NodeRuleStatus, placementWarning string) reconcile.Condition {
+func degraded(rule *node.Rule, totals Totals, next v1alpha1.NodeRuleStatus, placementWarning string) reconcile.Condition {
 	if rule.Err != nil {
 		return reconcile.Condition{True: true, Reason: node.ReasonInvalidRule, Message: "What the rule owns is frozen until it is fixed."}
+	}
+	if limit, reached := limitReached(rule, totals); reached {
+		return limit
 	}
 	if placementWarning != "" {
 		// This warning takes precedence over the nodes' failures, which can still be seen in status.failures.
@@ -68,8 +77,8 @@ func degraded(rule *node.Rule, next v1alpha1.NodeRuleStatus, placementWarning st
 
 // dryRunResults summarises what a gate in dry run would do. It applies maxUnavailable to the totals, which gives the
 // same numbers as admitting the nodes one by one.
-func dryRunResults(rule *node.Rule, counts Counts) *v1alpha1.DryRunResults {
-	held := max(0, counts.WillDisrupt-max(0, rule.MaxUnavailable(counts.Selected)-counts.Disrupted))
+func dryRunResults(rule *node.Rule, totals Totals) *v1alpha1.DryRunResults {
+	counts, held := totals.Counts, wouldAwaitSlot(rule, totals)
 	results := &v1alpha1.DryRunResults{
 		AffectedNodes: count(counts.Selected), TaintsToAdd: count(counts.AddsTaint - held),
 		TaintsToRemove: count(counts.RemovesTaint), RiskyOperations: count(counts.LacksCondition),

@@ -9,13 +9,15 @@ import (
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
 
-// Counts are one rule's totals over the fleet. Closed and the fields after it apply only to gates, and count the fields
-// of the same names in node.GateVerdict.
+// Counts are one rule's totals over the fleet.
 type Counts struct {
-	Selected int
-	ByState  [node.Failed + 1]int
+	Selected, Matched int
+	ByState           [node.Failed + 1]int
 
-	Closed, Disrupted, WillDisrupt, AddsTaint, RemovesTaint, LacksCondition int
+	// These count the fields of node.RemovalVerdict. AwaitingCount is the nodes whose permission is Counting.
+	Carrying, CarryingUnknown, DueRemoval, AwaitingCount, EditPending int
+	// These apply only to gates, and count the fields of node.GateVerdict. AwaitingSlot is the nodes that are Held.
+	Closed, Disrupted, WillDisrupt, AwaitingSlot, AddsTaint, RemovesTaint, LacksCondition int
 }
 
 // ruleTotals holds the totals of one generation of one rule.
@@ -30,10 +32,11 @@ type ruleTotals struct {
 
 // contribution is what one node adds to one rule's totals. It is small, as there is one for each node and rule.
 type contribution struct {
-	totals   *ruleTotals
-	selected bool
-	state    node.State
-	gate     node.GateVerdict
+	totals            *ruleTotals
+	selected, matches bool
+	state             node.State
+	gate              node.GateVerdict
+	removal           node.RemovalVerdict
 }
 
 func (part contribution) add(sign int) {
@@ -45,6 +48,13 @@ func (part contribution) add(sign int) {
 	counts := &part.totals.Counts
 	step(&counts.Selected, part.selected)
 	step(&counts.ByState[part.state], part.selected)
+	step(&counts.Matched, part.matches)
+	step(&counts.Carrying, part.removal.Carries)
+	step(&counts.CarryingUnknown, part.removal.Unknown)
+	step(&counts.DueRemoval, part.removal.Due)
+	step(&counts.AwaitingCount, part.removal.Permission == node.Counting)
+	step(&counts.EditPending, part.removal.EditPending)
+	step(&counts.AwaitingSlot, part.gate.Held)
 	step(&counts.Closed, part.gate.Closed)
 	step(&counts.Disrupted, part.gate.Disrupted)
 	step(&counts.WillDisrupt, part.gate.WillDisrupt)
@@ -55,9 +65,15 @@ func (part contribution) add(sign int) {
 
 // count replaces what a node adds to the rules' totals.
 func (c *Controller) count(n *nodeState, verdicts []node.Verdict) {
-	before, after := n.counted, make([]contribution, len(verdicts))
-	for i, verdict := range verdicts {
-		after[i] = contribution{c.totals[verdict.Rule], verdict.Selected, withFailure(verdict, n.write.Failure()).State, verdict.Gate}
+	before, after := n.counted, make([]contribution, 0, len(verdicts))
+	for _, verdict := range verdicts {
+		if verdict.Rule.Absent { // These come last, and have no totals.
+			break
+		}
+		// A node that the selector has dropped counts as selected for as long as its removal is held.
+		selected := verdict.Selected || verdict.Reason == node.ReasonMaxRemovals
+		state := withFailure(verdict, n.write.Failure()).State
+		after = append(after, contribution{c.totals[verdict.Rule], selected, verdict.Matches, state, verdict.Gate, verdict.Removal})
 	}
 	n.counted = after
 	// A held or failed node always counts as changed, because its message may be different.
@@ -90,7 +106,7 @@ func (c *Controller) count(n *nodeState, verdicts []node.Verdict) {
 
 func (c *Controller) totalsChanged(t *ruleTotals) {
 	if t.complete && c.totals[t.rule] == t {
-		c.setLimit(t)
+		c.setLimits(t)
 		c.hooks.TotalsChanged(t.rule.ID)
 	}
 }
@@ -113,10 +129,14 @@ type Totals struct {
 
 	// Failures are the first few failed or held nodes, by name.
 	Failures []v1alpha1.Failure
+	// Use is what the budget counts besides, and Hold is zero unless the rule's removals are held.
+	Use  *pb.BudgetUse
+	Hold v1alpha1.Hold
 }
 
 // Totals returns a rule's totals. It returns false until every node has been decided on under the rule. It also returns
-// false while held nodes are about to get a slot, so that the status does not briefly show them as held.
+// false while held nodes are about to get a slot, so that the status does not briefly show them as held, and while
+// the nodes of a hold that has just begun have yet to be decided on again.
 func (c *Controller) Totals(rule *node.Rule) (Totals, bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -125,6 +145,9 @@ func (c *Controller) Totals(rule *node.Rule) (Totals, bool) {
 		return Totals{}, false
 	}
 	totals, byNode := Totals{Counts: t.Counts}, func(a, b v1alpha1.Failure) int { return strings.Compare(a.Node, b.Node) }
+	if totals.Use, totals.Hold = c.Budget.Use(rule.ID); totals.Use.GetHeld() && t.AwaitingCount > 0 {
+		return Totals{}, false
+	}
 	for _, failure := range t.failures {
 		totals.Failures = reconcile.InsertBounded(totals.Failures, failure, v1alpha1.MaxFailures, byNode)
 	}

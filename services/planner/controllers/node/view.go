@@ -18,13 +18,15 @@ type View struct {
 	Gated bool
 	// Held is set when a gate would close the node, but maxUnavailable has no free slot.
 	Held bool
+	// RemovalsHeld has the rules whose removals on the node are held.
+	RemovalsHeld []*node.Rule
 	// Failure is the result of the node's last patch, if that failed.
 	Failure *pb.ApplyResponse
 }
 
 // viewOf must be called with the lock held.
 func (c *Controller) viewOf(n *nodeState) View {
-	view := View{Facts: c.factsOf(n), Failure: n.write.Failure()}
+	view := View{Facts: c.factsOf(n), RemovalsHeld: n.removalsHeld, Failure: n.write.Failure()}
 	for _, part := range n.counted {
 		view.Gated = view.Gated || part.gate.Closed || !part.totals.rule.DryRun && (part.gate.WantsTaint || part.gate.RemovesTaint)
 		view.Held = view.Held || part.gate.Held
@@ -83,7 +85,10 @@ func (c *Controller) Explain(name string) (view View, decision *node.Decision) {
 	if view.Node == nil {
 		return view, nil
 	}
-	decision = node.Admit(view.Facts, c.Rules(), time.Now(), func(rule *node.Rule) bool { return c.Budget.HasSlot(budgetKey(rule), name) })
+	decision = node.Admit(view.Facts, c.Rules(), time.Now(), node.Limits{
+		HasSlot:   func(rule *node.Rule) bool { return c.Budget.HasSlot(budgetKey(rule), name) },
+		MayRemove: func(rule *node.Rule) node.Permission { return c.Budget.RemovalPermission(rule.ID, name) },
+	})
 	for i, verdict := range decision.Verdicts {
 		decision.Verdicts[i] = withFailure(verdict, view.Failure)
 	}

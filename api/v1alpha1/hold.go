@@ -1,0 +1,31 @@
+package v1alpha1
+
+import (
+	"strconv"
+	"strings"
+)
+
+// ApprovedAnnotation is the annotation on a policy with which an operator releases a Hold. Its value is Hold.Approval.
+const ApprovedAnnotation = "nodemuster.io/approved"
+
+// Hold says that a limit is holding back a policy's removals or deletions.
+type Hold struct {
+	// Tells this hold from any earlier or later one, so that an approval releases no other.
+	ID string `json:"id"`
+	// The nodes that the hold concerns.
+	Nodes int32 `json:"nodes"`
+}
+
+// Approval returns the value of ApprovedAnnotation that releases the hold. It includes the number of nodes, because a
+// hold can grow after an operator has looked at it.
+func (h Hold) Approval() string { return h.ID + "/" + strconv.Itoa(int(h.Nodes)) }
+
+// ApprovedHold returns the hold that a policy's annotations approve. It is zero if they approve none.
+func ApprovedHold(annotations map[string]string) Hold {
+	id, count, _ := strings.Cut(annotations[ApprovedAnnotation], "/")
+	nodes, err := strconv.ParseInt(count, 10, 32)
+	if err != nil || nodes < 1 {
+		return Hold{}
+	}
+	return Hold{ID: id, Nodes: int32(nodes)}
+}

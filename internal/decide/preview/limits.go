@@ -1,0 +1,116 @@
+package preview
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
+)
+
+// Budgets is what the planner has already counted against the limits of the saved rules.
+type Budgets struct {
+	Saved *node.Rules
+	Uses  []*pb.BudgetUse
+}
+
+// ruleCounts are the totals that one rule's limits depend on.
+type ruleCounts struct {
+	rule                           *node.Rule
+	selected, slots, carrying, due int
+}
+
+// fleetCounts is keyed by rule ID.
+type fleetCounts map[string]ruleCounts
+
+func (f fleetCounts) add(decision *node.Decision) {
+	for _, verdict := range decision.Verdicts {
+		counts := f[verdict.Rule.ID]
+		step := func(count *int, applies bool) {
+			if applies {
+				*count++
+			}
+		}
+		step(&counts.selected, verdict.Selected)
+		step(&counts.slots, verdict.Gate.Disrupted && !verdict.Gate.RemovesTaint)
+		step(&counts.carrying, verdict.Removal.Carries)
+		step(&counts.due, verdict.Removal.Due)
+		counts.rule = verdict.Rule
+		f[verdict.Rule.ID] = counts
+	}
+}
+
+// limits applies maxRemovals and maxUnavailable to a plan, as the planner's budget would.
+type limits struct {
+	saved *node.Rules
+	// uses, counts and held are keyed by rule ID.
+	uses   map[string]*pb.BudgetUse
+	counts fleetCounts
+	held   sets.Set[string]
+}
+
+func newLimits(budgets Budgets) *limits {
+	l := &limits{saved: budgets.Saved, uses: map[string]*pb.BudgetUse{}, held: sets.New[string]()}
+	for _, use := range budgets.Uses {
+		l.uses[use.GetRule()] = use
+	}
+	return l
+}
+
+// count finds the rules that would be held, and the fleet's totals once they are. A hold keeps labels that later stages
+// select on, and so can spare those stages their removals. The holds are therefore found one stage at a time.
+func (l *limits) count(ctx context.Context, unlimited fleetCounts, limited []node.Facts, rules *node.Rules, now time.Time) error {
+	for {
+		l.counts = maps.Clone(unlimited)
+		for _, facts := range limited {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			l.counts.add(node.Admit(facts, rules, now, node.Limits{HasSlot: func(*node.Rule) bool { return true }, MayRemove: l.mayRemove}))
+		}
+		passing := map[node.Stage][]string{}
+		for id, counts := range l.counts {
+			if !l.held.Has(id) && l.wouldHold(counts) {
+				passing[counts.rule.Stage()] = append(passing[counts.rule.Stage()], id)
+			}
+		}
+		if len(passing) == 0 {
+			return nil
+		}
+		l.held.Insert(passing[slices.Min(slices.Collect(maps.Keys(passing)))]...)
+	}
+}
+
+func (l *limits) wouldHold(counts ruleCounts) bool {
+	rule, use := counts.rule, l.uses[counts.rule.ID]
+	stillHeld := use.GetHeld() && (rule.Absent || rule.SameVersion(l.saved.Get(rule.ID)))
+	return counts.due > 0 && (stillHeld || counts.due+int(use.GetRecentRemovals()) > rule.MaxRemovals.Of(counts.carrying+int(use.GetLostKeys())))
+}
+
+func (l *limits) mayRemove(rule *node.Rule) node.Permission {
+	if l.held.Has(rule.ID) {
+		return node.OnHold
+	}
+	return node.Allowed
+}
+
+// admit decides on one node, and gives it a slot if one is left.
+func (l *limits) admit(facts node.Facts, rules *node.Rules, now time.Time) *node.Decision {
+	hasSlot := func(rule *node.Rule) bool {
+		counts := l.counts[rule.ID]
+		free := rule.MaxUnavailable.Of(counts.selected) - counts.slots - int(l.uses[rule.ID].GetDeletedNodes())
+		return free > 0 || free == 0 && facts.Node.ValidRecord().Rules[rule.ID].Gate.Disrupted()
+	}
+	decision := node.Admit(facts, rules, now, node.Limits{HasSlot: hasSlot, MayRemove: l.mayRemove})
+	for _, verdict := range decision.Verdicts {
+		if counts := l.counts[verdict.Rule.ID]; verdict.NeedsSlot() && !verdict.Gate.Disrupted {
+			counts.slots++
+			l.counts[verdict.Rule.ID] = counts
+		}
+	}
+	return decision
+}

@@ -1,0 +1,143 @@
+package budget
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	decide "github.com/nodemuster/nodemuster/internal/decide/node"
+)
+
+// holdState is what a removalAccount knows of its hold. A hold outlasts the planner in the rule's status.
+type holdState struct {
+	// holdID is empty while the rule's removals are not held.
+	holdID string
+	// unseen is how many nodes the status said were held when this replica took the hold over. It is zero once the replica
+	// has seen that many for itself.
+	unseen int
+	stored Stored
+}
+
+// Stored is what a rule's object says of its hold.
+type Stored struct {
+	// Rule is the compiled spec of that version of the object.
+	Rule *decide.Rule
+	// Hold is from the status, if that describes this spec. Approved is from the annotations. Either may be zero.
+	Hold, Approved v1alpha1.Hold
+}
+
+// SetStored tells the budget about a new version of a rule's object. A replica that is not the leader follows the
+// status, so that it continues the same hold if it takes over. The leader is the status's author, and does not.
+func (b *Budget) SetStored(rule string, stored Stored) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	a := b.removalAccount(rule)
+	earlier := a.stored
+	a.stored = stored
+	if !b.leading && a.limit.Rule == stored.Rule && earlier.Hold.ID != stored.Hold.ID {
+		a.adoptStoredHold()
+	}
+	b.review(a)
+}
+
+func (a *removalAccount) adoptStoredHold() {
+	a.holdID, a.unseen = a.stored.Hold.ID, int(a.stored.Hold.Nodes)
+}
+
+// restart ends a rule's hold and approvals when the rule is edited, created or deleted. Its recent removals still count.
+func (b *Budget) restart(a *removalAccount) {
+	a.holdID, a.unseen = "", 0
+	if a.limit.Rule == nil {
+		a.stored = Stored{}
+	} else if a.stored.Rule == a.limit.Rule {
+		a.adoptStoredHold()
+	}
+	for node, r := range a.nodes {
+		r.dueSince, r.unknown, r.approved = 0, false, false
+		b.setRemoval(a, node, r)
+	}
+}
+
+// review starts or ends a rule's hold, works out its permission, and requeues the waiting nodes if that has changed.
+func (b *Budget) review(a *removalAccount) {
+	if a.holdID != "" && !b.counting {
+		b.reviewHold(a)
+	}
+	if a.holdID == "" && !b.counting && a.tally.additional > 0 && a.count() > a.max() {
+		b.holdCount++
+		a.holdID = strconv.FormatInt(time.Now().UnixMilli(), 36) + "-" + strconv.FormatUint(b.holdCount, 36)
+	}
+	before := a.permission
+	switch {
+	case a.holdID != "":
+		a.permission = decide.OnHold
+	case b.counting, b.awaitingProbes && a.limit.Unknown > 0 && a.count()+a.limit.Unknown > a.max():
+		// The probes of a planner that has just started report one by one. The first to do so must not be let through
+		// while the rest could still pass the limit.
+		a.permission = decide.Counting
+	default:
+		a.permission = decide.Allowed
+	}
+	if a.permission != before {
+		for node, r := range a.nodes {
+			if r.waiting() {
+				b.requeue(node)
+			}
+		}
+	}
+}
+
+// reviewHold ends a hold if an operator has approved it, or if no node is due a removal any more.
+//
+// It does not end when the count merely falls below the limit. While a faulty probe release is being rolled back, that
+// would let the last nodes lose their keys just before their turn.
+func (b *Budget) reviewHold(a *removalAccount) {
+	if a.tally.waiting >= a.unseen {
+		a.unseen = 0
+	}
+	// Nodes that were held before this planner started may be among those that have not reported to it.
+	mayReport := b.awaitingProbes && a.limit.Unknown > 0
+	mayBeUnknown := a.unseen > 0 && (mayReport || a.limit.Unknown >= a.unseen)
+
+	switch approved := a.stored.Approved; {
+	case approved.ID == a.holdID && (a.tally.waiting >= int(approved.Nodes) || !mayReport):
+		b.approve(a, int(approved.Nodes))
+	case a.tally.waiting > 0 || mayBeUnknown:
+		return
+	}
+	a.holdID, a.unseen = "", 0
+}
+
+// approve releases the nodes that came due first. Any beyond the number that the operator saw came due afterwards.
+func (b *Budget) approve(a *removalAccount, count int) {
+	waiting := slices.DeleteFunc(slices.Collect(maps.Keys(a.nodes)), func(node string) bool { return !a.nodes[node].waiting() })
+	slices.SortFunc(waiting, func(x, y string) int { return cmp.Compare(a.nodes[x].dueSince, a.nodes[y].dueSince) })
+	for _, node := range waiting[:min(count, len(waiting))] {
+		r := a.nodes[node]
+		r.approved = true
+		b.setRemoval(a, node, r)
+		b.requeue(node)
+	}
+}
+
+// Holds returns the hold of each rule whose removals are held, by rule ID.
+func (b *Budget) Holds() map[string]v1alpha1.Hold {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	holds := map[string]v1alpha1.Hold{}
+	for id, a := range b.removals {
+		if a.holdID != "" {
+			holds[id] = a.hold()
+		}
+	}
+	return holds
+}
+
+func (a *removalAccount) hold() v1alpha1.Hold {
+	return v1alpha1.Hold{ID: a.holdID, Nodes: count32(max(a.tally.waiting, a.unseen))}
+}
+
+func count32(nodes int) int32 { return int32(nodes) } //nolint:gosec // No cluster has two billion nodes.
