@@ -61,23 +61,37 @@ func parse[S any](t *testing.T, text string) (spec S) {
 	return spec
 }
 
+// save creates or edits a rule, as a running planner would see it.
+func (w *world) save(rule *Rule, spec string) {
+	rule.SpecDigest, rule.Edited = ownership.Digest(spec), true
+	w.rules[rule.Name] = rule
+}
+
+// delete deletes a rule on purpose. A rule that is only taken out of w.rules is absent.
+func (w *world) delete(name string) {
+	w.options.Deleted = w.options.Deleted.Clone().Insert(w.rules[name].ID)
+	delete(w.rules, name)
+}
+
 func (w *world) labelRule(name, spec string) {
 	object := &v1alpha1.LabelRule{ObjectMeta: w.meta(name), Spec: parse[v1alpha1.LabelRuleSpec](w.t, spec)}
-	w.rules[name] = CompileLabelRule(object, w.options.Allowed)
+	w.save(CompileLabelRule(object, w.options.Allowed), spec)
 }
 
 func (w *world) pool(name, spec string) {
 	object := &v1alpha1.DevicePool{ObjectMeta: w.meta(name), Spec: parse[v1alpha1.DevicePoolSpec](w.t, spec)}
-	w.rules[name] = CompileDevicePool(object, w.options.Allowed)
+	w.save(CompileDevicePool(object, w.options.Allowed), spec)
 }
 
 const gateTaint = "taint example.com/gate:NoSchedule"
 
 // gate makes a rule on gateTaint.
-func (w *world) gate(name, spec string) {
-	spec += ", taint: {key: example.com/gate, effect: NoSchedule}"
+func (w *world) gate(name, spec string) { w.gateWithEffect(name, spec, "NoSchedule") }
+
+func (w *world) gateWithEffect(name, spec, effect string) {
+	spec += ", taint: {key: example.com/gate, effect: " + effect + "}"
 	object := &v1alpha1.ReadinessRule{ObjectMeta: w.meta(name), Spec: parse[v1alpha1.ReadinessRuleSpec](w.t, spec)}
-	w.rules[name] = CompileReadinessRule(object, w.options.Allowed)
+	w.save(CompileReadinessRule(object, w.options.Allowed), spec)
 }
 
 // join makes the node newer than the rules so far.
