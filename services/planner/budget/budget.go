@@ -72,6 +72,8 @@ type Budget struct {
 type account struct {
 	limit                        int
 	confirmed, reserved, waiting sets.Set[string]
+	// confirmedWaiting has the nodes that are both. They are closed already, and ask for a NoExecute taint.
+	confirmedWaiting sets.Set[string]
 	// listedLater is set if a patch may be sent before its slot is listed in the Lease.
 	listedLater bool
 	// deleted has the Nodes that were deleted while they were confirmed, each with the time until which it keeps its slot.
@@ -178,6 +180,7 @@ func (b *Budget) update(node string, usage Usage) {
 			delete(a.deleted, node) // A Node that is restored with its taint has one slot, not two.
 		}
 		changed = setMember(a.reserved, node, reserved) || changed
+		setMember(a.confirmedWaiting, node, confirmed && waiting)
 		if setMember(a.waiting, node, waiting) || changed {
 			b.requeueWaiting(a)
 		}
@@ -252,8 +255,8 @@ func (b *Budget) hasSlot(a *account, node string) bool {
 // requeueWaiting requeues as many waiting nodes as there are free slots, and those that can use the slot they have.
 func (b *Budget) requeueWaiting(a *account) {
 	free := b.free(a)
-	if free >= 0 && len(a.waiting) > 0 {
-		for node := range a.confirmed.Intersection(a.waiting) {
+	if free >= 0 {
+		for node := range a.confirmedWaiting {
 			b.requeue(node)
 		}
 	}
@@ -269,7 +272,7 @@ func (b *Budget) account(key Key) *account {
 	if b.accounts[key] == nil {
 		b.accounts[key] = &account{
 			limit: Unlimited, confirmed: sets.New[string](), reserved: sets.New[string](), waiting: sets.New[string](),
-			deleted: map[string]time.Time{},
+			confirmedWaiting: sets.New[string](), deleted: map[string]time.Time{},
 		}
 	}
 	return b.accounts[key]

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestEachClassAndRuleHasItsOwnSlots(t *testing.T) {
@@ -40,4 +41,19 @@ func TestAReservationDoesNotOutlastALowerLimit(t *testing.T) {
 		b.SetLimit(key, limit, false)
 		assert.False(t, b.HasSlot(key, "a"))
 	}
+}
+
+func TestAClosedNodeMayUseItsOwnSlotOnlyWithinTheLimit(t *testing.T) {
+	var requeued []string
+	b, key := New(func(node string) { requeued = append(requeued, node) }), Key{Closing, "ReadinessRule/g"}
+	b.SetLimit(key, 1, false)
+	b.Update("a", Usage{Confirmed: []Key{key}})
+	b.Update("b", Usage{Confirmed: []Key{key}})
+	require.False(t, b.Reserve(key, "a"))
+	b.Update("a", Usage{Confirmed: []Key{key}, Waiting: []Key{key}})
+
+	b.Update("b", Usage{})
+	require.Equal(t, []string{"a"}, requeued)
+	require.True(t, b.Reserve(key, "a"))
+	require.False(t, b.Reserve(key, "b"))
 }

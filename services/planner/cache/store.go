@@ -54,8 +54,10 @@ func (s *store[T]) Delete(object any) error {
 	if err != nil {
 		return err
 	}
-	delete(s.keys, key)
-	s.Handler.Delete(key)
+	if _, known := s.keys[key]; known {
+		delete(s.keys, key)
+		s.Handler.Delete(key)
+	}
 	return nil
 }
 

@@ -27,7 +27,8 @@ type Handler[T any] struct {
 	Prune func(runtime.Object) T
 	// Set is called for a new or changed object. If the object was deleted and created again, its UID may change with
 	// no call to Delete in between.
-	Set    func(key string, object T)
+	Set func(key string, object T)
+	// Delete is called only for a key that has been Set.
 	Delete func(key string)
 	// Listed is called after each attempt to list the collection, with the state that it left. It may be nil.
 	Listed func(State)
