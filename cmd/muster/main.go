@@ -50,7 +50,7 @@ func newRoot() *cobra.Command {
 	addGroup(root, "Look:", ask.NodesCommand(planner), ask.ExplainCommand(planner), ask.FindCommand(planner),
 		hardware.InventoryCommand(planner), hardware.TopologyCommand(planner))
 	addGroup(root, "Work on policies:", plan.Command(planner), importer.Command(), simulate.Command(caller))
-	addGroup(root, "Change nodes:", edit.AcceptCommand(caller), edit.OverrideCommand(caller), edit.ReleaseCommand(caller))
+	addGroup(root, "Change nodes:", edit.AcceptCommand(caller), edit.ApproveCommand(caller), edit.OverrideCommand(caller), edit.ReleaseCommand(caller))
 	return root
 }
 

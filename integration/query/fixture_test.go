@@ -95,7 +95,7 @@ func (f *fixture) awaitIdle() {
 func (f *fixture) muster(args ...string) (string, int) {
 	f.t.Helper()
 	command := exec.CommandContext(f.t.Context(), testenv.Binary("muster"), args...)
-	if !slices.Contains([]string{"accept", "override", "release"}, args[0]) && !slices.Contains(args, "--snapshot") {
+	if !slices.Contains([]string{"accept", "approve", "override", "release"}, args[0]) && !slices.Contains(args, "--snapshot") {
 		command.Args = slices.Insert(command.Args, 2, "--insecure", "--planner="+f.planner.Address)
 	}
 	var printed strings.Builder

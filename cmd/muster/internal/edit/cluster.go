@@ -1,5 +1,5 @@
-// Package edit holds the commands that write to Nodes with the caller's own kubeconfig:
-// accept, override and release. They need no planner.
+// Package edit holds the commands that write to Nodes and policies with the caller's own kubeconfig:
+// accept, approve, override and release. They need no planner.
 package edit
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/kube"
 )
 
-// fieldManager is the command's name in a Node's managedFields.
+// fieldManager is the command's name in an object's managedFields.
 const fieldManager = "muster"
 
 // cluster is a client of the API server that has the user's own credentials.

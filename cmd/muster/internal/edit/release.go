@@ -10,16 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 )
-
-// releasesInFlight is how many nodes are released at once: enough for a large fleet, without overloading the API server.
-const releasesInFlight = 16
 
 // ReleaseCommand returns `muster release`.
 func ReleaseCommand(caller *connect.Options) *cobra.Command {
@@ -71,7 +65,7 @@ func (r *releaser) releaseAll(ctx context.Context, names []string, selector stri
 		workers  errgroup.Group
 		outcomes []*nodeResult
 	)
-	workers.SetLimit(releasesInFlight)
+	workers.SetLimit(patchesInFlight)
 	start := func(name string, node *corev1.Node) {
 		outcome := &nodeResult{Name: name}
 		outcomes = append(outcomes, outcome)
@@ -82,14 +76,7 @@ func (r *releaser) releaseAll(ctx context.Context, names []string, selector stri
 		start(name, nil)
 	}
 	if len(names) == 0 {
-		list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return r.client.Nodes().List(ctx, options)
-		})
-		failures = append(failures, list.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(object runtime.Object) error {
-			node := object.(*corev1.Node)
-			start(node.Name, node)
-			return nil
-		}))
+		failures = append(failures, r.eachNode(ctx, selector, func(node *corev1.Node) { start(node.Name, node) }))
 	}
 	_ = workers.Wait() // Each outcome has its own error.
 

@@ -4,13 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
@@ -18,10 +13,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-var (
-	conflictBackoff = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.2, Jitter: 1, Steps: 30}
-	recordKey       = ownership.Key{Field: pb.Field_FIELD_ANNOTATION, Name: ownership.RecordAnnotation}
-)
+var recordKey = ownership.Key{Field: pb.Field_FIELD_ANNOTATION, Name: ownership.RecordAnnotation}
 
 // releaser is `muster release` with its flags.
 type releaser struct {
@@ -31,17 +23,9 @@ type releaser struct {
 	keepLabels, dryRun bool
 }
 
-// release clears one node. listed is the Node from a listing, or nil if the user named it and it has
-// yet to be read. Every patch is conditional on the version that was read, and a conflict causes a new read.
+// release clears one node. listed is the Node from a listing, or nil if the user named it.
 func (r *releaser) release(ctx context.Context, listed *corev1.Node, outcome *nodeResult) error {
-	live := listed
-	err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
-		defer func() { live = nil }()
-		if live == nil {
-			if live, err = r.client.Nodes().Get(ctx, outcome.Name, metav1.GetOptions{}); err != nil {
-				return err
-			}
-		}
+	return r.updateNode(ctx, outcome.Name, listed, func(live *corev1.Node) error {
 		going, staying, err := r.partition(node.NewNode(kube.PruneNode(live), nil))
 		if err != nil {
 			return err
@@ -52,11 +36,6 @@ func (r *releaser) release(ctx context.Context, listed *corev1.Node, outcome *no
 		}
 		return r.remove(ctx, live, going)
 	})
-	// A node that was deleted since the listing has nothing left to release.
-	if listed != nil && apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }
 
 // addKeys adds the keys to a sorted list of their names, without repeats.
