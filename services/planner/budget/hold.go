@@ -57,6 +57,7 @@ func (b *Budget) restart(a *removalAccount) {
 	}
 	for node, r := range a.nodes {
 		r.dueSince, r.unknown, r.approved = 0, false, false
+		r.editedSince = !r.countedUntil.IsZero()
 		b.setRemoval(a, node, r)
 	}
 }

@@ -66,7 +66,7 @@ func (b *Budget) expire(now time.Time) {
 	for id, a := range b.removals {
 		for node, r := range a.nodes {
 			if !now.Before(r.countedUntil) {
-				r.countedUntil = time.Time{}
+				r.countedUntil, r.editedSince = time.Time{}, false
 			}
 			if !now.Before(r.sentUntil) {
 				r.sentUntil, r.lostKeys = time.Time{}, false

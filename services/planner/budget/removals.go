@@ -62,6 +62,8 @@ type removal struct {
 	countedUntil, sentUntil time.Time
 	// lostKeys is set once such a removal has left the node with none of the rule's keys.
 	lostKeys bool
+	// editedSince is set if the rule has been edited since the unapproved removal, so that another one would be new harm.
+	editedSince bool
 }
 
 func (r removal) waiting() bool { return r.dueSince != 0 && !r.approved }
@@ -69,7 +71,7 @@ func (r removal) waiting() bool { return r.dueSince != 0 && !r.approved }
 // tally is the sums over an account's nodes that its permission depends on.
 type tally struct {
 	// waiting nodes are due an unapproved removal. Counted ones are waiting, or had such a removal within the window.
-	// Additional ones are known to be waiting and had none, so letting them through would harm more nodes.
+	// Additional ones are known to be waiting and had none since the last edit, so letting them through would do more harm.
 	waiting, counted, additional int
 	lostKeys                     int
 }
@@ -82,7 +84,7 @@ func (t *tally) add(r removal, sign int) {
 	}
 	step(&t.waiting, r.waiting())
 	step(&t.counted, r.waiting() || !r.countedUntil.IsZero())
-	step(&t.additional, r.waiting() && !r.unknown && r.countedUntil.IsZero())
+	step(&t.additional, r.waiting() && !r.unknown && (r.countedUntil.IsZero() || r.editedSince))
 	step(&t.lostKeys, r.lostKeys)
 }
 
@@ -184,7 +186,7 @@ func (b *Budget) updateRemovals(node string, usage Usage) {
 		case verdict.Due && verdict.Permission == decide.Allowed && usage.Sending:
 			// A patch counts from when it is sent, because it can be applied although its call fails.
 			if r.sentUntil = time.Now().Add(window); !r.approved {
-				r.countedUntil = r.sentUntil
+				r.countedUntil, r.editedSince = r.sentUntil, false
 				if a.max() < a.base() || a.limit.Rule == nil {
 					b.sentCount++
 				}

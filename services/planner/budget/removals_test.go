@@ -103,6 +103,17 @@ func TestHolds(t *testing.T) {
 			require.Equal(t, 0, f.remove(0, 11))
 			require.Equal(t, 11, f.held())
 		},
+		"nodes that had a removal under a raised limit are held once it is lowered again": func(t *testing.T) {
+			f := runningFleet(t)
+			f.limit.Carrying = 1000 // This stands in for a limit of 100.
+			f.SetRemovalLimit(ruleID, f.limit)
+			require.Equal(t, 100, f.remove(0, 100))
+
+			f.limit = RemovalLimit{Rule: &decide.Rule{MaxRemovals: decide.DefaultMaxRemovals}, Carrying: 100}
+			f.recover(0, 100)
+			require.Equal(t, 0, f.remove(0, 100))
+			require.Equal(t, 100, f.held())
+		},
 		"the first probes to reach a new planner wait for the rest": func(t *testing.T) {
 			f := newFleet(t, Stored{})
 			f.Counted()
