@@ -103,7 +103,6 @@ func (e *Evaluation) finish(proposals, placeholders []*Proposal) *Decision {
 	if e.Node.RecordErr != nil || !e.recordFits() {
 		d.changeOnlyTaints()
 	}
-	byKey := func(a, b *pb.Change) int { return keyOf(a).Compare(keyOf(b)) }
 	slices.SortFunc(d.Changes, byKey)
 	slices.SortFunc(d.HeldRemovals, byKey)
 	return d
@@ -124,3 +123,5 @@ func (d *Decision) changeOnlyTaints() {
 func keyOf(change *pb.Change) ownership.Key {
 	return ownership.Key{Field: change.GetField(), Name: change.GetKey()}
 }
+
+func byKey(a, b *pb.Change) int { return keyOf(a).Compare(keyOf(b)) }

@@ -114,6 +114,9 @@ func (r resolver) withholdRemovals(changes []*pb.Change) []*pb.Change {
 		return changes
 	}
 
+	// A verdict's message names the first change that is withheld. It must be the same one at each decision, or the
+	// rule's status would be rewritten for nothing.
+	slices.SortFunc(changes, byKey)
 	var allowed []*pb.Change
 	for _, change := range changes {
 		p := withheldBy[change]

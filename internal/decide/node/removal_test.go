@@ -38,6 +38,16 @@ func TestRemovals(t *testing.T) {
 			w.permission = Allowed
 			w.expect("-label example.com/gpu")
 		},
+		"the message of a hold always names the same key": func(w *world) {
+			const keys = `labels: [{key: c, value: v}, {key: a, value: v}, {key: b, value: v}]`
+			holding(w).labelRule("r", keys)
+			w.expect("+label a=v, +label b=v, +label c=v")
+			w.labelRule("r", `when: "false", `+keys)
+			for range 50 {
+				w.expect()
+				w.expectHeld("r", "label a would be removed")
+			}
+		},
 		"a typo in a value is held through a restart, while the rule's other keys change": func(w *world) {
 			holding(w).labelRule("r", `labels: [{key: example.com/a, value: "true", overridable: true}]`)
 			w.expect("+label example.com/a=true")
