@@ -25,6 +25,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
@@ -79,6 +80,8 @@ func (w *world) serve(q *request) (*http.Response, error) {
 		return w.serveLease(q)
 	case q.resource == "events":
 		return answer([]byte(`{"apiVersion": "v1", "kind": "Event"}`)), nil
+	case w.lacksCRD(q.resource):
+		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: q.resource}, q.name)
 	case q.URL.Query().Has("watch"):
 		return w.watch(q), nil
 	case q.name == "":
@@ -132,6 +135,8 @@ func (w *world) watch(q *request) *http.Response {
 				next := w.changes[seen-1]
 				if seen++; next.resource == q.resource {
 					send(string(next.kind), next.object.json)
+				} else if next.resource == crds && next.kind == watch.Deleted && next.object.GetName() == crdName(q.resource) {
+					return
 				}
 			}
 		}

@@ -94,10 +94,20 @@ func (e *expectation) unmet() error {
 
 // slotFree lets a cursed node hold a slot only if its write may have been applied, or it has the taint already.
 func (w *world) slotFree(r rule) bool {
-	return r.limit > w.countNodes(func(n *node, s *state) bool {
+	return cmp.Or(r.limit, leastLimit) > w.mayKeepSlots()+w.countNodes(func(n *node, s *state) bool {
 		closure := s.record.Rules[r.id()].Gate.Closed
-		return n.curse != "" && (n.curse != refused || s.has(r.key)) || closure != nil && closure.WasOpen
+		return n.curse != "" && (n.curse != refused || s.has(r.key)) || s.damaged && s.has(r.key) || closure != nil && (closure.WasOpen || closure.Slot)
 	})
+}
+
+// mayKeepSlots counts the closed Nodes that were deleted lately enough to have a slot still.
+func (w *world) mayKeepSlots() (count int) {
+	for _, at := range w.closedNodesDeleted {
+		if time.Since(at) < longestWindow {
+			count++
+		}
+	}
+	return count
 }
 
 // wrongStatus is guarantee 8's "keeps it current", for every policy.

@@ -38,6 +38,26 @@ func (e *expectation) resolveTaint(key string) (allowed []string) {
 	return allowed
 }
 
+// resolveTaintWithoutRecord is resolveTaint for a node whose record is damaged. A continuous gate still closes it when it
+// fails, as does an override. Nothing opens it, since the record may have said that it has lost hardware.
+func (e *expectation) resolveTaintWithoutRecord(key string) []string {
+	mayClose, mustClose := false, false
+	for _, r := range e.gates {
+		if r.key == key && r.enforces() {
+			s := e.stance(r)
+			mayClose, mustClose = mayClose || s.may(closes), mustClose || s == closes
+		}
+	}
+	switch {
+	case mustClose:
+		return []string{""}
+	case mayClose:
+		return []string{"", e.state.value(key)}
+	default:
+		return []string{e.state.value(key)}
+	}
+}
+
 func (e *expectation) stanceOn(r rule, key string) stance {
 	owned := e.state.owns(r.id(), key)
 	switch {
@@ -117,7 +137,7 @@ func (e *expectation) stanceIfSelected(r rule) (s stance) {
 		return holds
 	case gate.Closed != nil || e.state.has(r.key) || !e.inUse(r):
 		return s | closes
-	case r.waits && !waitsOver, r.limit > 0 && (!waitsOver || !e.slotFree(r)):
+	case !waitsOver || !e.slotFree(r):
 		return s | closes | ignores
 	default:
 		return s | closes

@@ -26,6 +26,9 @@ type expectation struct {
 func expect(v view, n *node, s *state, slotFree func(rule) bool) *expectation {
 	e := &expectation{view: v, node: n, state: s, slotFree: slotFree, allowed: map[string][]string{}}
 	if s.damaged {
+		for _, key := range []string{firstTaint, secondTaint} {
+			e.allowed[key] = e.resolveTaintWithoutRecord(key)
+		}
 		return e
 	}
 	for _, key := range []string{gpuLabel, tierLabel} {
@@ -63,6 +66,9 @@ func (e *expectation) awaitsSuccessor(key string) bool {
 // resolve is guarantees 4 and 8 for a label, an annotation or a resource. The rules come oldest first.
 func (e *expectation) resolve(key string, rules []rule) string {
 	live, mayBeWanted, result := e.state.value(key), false, ""
+	if slices.Contains(e.withheld, key) {
+		return live
+	}
 	for _, r := range rules {
 		value, decided := e.wish(r, key)
 		outranked := value != absent && slices.ContainsFunc(r.keys(), func(key string) bool { return e.isOutranked(r, key, rules) })

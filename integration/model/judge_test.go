@@ -89,7 +89,7 @@ func (w *world) judgeNode(n *node, patch write) {
 	}
 	var fitting []*expectation
 	objections := map[string]bool{}
-	for _, v := range w.views(n, before) {
+	for _, v := range withCounting(w.views(n, before), patch) {
 		e := expect(v, n, before, nil)
 		if err := cmp.Or(patch.checkValues(e), patch.checkOwners(e), w.checkOrder(patch, e), w.checkBudgets(patch, e)); err != nil {
 			objections[err.Error()] = true
@@ -107,7 +107,10 @@ func (w *world) judgeNode(n *node, patch write) {
 // checkRecord is what must hold whatever the rules are.
 func (p write) checkRecord() error {
 	if p.before.damaged || p.after.damaged {
-		return errors.New("guarantee 4: a node with a damaged record was written")
+		if p.before.value(recordKey) != p.after.value(recordKey) {
+			return errors.New("guarantee 4: a record was damaged, or a damaged one was overwritten")
+		}
+		return nil
 	}
 	if p.after.baseline() < p.before.baseline() {
 		return errors.New("guarantee 5: the baseline fell")

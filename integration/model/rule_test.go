@@ -14,17 +14,18 @@ import (
 
 // Keys are spelt as in the ownership record. There are few, so that rules and other writers collide.
 const (
-	gpuLabel     = "label:example.com/gpu"
-	tierLabel    = "label:example.com/tier"
-	poolResource = "resource:example.com/nics"
-	poolList     = "annotation:example.com/nics"
-	firstTaint   = "taint:example.com/first:NoSchedule"
-	secondTaint  = "taint:example.com/second:NoSchedule"
-	zoneLabel    = "label:example.org/zone"
-	foreignTaint = "taint:example.org/theirs:NoSchedule"
-	recordKey    = "annotation:" + ownership.RecordAnnotation
-	overrideKey  = "annotation:" + ownership.OverridePrefix + "x"
-	acceptedKey  = "annotation:" + ownership.AcceptedAnnotation
+	gpuLabel      = "label:example.com/gpu"
+	tierLabel     = "label:example.com/tier"
+	poolResource  = "resource:example.com/nics"
+	poolList      = "annotation:example.com/nics"
+	firstTaint    = "taint:example.com/first:NoSchedule"
+	secondTaint   = "taint:example.com/second:NoSchedule"
+	evictingTaint = "taint:example.com/first:NoExecute"
+	zoneLabel     = "label:example.org/zone"
+	foreignTaint  = "taint:example.org/theirs:NoSchedule"
+	recordKey     = "annotation:" + ownership.RecordAnnotation
+	overrideKey   = "annotation:" + ownership.OverridePrefix + "x"
+	acceptedKey   = "annotation:" + ownership.AcceptedAnnotation
 
 	readyCondition = "example.com/Ready"
 )
@@ -47,6 +48,16 @@ const (
 const (
 	wait  = 2 * time.Second
 	grace = 8 * time.Second
+)
+
+const (
+	// leastLimit is the floor of the default maxRemovals, and of the default maxUnavailable under NoSchedule.
+	leastLimit = 3
+	// window is how long a removal counts, and a deleted Node keeps its slot. A planner counts from a little before a write
+	// is applied, and the Lease rounds up to a minute, so the oracle is sure only outside these bounds.
+	window         = 10 * time.Minute
+	shortestWindow = window - 30*time.Second
+	longestWindow  = window + 90*time.Second
 )
 
 var kinds = []v1alpha1.Kind{v1alpha1.KindLabelRule, v1alpha1.KindDevicePool, v1alpha1.KindReadinessRule, v1alpha1.KindCleanupPolicy}

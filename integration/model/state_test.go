@@ -54,6 +54,7 @@ type gateEntry struct {
 	Reboot    *struct{}
 	Closed    *struct {
 		WasOpen bool `json:"tripped"`
+		Slot    bool
 	}
 }
 
@@ -97,6 +98,11 @@ func (s *state) value(key string) string {
 
 func (s *state) has(key string) bool { return s.value(key) != absent }
 
+// isClosed reports whether the node has the taint of any gate.
+func (s *state) isClosed() bool {
+	return s.has(firstTaint) || s.has(secondTaint) || s.has(evictingTaint)
+}
+
 func (s *state) lists(id, key string) bool { return slices.Contains(s.record.Rules[id].Keys, key) }
 
 // owns leaves out an overridable key that a person has given a value of their own.
@@ -126,6 +132,8 @@ func (s *state) baseline() int {
 func (s *state) gate(r rule) gateEntry {
 	g := s.record.Rules[r.id()].Gate
 	switch {
+	case s.damaged: // Nothing says that the node has not passed, so it counts as in use.
+		return gateEntry{Passed: true}
 	case g.UID != r.uid:
 		return gateEntry{}
 	case r.mode != string(v1alpha1.PerBoot):

@@ -114,6 +114,9 @@ func (w *world) leave(n *node) {
 	}
 	t.lastLeftAt, t.claimedLate = time.Now(), false
 	w.forgetOutage()
+	if stateOf(live).isClosed() {
+		w.closedNodesDeleted = append(w.closedNodesDeleted, time.Now())
+	}
 	w.delete("nodes", n.name)
 }
 

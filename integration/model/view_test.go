@@ -40,6 +40,8 @@ type view struct {
 	hardware                 hardware
 	// recentlyDeleted are deleted rules whose keys still wait for a successor.
 	recentlyDeleted []string
+	// withheld are keys that stay as they are for now, because their removal waits for the fleet to be counted.
+	withheld []string
 	// horizon is the earliest that the decision can have been made.
 	horizon time.Time
 	// moment is where in each timeline the view stands.
@@ -82,6 +84,21 @@ func (w *world) views(n *node, s *state) (views []view) {
 		}
 	}
 	return views
+}
+
+// withCounting adds, for a write that closes a gate, the views in which some removals are left for a later write. A gate
+// does not wait for the fleet to be counted. Any other write does, and so is whole.
+func withCounting(views []view, p write) (all []view) {
+	var ours []string
+	if slices.ContainsFunc(p.changed, func(key string) bool { return isTaint(key) && p.after.has(key) }) {
+		ours = slices.DeleteFunc([]string{gpuLabel, tierLabel, poolResource, poolList}, func(key string) bool { return !p.before.isOurs(key) })
+	}
+	for _, v := range views {
+		for _, v.withheld = range subsets(ours) {
+			all = append(all, v)
+		}
+	}
+	return all
 }
 
 func (v view) rules() []rule { return slices.Concat(v.labelRules, v.pools, v.gates) }

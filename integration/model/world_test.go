@@ -43,6 +43,9 @@ type world struct {
 	// overriddenUntil is when the last brief override ends.
 	overriddenUntil time.Time
 
+	// closedNodesDeleted has when each Node that a gate had closed was deleted.
+	closedNodesDeleted []time.Time
+
 	began, lastCreation time.Time
 	journal             []string
 	violation           string
@@ -54,6 +57,7 @@ func newWorld(t *testing.T) *world {
 	for _, kind := range kinds {
 		w.rules[kind] = &timeline[[]rule]{}
 		w.rules[kind].add(nil)
+		w.createCRD(kind)
 	}
 	for _, name := range nodeNames {
 		h := hardware{complete: true, gpus: 2, nics: 3}
