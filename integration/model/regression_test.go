@@ -51,6 +51,16 @@ func TestAKeyPutBackUnseenGoesWithItsRule(t *testing.T) {
 	}))
 }
 
+func TestThreeNodesAreNotHeldBecauseTwoLeadersCountedThem(t *testing.T) {
+	a, b, c := onNamed("a"), onNamed("b"), onNamed("c")
+	require.Empty(t, play(t, []step{
+		a((*world).join, "joins"), b((*world).join, "joins"), c((*world).join, "joins"),
+		applyStep("x", spec{kind: v1alpha1.KindLabelRule, key: gpuLabel, expression: hasGPU}), leader.starts(), pass(5 * time.Second),
+		a(func(w *world, n *node) { w.curse(n, failed) }, "is cursed"),
+		applyStep("x", spec{kind: v1alpha1.KindLabelRule, key: tierLabel, expression: hasGPU}), pass(2 * time.Second), leader.starts(),
+	}))
+}
+
 func TestANewLeaderDoesNotUndoTheOldOne(t *testing.T) {
 	labels := spec{kind: v1alpha1.KindLabelRule, key: gpuLabel, expression: gpuCount}
 	for name, missed := range map[string]func(*world, *replica){

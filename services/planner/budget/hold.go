@@ -67,7 +67,7 @@ func (b *Budget) review(a *removalAccount) {
 	if a.holdID != "" && !b.counting {
 		b.reviewHold(a)
 	}
-	if a.holdID == "" && !b.counting && a.tally.additional > 0 && a.count() > a.max() {
+	if a.holdID == "" && !b.counting && a.tally.additional > 0 && b.passesLimit(a, a.count()) {
 		b.holdCount++
 		a.holdID = strconv.FormatInt(time.Now().UnixMilli(), 36) + "-" + strconv.FormatUint(b.holdCount, 36)
 	}
@@ -75,7 +75,7 @@ func (b *Budget) review(a *removalAccount) {
 	switch {
 	case a.holdID != "":
 		a.permission = decide.OnHold
-	case b.counting, b.awaitingProbes && a.limit.Unknown > 0 && a.count()+a.limit.Unknown > a.max():
+	case b.counting, b.awaitingProbes && a.limit.Unknown > 0 && b.passesLimit(a, a.count()+a.limit.Unknown):
 		// The probes of a planner that has just started report one by one. The first to do so must not be let through
 		// while the rest could still pass the limit.
 		a.permission = decide.Counting

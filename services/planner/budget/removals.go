@@ -20,13 +20,31 @@ type removalState struct {
 	// report soon.
 	awaitingProbes bool
 	leading        bool
+	// fleetSize is the number of Nodes.
+	fleetSize int
 	// dueCount numbers the removals as they come due, and sentCount the unapproved ones that must be saved to the Lease.
 	// holdCount keeps the IDs of two holds apart even if they begin in the same millisecond.
 	dueCount, sentCount, holdCount uint64
 }
 
 func newRemovalState() removalState {
-	return removalState{removals: map[string]*removalAccount{}, removalsOn: map[string][]*removalAccount{}, counting: true, awaitingProbes: true}
+	return removalState{
+		removals: map[string]*removalAccount{}, removalsOn: map[string][]*removalAccount{}, counting: true, awaitingProbes: true, fleetSize: Unlimited,
+	}
+}
+
+// SetFleetSize tells the budget how many Nodes there are.
+func (b *Budget) SetFleetSize(nodes int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.fleetSize = nodes
+}
+
+// passesLimit reports whether a number of nodes is more than a rule's maxRemovals. The Lease does not say which nodes an
+// earlier leader counted, so the number may include some twice. It is therefore cut to the size of the fleet, and a
+// fleet that is no larger than the limit is never held.
+func (b *Budget) passesLimit(a *removalAccount, nodes int) bool {
+	return min(nodes, b.fleetSize) > a.max()
 }
 
 // RemovalLimit is a rule's maxRemovals, with the totals that it depends on. Its zero value is for a rule that is absent.

@@ -33,6 +33,7 @@ func (c *Controller) setNode(object *pb.Node) {
 			n.facts.Joined = time.Now()
 		}
 		c.Inventory.NodeAdded(name)
+		c.Budget.SetFleetSize(len(c.nodes))
 	}
 	earlier, next := n.facts.Node, node.NewNode(object, n.facts.Node)
 	n.facts.Node, n.aheadOfWatch = next, false
@@ -62,6 +63,7 @@ func (c *Controller) deleteNode(n *nodeState) {
 	delete(c.nodes, n.name)
 	c.count(n, nil)
 	c.Inventory.NodeDeleted(n.name)
+	c.Budget.SetFleetSize(len(c.nodes))
 	c.Budget.Release(n.name)
 	c.env.Queue.Withdraw(c, n.name)
 }
