@@ -61,6 +61,15 @@ func TestThreeNodesAreNotHeldBecauseTwoLeadersCountedThem(t *testing.T) {
 	}))
 }
 
+func TestARestartDoesNotChangeHowManyNodesAreClosed(t *testing.T) {
+	a, b := onNamed("a"), onNamed("b")
+	require.Empty(t, play(t, []step{
+		a((*world).join, "joins"), b((*world).join, "joins"), applyStep("x", oneSlot), a.reportsGPUs(2, 1),
+		b.reports(func(h *hardware) { h.complete = false }, "an incomplete scan"),
+		b(func(w *world, n *node) { w.meddle(n, firstTaint, "") }, "is tainted by another party"), leader.starts(),
+	}))
+}
+
 func TestANewLeaderDoesNotUndoTheOldOne(t *testing.T) {
 	labels := spec{kind: v1alpha1.KindLabelRule, key: gpuLabel, expression: gpuCount}
 	for name, missed := range map[string]func(*world, *replica){

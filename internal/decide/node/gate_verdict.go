@@ -19,9 +19,8 @@ func (e *Evaluation) fillGateVerdicts(gates, placeholders []*Proposal) {
 		if len(p.Rule.keys) == 0 {
 			continue
 		}
-		unrecorded := p.Selected && e.holdsUnrecordedSlot(p.Rule)
-		p.Gate.Disrupted = p.Gate.Disrupted || unrecorded
-		p.Gate.Closed = slices.ContainsFunc(before.Keys, present) || unrecorded && !p.clearsTaint
+		p.Gate.Disrupted = p.Gate.Disrupted || p.Selected && e.holdsUnrecordedSlot(p.Rule)
+		p.Gate.Closed = slices.ContainsFunc(before.Keys, present) || p.Selected && !p.Rule.DryRun && !p.clearsTaint && present(p.Rule.keys[0])
 		p.Gate.WantsTaint = len(p.wants) > 0
 		p.Gate.AddsTaint = slices.ContainsFunc(p.wants, func(w want) bool { return !present(w.key) })
 		if p.undecided || p.Gate.WantsTaint || p.Removal.Permission != Allowed {
