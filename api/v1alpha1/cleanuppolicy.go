@@ -149,6 +149,9 @@ type CleanupPolicyStatus struct {
 	// The targets, by state.
 	// +optional
 	Targets TargetCounts `json:"targets"`
+	// Set while maxMissingNodes holds the policy's deletions. It counts every missing node.
+	// +optional
+	Hold *Hold `json:"hold,omitempty"`
 	// When the first stale target's grace period ends.
 	// +optional
 	NextDeadline *metav1.Time `json:"nextDeadline,omitempty"`

@@ -5,7 +5,7 @@
 package v1alpha1
 
 import (
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -130,6 +130,11 @@ func (in *CleanupPolicyStatus) DeepCopyInto(out *CleanupPolicyStatus) {
 	*out = *in
 	in.Status.DeepCopyInto(&out.Status)
 	out.Targets = in.Targets
+	if in.Hold != nil {
+		in, out := &in.Hold, &out.Hold
+		*out = new(Hold)
+		**out = **in
+	}
 	if in.NextDeadline != nil {
 		in, out := &in.NextDeadline, &out.NextDeadline
 		*out = (*in).DeepCopy()

@@ -19,6 +19,7 @@ func TestCleanup(t *testing.T) {
 		{"executor", testExecutor},
 		{"lifecycle", testLifecycle},
 		{"restarts", testRestarts},
+		{"approval", testApproval},
 		{"plan", testPlan},
 		{"examples", testExamples},
 	} {

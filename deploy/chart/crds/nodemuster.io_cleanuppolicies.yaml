@@ -359,6 +359,22 @@ spec:
                   type: object
                 maxItems: 10
                 type: array
+              hold:
+                description: Set while maxMissingNodes holds the policy's deletions.
+                  It counts every missing node.
+                properties:
+                  id:
+                    description: Tells this hold from any earlier or later one, so
+                      that an approval releases no other.
+                    type: string
+                  nodes:
+                    description: The nodes that the hold concerns.
+                    format: int32
+                    type: integer
+                required:
+                - id
+                - nodes
+                type: object
               mode:
                 description: The mode in force, given --cleanup-removed-nodes.
                 enum:

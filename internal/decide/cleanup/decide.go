@@ -43,6 +43,7 @@ func (p *Policy) Decide(t *Target, unwritten *ownership.Binding, nodes *Nodes, n
 		d.Label = d.Binding.IsStale() || t.Labelled && t.OthersMarked
 		d.Step = p.step(t, d, now)
 	}
+	d.Approved = p.approval.covers(p.LostAt(t, d))
 	return d
 }
 

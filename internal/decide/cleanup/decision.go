@@ -64,6 +64,8 @@ type Decision struct {
 	Deadline time.Time
 	// Missing is set when the target's machine has left, and Removed when no Node has taken its place.
 	Missing, Removed bool
+	// Approved is set on a Missing target whose node went before the policy's hold was approved.
+	Approved bool
 	// Replaced is set when the target is now bound to a different machine from the recorded one.
 	Replaced bool
 	// Ambiguous is set on an Unbound target whose hostname several Nodes have.

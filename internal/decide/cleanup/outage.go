@@ -15,37 +15,56 @@ import (
 // Outage is what a policy remembers of the last time that too many of its nodes were missing.
 //
 // The hold ends while the last nodes are still on their way back, and their grace periods have usually run
-// out by then. So the targets that are left wait again, unless the operator ended the hold by raising the limit.
+// out by then. So the targets that are left wait again, unless the operator ended the hold by raising the limit
+// or by approving it.
 type Outage struct {
 	// heldUnder is the maxMissingNodes that is being exceeded, or empty while nothing is held.
 	heldUnder string
-	recovery  ownership.Recovery
+	// heldDespite is the approval that the policy had while it was held. Only a later one can have ended the hold.
+	heldDespite approval
+	recovery    ownership.Recovery
 }
 
 // Holds reports whether so many nodes are missing that all of the policy's deletions are held.
 func (p *Policy) Holds(totals *Totals) bool {
-	return len(totals.missing) > 0 && p.Mode != v1alpha1.CleanupDisabled && len(totals.missing) > p.allowedMissing(totals)
+	if len(totals.missing) == 0 || p.Mode == v1alpha1.CleanupDisabled {
+		return false
+	}
+	missing, _, allowed := p.countNodes(totals)
+	return missing > allowed
 }
 
-func (p *Policy) allowedMissing(totals *Totals) int {
-	allowed, _ := intstr.GetScaledValueFromIntOrPercent(p.maxMissing(), len(totals.bound), true) // Compile checked it.
-	return allowed
+// countNodes returns how many nodes are missing, out of how many, and how many the limit allows. Approved nodes are left
+// out of all three, so that the answer does not change as their targets are deleted.
+func (p *Policy) countNodes(totals *Totals) (missing, bound, allowed int) {
+	approved := p.approvedNodes(totals)
+	missing, bound = len(totals.missing)-approved, len(totals.bound)-approved
+	allowed, _ = intstr.GetScaledValueFromIntOrPercent(p.maxMissing(), bound, true) // Compile checked it.
+	return missing, bound, allowed
 }
 
 // HoldMessage says why Holds is true, and how to end that.
 func (p *Policy) HoldMessage(totals *Totals) string {
-	return fmt.Sprintf("%d of %d nodes are missing and %s allows %d, so every deletion is held. "+
-		"To release them, bring the nodes back or, if they are gone for good, raise spec.maxMissingNodes to %d",
-		len(totals.missing), len(totals.bound), p.describeLimit(), p.allowedMissing(totals), len(totals.missing))
+	missing, bound, allowed := p.countNodes(totals)
+	var besides, approve string
+	if approved := p.approvedNodes(totals); approved > 0 {
+		besides = fmt.Sprintf(", besides %d already approved,", approved)
+	}
+	if !p.Spec.DryRun {
+		approve = "run `muster approve " + ownership.RuleID(v1alpha1.KindCleanupPolicy, p.Name) + "` or "
+	}
+	return fmt.Sprintf("%d of %d nodes are missing%s and %s allows %d, so every deletion is held. "+
+		"To release them, bring the nodes back or, if they are gone for good, %sraise spec.maxMissingNodes to %d",
+		missing, bound, besides, p.describeLimit(), allowed, approve, len(totals.missing))
 }
 
 func (p *Policy) describeLimit() string { return fmt.Sprintf("maxMissingNodes (%s)", p.maxMissing()) }
 
 // ReportedOutage takes up the hold that an earlier planner reported in the policy's Degraded
-// condition. If the limit has been changed since, the operator has already dealt with that hold.
-func (p *Policy) ReportedOutage(degradedMessage string) Outage {
-	if strings.Contains(degradedMessage, p.describeLimit()) {
-		return Outage{heldUnder: p.maxMissing().String()}
+// condition. If the limit has been changed since, or that hold approved, the operator has already dealt with it.
+func (p *Policy) ReportedOutage(degradedMessage string, approved bool) Outage {
+	if strings.Contains(degradedMessage, p.describeLimit()) && !approved {
+		return Outage{heldUnder: p.maxMissing().String(), heldDespite: p.approval}
 	}
 	return Outage{}
 }
@@ -58,14 +77,22 @@ func (p *Policy) ReviewOutage(totals *Totals, now time.Time) (recovering bool) {
 	if len(totals.missing) == 0 {
 		return false
 	}
-	allowed, limit := p.allowedMissing(totals), p.maxMissing().String()
-	if len(totals.missing) > allowed {
-		totals.heldUnder = limit
+	missing, _, allowed := p.countNodes(totals)
+	limit := p.maxMissing().String()
+	if missing > allowed {
+		totals.heldUnder, totals.heldDespite = limit, p.approval
 		return false
 	}
 	maps.DeleteFunc(returned, func(node string, _ time.Time) bool { return totals.missing[node] > 0 }) // Only some of its targets were bound afresh.
-	// The sum finds a hold that began and ended while no planner was running.
-	if heldUnder == limit || len(totals.missing)+len(returned) > allowed {
+	// Counting the nodes that have returned finds a hold that began and ended while no planner was running.
+	wereMissing := missing
+	for _, missedSince := range returned {
+		if !p.approval.covers(missedSince) {
+			wereMissing++
+		}
+	}
+	newlyApproved := p.approval.lastLoss.After(totals.heldDespite.lastLoss)
+	if heldUnder == limit && !newlyApproved || wereMissing > allowed {
 		totals.recovery = ownership.Recovery{HoldEnded: now.UTC(), LastReturn: now.UTC()}
 		return true
 	}

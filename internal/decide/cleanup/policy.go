@@ -55,6 +55,9 @@ type Policy struct {
 	// Mode is the one in force.
 	Mode v1alpha1.CleanupMode
 
+	// version is what versionOf gave for the policy's source.
+	version  string
+	approval approval
 	selector labels.Selector
 	// when may be nil. nodeKey gives a node's name or its hostname.
 	when, nodeKey *expr.Program
@@ -65,7 +68,7 @@ func Compile(source *v1alpha1.CleanupPolicy, defaultMode v1alpha1.CleanupMode) (
 	spec := source.Spec
 	p := &Policy{
 		Name: source.Name, UID: string(source.UID), Spec: spec, Kind: spec.Target.GroupVersionKind(),
-		Mode: cmp.Or(spec.Mode, defaultMode), selector: labels.Everything(),
+		Mode: cmp.Or(spec.Mode, defaultMode), selector: labels.Everything(), version: versionOf(source), approval: approvalOf(source),
 	}
 	if defaultMode == v1alpha1.CleanupDisabled {
 		p.Mode = defaultMode

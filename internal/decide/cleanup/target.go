@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodemuster/nodemuster/internal/expr"
 	"github.com/nodemuster/nodemuster/internal/ownership"
@@ -40,8 +42,9 @@ type Target struct {
 	Claim string
 	InUse bool
 
-	// Deleting is set once its deletion has begun, and Finalizers then hold it up.
+	// Deleting is set once its deletion has begun. DeletedAt is then when that was asked for, and Finalizers hold it up.
 	Deleting   bool
+	DeletedAt  time.Time
 	Finalizers []string
 	// Gone is set when it no longer exists, and is remembered only for the pods that it left behind.
 	Gone bool
@@ -55,7 +58,9 @@ func (p *Policy) Observe(object *unstructured.Unstructured) *Target {
 		Deleting: object.GetDeletionTimestamp() != nil,
 	}
 	if t.Deleting {
-		t.Finalizers = object.GetFinalizers()
+		// The deletion timestamp is when the object's grace period ends, which may be in the future.
+		grace := time.Duration(ptr.Deref(object.GetDeletionGracePeriodSeconds(), 0)) * time.Second
+		t.DeletedAt, t.Finalizers = object.GetDeletionTimestamp().Add(-grace), object.GetFinalizers()
 	}
 	if p.Kind.GroupKind() == ownership.VolumeKind {
 		t.Claim = ownership.ClaimOf(object)

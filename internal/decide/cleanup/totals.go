@@ -8,9 +8,9 @@ type Totals struct {
 
 	Targets [StateCount]int
 
-	// bound and missing count the targets on each node.
-	bound, missing map[string]int
-	lastLoss       time.Time
+	// bound and missing count the targets on each node. unapproved is the part of missing that no approval covers.
+	bound, missing, unapproved map[string]int
+	lastLoss                   time.Time
 	// foundMissing is set when a target whose node is missing was first seen without this policy's mark.
 	foundMissing bool
 	// returned has the nodes that came back since the last ReviewOutage, and when each had been marked as gone.
@@ -20,7 +20,7 @@ type Totals struct {
 // Replace takes one decision out of the totals and puts another in. The zero Decision counts as none.
 func (totals *Totals) Replace(before, after Decision) {
 	if totals.bound == nil {
-		totals.bound, totals.missing = map[string]int{}, map[string]int{}
+		totals.bound, totals.missing, totals.unapproved = map[string]int{}, map[string]int{}, map[string]int{}
 	}
 	totals.add(after, 1)
 	totals.add(before, -1)
@@ -51,5 +51,8 @@ func (totals *Totals) add(d Decision, delta int) {
 	}
 	if d.Missing {
 		move(totals.missing)
+	}
+	if d.Missing && !d.Approved {
+		move(totals.unapproved)
 	}
 }

@@ -27,6 +27,10 @@ type heldPolicy struct {
 
 	Status struct {
 		v1alpha1.NodeRuleStatus `json:",inline"`
+
+		// Only a CleanupPolicy has these.
+		Targets   v1alpha1.TargetCounts `json:"targets"`
+		Deletions []v1alpha1.Deletion   `json:"deletions"`
 	} `json:"status"`
 }
 
@@ -60,7 +64,11 @@ func (a *approver) approveHold(ctx context.Context, shown *heldPolicy) error {
 			}
 		})
 	}
-	if err := a.confirm(ctx, func(screen *output.Screen) { a.drawHold(screen, shown) }); err != nil {
+	draw := a.drawRemovals
+	if a.kind == v1alpha1.KindCleanupPolicy {
+		draw = a.drawDeletions
+	}
+	if err := a.confirm(ctx, func(screen *output.Screen) { draw(screen, shown) }); err != nil {
 		return err
 	}
 	if err := retry.RetryOnConflict(conflictBackoff, func() error { return a.writeApproval(ctx, shown) }); err != nil {
@@ -78,7 +86,8 @@ func (a *approver) writeApproval(ctx context.Context, shown *heldPolicy) error {
 		return err
 	case live.UID != shown.UID || live.Generation != shown.Generation:
 		return fmt.Errorf("%s has changed since it was shown, so nothing was written; run the command again", a.id())
-	case live.Status.Hold == nil || live.Status.Hold.ID != shown.Status.Hold.ID:
+	// A CleanupPolicy's hold gets a new ID with each node that goes, and an earlier ID still covers the nodes that were shown.
+	case live.Status.Hold == nil || live.Status.Hold.ID != shown.Status.Hold.ID && a.kind != v1alpha1.KindCleanupPolicy:
 		return fmt.Errorf("the hold on %s has ended since it was shown, so nothing was written; run the command again", a.id())
 	}
 	patch, err := json.Marshal(kube.MetadataPatch{Metadata: kube.PatchedMetadata{
@@ -91,7 +100,7 @@ func (a *approver) writeApproval(ctx context.Context, shown *heldPolicy) error {
 	return err
 }
 
-func (a *approver) drawHold(screen *output.Screen, policy *heldPolicy) {
+func (a *approver) drawRemovals(screen *output.Screen, policy *heldPolicy) {
 	status := policy.Status
 	screen.Linef(output.Heading, "%s is holding removals on %s.", a.id(), output.Count(status.Hold.Nodes, "node"))
 	screen.Linef(output.Plain, "%s", policy.degradedMessage())
@@ -105,6 +114,23 @@ func (a *approver) drawHold(screen *output.Screen, policy *heldPolicy) {
 	}
 	if unlisted > 0 {
 		screen.Linef(output.Faint, "  and %s that the status does not list; `muster nodes` shows them as held", output.Count(unlisted, "node"))
+	}
+}
+
+func (a *approver) drawDeletions(screen *output.Screen, policy *heldPolicy) {
+	status := policy.Status
+	screen.Linef(output.Heading, "%s is holding the deletion of %s on %s.", a.id(), output.Count(status.Targets.Held, "target"), output.Count(status.Hold.Nodes, "missing node"))
+	screen.Linef(output.Plain, "%s", policy.degradedMessage())
+	screen.Break()
+	for _, deletion := range status.Deletions {
+		due := "at once"
+		if deletion.At != nil && deletion.At.After(time.Now()) {
+			due = "at " + deletion.At.UTC().Format(time.RFC3339)
+		}
+		screen.Linef(output.Bad, "  - delete %s (node %s) %s", deletion.Object, deletion.Node, due)
+	}
+	if len(status.Deletions) == v1alpha1.MaxDeletions {
+		screen.Linef(output.Faint, "  The status lists only the first %d; `muster plan` lists them all.", v1alpha1.MaxDeletions)
 	}
 }
 

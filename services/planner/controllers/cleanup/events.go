@@ -42,7 +42,7 @@ func (t *tracker) recordGone(e *entry) {
 }
 
 func (t *tracker) recordHold(recovering bool) {
-	note := cleanup.Note{Reason: "HoldEnded", Message: "few enough nodes are missing, so deletions go ahead"}
+	note := cleanup.Note{Reason: "HoldEnded", Message: "few enough nodes are missing without approval, so deletions go ahead"}
 	if recovering {
 		note.Message = "few enough nodes are missing; the targets of the rest wait again, from the last node's return"
 	} else if t.holding {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -114,6 +115,10 @@ func (c *Controller) overlay(p *plan, unsaved *preview.Unsaved) {
 	for name, from := range applied {
 		s := &targetSet{name: name, byUID: map[string]*entry{}, watchedSince: time.Now()}
 		p.sets = append(p.sets, s)
+		t := c.trackers[name]
+		if t != nil && !equality.Semantic.DeepEqual(t.source.Spec, from.source.Spec) {
+			from.source.Generation++ // The API server would do this, and it ends any approval.
+		}
 		compiled, err := cleanup.Compile(from.source, c.defaultMode)
 		switch err = cmp.Or(from.invalid, err); {
 		case err != nil:
@@ -123,7 +128,6 @@ func (c *Controller) overlay(p *plan, unsaved *preview.Unsaved) {
 		case compiled.Mode != v1alpha1.CleanupDisabled:
 			s.policy = compiled
 		}
-		t := c.trackers[name]
 		if t == nil || s.policy == nil {
 			continue
 		}

@@ -30,7 +30,7 @@ func (c *Controller) setPolicy(next saved) {
 	}
 	c.statuses.Touch(name)
 	t := c.trackers[name]
-	if t != nil && t.source.Generation == next.source.Generation {
+	if t != nil && t.source.Generation == next.source.Generation && v1alpha1.ApprovedHold(t.source.Annotations) == v1alpha1.ApprovedHold(next.source.Annotations) {
 		t.source = next.source
 		return
 	}

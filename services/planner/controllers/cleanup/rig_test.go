@@ -150,7 +150,7 @@ func (r *rig) apply(name, spec string) {
 	r.change(func() {
 		source.UID, source.ResourceVersion = types.UID(r.next()), r.next()
 		if before := r.policies[name]; before != nil {
-			source.UID, source.Generation, source.Status = before.UID, before.Generation+1, before.Status
+			source.UID, source.Generation, source.Annotations, source.Status = before.UID, before.Generation+1, before.Annotations, before.Status
 		}
 		r.policies[name] = source
 	}, func(c *Controller) { r.deliverPolicy(c, source) })

@@ -28,7 +28,7 @@ func (c *Controller) report(name string) (report reconcile.StatusReport[v1alpha1
 		wanted.Mode = t.policy.Mode
 	}
 	if t.targetsState.Current() {
-		wanted.Targets, wanted.Failures = t.counts(), t.listFailures()
+		wanted.Targets, wanted.Failures, wanted.Hold = t.counts(), t.listFailures(), t.hold()
 		wanted.Deletions, wanted.NextDeadline = t.listDeletions()
 	}
 	wanted.Status = reconcile.NextStatus(t.source.Status.Status, t.source.Generation, ready, t.degraded(ready, wanted))
@@ -47,6 +47,19 @@ func (t *tracker) counts() v1alpha1.TargetCounts {
 		counts.Blocked += int32(len(t.blockedPods(e, t.pods.podIndex))) //nolint:gosec // No cluster holds that many.
 	}
 	return counts
+}
+
+func (t *tracker) hold() *v1alpha1.Hold {
+	if !t.policy.Holds(&t.totals) {
+		return nil
+	}
+	var lastLoss time.Time
+	for e := range t.attention {
+		if lostAt := t.policy.LostAt(e.target, e.decision); lostAt.After(lastLoss) {
+			lastLoss = lostAt
+		}
+	}
+	return t.policy.Hold(&t.totals, lastLoss)
 }
 
 func (t *tracker) listDeletions() (listed []v1alpha1.Deletion, next *metav1.Time) {

@@ -47,7 +47,8 @@ func (c *Controller) newTracker(from saved, compiled *cleanup.Policy) *tracker {
 		holding: reportedHold(from.source) != "",
 	}
 	if compiled != nil {
-		t.totals.Outage = compiled.ReportedOutage(reportedHold(from.source))
+		hold := from.source.Status.Hold
+		t.totals.Outage = compiled.ReportedOutage(reportedHold(from.source), hold != nil && *hold == v1alpha1.ApprovedHold(from.source.Annotations))
 	}
 	if compiled != nil && c.defaultMode != v1alpha1.CleanupDisabled {
 		t.stop = c.watch(func(ctx context.Context) { t.watchTargets(ctx, compiled) })
