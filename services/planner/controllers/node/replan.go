@@ -72,7 +72,7 @@ func waitsForCount(decision *node.Decision) bool {
 func (c *Controller) commit(n *nodeState, decision *node.Decision, writes bool, action *pb.NodeAction) *pb.NodeAction {
 	n.facts.Memory, n.missing, n.removalsHeld = decision.Memory, len(decision.Missing), nil
 	for _, verdict := range decision.Verdicts {
-		if verdict.Reason == node.ReasonMaxRemovals {
+		if verdict.Removal.Permission == node.OnHold {
 			n.removalsHeld = append(n.removalsHeld, verdict.Rule)
 		}
 	}
