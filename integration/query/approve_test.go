@@ -25,9 +25,12 @@ func (f *fixture) labelVendor(vendor string) {
 	f.ApplyPolicy(v1alpha1.KindLabelRule, "gpus", fmt.Sprintf(`when: 'gpus.exists(g, g.vendorId == %q)', labels: [{key: %s, value: "true"}]`, vendor, vendorLabel))
 }
 
-func (f *fixture) awaitHold(name string, nodes int32) {
+func (f *fixture) awaitHold(kind v1alpha1.Kind, name string, nodes int32) {
 	f.t.Helper()
-	testenv.AwaitPolicy(f.Policies(v1alpha1.KindLabelRule), name, func(t *assert.CollectT, rule *v1alpha1.LabelRule) {
+	type anyRule struct {
+		Status v1alpha1.NodeRuleStatus `json:"status"`
+	}
+	testenv.AwaitPolicy(f.Policies(kind), name, func(t *assert.CollectT, rule *anyRule) {
 		require.NotNil(t, rule.Status.Hold)
 		assert.Equal(t, nodes, rule.Status.Hold.Nodes)
 		assert.Equal(t, nodes, rule.Status.Nodes.Held)
@@ -43,7 +46,7 @@ func TestApprovingARule(t *testing.T) {
 	assert.Equal(t, "LabelRule/gpus has nothing to approve. Nothing was written.\n", f.mustMuster("approve", "labelrule.nodemuster.io/gpus"))
 
 	f.labelVendor("10DE")
-	f.awaitHold("gpus", 5)
+	f.awaitHold(v1alpha1.KindLabelRule, "gpus", 5)
 	const endOfInput = "\x04"
 	for _, refusal := range []string{"n\n", "\n", "yellow\n", endOfInput} {
 		asking := f.startOnTerminal("approve", "LabelRule/gpus")
@@ -68,7 +71,7 @@ func TestApprovingARule(t *testing.T) {
 	assert.Contains(t, printed, "LabelRule/gpus has changed since it was shown, so nothing was written")
 	assert.Equal(t, 1, code)
 	assert.Empty(t, approval())
-	f.awaitHold("gpus", 5)
+	f.awaitHold(v1alpha1.KindLabelRule, "gpus", 5)
 	f.AwaitLabel(vendorLabel, "true", gpuNodes...)
 
 	asking = f.startOnTerminal("approve", "LabelRule/gpus")
@@ -86,7 +89,7 @@ func TestApprovingARule(t *testing.T) {
 		f.labelVendor("10de")
 		f.AwaitLabel(vendorLabel, "true", gpuNodes...)
 		f.labelVendor("10DE")
-		f.awaitHold("gpus", 5) // The earlier approval is still on the rule, and releases nothing.
+		f.awaitHold(v1alpha1.KindLabelRule, "gpus", 5) // The earlier approval is still on the rule, and releases nothing.
 		printed, code = approve()
 		assert.NotContains(t, printed, "Approve?")
 		assert.Zero(t, code, printed)
@@ -164,10 +167,14 @@ Approve? [y/N] `, asking.awaitQuestion())
 	assert.Equal(t, "{", f.Node("damaged").Annotations[ownership.RecordAnnotation])
 
 	f.InstallCRDs(filepath.Join(testenv.Chart(), "crds", "nodemuster.io_labelrules.yaml"))
-	f.StartServices("--warm-up=0")
+	f.planner, _ = f.StartServices("--warm-up=0")
 	f.AwaitLabel("example.com/gone", "", gpuNodes...)
 	f.AwaitEvents("default", "other", "Warning RemovalsHeld")
 	f.AwaitLabel("example.com/other", "1", gpuNodes...)
+	assert.Contains(t, f.mustMuster("explain", "gpu-1"), "muster approve LabelRule/other\n")
+	planned := &transcript{fixture: f}
+	planned.plan()
+	assert.Contains(t, planned.text.String(), "LabelRule/other does not exist and was not seen being deleted, so its removals on 7 node(s) are held.")
 	assert.Contains(t, f.mustMuster("approve", "LabelRule/other"), "Approved LabelRule/other for 7 nodes. The planner will remove its keys.\n")
 	f.AwaitLabel("example.com/other", "", gpuNodes...)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
-var update = flag.Bool("update", false, "rewrite testdata/transcript.txt")
+var update = flag.Bool("update", false, "rewrite the transcripts in testdata")
 
 // transcript is what an operator types and sees.
 type transcript struct {
@@ -126,15 +126,28 @@ func TestADayWithMuster(t *testing.T) {
 	s.run("release")
 	s.run("release")
 
-	const golden = "testdata/transcript.txt"
+	s.compareWith("transcript.txt")
+}
+
+func (s *transcript) compareWith(name string) {
+	golden := filepath.Join("testdata", name)
 	if *update {
-		require.NoError(t, os.WriteFile(golden, []byte(s.text.String()), 0o644))
+		require.NoError(s.t, os.WriteFile(golden, []byte(s.text.String()), 0o644))
 	}
 	expected, err := os.ReadFile(golden)
-	require.NoError(t, err)
-	assert.Equal(t, string(expected), s.text.String())
+	require.NoError(s.t, err)
+	assert.Equal(s.t, string(expected), s.text.String())
+}
+
+func TestTheDocsShowRealOutput(t *testing.T) {
+	var transcripts strings.Builder
+	for _, name := range []string{"transcript.txt", "held.txt"} {
+		text, err := os.ReadFile(filepath.Join("testdata", name))
+		require.NoError(t, err)
+		transcripts.Write(text)
+	}
 	for _, shown := range blocks(t, "cli.md", "console") {
-		assert.Contains(t, s.text.String(), shown, "the docs show real output")
+		assert.Contains(t, transcripts.String(), shown)
 	}
 }
 

@@ -3,6 +3,7 @@ kind: LabelRule
 metadata: {name: gpus}
 spec:
   dryRun: true
+  maxRemovals: 100%
   when: size(gpus) == 8
   labels:
     - {key: example.com/gpu.count, value: eight}

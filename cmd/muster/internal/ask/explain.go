@@ -53,6 +53,7 @@ func (e explanation) draw() {
 	e.drawRules()
 	e.drawChanges("Waiting to be written", e.GetPending())
 	e.drawChanges("Held back by maxUnavailable", e.GetHeld())
+	e.drawChanges("Held back by maxRemovals", e.GetHeldRemovals())
 	e.drawOtherTaints()
 	e.drawAdvice()
 }
@@ -77,6 +78,8 @@ func (e explanation) drawSummary() {
 		e.Linef(output.Bad, "%s fails a gate, and is held open because maxUnavailable is used up.", name)
 	case node.GetUnknown() != "":
 		e.Linef(output.Warning, "%s is not gated, and its hardware is not known.", name)
+	case node.GetRecordError() != "" || len(node.GetRemovalsHeld()) > 0:
+		e.Linef(output.Warning, "%s is not gated.", name)
 	default:
 		e.Linef(output.Good, "%s is not gated.", name)
 	}
@@ -92,7 +95,17 @@ func (e explanation) drawSummary() {
 			e.Linef(output.Plain, "Now: %s.", reason)
 		}
 	}
-	if failing := e.count(pb.Verdict_STATE_FAILED); failing > 0 {
+	if node.GetGated() && node.GetHeld() {
+		for _, change := range e.GetHeld() {
+			e.Linef(output.Bad, "%s would add the %s, but its maxUnavailable is used up.", change.GetRule(), output.Fact(change.GetField(), change.GetKey(), change.GetTo()))
+		}
+	}
+	for _, rule := range node.GetRemovalsHeld() {
+		e.Linef(output.Bad, "The removals of %s are held, because more nodes are due one than maxRemovals allows.", rule)
+	}
+	if node.GetRecordError() != "" {
+		e.Linef(output.Bad, "Its record is damaged: %s.", node.GetRecordError())
+	} else if failing := e.count(pb.Verdict_STATE_FAILED); failing > 0 {
 		e.Linef(output.Bad, "It has %s; see below.", output.Count(failing, "failing rule"))
 	}
 	if node.GetLastError() != "" {
@@ -172,7 +185,11 @@ func (e explanation) drawRules() {
 		if len(notes) > 0 {
 			title += " (" + strings.Join(notes, ", ") + ")"
 		}
-		e.Linef(stateStyles[verdict.GetState()], "  %s: %s", title, verdict.GetMessage())
+		message := verdict.GetMessage()
+		if damage := e.GetNode().GetRecordError(); damage != "" {
+			message = strings.Replace(message, damage, "the record is damaged", 1) // The summary has the details.
+		}
+		e.Linef(stateStyles[verdict.GetState()], "  %s: %s", title, message)
 		for _, fact := range verdict.GetOwns() {
 			e.Linef(output.Faint, "    %s", output.Fact(fact.GetField(), fact.GetKey(), fact.GetValue()))
 		}
@@ -200,7 +217,10 @@ func (e explanation) drawOtherTaints() {
 	for _, change := range e.GetPending() {
 		ours[ownership.Key{Field: change.GetField(), Name: change.GetKey()}] = true
 	}
-	titled := false
+	title, titled := "Set by others", false
+	if e.GetNode().GetRecordError() != "" {
+		title = "Taints whose owner is not known without the record"
+	}
 	for _, taint := range e.GetNode().GetKubernetes().GetTaints() {
 		id := ownership.TaintID(taint.GetKey(), taint.GetEffect())
 		if ours[ownership.Key{Field: pb.Field_FIELD_TAINT, Name: id}] {
@@ -208,7 +228,7 @@ func (e explanation) drawOtherTaints() {
 		}
 		if !titled {
 			titled = true
-			e.section("Set by others")
+			e.section(title)
 		}
 		e.Linef(output.Plain, "  %s", output.Fact(pb.Field_FIELD_TAINT, id, taint.GetValue()))
 	}
@@ -217,11 +237,18 @@ func (e explanation) drawOtherTaints() {
 func (e explanation) drawAdvice() {
 	var rows [][]output.Cell
 	name := e.GetNode().GetName()
+	if e.GetNode().GetRecordError() != "" {
+		rows = append(rows, output.Cells("  If the record cannot be restored:", "kubectl annotate node "+name+" "+ownership.RecordAnnotation+"-"))
+	}
+	for _, rule := range e.GetNode().GetRemovalsHeld() {
+		rows = append(rows, output.Cells("  If the removals are meant, on every held node:", "muster approve "+rule))
+	}
 	if slices.ContainsFunc(e.GetNode().GetMissing(), func(device *pb.Device) bool { return device.GetPciAddress() == "" }) {
 		rows = append(rows, output.Cells("  If the hardware was taken out on purpose:", "muster accept "+name))
 	}
 	for _, gate := range e.closedGates() {
-		if !gate.GetDryRun() && gate.GetState() != pb.Verdict_STATE_FAILED {
+		// A gate whose removals are held is absent or no longer selects the node, so it reads no override.
+		if !gate.GetDryRun() && gate.GetState() != pb.Verdict_STATE_FAILED && !slices.Contains(e.GetNode().GetRemovalsHeld(), gate.GetRule()) {
 			_, rule, _ := strings.Cut(gate.GetRule(), "/")
 			rows = append(rows, output.Cells("  To open the gate for a while:", fmt.Sprintf("muster override %s %s --for 1h --reason ...", name, rule)))
 		}

@@ -19,7 +19,7 @@ func FindCommand(planner *remote.Planner) *cobra.Command {
 		Use:   "find",
 		Short: "Find usable nodes whose hardware meets an expression",
 		Long: `Find nodes whose hardware meets an expression, those with their GPUs closest to their NICs first.
-Gated, held, cordoned and unknown nodes are left out.
+Gated, cordoned, damaged and unknown nodes are left out, as are those with a held gate or pool.
 
 This reports capability. It knows nothing of the pods that are running, and reserves nothing.
 The exit code is 2 when there are fewer nodes than --count.`,
@@ -92,6 +92,8 @@ func drawLeftOut(screen *output.Screen, leftOut *pb.LeftOut, same string) {
 	add(leftOut.GetCordoned(), "cordoned")
 	add(leftOut.GetGated(), "gated")
 	add(leftOut.GetHeld(), "failing a gate, and held open by maxUnavailable")
+	add(leftOut.GetDamaged(), "with a damaged record")
+	add(leftOut.GetPoolHeld(), "with a pool whose removals are held by maxRemovals")
 	add(leftOut.GetUnknown(), "with unknown hardware")
 	add(leftOut.GetFailed(), "on which the expression fails, such as "+leftOut.GetFirstFailure())
 	add(leftOut.GetNotMatching(), "on which the expression is false")

@@ -69,7 +69,7 @@ func drawNodes(screen *output.Screen, listing *pb.ListNodesResponse) {
 	screen.Table(slices.Concat([]string{"NAME", "STATE"}, hardwareHeader, []string{"REPORTED", "GPU MODEL"}), rows)
 
 	summary := []string{output.Count(len(rows), "node")}
-	for _, condition := range []string{"gated", "held", "failing", "unknown", "cordoned"} {
+	for _, condition := range []string{"gated", "held", "damaged", "failing", "unknown", "cordoned"} {
 		if tally[condition] > 0 {
 			summary = append(summary, fmt.Sprint(tally[condition], " ", condition))
 		}
@@ -90,7 +90,8 @@ func conditionsOf(node *pb.NodeState) (conditions []string, style output.Style) 
 		}
 	}
 	add(node.GetGated(), "gated", output.Bad)
-	add(node.GetHeld(), "held", output.Bad)
+	add(node.GetHeld() || len(node.GetRemovalsHeld()) > 0, "held", output.Bad)
+	add(node.GetRecordError() != "", "damaged", output.Bad)
 	add(node.GetLastError() != "", "failing", output.Bad)
 	add(node.GetUnknown() != "", "unknown", output.Warning)
 	add(node.GetKubernetes().GetUnschedulable(), "cordoned", output.Warning)

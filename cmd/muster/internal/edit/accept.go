@@ -25,7 +25,10 @@ on the bus and does not respond stays missing.`,
 	c := newCluster(command, caller)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		now := time.Now().UTC().Format(time.RFC3339Nano)
-		return c.annotate(command, nodeNames(args), ownership.AcceptedAnnotation, &now, "accepted; its baseline starts again from the hardware that it has now")
+		return c.annotate(command, nodeNames(args), ownership.AcceptedAnnotation, &now, effect{
+			usual:     "accepted; its baseline starts again from the hardware that it has now",
+			ifDamaged: "the request is noted, but the node's record is damaged, so no baseline is stored and no gate opens " + untilRepaired,
+		})
 	}
 	return command
 }

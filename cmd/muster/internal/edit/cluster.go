@@ -13,6 +13,7 @@ import (
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // fieldManager is the command's name in an object's managedFields.
@@ -42,16 +43,27 @@ func nodeNames(args []string) (names []string) {
 	return names
 }
 
+// untilRepaired ends a sentence about what a damaged record keeps the planner from doing.
+const untilRepaired = "until the annotation " + ownership.RecordAnnotation + " is restored or removed"
+
+// effect says what an annotation does to a node, and what it does if the node's record is damaged.
+type effect struct{ usual, ifDamaged string }
+
 // annotate sets an annotation on each node, or removes it for a nil value. A node that fails does not stop the rest.
-func (c *cluster) annotate(command *cobra.Command, names []string, key string, value *string, done string) error {
+func (c *cluster) annotate(command *cobra.Command, names []string, key string, value *string, done effect) error {
 	changes := []*pb.Change{{Field: pb.Field_FIELD_ANNOTATION, Key: key, To: value}}
 	var failures []error
 	for _, name := range names {
-		if _, err := c.client.PatchNode(command.Context(), kube.NodePatch{Name: name, Changes: changes, FieldManager: fieldManager}); err != nil {
+		node, err := c.client.PatchNode(command.Context(), kube.NodePatch{Name: name, Changes: changes, FieldManager: fieldManager})
+		if err != nil {
 			failures = append(failures, err)
 			continue
 		}
-		fmt.Fprintln(command.OutOrStdout(), output.Safe(name+": "+done))
+		message := done.usual
+		if _, err := recordOf(node); err != nil {
+			message = done.ifDamaged
+		}
+		fmt.Fprintln(command.OutOrStdout(), output.Safe(name+": "+message))
 	}
 	return errors.Join(failures...)
 }

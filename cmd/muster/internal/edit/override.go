@@ -54,21 +54,21 @@ func OverrideCommand(caller *connect.Options) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		gate, err := c.findGate(command.Context(), rule)
-		if err == nil && gate != nil && o.closed {
-			err = c.checkCloses(command.Context(), gate, nodes[0])
-		}
-		if err != nil {
+		if err := c.checkOverride(command.Context(), nodes[0], rule, override.State); err != nil {
 			return err
 		}
 		text, err := json.Marshal(override)
 		if err != nil {
 			return err
 		}
-		return c.annotate(command, nodes, ownership.OverridePrefix+rule, new(string(text)),
-			fmt.Sprintf("%s is held %s until %s", rule, override.State, override.Until.Format(time.RFC3339)))
+		held := fmt.Sprintf("%s is held %s until %s", rule, override.State, override.Until.Format(time.RFC3339))
+		return c.annotate(command, nodes, ownership.OverridePrefix+rule, new(string(text)), overrideEffect(held))
 	}
 	return command
+}
+
+func overrideEffect(usual string) effect {
+	return effect{usual, usual + "; the node's record is damaged, so no taint is lifted " + untilRepaired}
 }
 
 func (o overrideOptions) override(now time.Time) (ownership.Override, error) {
@@ -100,5 +100,5 @@ func (c *cluster) clearOverride(command *cobra.Command, name, rule string) error
 			return err
 		}
 	}
-	return c.annotate(command, []string{name}, key, nil, rule+" is no longer overridden")
+	return c.annotate(command, []string{name}, key, nil, overrideEffect(rule+" is no longer overridden"))
 }

@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -27,16 +28,9 @@ func (c *cluster) findGate(ctx context.Context, rule string) (*v1alpha1.Readines
 	return v1alpha1.Decode[v1alpha1.ReadinessRule](object)
 }
 
-// checkCloses returns an error if closing the gate would not taint the node, because the user is
-// relying on it to keep pods off.
-func (c *cluster) checkCloses(ctx context.Context, gate *v1alpha1.ReadinessRule, name string) error {
-	if gate.Spec.DryRun {
-		return fmt.Errorf("%s is a dry run, so it cannot close %s", gate.Name, name)
-	}
-	if gate.Spec.NodeSelector == nil {
-		return nil
-	}
-	selector, err := metav1.LabelSelectorAsSelector(gate.Spec.NodeSelector)
+// checkOverride returns an error if the planner would not do what an override asks, because the user is relying on it.
+func (c *cluster) checkOverride(ctx context.Context, name, rule string, state ownership.GateState) error {
+	gate, err := c.findGate(ctx, rule)
 	if err != nil {
 		return err
 	}
@@ -44,10 +38,28 @@ func (c *cluster) checkCloses(ctx context.Context, gate *v1alpha1.ReadinessRule,
 	if err != nil {
 		return err
 	}
-	// A gate still applies to a node that lost the selected label by losing hardware. Only the node's record shows that.
-	owned, _ := ownership.ParseRecord(node.Annotations[ownership.RecordAnnotation]) // If the record cannot be read, the labels decide.
-	if _, kept := owned.Rules[ownership.RuleID(v1alpha1.KindReadinessRule, gate.Name)]; !kept && !selector.Matches(labels.Set(node.Labels)) {
-		return fmt.Errorf("%s does not select %s, so it cannot close it", gate.Name, name)
+	closing := state == ownership.GateClosed
+	record, err := recordOf(node)
+	switch {
+	case err != nil && !closing:
+		return fmt.Errorf("the record of %s is damaged, so no gate can open it %s: %w", name, untilRepaired, err)
+	case gate == nil:
+		return nil
+	case gate.Spec.DryRun && closing:
+		return fmt.Errorf("%s is a dry run, so it cannot close %s", rule, name)
 	}
-	return nil
+	selector, err := metav1.LabelSelectorAsSelector(cmp.Or(gate.Spec.NodeSelector, &metav1.LabelSelector{}))
+	if err != nil || selector.Matches(labels.Set(node.Labels)) {
+		return err
+	}
+	// A gate still applies to a node that lost the selected label by losing hardware. Only the node's record shows that.
+	id := ownership.RuleID(v1alpha1.KindReadinessRule, rule)
+	switch entry, recorded := record.Rules[id]; {
+	case closing && !recorded:
+		return fmt.Errorf("%s does not select %s, so it cannot close it", rule, name)
+	case !closing && len(entry.Keys) > 0 && entry.Gate.LastMatch == nil:
+		return fmt.Errorf("%s no longer selects %s, so an override cannot lift its taint; if the taint is held, `muster approve %s` releases it", rule, name, id)
+	default:
+		return nil
+	}
 }

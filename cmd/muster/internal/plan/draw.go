@@ -73,6 +73,9 @@ func (r *report) summary() string {
 	nodes := r.plan.GetNodes()
 	changes, removals := r.count()
 	if changes == 0 {
+		if slices.ContainsFunc(nodes.GetProblems(), func(p *pb.NodeProblem) bool { return p.GetReason() == node.ReasonMaxUnavailable }) {
+			return "Nothing would change until maxUnavailable has a free slot."
+		}
 		return fmt.Sprintf("No changes on %s.", output.Count(nodes.GetTotal(), "node"))
 	}
 	var where []string
@@ -89,17 +92,40 @@ func (r *report) summary() string {
 	if count := len(r.plan.GetNetworks().GetChanges()); count > 0 {
 		where = append(where, output.Count(count, "attachment"))
 	}
-	return fmt.Sprintf("Plan: %s, with %s. It touches %s.", output.Count(changes, "change"), output.Count(removals, "removal"), strings.Join(where, ", "))
+	summary := fmt.Sprintf("Plan: %s, with %s.", output.Count(changes, "change"), output.Count(removals, "removal"))
+	if held := r.countHeld(); held > 0 {
+		summary += fmt.Sprintf(" maxRemovals would hold %s.", output.Count(held, "change"))
+	}
+	if len(where) > 0 {
+		summary += fmt.Sprintf(" It touches %s.", strings.Join(where, ", "))
+	}
+	return summary
 }
 
 func (d diff) addNodes(plan *pb.NodePlan) {
+	d.addChanges(plan.GetChanges(), "")
+	d.addChanges(plan.GetHeld(), ", held")
+	for _, problem := range plan.GetProblems() {
+		what, detail := "fails ("+problem.GetReason()+")", withReason(problem.GetNodes(), problem.GetMessage())
+		switch problem.GetReason() {
+		case node.ReasonMaxUnavailable:
+			what = "held back by maxUnavailable"
+		case node.ReasonMaxRemovals: // Its message is about the whole rule, and not about the first node.
+			what, detail = "held back by maxRemovals", problem.GetMessage()
+		}
+		d.add(problem.GetRule(), output.Warning, output.Count(len(problem.GetNodes()), "node")+": ! "+what, detail)
+	}
+}
+
+// addChanges adds a line for each change, and ends it with the suffix.
+func (d diff) addChanges(changes []*pb.NodeChange, suffix string) {
 	type subject struct{ rule, change string }
-	for _, groups := range output.GroupBy(plan.GetChanges(), func(group *pb.NodeChange) subject {
+	for _, groups := range output.GroupBy(changes, func(group *pb.NodeChange) subject {
 		sign, _ := output.Sign(group.GetChange())
 		return subject{group.GetChange().GetRule(), sign + output.Key(group.GetChange().GetField(), group.GetChange().GetKey())}
 	}) {
 		if len(groups) > valuesShown {
-			d.addManyValues(groups)
+			d.addManyValues(groups, suffix)
 			continue
 		}
 		for _, group := range groups {
@@ -109,19 +135,12 @@ func (d diff) addNodes(plan *pb.NodePlan) {
 			if change.To == nil || change.GetField() == pb.Field_FIELD_TAINT {
 				detail = withReason(group.GetNodes(), strings.TrimPrefix(change.GetReason(), "closed: "))
 			}
-			d.add(change.GetRule(), cell.Style, output.Count(len(group.GetNodes()), "node")+": "+cell.Text, detail)
+			d.add(change.GetRule(), cell.Style, output.Count(len(group.GetNodes()), "node")+": "+cell.Text+suffix, detail)
 		}
-	}
-	for _, problem := range plan.GetProblems() {
-		what := "fails (" + problem.GetReason() + ")"
-		if problem.GetReason() == node.ReasonMaxUnavailable {
-			what = "held back by maxUnavailable"
-		}
-		d.add(problem.GetRule(), output.Warning, output.Count(len(problem.GetNodes()), "node")+": ! "+what, withReason(problem.GetNodes(), problem.GetMessage()))
 	}
 }
 
-func (d diff) addManyValues(groups []*pb.NodeChange) {
+func (d diff) addManyValues(groups []*pb.NodeChange, suffix string) {
 	var nodes []string
 	for _, group := range groups {
 		nodes = append(nodes, group.GetNodes()...)
@@ -129,8 +148,8 @@ func (d diff) addManyValues(groups []*pb.NodeChange) {
 	slices.Sort(nodes)
 	change := groups[0].GetChange()
 	sign, style := output.Sign(change)
-	d.add(change.GetRule(), style, fmt.Sprintf("%s: %s %s, with %d different values",
-		output.Count(len(nodes), "node"), sign, output.Key(change.GetField(), change.GetKey()), len(groups)), output.Some(nodes))
+	d.add(change.GetRule(), style, fmt.Sprintf("%s: %s %s, with %d different values%s",
+		output.Count(len(nodes), "node"), sign, output.Key(change.GetField(), change.GetKey()), len(groups), suffix), output.Some(nodes))
 }
 
 // withReason lists some names with a reason. The reason is attributed to the first name, because the others' may differ.

@@ -43,7 +43,7 @@ func (r *report) undecided() []string {
 	names := sets.New(r.plan.GetNodes().GetUnknown()...).Insert(r.unplanned...)
 	for _, problem := range r.plan.GetNodes().GetProblems() {
 		switch {
-		case problem.GetReason() == node.ReasonMaxUnavailable:
+		case problem.GetReason() == node.ReasonMaxUnavailable, problem.GetReason() == node.ReasonMaxRemovals:
 		case len(problem.GetNodes()) == 0:
 			names.Insert(problem.GetRule())
 		default:

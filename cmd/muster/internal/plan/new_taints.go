@@ -28,12 +28,14 @@ type newTaint struct {
 // because a gate that waits for a driver passes on a healthy fleet, and yet may keep the driver's pod off every node
 // that joins.
 func findNewTaints(plan *pb.NodePlan, saved *pb.RuleSet, request *pb.PlanRequest) (taints []newTaint) {
-	tainting := map[string]bool{}
+	// A gate may add NoSchedule now and NoExecute later, so each of a rule's taints is noted on its own.
+	type ruleTaint struct{ rule, taint string }
+	added := map[ruleTaint]bool{}
 	for _, group := range plan.GetChanges() {
 		if change := group.GetChange(); change.GetField() == pb.Field_FIELD_TAINT && change.To != nil {
 			key, effect := ownership.SplitTaintID(change.GetKey())
 			taints = append(taints, newTaint{taint: corev1.Taint{Key: key, Value: change.GetTo(), Effect: corev1.TaintEffect(effect)}, nodes: group.GetNodes()})
-			tainting[change.GetRule()] = true
+			added[ruleTaint{change.GetRule(), change.GetKey()}] = true
 		}
 	}
 	taintOf := func(gate v1alpha1.ReadinessRuleSpec) corev1.Taint {
@@ -44,7 +46,8 @@ func findNewTaints(plan *pb.NodePlan, saved *pb.RuleSet, request *pb.PlanRequest
 		gate := after[name]
 		selector, err := metav1.LabelSelectorAsSelector(cmp.Or(gate.NodeSelector, &metav1.LabelSelector{}))
 		isNew := before[name].DryRun || taintOf(before[name]) != taintOf(gate)
-		if err == nil && isNew && !tainting[ownership.RuleID(v1alpha1.KindReadinessRule, name)] {
+		own := ruleTaint{ownership.RuleID(v1alpha1.KindReadinessRule, name), ownership.TaintID(string(gate.Taint.Key), string(gate.Taint.Effect))}
+		if err == nil && isNew && !added[own] {
 			taints = append(taints, newTaint{taint: taintOf(gate), selector: selector})
 		}
 	}

@@ -28,6 +28,7 @@ func (r *report) MarshalJSON() ([]byte, error) {
 	var value struct {
 		Changes   int             `json:"changes"`
 		Removals  int             `json:"removals"`
+		Held      int             `json:"held"`
 		Undecided []string        `json:"undecided"`
 		Nodes     json.RawMessage `json:"nodes"`
 		Cleanup   json.RawMessage `json:"cleanup,omitempty"`
@@ -43,12 +44,13 @@ func (r *report) MarshalJSON() ([]byte, error) {
 		return nil, err
 	}
 	value.Changes, value.Removals = r.count()
-	value.Undecided = r.undecided()
+	value.Held, value.Undecided = r.countHeld(), r.undecided()
 	value.ShutOut, value.Notes = append([]shutOut{}, r.shutOut...), append([]string{}, r.notes...)
 	return json.Marshal(value)
 }
 
-// count returns the number of changes, counting one for each node or object, and how many of them are removals.
+// count returns the number of changes, counting one for each node or object, and how many of them are removals. The
+// changes that maxRemovals would hold count too, because the policies still ask for them.
 func (r *report) count() (changes, removals int) {
 	add := func(count int, removes bool) {
 		if changes += count; removes {
@@ -58,6 +60,10 @@ func (r *report) count() (changes, removals int) {
 	for _, group := range r.plan.GetNodes().GetChanges() {
 		add(len(group.GetNodes()), isRemoval(group.GetChange()))
 	}
+	for _, group := range r.plan.GetNodes().GetHeld() {
+		// A label's new value is held only if an edit caused it, which maxRemovals counts as a removal.
+		add(len(group.GetNodes()), isRemoval(group.GetChange()) || group.GetChange().GetField() == pb.Field_FIELD_LABEL)
+	}
 	for _, change := range r.plan.GetCleanup().GetChanges() {
 		add(1, deletes(change))
 	}
@@ -65,6 +71,14 @@ func (r *report) count() (changes, removals int) {
 		add(1, action.GetAfter() == nil)
 	}
 	return changes, removals
+}
+
+// countHeld returns how many of the changes maxRemovals would hold.
+func (r *report) countHeld() (held int) {
+	for _, group := range r.plan.GetNodes().GetHeld() {
+		held += len(group.GetNodes())
+	}
+	return held
 }
 
 // isRemoval reports whether a change removes a key or lowers a resource. A lowered resource can cost a node its pods.
