@@ -25,15 +25,16 @@ func (f *fixture) labelVendor(vendor string) {
 	f.ApplyPolicy(v1alpha1.KindLabelRule, "gpus", fmt.Sprintf(`when: 'gpus.exists(g, g.vendorId == %q)', labels: [{key: %s, value: "true"}]`, vendor, vendorLabel))
 }
 
-func (f *fixture) awaitHold(kind v1alpha1.Kind, name string, nodes int32) {
+// awaitHold waits until a rule holds its removals on every GPU node.
+func (f *fixture) awaitHold(kind v1alpha1.Kind, name string) {
 	f.t.Helper()
 	type anyRule struct {
 		Status v1alpha1.NodeRuleStatus `json:"status"`
 	}
 	testenv.AwaitPolicy(f.Policies(kind), name, func(t *assert.CollectT, rule *anyRule) {
 		require.NotNil(t, rule.Status.Hold)
-		assert.Equal(t, nodes, rule.Status.Hold.Nodes)
-		assert.Equal(t, nodes, rule.Status.Nodes.Held)
+		assert.EqualValues(t, len(gpuNodes), rule.Status.Hold.Nodes)
+		assert.EqualValues(t, len(gpuNodes), rule.Status.Nodes.Held)
 	})
 }
 
@@ -46,7 +47,7 @@ func TestApprovingARule(t *testing.T) {
 	assert.Equal(t, "LabelRule/gpus has nothing to approve. Nothing was written.\n", f.mustMuster("approve", "labelrule.nodemuster.io/gpus"))
 
 	f.labelVendor("10DE")
-	f.awaitHold(v1alpha1.KindLabelRule, "gpus", 5)
+	f.awaitHold(v1alpha1.KindLabelRule, "gpus")
 	const endOfInput = "\x04"
 	for _, refusal := range []string{"n\n", "\n", "yellow\n", endOfInput} {
 		asking := f.startOnTerminal("approve", "LabelRule/gpus")
@@ -71,7 +72,7 @@ func TestApprovingARule(t *testing.T) {
 	assert.Contains(t, printed, "LabelRule/gpus has changed since it was shown, so nothing was written")
 	assert.Equal(t, 1, code)
 	assert.Empty(t, approval())
-	f.awaitHold(v1alpha1.KindLabelRule, "gpus", 5)
+	f.awaitHold(v1alpha1.KindLabelRule, "gpus")
 	f.AwaitLabel(vendorLabel, "true", gpuNodes...)
 
 	asking = f.startOnTerminal("approve", "LabelRule/gpus")
@@ -89,7 +90,7 @@ func TestApprovingARule(t *testing.T) {
 		f.labelVendor("10de")
 		f.AwaitLabel(vendorLabel, "true", gpuNodes...)
 		f.labelVendor("10DE")
-		f.awaitHold(v1alpha1.KindLabelRule, "gpus", 5) // The earlier approval is still on the rule, and releases nothing.
+		f.awaitHold(v1alpha1.KindLabelRule, "gpus") // The earlier approval is still on the rule, and releases nothing.
 		printed, code = approve()
 		assert.NotContains(t, printed, "Approve?")
 		assert.Zero(t, code, printed)

@@ -21,14 +21,14 @@ func TestWhatMusterSaysOfHoldsAndDamage(t *testing.T) {
 
 	s.plan("-f", "mistyped.yaml", "--fail-on", "removals", "--max-undecided", "1")
 	s.Kubectl("apply", "-f", "testdata/mistyped.yaml")
-	s.awaitHold(v1alpha1.KindLabelRule, "gpus", 5)
+	s.awaitHold(v1alpha1.KindLabelRule, "gpus")
 	s.plan("--fail-on", "changes", "--max-undecided", "1")
 	s.run("nodes")
 	s.run("explain", "gpu-1")
 	s.run("approve", "LabelRule/gpus")
 
 	// The pool selects on the label, so its own removals come due and are held in turn.
-	s.awaitHold(v1alpha1.KindDevicePool, "fabric", 5)
+	s.awaitHold(v1alpha1.KindDevicePool, "fabric")
 	s.plan()
 	s.run("find", "--where", "size(gpus) == 8")
 	s.Kubectl("apply", "-f", "testdata/policies.yaml")
@@ -77,7 +77,7 @@ func TestMusterNamesOnlyTheCommandsThatReleaseAHold(t *testing.T) {
 	f.ApplyPolicy(v1alpha1.KindLabelRule, "second", fmt.Sprintf(labels, "tier", "silver"))
 	f.Policies(v1alpha1.KindLabelRule).AwaitCondition("second", v1alpha1.ConditionDegraded, "Conflict")
 	f.ApplyPolicy(v1alpha1.KindLabelRule, "first", fmt.Sprintf(labels, "teir", "gold"))
-	f.awaitHold(v1alpha1.KindLabelRule, "first", 5)
+	f.awaitHold(v1alpha1.KindLabelRule, "first")
 	explained := f.mustMuster("explain", "gpu-1")
 	assert.Contains(t, explained, "muster approve LabelRule/first\n")
 	assert.NotContains(t, explained, "muster approve LabelRule/second")
@@ -99,7 +99,7 @@ func TestMusterNamesOnlyTheCommandsThatReleaseAHold(t *testing.T) {
 	printed, code = f.muster("override", "gpu-1", "up", "--for", "1h", "--reason", "test")
 	assert.Contains(t, printed, "up no longer selects gpu-1, so an override cannot lift its taint")
 	assert.Equal(t, 1, code)
-	f.awaitHold(v1alpha1.KindReadinessRule, "up", 5)
+	f.awaitHold(v1alpha1.KindReadinessRule, "up")
 	f.mustMuster("approve", "ReadinessRule/up")
 	f.AwaitTaint("example.com/down", false, gpuNodes...)
 }
