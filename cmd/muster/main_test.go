@@ -58,6 +58,7 @@ func kubeconfig(t *testing.T) string {
 	routes := http.NewServeMux()
 	for path, object := range map[string]string{
 		gates + "preview": gate + `"metadata": {"name": "preview"}, "spec": {"dryRun": true}}`,
+		gates + "broken":  gate + `"metadata": {"name": "broken"}, "status": {"conditions": [{"type": "Ready", "status": "False"}]}}`,
 		gates + "others":  gate + `"metadata": {"name": "others"}, ` + gpuOnly,
 		gates + "kept":    gate + `"metadata": {"name": "kept"}, ` + gpuOnly,
 		gates + "zoned":   gate + `"metadata": {"name": "zoned"}, "spec": {"nodeSelector": {"matchLabels": {"zone": "z"}}}}`,
@@ -96,6 +97,7 @@ func TestClearingAnOverride(t *testing.T) {
 func TestAnOverrideClosesOnlyAGateThatWouldTaintTheNode(t *testing.T) {
 	for rule, refusal := range map[string]string{
 		"preview": "preview is a dry run, so it cannot close a",
+		"broken":  "broken does not compile, so its taints are frozen and it reads no override; its status says why",
 		"others":  "others does not select a, so it cannot close it",
 		"kept":    "",
 		"zoned":   "",

@@ -38,7 +38,9 @@ func (g *gate) Evaluate(e *Evaluation, p *Proposal) {
 // evaluateWithoutRecord is Evaluate for a node whose record is damaged. The node counts as in use, so a continuous gate
 // closes it if it fails. No gate opens it, because the record may have said that it has lost hardware.
 func (g *gate) evaluateWithoutRecord(e *Evaluation, p *Proposal) {
-	g.evaluate(e, p, ownership.Gate{Passed: true})
+	if closure := g.evaluate(e, p, ownership.Gate{Passed: true}).state.Closed; closure != nil {
+		p.Message = "closed: " + closure.Reason + "; " + p.Message
+	}
 	p.clearsTaint, p.undecided = false, len(p.wants) == 0
 }
 

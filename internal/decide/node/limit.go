@@ -60,9 +60,6 @@ func (r *Rule) HoldMessage(nodes int) string {
 
 // WouldHoldMessage is HoldMessage for a preview.
 func (r *Rule) WouldHoldMessage(nodes int) string {
-	if r.Absent {
-		return r.HoldMessage(nodes)
-	}
 	return fmt.Sprintf("Removals on %d node(s) would be held: they pass maxRemovals (%s) within ten minutes. If they are meant, apply the change and %s.",
 		nodes, r.MaxRemovals, r.howToRelease())
 }

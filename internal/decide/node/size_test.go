@@ -25,7 +25,7 @@ func TestANodeWhoseRecordCannotBeWrittenIsStillClosed(t *testing.T) {
 
 			w.noSlots = false
 			w.expect("+" + gateTaint)
-			w.expectVerdict("g", Failed, ReasonDamagedRecord, "restored or removed")
+			w.expectVerdict("g", Failed, ReasonDamagedRecord, "closed: condition Net is not reported; the node can be closed")
 			w.condition("Net", "True")
 			w.expect()
 			require.Equal(w.t, GateVerdict{Closed: true, Disrupted: true}, w.verdict("g").Gate)

@@ -87,8 +87,19 @@ func (l *limits) count(ctx context.Context, unlimited fleetCounts, limited []nod
 
 func (l *limits) wouldHold(counts ruleCounts) bool {
 	rule, use := counts.rule, l.uses[counts.rule.ID]
-	stillHeld := use.GetHeld() && (rule.Absent || rule.SameVersion(l.saved.Get(rule.ID)))
-	return counts.due > 0 && (stillHeld || counts.due+int(use.GetRecentRemovals()) > rule.MaxRemovals.Of(counts.carrying+int(use.GetLostKeys())))
+	return counts.due > 0 && (l.alreadyHeld(rule) || counts.due+int(use.GetRecentRemovals()) > rule.MaxRemovals.Of(counts.carrying+int(use.GetLostKeys())))
+}
+
+// alreadyHeld reports whether the planner has a hold on a rule that the plan does not edit.
+func (l *limits) alreadyHeld(rule *node.Rule) bool {
+	return l.uses[rule.ID].GetHeld() && (rule.Absent || rule.SameVersion(l.saved.Get(rule.ID)))
+}
+
+func (l *limits) holdMessage(counts ruleCounts) string {
+	if counts.rule.Absent || l.alreadyHeld(counts.rule) {
+		return counts.rule.HoldMessage(counts.due)
+	}
+	return counts.rule.WouldHoldMessage(counts.due)
 }
 
 func (l *limits) mayRemove(rule *node.Rule) node.Permission {

@@ -44,8 +44,7 @@ func Nodes(ctx context.Context, fleet iter.Seq[node.Facts], rules *node.Rules, b
 	}
 
 	for id := range limits.held {
-		counts := limits.counts[id]
-		plan.problem(id, node.ReasonMaxRemovals, "").Message = counts.rule.WouldHoldMessage(counts.due)
+		plan.problem(id, node.ReasonMaxRemovals, "").Message = limits.holdMessage(limits.counts[id])
 	}
 	for _, rule := range rules.All() {
 		if rule.Err != nil {

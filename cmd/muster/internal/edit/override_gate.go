@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -45,6 +46,8 @@ func (c *cluster) checkOverride(ctx context.Context, name, rule string, state ow
 		return fmt.Errorf("the record of %s is damaged, so no gate can open it %s: %w", name, untilRepaired, err)
 	case gate == nil:
 		return nil
+	case gate.Status.ObservedGeneration == gate.Generation && meta.IsStatusConditionFalse(gate.Status.Conditions, v1alpha1.ConditionReady):
+		return fmt.Errorf("%s does not compile, so its taints are frozen and it reads no override; its status says why", rule)
 	case gate.Spec.DryRun && closing:
 		return fmt.Errorf("%s is a dry run, so it cannot close %s", rule, name)
 	}
