@@ -16,7 +16,7 @@ type holdState struct {
 	// holdID is empty while the rule's removals are not held.
 	holdID string
 	// unseen is how many nodes the status said were held when this replica took the hold over. It is zero once the replica
-	// has seen that many for itself.
+	// has seen that many for itself, or has heard from every node.
 	unseen int
 	stored Stored
 }
@@ -96,7 +96,7 @@ func (b *Budget) review(a *removalAccount) {
 // It does not end when the count merely falls below the limit. While a faulty probe release is being rolled back, that
 // would let the last nodes lose their keys just before their turn.
 func (b *Budget) reviewHold(a *removalAccount) {
-	if a.tally.waiting >= a.unseen {
+	if a.tally.waiting >= a.unseen || a.limit.Unknown == 0 {
 		a.unseen = 0
 	}
 	// Nodes that were held before this planner started may be among those that have not reported to it.
@@ -138,7 +138,7 @@ func (b *Budget) Holds() map[string]v1alpha1.Hold {
 }
 
 func (a *removalAccount) hold() v1alpha1.Hold {
-	return v1alpha1.Hold{ID: a.holdID, Nodes: count32(max(a.tally.waiting, a.unseen))}
+	return v1alpha1.Hold{ID: a.holdID, Nodes: count32(max(a.tally.waiting, min(a.unseen, a.tally.waiting+a.limit.Unknown)))}
 }
 
 func count32(nodes int) int32 { return int32(nodes) } //nolint:gosec // No cluster has two billion nodes.

@@ -80,6 +80,16 @@ func TestHolds(t *testing.T) {
 			f.recover(29, 30)
 			require.Empty(t, f.Holds())
 		},
+		"a hold that is taken over counts only the nodes that may still be due": func(t *testing.T) {
+			f := newFleet(t, Stored{Hold: v1alpha1.Hold{ID: "earlier", Nodes: 30}})
+			f.limit.Unknown = 5
+			f.remove(0, 20)
+			f.Counted()
+			require.Equal(t, 25, f.held())
+			f.limit.Unknown = 0
+			f.recover(20, 25)
+			require.Equal(t, v1alpha1.Hold{ID: "earlier", Nodes: 20}, f.Holds()[ruleID])
+		},
 		"removals stop counting after ten minutes": func(t *testing.T) {
 			f := runningFleet(t)
 			require.Equal(t, 10, f.remove(0, 10))
