@@ -1,6 +1,10 @@
 package node
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
 
 // editPending reports whether a rule's latest edit may not have taken effect on the node yet. Until it has, a change of
 // value is put down to the edit. Afterwards it is put down to the facts, such as a new kernel after a reboot.
@@ -10,11 +14,35 @@ func (f *Facts) editPending(rule *Rule) bool {
 	switch {
 	case !rule.Edited:
 		return false
-	case f.Memory.rules == nil || !rule.SameVersion(f.Memory.rules.Get(rule.ID)):
+	case !f.Memory.decidedBy(rule):
 		return true
 	default:
 		return slices.Contains(f.Memory.pendingEdits, rule.ID)
 	}
+}
+
+// decidedBy reports whether the last decision used this version of a rule.
+func (m Memory) decidedBy(rule *Rule) bool {
+	return m.rules != nil && rule.SameVersion(m.rules.Get(rule.ID))
+}
+
+// editPendingOn is editPending for one key. While an edit is held on some of a rule's keys, the others go on following
+// the facts.
+func (f *Facts) editPendingOn(rule *Rule, key ownership.Key) bool {
+	return f.editPending(rule) && (!f.Memory.decidedBy(rule) || !slices.Contains(f.Memory.upToDate[rule.ID], key))
+}
+
+// rememberPendingEdit notes that a rule's latest edit has not wholly taken effect, and the keys on which it has.
+func (e *Evaluation) rememberPendingEdit(p *Proposal) {
+	var upToDate []ownership.Key
+	for _, key := range e.before.Rules[p.Rule.ID].Keys {
+		live, present := key.ValueOn(e.Node.Node)
+		if !e.editPendingOn(p.Rule, key) || present && slices.ContainsFunc(p.wants, func(w want) bool { return w.key == key && w.value == live }) {
+			upToDate = append(upToDate, key)
+		}
+	}
+	memory := &e.decision.Memory
+	memory.pendingEdits, memory.upToDate = append(memory.pendingEdits, p.Rule.ID), withEntry(memory.upToDate, p.Rule.ID, upToDate)
 }
 
 // PendingEdits returns the IDs of the rules whose latest edit had not taken effect on the node at its last decision.

@@ -5,6 +5,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // ReportTTL is how long a report stays valid after the probe last confirmed it.
@@ -47,6 +48,8 @@ type Memory struct {
 	// rules are those of the last decision. pendingEdits has the IDs of those whose latest edit had not taken effect.
 	rules        *Rules
 	pendingEdits []string
+	// upToDate has, for each of those IDs, the keys on which the edit had taken effect even so.
+	upToDate map[string][]ownership.Key
 }
 
 // WhyUnknown explains why the node's hardware is not known. It returns "" if the report can be relied on.

@@ -40,7 +40,7 @@ type RemovalVerdict struct {
 // What follows from an edit, from an absent rule or from a report of devices counts, because one mistake in any of
 // those reaches every node at once. Additions and values that follow the facts do not.
 func (r resolver) isRemoval(p *Proposal, key ownership.Key, to *string) bool {
-	edited := r.editPending(p.Rule)
+	edited := r.editPendingOn(p.Rule, key)
 	switch {
 	case key.Field == pb.Field_FIELD_TAINT:
 		return to == nil && edited && !p.Selected && !r.passes(p.Rule)
@@ -208,7 +208,7 @@ func (e *Evaluation) finishRemovalVerdict(p *Proposal, before ownership.Entry) {
 	removal.Unknown = removal.Carries && p.undecided && p.State == Unknown
 	if mayChange := removal.Due || p.undecided || p.Reason == ReasonConflict; removal.Carries && mayChange && !p.Rule.Absent && e.editPending(p.Rule) {
 		removal.EditPending = true
-		e.decision.Memory.pendingEdits = append(e.decision.Memory.pendingEdits, p.Rule.ID)
+		e.rememberPendingEdit(p)
 	}
 	if p.Reason == ReasonMaxRemovals {
 		p.Changing = slices.ContainsFunc(e.decision.Changes, func(change *pb.Change) bool { return change.GetRule() == p.Rule.ID })

@@ -77,6 +77,18 @@ func TestRemovals(t *testing.T) {
 			w.node.System.KernelVersion = "6.2"
 			w.expect("+label example.com/kernel=6.2")
 		},
+		"a value follows the facts while an edit of another key is held": func(w *world) {
+			const kernel = `{key: example.com/kernel, valueExpression: node.kernelVersion}`
+			holding(w).labelRule("r", `when: size(gpus) > 0, labels: [{key: example.com/a, value: "true"}, `+kernel+`]`)
+			w.node.System.KernelVersion = "6.1"
+			w.expect("+label example.com/a=true, +label example.com/kernel=6.1")
+			w.labelRule("r", `when: size(gpus) > 0, labels: [{key: example.com/a, value: "ture"}, `+kernel+`]`)
+			w.expect()
+			w.facts.Machine, w.node.System.KernelVersion = nil, "6.2"
+			w.expect()
+			holding(w).expect("+label example.com/kernel=6.2")
+			w.expectHeld("r", "ture")
+		},
 		"an edit still counts on a node that was unknown when it was made": func(w *world) {
 			holding(w).labelRule("r", gpuLabels)
 			w.expect("+label example.com/gpu=true")
