@@ -210,6 +210,9 @@ func (w *world) serveLease(q *request) (*http.Response, error) {
 			return nil, errConflict
 		}
 		w.judgeLease(q)
+		if w.lease == nil || *w.lease.Spec.HolderIdentity != *next.Spec.HolderIdentity {
+			w.beginTerm()
+		}
 		w.renewals++
 		next.ResourceVersion, w.lease = strconv.Itoa(w.renewals), next
 	}

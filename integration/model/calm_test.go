@@ -56,12 +56,15 @@ func (w *world) leaderless() error {
 }
 
 func (w *world) wrongNode() error {
+	if w.fleet != nil {
+		return w.fleet.wrongNode()
+	}
 	for name, object := range w.objects["nodes"] {
 		n, s := w.nodes[name], stateOf(object)
 		// What a planner makes of a silent node depends on what it last heard, if anything.
 		believed := []hardware{n.reports.now()}
 		if !n.silentSince.IsZero() {
-			believed = append(slices.Clone(n.reports.values[n.reports.oldest:]), hardware{})
+			believed = append(slices.Clone(n.reports.believable()), hardware{})
 		}
 		v := view{labelRules: w.rules[v1alpha1.KindLabelRule].now(), pools: w.rules[v1alpha1.KindDevicePool].now(), gates: w.rules[v1alpha1.KindReadinessRule].now()}
 		v.horizon = time.Now()
@@ -117,11 +120,13 @@ func (w *world) wrongStatus() error {
 		for _, r := range rules.now() {
 			live := w.objects[kind.Resource().Resource][r.name]
 			selected := w.countNodes(func(_ *node, s *state) bool { return r.selector == "" || s.value(r.selector) == "true" })
+			// A node whose removal is held still counts as selected.
+			surplus := statusNumber(live, "nodes", "selected") - int64(selected)
 			switch {
 			case statusNumber(live, "observedGeneration") != live.GetGeneration():
 				return fmt.Errorf("the status of %s is of an earlier generation", r.id())
 			case kind == v1alpha1.KindCleanupPolicy:
-			case r.selector != gpuLabel && statusNumber(live, "nodes", "selected") != int64(selected):
+			case r.selector != gpuLabel && (surplus < 0 || surplus > statusNumber(live, "hold", "nodes")):
 				return fmt.Errorf("the status of %s does not say that it selects %d nodes", r.id(), selected)
 			case !r.dryRun && statusNumber(live, "nodes", "pending") > int64(cursed):
 				return fmt.Errorf("the status of %s still has nodes pending", r.id())

@@ -7,9 +7,9 @@ import (
 )
 
 func faultStep(t *rapid.T) step {
-	switch oneOf(t, "target", "write", "write", "write", "read", "node", "watches", "closings") {
-	case "closings":
-		return trapStep(t, closings)
+	switch oneOf(t, "target", "write", "write", "write", "read", "node", "watches", "lease") {
+	case "lease":
+		return trapStep(t, leaseNotes)
 	case "read":
 		return trapStep(t, reads)
 	case "node":

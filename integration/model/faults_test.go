@@ -45,19 +45,25 @@ const (
 	longestBackOff = 45 * time.Second
 )
 
-// traffic is a sort of request. Events, and renewals of the Lease that list no closing, are none.
+// traffic is a sort of request. Events, and renewals of the Lease that note nothing, are none.
 type traffic string
 
 const (
-	reads    traffic = "read"
-	writes   traffic = "write"
-	closings traffic = "note of closings"
+	reads      traffic = "read"
+	writes     traffic = "write"
+	leaseNotes traffic = "note in the Lease"
+)
+
+// The Lease notes the closings that are under way, and the recent removals and deletions.
+const (
+	closingsAnnotation = "nodemuster.io/closings"
+	recentAnnotation   = "nodemuster.io/recent"
 )
 
 func (q *request) traffic() traffic {
 	switch {
-	case q.resource == "leases" && bytes.Contains(q.body, []byte("nodemuster.io/closings")):
-		return closings
+	case q.resource == "leases" && (bytes.Contains(q.body, []byte(closingsAnnotation)) || bytes.Contains(q.body, []byte(recentAnnotation))):
+		return leaseNotes
 	case q.resource == "leases", q.resource == "events":
 		return ""
 	case q.Method == http.MethodGet:

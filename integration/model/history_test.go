@@ -117,7 +117,7 @@ var oneSlot = spec{kind: v1alpha1.KindReadinessRule, key: firstTaint, expression
 func flapping(t *rapid.T) (before, after []step) {
 	first, second := onNode(t), onNode(t)
 	return []step{
-		applyStep("x", oneSlot), pass(time.Second), oneOf(t, "hitch", trapStep(t, writes), trapStep(t, closings), trap{fault: landsLate, on: writes}.step(), leader.fallsBehind(t)),
+		applyStep("x", oneSlot), pass(time.Second), oneOf(t, "hitch", trapStep(t, writes), trapStep(t, leaseNotes), trap{fault: landsLate, on: writes}.step(), leader.fallsBehind(t)),
 		first.reportsGPUs(2, 1), second.reportsGPUs(2, 1), first.reportsGPUs(2, 0),
 	}, nil
 }

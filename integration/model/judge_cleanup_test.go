@@ -37,7 +37,7 @@ func (w *world) judgeRecord(before, after *object) {
 		// A deleted policy's marks are cleared by whoever next leads, however much later.
 		retires := writer.recordHas(before, "stale") && !writer.recordHas(after, "stale") &&
 			!slices.ContainsFunc(policies.now(), func(r rule) bool { return writer.recordHas(before, r.uid) })
-		if !retires && !slices.ContainsFunc(slices.Concat(policies.values[policies.oldest:]...), func(r rule) bool { return r.name == name && r.enforces() }) {
+		if !retires && !slices.ContainsFunc(slices.Concat(policies.believable()...), func(r rule) bool { return r.name == name && r.enforces() }) {
 			w.failf("guarantee 8: target %s was written with policy %s not in force", after.GetName(), name)
 		}
 	}

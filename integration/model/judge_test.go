@@ -47,7 +47,7 @@ func (w *world) judgeLease(q *request) {
 // judgeStatus is guarantee 7.
 func (w *world) judgeStatus(q *request, after *object) {
 	status := after.Object["status"].(map[string]any)
-	w.logf("  status of %s %s: %v", q.resource, q.name, slices.DeleteFunc([]any{status["nodes"], status["targets"], status["deletions"]}, func(part any) bool { return part == nil }))
+	w.logf("  status of %s %s: %v", q.resource, q.name, slices.DeleteFunc([]any{status["nodes"], status["hold"], status["targets"], status["deletions"]}, func(part any) bool { return part == nil }))
 	if observed := statusNumber(after, "observedGeneration"); observed != after.GetGeneration() {
 		w.failf("guarantee 7: a status of generation %d landed on generation %d", observed, after.GetGeneration())
 	}
@@ -86,6 +86,10 @@ func (w *world) judgeNode(n *node, patch write) {
 	}
 	if err := patch.checkRecord(); err != nil {
 		w.failf("node %s: %v", n.name, err)
+	}
+	if w.fleet != nil {
+		w.fleet.judgeNode(n, patch)
+		return
 	}
 	var fitting []*expectation
 	objections := map[string]bool{}

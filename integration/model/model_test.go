@@ -27,7 +27,12 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestGuaranteesHoldThroughRandomHistories(t *testing.T) {
+func TestGuaranteesHoldThroughRandomHistories(t *testing.T) { check(t, drawHistory, play) }
+
+func TestNoMistakeReachesTheWholeFleet(t *testing.T) { check(t, drawFleetHistory, playFleet) }
+
+func check(t *testing.T, drawHistory func(*rapid.T) []step, play func(*testing.T, []step) string) {
+	t.Parallel()
 	// A failure may not come back when rapid replays it, so the shortest is kept here.
 	var shortest string
 	played := 0
@@ -46,10 +51,17 @@ func TestGuaranteesHoldThroughRandomHistories(t *testing.T) {
 	})
 }
 
-// play returns the first violation. The bubble also fails if a goroutine outlives its program.
-func play(t *testing.T, history []step) (violation string) {
+func play(t *testing.T, history []step) string { return playOn(t, nodeNames, history) }
+
+func playFleet(t *testing.T, history []step) string {
+	begin := stepf(func(w *world) { w.fleet = newFleet(w) }, "guarantee 11 is judged")
+	return playOn(t, fleetNames, append([]step{begin}, history...))
+}
+
+// playOn returns the first violation. The bubble also fails if a goroutine outlives its program.
+func playOn(t *testing.T, names []string, history []step) (violation string) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t)
+		w := newWorld(t, names)
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		for _, next := range history {

@@ -57,9 +57,9 @@ type node struct {
 	most        hardware
 	feed        *report.Feed
 	silentSince time.Time
-	// boot and ready are what its kubelet says.
-	boot  int
-	ready bool
+	// boot, kernel and ready are what its kubelet says.
+	boot, kernel int
+	ready        bool
 	// mainboard and disks count how often each has been exchanged.
 	mainboard, disks int
 	// curse befalls every write to it.
@@ -103,7 +103,7 @@ func (n *node) postStatus(object *corev1.Node) {
 	if n.ready {
 		status = corev1.ConditionTrue
 	}
-	object.Status.NodeInfo.BootID = strconv.Itoa(n.boot)
+	object.Status.NodeInfo.BootID, object.Status.NodeInfo.KernelVersion = strconv.Itoa(n.boot), strconv.Itoa(n.kernel)
 	object.Status.Conditions = []corev1.NodeCondition{{Type: readyCondition, Status: status, LastHeartbeatTime: metav1.Now()}}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -71,6 +72,7 @@ func (w *world) start(slot int) {
 	})
 	w.t.Cleanup(r.running.Wait)
 	w.replicas[slot] = r
+	w.beginTerm()
 	w.trouble(0, takeover)
 	w.connectProbes()
 }
@@ -87,6 +89,12 @@ func (r *replica) dial() *grpc.ClientConn {
 
 func (r *replica) alive() bool { return r != nil && !r.dead }
 
+func (w *world) anyDeaf() bool {
+	return slices.ContainsFunc(w.replicas[:], func(r *replica) bool { return r.alive() && r.deaf })
+}
+
+func (w *world) beginTerm() { w.terms, w.lastTerm = w.terms+1, time.Now() }
+
 // crash lets nothing more out, not even the release of the Lease.
 func (w *world) crash(r *replica) {
 	if r.alive() {
@@ -94,7 +102,7 @@ func (w *world) crash(r *replica) {
 		r.cancel()
 		w.trouble(0, takeover)
 		// A reservation stays in the Lease for a moment after its patch, and the next leader treats it as uncertain.
-		if w.lease != nil && len(w.lease.Annotations) > 0 {
+		if w.lease != nil && w.lease.Annotations[closingsAnnotation] != "" {
 			w.trouble(0, recovery)
 		}
 	}

@@ -22,6 +22,7 @@ const (
 	secondTaint   = "taint:example.com/second:NoSchedule"
 	evictingTaint = "taint:example.com/first:NoExecute"
 	zoneLabel     = "label:example.org/zone"
+	mistypedZone  = "label:example.org/zoen"
 	foreignTaint  = "taint:example.org/theirs:NoSchedule"
 	recordKey     = "annotation:" + ownership.RecordAnnotation
 	overrideKey   = "annotation:" + ownership.OverridePrefix + "x"
@@ -39,6 +40,10 @@ const (
 	isNIC         = "has(device.nic) && size(device.nic.interfaces) > 0"
 	allRespond    = "gpus.all(g, g.responding)"
 	noneMissing   = "size(missing) == 0"
+	healthy       = hasGPU + " && " + allRespond
+	mistypedGPU   = "gpus.exists(g, g.vendorId == '10DE')"
+	mistypedNIC   = "device.vendorId == '8068'"
+	kernelVersion = "node.kernelVersion"
 	ownName       = "object.metadata.name"
 	uncompilable  = "1 +"
 	conditionOnly = ""
@@ -80,6 +85,10 @@ type spec struct {
 	// limit is a pool's count, a gate's maxUnavailable or a cleanup's maxMissingNodes. Zero is none.
 	limit int
 	mode  string
+	// maxRemovals is zero for the default, and a label's value is empty for "true". secondLabel adds tierLabel to a label rule.
+	maxRemovals int
+	value       string
+	secondLabel bool
 }
 
 func (r rule) id() string { return string(r.kind) + "/" + r.name }
@@ -144,20 +153,23 @@ func (s spec) String() string {
 	}
 	add(s.dryRun, `"dryRun": true`)
 	add(s.takeOver, `"takeOver": true`)
+	add(s.maxRemovals > 0, `"maxRemovals": %d`, s.maxRemovals)
 	if s.selector != "" {
 		add(true, `"nodeSelector": {"matchLabels": {%q: "true"}}`, keyName(s.selector))
 	}
 	switch s.kind {
 	case v1alpha1.KindLabelRule:
-		isValue := s.expression == gpuCount || s.expression == secondGPU
-		add(isValue, `"labels": [{"key": %q, "valueExpression": %q, "overridable": %t}]`, keyName(s.key), s.expression, s.overridable)
-		add(!isValue, `"labels": [{"key": %q, "value": "true", "overridable": %t}], "when": %q`, keyName(s.key), s.overridable, s.expression)
+		isValue := s.expression == gpuCount || s.expression == secondGPU || s.expression == kernelVersion
+		value := cmp.Or(s.value, "true")
+		second := either(s.secondLabel, fmt.Sprintf(`, {"key": %q, "value": %q}`, keyName(tierLabel), value), "")
+		add(isValue, `"labels": [{"key": %q, "valueExpression": %q, "overridable": %t}%s]`, keyName(s.key), s.expression, s.overridable, second)
+		add(!isValue, `"labels": [{"key": %q, "value": %q, "overridable": %t}%s], "when": %q`, keyName(s.key), value, s.overridable, second, s.expression)
 	case v1alpha1.KindDevicePool:
 		add(true, `"select": %q, "resourceName": %q, "annotation": %q`, s.expression, keyName(poolResource), keyName(poolList))
 		add(true, `"annotationExpression": "{'pciAddress': device.pciAddress}"`)
 		add(s.limit > 0, `"count": %d`, s.limit)
 	case v1alpha1.KindReadinessRule:
-		add(true, `"taint": {"key": %q, "effect": "NoSchedule"}, "enforcementMode": %q`, keyName(s.key), s.mode)
+		add(true, `"taint": {"key": %q, "effect": %q}, "enforcementMode": %q`, keyName(s.key), strings.Split(s.key, ":")[2], s.mode)
 		add(s.expression == conditionOnly, `"conditions": [{"type": %q, "requiredStatus": "True"}]`, readyCondition)
 		add(s.expression != conditionOnly, `"checks": [{"name": "check", "expression": %q}]`, s.expression)
 		add(s.limit > 0, `"maxUnavailable": %d`, s.limit)

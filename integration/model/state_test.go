@@ -19,12 +19,13 @@ const absent = "<absent>"
 
 // state is one version of a Node, as the oracle reads it.
 type state struct {
-	created time.Time
-	boot    int
-	ready   bool
-	values  map[string]string
-	record  record
-	damaged bool
+	uid, kernel string
+	created     time.Time
+	boot        int
+	ready       bool
+	values      map[string]string
+	record      record
+	damaged     bool
 	// override is for the gate named x.
 	override override
 }
@@ -36,9 +37,9 @@ type override struct {
 
 // record is the oracle's own reading of the ownership record.
 type record struct {
-	Accepted string
-	Baseline map[string]int
-	Rules    map[string]entry
+	Node, Accepted string
+	Baseline       map[string]int
+	Rules          map[string]entry
 }
 
 type entry struct {
@@ -46,6 +47,7 @@ type entry struct {
 	Wrote   map[string]string
 	Devices []string
 	Gate    gateEntry
+	Deleted bool
 }
 
 type gateEntry struct {
@@ -64,8 +66,8 @@ func stateOf(o *object) *state {
 	}
 	object := decode[corev1.Node](o.json)
 	s := &state{
-		created: object.CreationTimestamp.Time, boot: must(strconv.Atoi(object.Status.NodeInfo.BootID)),
-		ready: object.Status.Conditions[0].Status == corev1.ConditionTrue, values: map[string]string{},
+		uid: string(object.UID), created: object.CreationTimestamp.Time, boot: must(strconv.Atoi(object.Status.NodeInfo.BootID)),
+		kernel: object.Status.NodeInfo.KernelVersion, ready: object.Status.Conditions[0].Status == corev1.ConditionTrue, values: map[string]string{},
 	}
 	for key, value := range object.Labels {
 		s.values["label:"+key] = value
@@ -122,7 +124,7 @@ func (s *state) isOurs(key string) bool {
 
 // baseline is the most GPUs that the record vouches for.
 func (s *state) baseline() int {
-	if s.record.Accepted != s.values[acceptedKey] {
+	if s.record.Node != s.uid || s.record.Accepted != s.values[acceptedKey] {
 		return 0
 	}
 	return s.record.Baseline["10de:2330"]
@@ -134,7 +136,7 @@ func (s *state) gate(r rule) gateEntry {
 	switch {
 	case s.damaged: // Nothing says that the node has not passed, so it counts as in use.
 		return gateEntry{Passed: true}
-	case g.UID != r.uid:
+	case g.UID != r.uid || s.record.Node != s.uid:
 		return gateEntry{}
 	case r.mode != string(v1alpha1.PerBoot):
 		g.Reboot = nil

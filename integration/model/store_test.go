@@ -26,7 +26,8 @@ type store struct {
 type object struct {
 	unstructured.Unstructured
 
-	json []byte
+	json     []byte
+	storedAt time.Time
 	// state is filled in for a Node, on first use.
 	state *state
 }
@@ -85,5 +86,6 @@ func (s *store) announce(c change) {
 	s.changes = append(s.changes, c)
 	c.object.SetResourceVersion(strconv.Itoa(s.version()))
 	c.object.json = must(json.Marshal(c.object.Object))
+	c.object.storedAt = time.Now()
 	s.changed.Broadcast()
 }

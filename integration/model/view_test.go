@@ -25,6 +25,10 @@ func (l *timeline[T]) add(value T) {
 
 func (l *timeline[T]) now() T { return l.values[len(l.values)-1] }
 
+func (l *timeline[T]) changedAt() time.Time { return l.since[len(l.since)-1] }
+
+func (l *timeline[T]) believable() []T { return l.values[l.oldest:] }
+
 func (l *timeline[T]) certain() bool { return l.oldest == len(l.values)-1 }
 
 // forget drops what was replaced before a time.

@@ -15,6 +15,10 @@ import (
 	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
 
+// staleFor is how long a decision may outlast its grounds when there is no fault. A deleted rule's keys stay for 2 s, and
+// a write that meets conflicts is retried for less than one.
+const staleFor = 3 * time.Second
+
 // world is one history under way: the cluster, the truth about it, and the programs under test.
 type world struct {
 	t *testing.T
@@ -31,6 +35,12 @@ type world struct {
 	targets map[string]*target
 	// rules has each kind's, oldest first.
 	rules map[v1alpha1.Kind]*timeline[[]rule]
+
+	// fleet judges the writes to Nodes in the histories of guarantee 11, and is nil in the others.
+	fleet *fleet
+	// terms counts each start of a planner and each change of leader, and lastTerm is when the last of those was.
+	terms    int
+	lastTerm time.Time
 
 	// Until staleUntil a cache may lag or a write be under way. Nothing replaced before horizon is still believed.
 	staleUntil, horizon time.Time
@@ -51,7 +61,7 @@ type world struct {
 	violation           string
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t *testing.T, names []string) *world {
 	w := &world{t: t, began: time.Now(), horizon: time.Now(), nodes: map[string]*node{}, targets: map[string]*target{}, rules: map[v1alpha1.Kind]*timeline[[]rule]{}}
 	w.store = store{objects: map[string]map[string]*object{}, changed: sync.NewCond(&w.mu)}
 	for _, kind := range kinds {
@@ -59,7 +69,7 @@ func newWorld(t *testing.T) *world {
 		w.rules[kind].add(nil)
 		w.createCRD(kind)
 	}
-	for _, name := range nodeNames {
+	for _, name := range names {
 		h := hardware{complete: true, gpus: 2, nics: 3}
 		w.nodes[name] = &node{name: name, ready: true, most: h, feed: report.NewFeed(h.inventory()), tampered: map[string]time.Time{}}
 		w.nodes[name].reports.add(h)
@@ -100,12 +110,14 @@ func (w *world) trouble(stale, delay time.Duration) {
 
 // sleep lets the programs run until they are idle, and then rules out what they can no longer believe.
 func (w *world) sleep(length time.Duration) {
+	if w.fleet != nil {
+		w.fleet.observe()
+	}
 	w.unlocked(func() {
 		time.Sleep(length)
 		synctest.Wait()
 	})
-	// A deleted rule's keys stay for 2 s, and a write that meets conflicts is retried for less than one.
-	horizon := time.Now().Add(-3 * time.Second)
+	horizon := time.Now().Add(-staleFor)
 	if horizon.Before(w.staleUntil) {
 		return
 	}
@@ -113,9 +125,8 @@ func (w *world) sleep(length time.Duration) {
 	for _, rules := range w.rules {
 		rules.forget(horizon)
 	}
-	deaf := slices.ContainsFunc(w.replicas[:], func(r *replica) bool { return r.alive() && r.deaf })
 	for _, n := range w.nodes {
-		if n.silentSince.IsZero() && !deaf {
+		if n.silentSince.IsZero() && !w.anyDeaf() {
 			n.reports.forget(horizon)
 		}
 	}
@@ -149,6 +160,7 @@ func (w *world) apply(name string, s spec) {
 	next := newObject(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": %q, "generation": 1}, "spec": %s}`, v1alpha1.GroupVersion, s.kind, name, s))
 	if live := w.objects[resource][name]; exists {
 		next.SetGeneration(live.GetGeneration() + 1)
+		next.SetAnnotations(live.GetAnnotations())
 		assign(&next.Object, "status", live.Object["status"], live.Object["status"] != nil)
 	}
 	w.put(resource, next)
