@@ -43,6 +43,20 @@ func (b *Budget) SetStored(rule string, stored Stored) {
 	b.review(a)
 }
 
+// setLeading notes whether this replica leads. A new leader takes up each stored hold again, because as a standby it may
+// have read the status before the reports that explain it, and so have taken the hold to be over.
+func (b *Budget) setLeading(leading bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.leading = leading
+	for _, a := range b.removals {
+		if stored := a.stored; leading && stored.Rule == a.limit.Rule && !slices.Contains([]string{"", a.holdID, stored.Approved.ID}, stored.Hold.ID) {
+			a.adoptStoredHold()
+			b.review(a)
+		}
+	}
+}
+
 func (a *removalAccount) adoptStoredHold() {
 	a.holdID, a.unseen = a.stored.Hold.ID, int(a.stored.Hold.Nodes)
 }

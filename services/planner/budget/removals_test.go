@@ -238,3 +238,16 @@ func TestADeletedNodeKeepsItsSlotForTenMinutes(t *testing.T) {
 		require.Empty(t, lease.annotations[RecentAnnotation])
 	})
 }
+
+func TestANewLeaderKeepsAHoldThatItReadOfBeforeTheReports(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, lease := runningFleet(t), &sharedLease{annotations: map[string]string{}}
+		stored := v1alpha1.Hold{ID: "earlier", Nodes: 1}
+		f.SetStored(ruleID, Stored{Rule: f.limit.Rule, Hold: stored})
+		f.MayRemove(ruleID, "0")
+		f.Lead(t.Context(), lease, lease, func(context.Context, func(context.Context) error) {
+			require.Equal(t, 0, f.remove(0, 1))
+			require.Equal(t, stored, f.Holds()[ruleID])
+		})
+	})
+}

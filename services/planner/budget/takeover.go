@@ -66,12 +66,6 @@ func (b *Budget) Lead(ctx context.Context, lease Lease, nodes Nodes, dispatch fu
 	refresh(last)
 }
 
-func (b *Budget) setLeading(leading bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.leading = leading
-}
-
 // suspend stops the granting of slots until resume is called. It does nothing, and returns false, if no key has a
 // limit that needs it. Reading every Node again is costly, so the first leader of a new Lease, which is unlikely to
 // have had a predecessor, does not do so for the generous limits that are listedLater.
