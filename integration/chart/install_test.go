@@ -54,6 +54,9 @@ func testRights(t *testing.T, c *testenv.Cluster) {
 		"viewer list nodes.rpc.nodemuster.io":         true,
 		"viewer create actions.rpc.nodemuster.io":     false,
 		"viewer create inventories.rpc.nodemuster.io": false,
+
+		"planner get customresourcedefinitions.apiextensions.k8s.io labelrules.nodemuster.io": true,
+		"planner get customresourcedefinitions.apiextensions.k8s.io backends.example.com":     false,
 	} {
 		words := append(strings.Fields(question), "")
 		resource, group, _ := strings.Cut(words[2], ".")

@@ -4,7 +4,6 @@ package nodes
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -88,12 +87,7 @@ func requireCondition(t *testing.T, status v1alpha1.ReadinessRuleStatus, name st
 	require.Contains(t, condition.Message, message)
 }
 
-// catchUp returns once the planner has decided on every node and has nothing queued. A test can then
-// assert that something did not happen, without guessing how long it would have taken.
 func (f *fixture) catchUp() {
 	f.t.Helper()
-	name := fmt.Sprint("probe-", time.Now().UnixNano())
-	f.ApplyPolicy(v1alpha1.KindLabelRule, name, `dryRun: true, nodeSelector: {matchLabels: {selects: none}}, labels: [{key: k, value: v}]`)
-	f.awaitCounts(v1alpha1.KindLabelRule, name, v1alpha1.NodeCounts{})
-	f.AwaitMetric(f.planner, "nodemuster_queued_actions 0")
+	f.CatchUp(f.planner)
 }

@@ -153,7 +153,7 @@ func TestMaxUnavailableHoldsWhenAHundredNodesFailAtOnce(t *testing.T) {
 
 	f.setNetwork("False", names...)
 	status := f.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 100, Converged: 10, Held: 90})
-	requireCondition(t, status, "Degraded", "True", "MaxUnavailable", "90 held of 100 nodes")
+	requireCondition(t, status, "Degraded", "True", "MaxUnavailable", "90 of 100 nodes fail and are held, because maxUnavailable (10%) is used up")
 	text, err := json.Marshal(status)
 	require.NoError(t, err)
 	require.Less(t, len(text), 8000)
@@ -164,14 +164,18 @@ func TestMaxUnavailableHoldsWhenAHundredNodesFailAtOnce(t *testing.T) {
 	f.catchUp()
 	require.Equal(t, closed, f.tainted())
 
-	// A recovery goes through and frees its slot, and a node that has not opened yet needs none.
+	// A recovery goes through and frees its slot, but a deleted node keeps its own.
 	f.Kubectl("delete", "node", closed[0])
 	f.setNetwork("True", closed[1])
 	f.AwaitTaint(gateKey, false, closed[1])
+	f.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 99, Converged: 10, Held: 89})
+	require.Len(t, f.tainted(), 9)
+
+	// A node that has not opened yet is kept out with NoSchedule, which needs no slot.
 	f.CreateNodes(withNetwork("False"), "newcomer")
-	f.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 100, Converged: 12, Held: 88})
-	require.Len(t, f.tainted(), 11)
-	require.Contains(t, f.tainted(), "newcomer")
+	f.awaitCounts(v1alpha1.KindReadinessRule, "network", v1alpha1.NodeCounts{Selected: 100, Converged: 10, Held: 90})
+	require.Len(t, f.tainted(), 10)
+	require.Contains(t, f.Node("newcomer").Spec.Taints, corev1.Taint{Key: gateKey, Effect: corev1.TaintEffectNoSchedule})
 }
 
 func TestDryRunFollowsTheFleetAndEnforcingDoesWhatItSaid(t *testing.T) {

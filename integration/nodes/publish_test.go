@@ -50,7 +50,7 @@ func TestFromSysfsToNode(t *testing.T) {
 	require.Equal(t, []string{sysfstest.InfiniBandAddress(0), "ib0"}, []string{listed[0].PCIAddress, listed[0].Interface})
 	require.NotEmpty(t, listed[0].MAC)
 	requireCondition(t, f.awaitCounts(v1alpha1.KindDevicePool, "infiniband", v1alpha1.NodeCounts{Selected: 1, Converged: 1}), "Ready", "True", "Enforcing", "")
-	require.Regexp(t, `infiniband +example.com/infiniband +True +1 +1 +0 +0 +0`, f.Kubectl("get", "devicepools"))
+	require.Regexp(t, `infiniband +example.com/infiniband +True +1 +1 +1 +0 +0 +0 +0 `, f.Kubectl("get", "devicepools"))
 
 	require.NoError(t, tree.Remove(sysfstest.InfiniBandAddress(2)))
 	f.awaitResource(7, "a")

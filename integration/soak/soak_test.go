@@ -34,11 +34,13 @@ const (
 	gateTaint    = "example.com/unhealthy"
 )
 
+// The busy nodes lose NICs all the time, so the pool has no limit on removals. The label rule keeps the default, because
+// renaming it and changing drivers must never be held.
 var policies = fmt.Sprintf(`
 apiVersion: nodemuster.io/v1alpha1
 kind: DevicePool
 metadata: {name: nics}
-spec: {select: has(device.nic), resourceName: %[1]s, annotation: %[1]s}
+spec: {select: has(device.nic), resourceName: %[1]s, annotation: %[1]s, maxRemovals: 100%%}
 ---
 apiVersion: nodemuster.io/v1alpha1
 kind: ReadinessRule

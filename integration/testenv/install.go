@@ -84,7 +84,8 @@ func (c *Cluster) Impersonate(user string, groups ...string) string {
 
 // ForbidPlanner removes a resource, such as "labelrules.nodemuster.io", from the installed planner's
 // ClusterRole, and waits until the API server enforces that. It returns a function that puts it back.
-func (c *Cluster) ForbidPlanner(resource string) (allow func()) {
+// If the role grants only some objects of the resource, name one of them.
+func (c *Cluster) ForbidPlanner(resource string, name ...string) (allow func()) {
 	c.t.Helper()
 	roles := c.Client.RbacV1().ClusterRoles()
 	save := func(role *rbacv1.ClusterRole) {
@@ -101,8 +102,9 @@ func (c *Cluster) ForbidPlanner(resource string) (allow func()) {
 	}
 	reduced.Rules = slices.DeleteFunc(reduced.Rules, func(rule rbacv1.PolicyRule) bool { return len(rule.Resources) == 0 })
 	save(reduced)
+	get := append([]string{"get", "--all-namespaces", "--as=system:serviceaccount:" + Namespace + ":" + rpc.Planner.Name, resource}, name...)
 	Eventually(c.t, func(t *assert.CollectT) {
-		_, err := c.Exec(c.t.Context(), "", "kubectl", "get", resource, "--all-namespaces", "--as=system:serviceaccount:"+Namespace+":"+rpc.Planner.Name)
+		_, err := c.Exec(c.t.Context(), "", "kubectl", get...)
 		assert.ErrorContains(t, err, "forbidden")
 	})
 	return func() { save(original) }

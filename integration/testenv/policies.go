@@ -3,6 +3,7 @@ package testenv
 import (
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -68,4 +69,14 @@ func (r Resource) AwaitCondition(name, conditionType string, texts ...string) {
 			assert.Contains(t, fmt.Sprintf("%s %s: %s", condition.Status, condition.Reason, condition.Message), text)
 		}
 	})
+}
+
+// CatchUp returns once a leading planner has decided on every node and has nothing queued. A test can then assert that
+// something did not happen, without guessing how long it would have taken. It leaves behind a rule that selects no node.
+func (c *Cluster) CatchUp(planner *Service) {
+	c.t.Helper()
+	rules, name := c.Policies(v1alpha1.KindLabelRule), fmt.Sprint("catch-up-", time.Now().UnixNano())
+	rules.Create("%s", Manifest(v1alpha1.KindLabelRule, name, `dryRun: true, nodeSelector: {matchLabels: {selects: none}}, labels: [{key: k, value: v}]`))
+	rules.AwaitCondition(name, v1alpha1.ConditionReady, "True DryRun")
+	c.AwaitMetric(planner, "nodemuster_queued_actions 0")
 }

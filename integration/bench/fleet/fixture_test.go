@@ -38,9 +38,10 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// roundRule labels every node from its hardware, so a new round is a rollout to the whole fleet.
+// roundRule labels every node from its hardware, so a new round is a rollout to the whole fleet, which the
+// default maxRemovals would hold.
 func roundRule(round int) string {
-	return testenv.Manifest(v1alpha1.KindLabelRule, "round", fmt.Sprintf(`when: size(devices) > 0, labels: [{key: %s, value: "%d"}]`, roundKey, round))
+	return testenv.Manifest(v1alpha1.KindLabelRule, "round", fmt.Sprintf(`when: size(devices) > 0, maxRemovals: 100%%, labels: [{key: %s, value: "%d"}]`, roundKey, round))
 }
 
 // rules gives count rules: the round rule, a pool and a gate, and then more, of which a tenth are pools, a
