@@ -39,6 +39,46 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.rule }} does not compile, and what it owns is frozen."
+      - alert: NodemusterRemovalsHeld
+        expr: max by (kind, rule) (nodemuster_rule_held_removals) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The removals of {{ $labels.kind }} {{ $labels.rule }} are held on {{ $value }} nodes."
+          description: "If they are a mistake, correct or restore the rule, or roll the probes back. If they are meant, run `muster approve {{ $labels.kind }}/{{ $labels.rule }}`."
+      - alert: NodemusterKeysFrozen
+        expr: max by (kind) (nodemuster_frozen_nodes) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "No {{ $labels.kind }} can be listed, so their keys and taints are frozen on {{ $value }} nodes."
+          description: Apply the CRDs and the rules again, or give the planner back its right to list them.
+      - alert: NodemusterGateAtCap
+        # Either many nodes are closed by mistake, or failing nodes are still taking pods.
+        expr: max by (rule) (nodemuster_gate_held_nodes) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "ReadinessRule {{ $labels.rule }} has used up maxUnavailable, and {{ $value }} more nodes fail it."
+          description: If the gate is mistaken, correct it. Otherwise repair the closed nodes, or raise maxUnavailable.
+      - alert: NodemusterManyNodesClosed
+        # Nodes that have never opened need no slot, so a gate can close all of them without reaching its cap. The wait
+        # gives new nodes time to pass, and one closed node is not many however few the gate selects.
+        expr: |
+          (max by (rule) (nodemuster_gate_closed_nodes) > 1)
+            / sum by (rule) (max by (rule, state) (nodemuster_rule_nodes{kind="ReadinessRule"})) > 0.25
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "ReadinessRule {{ $labels.rule }} has closed {{ $value | humanizePercentage }} of its nodes."
+          description: Run `muster explain` on one of them. If it is healthy, correct the gate or get its probe to report.
+      - alert: NodemusterDevicesMissing
+        expr: max(nodemuster_nodes_missing_devices) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} nodes are missing a GPU or an RDMA adapter that they once had."
+          description: Repair them, or run `muster accept NODE` where a device was removed on purpose. If it is most of the fleet, suspect the probes.
       - alert: NodemusterRuleStuck
         expr: max by (kind, rule, state) (nodemuster_rule_nodes{state=~"failed|held"}) > 0
         for: 15m
