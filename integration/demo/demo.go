@@ -18,7 +18,8 @@ import (
 // thisMachine is the node whose probe reads the real /sys.
 const thisMachine = "this-machine"
 
-var servers = []string{"gpu-1", "gpu-2", "gpu-3"}
+// A rule may always take its keys from three nodes, so it takes four for a typo to be held.
+var servers = []string{"gpu-1", "gpu-2", "gpu-3", "gpu-4"}
 
 // demo is a cluster with nodemuster's services running on it.
 type demo struct {

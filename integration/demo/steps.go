@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
@@ -38,6 +39,23 @@ func (d *demo) loseGPU() {
 	testenv.Check(d.t, d.trees["gpu-2"].Restore(gpu))
 	d.await(taints, "")
 	d.showNodes()
+}
+
+func (d *demo) makeTypo() {
+	const degraded = `get labelrule gpus -o jsonpath={.status.conditions[?(@.type=="Degraded")]`
+	say(`Someone types "10DE" for "10de" in the label rule, which then matches no node, and applies it without a plan.`)
+	example, err := os.ReadFile(testenv.Example("gpu-labels"))
+	testenv.Check(d.t, err)
+	d.kubectl("apply -f " + d.WriteFile("typo-*.yaml", strings.Replace(string(example), "10de", "10DE", 1)))
+	d.await(degraded+".reason}", "MaxRemovals")
+	say("No node has lost anything, and the rule's status says why.")
+	d.showNodes()
+	d.kubectl("get labelrules")
+	fmt.Println("Degraded:", d.Kubectl(strings.Fields(degraded+".message}")...))
+	say("Correcting the rule ends the hold.")
+	d.kubectl("apply -f deploy/examples/gpu-labels.yaml")
+	d.await(degraded+".reason}", "AsExpected")
+	d.kubectl("get labelrules")
 }
 
 func (d *demo) cleanUp() {
