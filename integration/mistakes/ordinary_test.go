@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -48,6 +49,27 @@ func TestRenamingARuleIsNeverHeld(t *testing.T) {
 			require.False(t, lackLabels(version) || lackPool(version), "%s had a gap", version.Name)
 		}
 	}
+}
+
+// A value that differs when a rule takes a key over may be a typo, so it counts. The limit must then be taken of all the
+// nodes that the rule takes over, although no record names it yet.
+func TestARenamedRuleHasTheLimitOfTheNodesThatItTakesOver(t *testing.T) {
+	f := newFixture(t, labels)
+	changed := f.names[:maxRemovals]
+
+	// While another holds the Lease, the planner decides on every node and writes to none.
+	f.Kubectl("patch", "lease", kube.LeaseName, "--type=merge", `--patch={"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600}}`)
+	f.AwaitMetric(f.planner, "nodemuster_leader 0")
+	f.report(withProduct("Renamed"), changed...)
+	f.awaitMetric(`nodemuster_rule_nodes{kind="LabelRule",rule="gpus",state="pending"} %d`, len(changed))
+	f.Policies(labels.kind).Delete(labels.name)
+	f.apply(labels, edit{"name: gpus", "name: renamed"})
+	f.awaitMetric(`nodemuster_rule_nodes{kind="LabelRule",rule="renamed",state="pending"} %d`, fleetSize)
+	f.Kubectl("patch", "lease", kube.LeaseName, "--type=merge", `--patch={"spec": {"holderIdentity": ""}}`)
+
+	f.awaitConverged(rule{kind: labels.kind, name: "renamed"})
+	f.AwaitLabel(gpuProduct, "Renamed", changed...)
+	f.requireNothingWasHeld()
 }
 
 func TestDeletingARuleIsNeverHeld(t *testing.T) {

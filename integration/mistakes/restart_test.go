@@ -49,6 +49,16 @@ func TestAHoldSurvivesARestartAndAChangeOfLeader(t *testing.T) {
 	}
 }
 
+func TestATypoInARuleThatIsRenamedWhileNoPlannerRunsIsHeld(t *testing.T) {
+	f := newFixture(t, labels)
+	f.restartPlanner(func() {
+		f.apply(labels, valueTypo, edit{"name: gpus", "name: renamed"})
+		f.Policies(labels.kind).Delete(labels.name)
+	})
+	f.awaitHold(rule{kind: labels.kind, name: "renamed"}, fleetSize)
+	require.Empty(t, f.nodesThat(lackLabels))
+}
+
 func TestATypoThatIsAppliedWhileNoPlannerRunsIsHeld(t *testing.T) {
 	f := newFixture(t, labels)
 	before := f.nodeVersions()

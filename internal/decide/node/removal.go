@@ -23,7 +23,8 @@ const (
 
 // RemovalVerdict is the part of a Verdict that maxRemovals needs.
 type RemovalVerdict struct {
-	// Carries is set when the node's record lists a key of the rule, or the rule is due a removal.
+	// Carries is set when the node's record lists a key of the rule, or one that the rule is taking over from another, or
+	// the rule is due a removal.
 	Carries bool
 	// Due is set when the rule calls for a removal on the node, or would if it were not a dry run.
 	Due bool
@@ -31,7 +32,7 @@ type RemovalVerdict struct {
 	Permission Permission
 	// Unknown is set when the node carries the rule's keys, and the rule cannot decide until the node's probe reports.
 	Unknown bool
-	// EditPending is set when the rule's latest edit may still change a key that the node carries.
+	// EditPending is set when the rule's latest edit may still change a key of ours on the node.
 	EditPending bool
 }
 
@@ -204,9 +205,15 @@ func (r resolver) predictRemoval(p *Proposal) {
 // finishRemovalVerdict fills in the rest of a proposal's RemovalVerdict, once every key has been resolved.
 func (e *Evaluation) finishRemovalVerdict(p *Proposal, before ownership.Entry) {
 	removal := &p.Removal
-	removal.Carries = len(before.Keys) > 0 || removal.Due
+	isOurs := func(key ownership.Key) bool {
+		_, ours := e.owners[key]
+		return ours
+	}
+	removal.Carries = len(before.Keys) > 0 || removal.Due || slices.ContainsFunc(p.entry.Keys, isOurs)
 	removal.Unknown = removal.Carries && p.undecided && p.State == Unknown
-	if mayChange := removal.Due || p.undecided || p.Reason == ReasonConflict; removal.Carries && mayChange && !p.Rule.Absent && e.editPending(p.Rule) {
+	// A rule that loses a key to an older one changes its value when that one is deleted, as in a rename.
+	losesKey := p.Reason == ReasonConflict && (removal.Carries || slices.ContainsFunc(p.Rule.keys, isOurs))
+	if mayChange := removal.Due || p.undecided && removal.Carries || losesKey; mayChange && !p.Rule.Absent && e.editPending(p.Rule) {
 		removal.EditPending = true
 		e.rememberPendingEdit(p)
 	}

@@ -123,6 +123,22 @@ func TestRemovals(t *testing.T) {
 			w.delete("new")
 			w.expect("-label example.com/gpu")
 		},
+		"a node carries the keys of a rule that is taking them over": func(w *world) {
+			holding(w).labelRule("old", gpuLabels)
+			w.expect("+label example.com/gpu=true")
+			w.delete("old")
+			w.labelRule("new", gpuLabels)
+			require.True(w.t, w.decide().Verdicts[0].Removal.Carries)
+		},
+		"a replacement with another value is held although it was created first": func(w *world) {
+			holding(w).labelRule("old", gpuLabels)
+			w.expect("+label example.com/gpu=true")
+			w.labelRule("new", `labels: [{key: example.com/gpu, value: "ture"}]`)
+			w.expect()
+			w.delete("old")
+			w.expect("record")
+			w.expectHeld("new", `would change from "true" to "ture"`)
+		},
 		"a replacement with another value is held": func(w *world) {
 			holding(w).labelRule("old", gpuLabels)
 			w.expect("+label example.com/gpu=true")
