@@ -14,18 +14,24 @@ type Hold struct {
 	ID string `json:"id"`
 	// The nodes that the hold concerns.
 	Nodes int32 `json:"nodes"`
+	// Stands for which nodes those are, so that an approval releases no others. A CleanupPolicy's id does that itself.
+	// +optional
+	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
-// Approval returns the value of ApprovedAnnotation that releases the hold. It includes the number of nodes, because a
-// hold can grow after an operator has looked at it.
-func (h Hold) Approval() string { return h.ID + "/" + strconv.Itoa(int(h.Nodes)) }
+// Approval returns the value of ApprovedAnnotation that releases the hold. It has more than the ID, because the nodes of
+// a hold can change after an operator has looked at it.
+func (h Hold) Approval() string {
+	return strings.TrimSuffix(h.ID+"/"+strconv.Itoa(int(h.Nodes))+"/"+h.Fingerprint, "/")
+}
 
 // ApprovedHold returns the hold that a policy's annotations approve. It is zero if they approve none.
 func ApprovedHold(annotations map[string]string) Hold {
-	id, count, _ := strings.Cut(annotations[ApprovedAnnotation], "/")
+	id, rest, _ := strings.Cut(annotations[ApprovedAnnotation], "/")
+	count, fingerprint, _ := strings.Cut(rest, "/")
 	nodes, err := strconv.ParseInt(count, 10, 32)
 	if err != nil || nodes < 1 {
 		return Hold{}
 	}
-	return Hold{ID: id, Nodes: int32(nodes)}
+	return Hold{ID: id, Nodes: int32(nodes), Fingerprint: fingerprint}
 }

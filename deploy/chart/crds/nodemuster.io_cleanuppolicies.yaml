@@ -363,6 +363,10 @@ spec:
                 description: Set while maxMissingNodes holds the policy's deletions.
                   It counts every missing node.
                 properties:
+                  fingerprint:
+                    description: Stands for which nodes those are, so that an approval
+                      releases no others. A CleanupPolicy's id does that itself.
+                    type: string
                   id:
                     description: Tells this hold from any earlier or later one, so
                       that an approval releases no other.

@@ -321,6 +321,10 @@ spec:
               hold:
                 description: Set while the rule's removals are held.
                 properties:
+                  fingerprint:
+                    description: Stands for which nodes those are, so that an approval
+                      releases no others. A CleanupPolicy's id does that itself.
+                    type: string
                   id:
                     description: Tells this hold from any earlier or later one, so
                       that an approval releases no other.

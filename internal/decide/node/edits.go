@@ -3,6 +3,7 @@ package node
 import (
 	"slices"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -51,4 +52,21 @@ func (m Memory) PendingEdits() []string { return m.pendingEdits }
 // MemoryOfEdits returns the Memory of a node that was last decided on under the given rules, with those pending edits.
 func MemoryOfEdits(rules *Rules, pendingEdits []string) Memory {
 	return Memory{rules: rules, pendingEdits: pendingEdits}
+}
+
+// valueSource is a fixed value or an expression, as a spec gives it.
+type valueSource struct {
+	value      string
+	expression v1alpha1.Expression
+}
+
+// NoteUneditedValues notes the values that an edit leaves as the earlier version of the rule had them. A change to one of
+// those follows the facts, even on a node that was rebooting when the edit was made. tookEffect says whether the earlier
+// version had taken effect on the fleet; if not, the values that it changed still count as edited.
+func (r *Rule) NoteUneditedValues(earlier *Rule, tookEffect bool) {
+	for key, source := range r.valueSources {
+		if before, had := earlier.valueSources[key]; had && before == source && (tookEffect || slices.Contains(earlier.uneditedValues, key)) {
+			r.uneditedValues = append(r.uneditedValues, key)
+		}
+	}
 }

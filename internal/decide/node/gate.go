@@ -56,6 +56,7 @@ func (g *gate) evaluate(e *Evaluation, p *Proposal, state ownership.Gate) gateEv
 	if run.state.Closed != nil && e.holdsUnrecordedSlot(p.Rule) {
 		run.holdSlot()
 	}
+	run.noteStall()
 	return run
 }
 

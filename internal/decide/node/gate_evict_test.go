@@ -129,3 +129,15 @@ func TestAClosedNodeKeepsItsSlotWithoutItsRecord(t *testing.T) {
 		},
 	})
 }
+
+func TestANewNodeThatNeverPassesIsStalledAfterTenMinutes(t *testing.T) {
+	w := newWorld(t)
+	w.gate("g", netReady)
+	w.join()
+	w.expect(closes)
+	require.False(t, w.verdict("g").Gate.Stalled)
+	require.Equal(t, w.now.Add(startUpPeriod), w.last.WakeAt)
+	w.wait(startUpPeriod)
+	w.expect()
+	require.True(t, w.verdict("g").Gate.Stalled)
+}

@@ -15,6 +15,18 @@ func (g *gateEvaluation) holdSlot() {
 	}
 }
 
+// noteStall notes whether a node that was closed without a slot is still failing after startUpPeriod. As nodes are
+// replaced, a mistyped gate keeps every new one out without ever reaching its cap, and only this shows it.
+func (g *gateEvaluation) noteStall() {
+	if g.state.Closed == nil || g.state.Disrupted() || !g.result.failed() {
+		return
+	}
+	stalls := g.state.Closed.Since.Add(startUpPeriod)
+	if g.proposal.Gate.Stalled = !g.now.Before(stalls); !g.proposal.Gate.Stalled {
+		g.wakeAt(stalls)
+	}
+}
+
 // holdsUnrecordedSlot reports whether a node that has a gate's taint counts against maxUnavailable although its record
 // does not say that it is closed. Otherwise removing the records of closed nodes would let the gate close as many again.
 //

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"math"
 	"testing"
 	"time"
 
@@ -278,7 +279,7 @@ func TestGatesWait(t *testing.T) {
 func TestMaxUnavailable(t *testing.T) {
 	for spec, want := range map[string]int{
 		"taint: {key: k, effect: NoExecute}":                       3,
-		"taint: {key: k, effect: NoExecute}, maxUnavailable: 100%": 21,
+		"taint: {key: k, effect: NoExecute}, maxUnavailable: 100%": math.MaxInt32,
 		"taint: {key: k, effect: NoSchedule}":                      11,
 		"taint: {key: k, effect: NoSchedule}, maxUnavailable: 0":   0,
 		"taint: {key: k, effect: NoSchedule}, maxUnavailable: 20%": 5,

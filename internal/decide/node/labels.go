@@ -46,6 +46,7 @@ func CompileLabelRule(object *v1alpha1.LabelRule, allowed ownership.AllowedDomai
 				next.value = *given.Value
 				r.reject(path+".value", checkValue(next.key, next.value))
 			}
+			r.valueSources = withEntry(r.valueSources, next.key, valueSource{next.value, given.ValueExpression})
 			selectsOnIt := func(requirement labels.Requirement) bool { return requirement.Key() == next.key.Name }
 			if r.takeOver && field == pb.Field_FIELD_LABEL && slices.ContainsFunc(r.selector, selectsOnIt) {
 				r.reject(path+".key", errors.New("a rule cannot take over a label that it selects on: it would no longer see it, and so remove it"))

@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"math"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -20,8 +21,12 @@ var (
 	defaultMaxUnavailableEvicting = Limit{intstr.FromString("10%"), 0}
 )
 
-// Of returns how many nodes the limit allows, out of the given number. A percentage is rounded up.
+// Of returns how many nodes the limit allows, out of the given number. A percentage is rounded up. 100% is no limit at
+// all, because what is counted against a limit includes nodes that have gone.
 func (l Limit) Of(nodes int) int {
+	if l.value.StrVal == "100%" {
+		return math.MaxInt32
+	}
 	// compileLimit has already rejected any value for which this would fail.
 	scaled, _ := intstr.GetScaledValueFromIntOrPercent(&l.value, nodes, true)
 	return max(scaled, l.atLeast)
@@ -54,13 +59,13 @@ func (r *Rule) HoldMessage(nodes int) string {
 		return fmt.Sprintf("%s does not exist and was not seen being deleted, so its removals on %d node(s) are held. "+
 			"Restore the rule, or run `muster approve %[1]s` to remove its keys.", r.ID, nodes)
 	}
-	return fmt.Sprintf("Removals on %d node(s) are held: they pass maxRemovals (%s) within ten minutes. "+
+	return fmt.Sprintf("Removals on %d node(s) are held: they pass maxRemovals (%s), together with those of the last ten minutes. "+
 		"If they are a mistake, correct the rule or the probes. If they are meant, %s.", nodes, r.MaxRemovals, r.howToRelease())
 }
 
 // WouldHoldMessage is HoldMessage for a preview.
 func (r *Rule) WouldHoldMessage(nodes int) string {
-	return fmt.Sprintf("Removals on %d node(s) would be held: they pass maxRemovals (%s) within ten minutes. If they are meant, apply the change and %s.",
+	return fmt.Sprintf("Removals on %d node(s) would be held: they pass maxRemovals (%s), together with those of the last ten minutes. If they are meant, apply the change and %s.",
 		nodes, r.MaxRemovals, r.howToRelease())
 }
 

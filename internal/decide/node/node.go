@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"slices"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
@@ -16,6 +17,8 @@ type Node struct {
 	// RecordErr is set when the record cannot be read. Nothing is then written to the node, except the taint of a
 	// gate that it fails.
 	RecordErr error
+	// HasGateTaint is set if the node has a taint that the record lists, even under a gate that is absent or frozen.
+	HasGateTaint bool
 
 	// overwritten holds the text that we wrote for each pool annotation that someone else has since changed. It is
 	// keyed by the text's digest.
@@ -43,7 +46,18 @@ func NewNode(node *pb.Node, earlier *Node) *Node {
 		read.saveOverwrittenAnnotations(earlier)
 	}
 	read.saveSlotTaints(earlier)
+	read.HasGateTaint = slices.ContainsFunc(node.GetTaints(), read.recordsTaint)
 	return read
+}
+
+func (n *Node) recordsTaint(taint *pb.Taint) bool {
+	key := ownership.Key{Field: pb.Field_FIELD_TAINT, Name: ownership.TaintID(taint.GetKey(), taint.GetEffect())}
+	for _, entry := range n.Record.Rules {
+		if slices.Contains(entry.Keys, key) {
+			return true
+		}
+	}
+	return false
 }
 
 // Accepted returns a value that changes each time an operator runs `muster accept` on the node.

@@ -54,7 +54,7 @@ func (r resolver) isRemoval(p *Proposal, key ownership.Key, to *string) bool {
 		next, _ := strconv.Atoi(*to)
 		return next < min(live, len(r.before.Rules[r.owners[key]].Devices))
 	default:
-		return key.Field == pb.Field_FIELD_LABEL && edited
+		return key.Field == pb.Field_FIELD_LABEL && edited && (!p.wantsKey(key) || !slices.Contains(p.Rule.uneditedValues, key))
 	}
 }
 
@@ -180,12 +180,12 @@ func (p *Proposal) markWithheld(change *pb.Change, permission Permission) {
 	if permission != OnHold || p.Reason == ReasonMaxRemovals {
 		return
 	}
-	effect := "be removed"
+	effect := "be removed (" + change.GetReason() + ")"
 	if change.To != nil {
 		effect = fmt.Sprintf("change from %.64q to %.64q", change.GetFrom(), change.GetTo())
 	}
 	p.State, p.Reason = Held, ReasonMaxRemovals
-	p.Message = fmt.Sprintf("held by maxRemovals: %s would %s (%s)", keyOf(change), effect, change.GetReason())
+	p.Message = fmt.Sprintf("held by maxRemovals: %s would %s", keyOf(change), effect)
 }
 
 // predictRemoval notes whether a rule in dry run would be due a removal if it were enforced.

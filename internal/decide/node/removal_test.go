@@ -99,6 +99,29 @@ func TestRemovals(t *testing.T) {
 			holding(w).expect()
 			w.expectHeld("r", "ture")
 		},
+		"adding a label does not put an unknown node's next value down to the edit": func(w *world) {
+			const kernel = `{key: example.com/kernel, valueExpression: node.kernelVersion}`
+			holding(w).labelRule("r", `when: size(gpus) > 0, labels: [`+kernel+`]`)
+			w.node.System.KernelVersion = "6.1"
+			w.expect("+label example.com/kernel=6.1")
+			w.facts.Machine = nil
+			earlier := w.rules["r"]
+			w.labelRule("r", `when: size(gpus) > 0, labels: [`+kernel+`, {key: example.com/a, value: "1"}]`)
+			w.rules["r"].NoteUneditedValues(earlier, true)
+			w.expect()
+			w.node.System.KernelVersion = "6.2"
+			holding(w).expect("+label example.com/a=1, +label example.com/kernel=6.2")
+		},
+		"a second edit does not let the value of a held one through": func(w *world) {
+			holding(w).labelRule("r", `labels: [{key: example.com/a, value: "true"}]`)
+			w.expect("+label example.com/a=true")
+			for i, spec := range []string{"", `when: "true", `} {
+				earlier := w.rules["r"]
+				w.labelRule("r", spec+`labels: [{key: example.com/a, value: "ture"}]`)
+				w.rules["r"].NoteUneditedValues(earlier, i == 0)
+				w.expect()
+			}
+		},
 		"a key goes freely from an unedited rule that reads no devices": func(w *world) {
 			holding(w).labelRule("r", `nodeSelector: {matchLabels: {pool: a}}, labels: [{key: example.com/a, value: "true"}]`)
 			w.node.Labels["pool"] = "a"
@@ -205,6 +228,7 @@ func TestRemovals(t *testing.T) {
 			w.node.Uid = "restored"
 			w.expect("record")
 			w.expectHeld("g", gateTaint+" would be removed")
+			require.True(w.t, w.facts.Node.HasGateTaint)
 		},
 		"a dry run is due a removal without asking": func(w *world) {
 			holding(w).labelRule("r", gpuLabels)

@@ -167,7 +167,9 @@ func (r resolver) removeUnwanted(key ownership.Key, owner string) {
 	reason := "the rule was deleted"
 	if last != nil {
 		last.markChanging()
-		reason = last.Message
+		if reason = last.Message; last.Selected && !slices.Contains(last.Rule.keys, key) && !last.Rule.IsGate() {
+			reason = "the rule no longer has this key"
+		}
 	}
 	r.change(key, nil, owner, reason)
 }

@@ -45,7 +45,12 @@ type Rule struct {
 	// badSelector is set when the selector is invalid, so that it is not known which nodes the rule selects.
 	badSelector bool
 	// keys lists every key that the rule may set.
-	keys                     []ownership.Key
+	keys []ownership.Key
+	// valueSources has what the spec gives for each label's value, and uneditedValues the labels whose value no pending
+	// edit has changed.
+	valueSources   map[ownership.Key]valueSource
+	uneditedValues []ownership.Key
+
 	takeOver                 bool
 	readsHardware, readsNode bool
 }

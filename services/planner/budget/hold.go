@@ -1,8 +1,6 @@
 package budget
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -19,6 +17,9 @@ type holdState struct {
 	// has seen that many for itself, or has heard from every node.
 	unseen int
 	stored Stored
+	// waitingSet stands for the nodes that are waiting now, and used is the last approval that has been acted on.
+	waitingSet fingerprint
+	used       v1alpha1.Hold
 }
 
 // Stored is what a rule's object says of its hold.
@@ -70,7 +71,7 @@ func (b *Budget) restart(a *removalAccount) {
 		a.adoptStoredHold()
 	}
 	for node, r := range a.nodes {
-		r.dueSince, r.unknown, r.approved = 0, false, false
+		r.dueSince, r.unknown, r.approved = time.Time{}, false, false
 		r.editedSince = !r.countedUntil.IsZero()
 		b.setRemoval(a, node, r)
 	}
@@ -117,24 +118,13 @@ func (b *Budget) reviewHold(a *removalAccount) {
 	mayReport := b.awaitingProbes && a.limit.Unknown > 0
 	mayBeUnknown := a.unseen > 0 && (mayReport || a.limit.Unknown >= a.unseen)
 
-	switch approved := a.stored.Approved; {
-	case approved.ID == a.holdID && (a.tally.waiting >= int(approved.Nodes) || !mayReport):
-		b.approve(a, int(approved.Nodes))
-	case a.tally.waiting > 0 || mayBeUnknown:
-		return
+	ends := a.tally.waiting == 0 && !mayBeUnknown
+	if approved := a.stored.Approved; approved.ID == a.holdID && approved != a.used && (a.unseen == 0 || !mayReport) {
+		a.used = approved
+		ends = b.approve(a, approved) > 0 || a.tally.waiting == 0
 	}
-	a.holdID, a.unseen = "", 0
-}
-
-// approve releases the nodes that came due first. Any beyond the number that the operator saw came due afterwards.
-func (b *Budget) approve(a *removalAccount, count int) {
-	waiting := slices.DeleteFunc(slices.Collect(maps.Keys(a.nodes)), func(node string) bool { return !a.nodes[node].waiting() })
-	slices.SortFunc(waiting, func(x, y string) int { return cmp.Compare(a.nodes[x].dueSince, a.nodes[y].dueSince) })
-	for _, node := range waiting[:min(count, len(waiting))] {
-		r := a.nodes[node]
-		r.approved = true
-		b.setRemoval(a, node, r)
-		b.requeue(node)
+	if ends {
+		a.holdID, a.unseen = "", 0
 	}
 }
 
@@ -152,7 +142,14 @@ func (b *Budget) Holds() map[string]v1alpha1.Hold {
 }
 
 func (a *removalAccount) hold() v1alpha1.Hold {
-	return v1alpha1.Hold{ID: a.holdID, Nodes: count32(max(a.tally.waiting, min(a.unseen, a.tally.waiting+a.limit.Unknown)))}
+	hold := v1alpha1.Hold{
+		ID: a.holdID, Nodes: count32(max(a.tally.waiting, min(a.unseen, a.tally.waiting+a.limit.Unknown))), Fingerprint: a.waitingSet.String(),
+	}
+	// A new leader sees the same nodes come due at other times, which is no reason to write the status.
+	if stored := a.stored.Hold; stored.ID == a.holdID && parseFingerprint(stored.Fingerprint).names == a.waitingSet.names {
+		hold.Fingerprint = stored.Fingerprint
+	}
+	return hold
 }
 
 func count32(nodes int) int32 { return int32(nodes) } //nolint:gosec // No cluster has two billion nodes.

@@ -22,9 +22,9 @@ type removalState struct {
 	leading        bool
 	// fleetSize is the number of Nodes.
 	fleetSize int
-	// dueCount numbers the removals as they come due, and sentCount the unapproved ones that must be saved to the Lease.
+	// sentCount numbers the unapproved removals that must be saved to the Lease.
 	// holdCount keeps the IDs of two holds apart even if they begin in the same millisecond.
-	dueCount, sentCount, holdCount uint64
+	sentCount, holdCount uint64
 }
 
 func newRemovalState() removalState {
@@ -71,8 +71,8 @@ type removalAccount struct {
 
 // removal is where one node stands with one rule's removals.
 type removal struct {
-	// dueSince is the value of dueCount when the removal came due, or zero if none is due.
-	dueSince uint64
+	// dueSince is when the removal came due, or zero if none is due.
+	dueSince time.Time
 	// unknown is set if the node was held and has since stopped reporting. It counts as due until it reports again.
 	unknown  bool
 	approved bool
@@ -84,7 +84,8 @@ type removal struct {
 	editedSince bool
 }
 
-func (r removal) waiting() bool { return r.dueSince != 0 && !r.approved }
+func (r removal) due() bool     { return !r.dueSince.IsZero() }
+func (r removal) waiting() bool { return r.due() && !r.approved }
 
 // tally is the sums over an account's nodes that its permission depends on.
 type tally struct {
@@ -165,9 +166,9 @@ func (b *Budget) MayRemove(rule, node string) decide.Permission {
 	defer b.mu.Unlock()
 	a := b.removalAccount(rule)
 	r := a.nodes[node]
-	if r.unknown = false; r.dueSince == 0 {
-		b.dueCount++
-		r.dueSince = b.dueCount
+	if r.unknown = false; !r.due() {
+		r.dueSince = time.Now()
+		a.waitingSet.lastDue = r.dueSince
 	}
 	b.setRemoval(a, node, r)
 	b.review(a)
@@ -210,10 +211,10 @@ func (b *Budget) updateRemovals(node string, usage Usage) {
 				}
 			}
 		case verdict.Due:
-		case verdict.Unknown && r.dueSince != 0 && (a.holdID != "" || r.approved):
+		case verdict.Unknown && r.due() && (a.holdID != "" || r.approved):
 			r.unknown = true
 		default:
-			r.dueSince, r.unknown, r.approved = 0, false, false
+			r.dueSince, r.unknown, r.approved = time.Time{}, false, false
 		}
 		r.lostKeys = !r.sentUntil.IsZero() && !verdict.Carries
 		b.setRemoval(a, node, r)
@@ -242,6 +243,9 @@ func (b *Budget) setRemoval(a *removalAccount, node string, next removal) {
 	before, listed := a.nodes[node]
 	a.tally.add(before, -1)
 	a.tally.add(next, 1)
+	if before.waiting() != next.waiting() {
+		a.waitingSet.toggle(node)
+	}
 	if next != (removal{}) {
 		if a.nodes[node] = next; !listed {
 			b.removalsOn[node] = append(b.removalsOn[node], a)

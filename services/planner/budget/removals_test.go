@@ -88,7 +88,8 @@ func TestHolds(t *testing.T) {
 			require.Equal(t, 25, f.held())
 			f.limit.Unknown = 0
 			f.recover(20, 25)
-			require.Equal(t, v1alpha1.Hold{ID: "earlier", Nodes: 20}, f.Holds()[ruleID])
+			require.Equal(t, "earlier", f.Holds()[ruleID].ID)
+			require.Equal(t, 20, f.held())
 		},
 		"removals stop counting after ten minutes": func(t *testing.T) {
 			f := runningFleet(t)
@@ -144,12 +145,35 @@ func TestHolds(t *testing.T) {
 			f := runningFleet(t)
 			f.remove(0, 30)
 			shown := f.Holds()[ruleID]
+			time.Sleep(time.Second)
 			f.remove(30, 35)
 			f.SetStored(ruleID, Stored{Rule: f.limit.Rule, Hold: shown, Approved: shown})
 			require.Equal(t, 20, f.remove(10, 30))
 			require.Equal(t, 0, f.remove(30, 40))
 			require.Equal(t, 10, f.held())
 			require.NotEqual(t, shown.ID, f.Holds()[ruleID].ID)
+		},
+		"an approval covers no node that has taken the place of one that was shown": func(t *testing.T) {
+			f := runningFleet(t)
+			f.remove(0, 30)
+			shown := f.Holds()[ruleID]
+			time.Sleep(time.Second)
+			f.remove(30, 50)
+			f.recover(10, 29)
+			f.SetStored(ruleID, Stored{Rule: f.limit.Rule, Hold: shown, Approved: shown})
+			require.Equal(t, 1, f.remove(29, 50))
+		},
+		"an approval made while no planner ran covers only the very same nodes": func(t *testing.T) {
+			f := runningFleet(t)
+			f.remove(0, 30)
+			shown := f.Holds()[ruleID]
+			time.Sleep(time.Second)
+			for first, released := range map[int]int{10: 20, 11: 0} {
+				f = newFleet(t, Stored{Hold: shown, Approved: shown})
+				f.remove(first, first+20)
+				f.Counted()
+				require.Equal(t, released, f.remove(first, first+20))
+			}
 		},
 		"a stored hold outlasts a restart, however long the probes stay away": func(t *testing.T) {
 			stored := v1alpha1.Hold{ID: "earlier", Nodes: 2}
@@ -158,7 +182,7 @@ func TestHolds(t *testing.T) {
 			f.SetRemovalLimit(ruleID, f.limit)
 			f.Counted()
 			f.StopAwaitingProbes()
-			require.Equal(t, stored, f.Holds()[ruleID])
+			require.Equal(t, stored.ID, f.Holds()[ruleID].ID)
 			require.Equal(t, 0, f.remove(0, 2))
 			f.recover(0, 2)
 			require.Empty(t, f.Holds())
@@ -247,7 +271,7 @@ func TestANewLeaderKeepsAHoldThatItReadOfBeforeTheReports(t *testing.T) {
 		f.MayRemove(ruleID, "0")
 		f.Lead(t.Context(), lease, lease, func(context.Context, func(context.Context) error) {
 			require.Equal(t, 0, f.remove(0, 1))
-			require.Equal(t, stored, f.Holds()[ruleID])
+			require.Equal(t, stored.ID, f.Holds()[ruleID].ID)
 		})
 	})
 }

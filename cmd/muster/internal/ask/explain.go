@@ -243,6 +243,9 @@ func (e explanation) drawAdvice() {
 	for _, rule := range e.GetNode().GetRemovalsHeld() {
 		rows = append(rows, output.Cells("  If the removals are meant, on every held node:", "muster approve "+rule))
 	}
+	if len(e.GetNode().GetRemovalsHeld()) > 0 {
+		rows = append(rows, output.Cells("  If they are a mistake:", "correct or restore the rule, or roll the probes back"))
+	}
 	if slices.ContainsFunc(e.GetNode().GetMissing(), func(device *pb.Device) bool { return device.GetPciAddress() == "" }) {
 		rows = append(rows, output.Cells("  If the hardware was taken out on purpose:", "muster accept "+name))
 	}

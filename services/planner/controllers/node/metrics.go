@@ -24,7 +24,7 @@ var (
 	unavailableNodes = prometheus.NewDesc("nodemuster_gate_unavailable_nodes",
 		"Slots of a gate's maxUnavailable that are used, those of recently deleted nodes included.", []string{"rule"}, nil)
 	maxUnavailable = prometheus.NewDesc("nodemuster_gate_max_unavailable",
-		"A gate's maxUnavailable, as a number of nodes.", []string{"rule"}, nil)
+		"A gate's maxUnavailable, as a number of the nodes that it selects.", []string{"rule"}, nil)
 	heldNodes = prometheus.NewDesc("nodemuster_gate_held_nodes",
 		"Nodes that fail a gate and wait for a slot, because it is at its cap.", []string{"rule"}, nil)
 	frozenNodes = prometheus.NewDesc("nodemuster_frozen_nodes",
@@ -99,7 +99,7 @@ func (c collector) readRules(gathered *gauges) {
 			use, _ := c.Budget.Use(rule.ID)
 			gathered.add(closedNodes, t.Closed, rule.Name)
 			gathered.add(unavailableNodes, t.Disrupted+int(use.GetDeletedNodes()), rule.Name)
-			gathered.add(maxUnavailable, rule.MaxUnavailable.Of(t.Selected), rule.Name)
+			gathered.add(maxUnavailable, min(rule.MaxUnavailable.Of(t.Selected), t.Selected), rule.Name)
 			gathered.add(heldNodes, t.AwaitingSlot, rule.Name)
 		}
 	}

@@ -146,9 +146,10 @@ func (w *RuleWatcher) set(kind v1alpha1.Kind, object *unstructured.Unstructured)
 	if w.saved[id] = next; sameSpec {
 		return
 	}
-	next.Rule.Edited = !next.statusIsCurrent() || next.Status.EditPending || next.Rule.DryRun
+	next.Rule.Edited = !next.tookEffect()
 	if sameObject {
 		next.Rule.Seen, next.Rule.HadClosedNodes = earlier.Rule.Seen, earlier.Rule.HadClosedNodes
+		next.Rule.NoteUneditedValues(earlier.Rule, earlier.tookEffect() && earlier.Rule.Err == nil)
 	} else if next.Rule.HadClosedNodes = ptr.Deref(next.Status.ClosedNodes, 0) > 0; w.phases[kind] == cache.Synced {
 		next.Rule.Seen = time.Now()
 	}
@@ -156,6 +157,11 @@ func (w *RuleWatcher) set(kind v1alpha1.Kind, object *unstructured.Unstructured)
 }
 
 func (s *savedRule) statusIsCurrent() bool { return s.Status.ObservedGeneration == s.Meta.Generation }
+
+// tookEffect reports whether the status says that the spec has been applied to the fleet.
+func (s *savedRule) tookEffect() bool {
+	return s.statusIsCurrent() && !s.Status.EditPending && !s.Rule.DryRun
+}
 
 func (s *savedRule) storedHold() budget.Stored {
 	stored := budget.Stored{Rule: s.Rule, Approved: v1alpha1.ApprovedHold(s.Meta.Annotations)}

@@ -33,6 +33,10 @@ func limitReached(rule *node.Rule, totals Totals) (condition reconcile.Condition
 		condition.Reason, condition.Message = node.ReasonMaxRemovals, rule.HoldMessage(int(totals.Hold.Nodes))+example(node.ReasonMaxRemovals)
 	case totals.AwaitingSlot > 0:
 		condition.Reason, condition.Message = node.ReasonMaxUnavailable, capMessage(rule, totals)+example(node.ReasonMaxUnavailable)
+	case !rule.DryRun && totals.Stalled > 0 && totals.Stalled+totals.Disrupted > rule.MaxUnavailable.Of(totals.Selected):
+		condition.Reason, condition.Message = node.ReasonMaxUnavailable, fmt.Sprintf(
+			"%d of %d nodes are closed, which is more than maxUnavailable (%s), because %d new or rebooted node(s) have not passed in ten minutes. "+
+				"If the gate is mistaken, correct it. Otherwise `muster explain NODE` says what a node lacks.", totals.Closed, totals.Selected, rule.MaxUnavailable, totals.Stalled)
 	case rule.DryRun && totals.DueRemoval > 0 && totals.DueRemoval+int(totals.Use.GetRecentRemovals()) > maxRemovals(rule, totals):
 		condition.Reason, condition.Message = reasonWouldBeHeld, rule.WouldHoldMessage(totals.DueRemoval)
 	}

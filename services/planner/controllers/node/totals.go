@@ -17,7 +17,7 @@ type Counts struct {
 	// These count the fields of node.RemovalVerdict. AwaitingCount is the nodes whose permission is Counting.
 	Carrying, CarryingUnknown, DueRemoval, AwaitingCount, EditPending int
 	// These apply only to gates, and count the fields of node.GateVerdict. AwaitingSlot is the nodes that are Held.
-	Closed, Disrupted, WillDisrupt, AwaitingSlot, AddsTaint, RemovesTaint, LacksCondition int
+	Closed, Disrupted, WillDisrupt, AwaitingSlot, Stalled, AddsTaint, RemovesTaint, LacksCondition int
 }
 
 // ruleTotals holds the totals of one generation of one rule.
@@ -55,6 +55,7 @@ func (part contribution) add(sign int) {
 	step(&counts.AwaitingCount, part.removal.Permission == node.Counting)
 	step(&counts.EditPending, part.removal.EditPending)
 	step(&counts.AwaitingSlot, part.gate.Held)
+	step(&counts.Stalled, part.gate.Stalled)
 	step(&counts.Closed, part.gate.Closed)
 	step(&counts.Disrupted, part.gate.Disrupted)
 	step(&counts.WillDisrupt, part.gate.WillDisrupt)

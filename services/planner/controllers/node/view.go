@@ -26,7 +26,7 @@ type View struct {
 
 // viewOf must be called with the lock held.
 func (c *Controller) viewOf(n *nodeState) View {
-	view := View{Facts: c.factsOf(n), RemovalsHeld: n.removalsHeld, Failure: n.write.Failure()}
+	view := View{Facts: c.factsOf(n), Gated: n.facts.Node.HasGateTaint, RemovalsHeld: n.removalsHeld, Failure: n.write.Failure()}
 	for _, part := range n.counted {
 		view.Gated = view.Gated || part.gate.Closed || !part.totals.rule.DryRun && (part.gate.WantsTaint || part.gate.RemovesTaint)
 		view.Held = view.Held || part.gate.Held
