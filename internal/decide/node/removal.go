@@ -82,7 +82,12 @@ func (r resolver) responsibleFor(change *pb.Change) (responsible []*Proposal) {
 		return responsible
 	}
 	// A value changes either because the rule that sets it was edited, or because its owner gave it up to another rule.
-	for _, id := range []string{change.GetRule(), owner} {
+	// If both are true, it is the owner's edit that set the change off.
+	candidates := []string{change.GetRule(), owner}
+	if p := r.proposalOf(owner); p != nil && !p.Rule.Absent && !p.undecided && !p.wantsKey(key) {
+		slices.Reverse(candidates)
+	}
+	for _, id := range candidates {
 		if p := r.proposalOf(id); p != nil && r.isRemoval(p, key, change.To) {
 			return []*Proposal{p}
 		}
