@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -129,7 +128,7 @@ func (w *world) watch(q *request) *http.Response {
 			case expiries != w.expiries:
 				send("ERROR", []byte(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}`))
 				return
-			case seen == w.version() || time.Now().Before(q.from.lagsUntil[q.resource]) || time.Now().Before(q.from.cutOffUntil):
+			case seen == w.version() || q.from.lagsOn(q.resource):
 				w.changed.Wait()
 			default:
 				next := w.changes[seen-1]

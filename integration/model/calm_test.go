@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -95,12 +96,30 @@ func (e *expectation) unmet() error {
 	return nil
 }
 
-// slotFree lets a cursed node hold a slot only if its write may have been applied, or it has the taint already.
+// slotFree lets a cursed node hold a slot only if its write may have been applied, or it has the taint already. A taint
+// that the record does not account for may hold one too, since that record may have been removed or damaged.
 func (w *world) slotFree(r rule) bool {
 	return cmp.Or(r.limit, leastLimit) > w.mayKeepSlots()+w.countNodes(func(n *node, s *state) bool {
 		closure := s.record.Rules[r.id()].Gate.Closed
-		return n.curse != "" && (n.curse != refused || s.has(r.key)) || s.damaged && s.has(r.key) || closure != nil && (closure.WasOpen || closure.Slot)
+		return n.curse != "" && (n.curse != refused || s.has(r.key)) || closure == nil && s.has(r.key) || closure != nil && (closure.WasOpen || closure.Slot)
 	})
+}
+
+// mayLookClosed reports whether any version of a Node that a planner could believe has a gate's taint, or records a closure.
+func (w *world) mayLookClosed(n *node) bool {
+	for _, c := range slices.Backward(w.changes) {
+		if c.resource != "nodes" || c.object.GetName() != n.name {
+			continue
+		}
+		s := stateOf(c.object)
+		if s.isClosed() || slices.ContainsFunc(slices.Collect(maps.Values(s.record.Rules)), func(e entry) bool { return e.Gate.Closed != nil }) {
+			return true
+		}
+		if c.object.storedAt.Before(w.horizon) {
+			break
+		}
+	}
+	return false
 }
 
 // mayKeepSlots counts the closed Nodes that were deleted lately enough to have a slot still.
@@ -111,6 +130,18 @@ func (w *world) mayKeepSlots() (count int) {
 		}
 	}
 	return count
+}
+
+// awaitKeptSlots makes sure that no slot comes free during the last checks. While deleted Nodes may keep slots, calm cannot
+// tell those from the slots of unanswered writes, and so does not wait for either.
+func (w *world) awaitKeptSlots() {
+	if w.mayKeepSlots() == 0 {
+		return
+	}
+	w.sleep(max(0, time.Until(w.recoveredBy)))
+	if time.Since(w.closedNodesDeleted[0]) > window/2 {
+		w.sleep(longestWindow)
+	}
 }
 
 // wrongStatus is guarantee 8's "keeps it current", for every policy.
@@ -146,6 +177,7 @@ func (w *world) finish() {
 	w.sleep(max(0, time.Until(w.overriddenUntil)))
 	w.calm()
 	w.awaitRecoveries()
+	w.awaitKeptSlots()
 	for w.sleep(time.Until(w.staleUntil)); w.violation == ""; {
 		w.calm()
 		before := w.writes

@@ -57,7 +57,7 @@ func (f *fleet) checkChange(a *account, n *node, p write, key string) error {
 		if err == nil {
 			others := f.countNodes(func(other *node, s *state) bool { return other != n && v.carriesAny(s) })
 			a.removed[n.name] = removal{at: time.Now(), unlimited: v.fate == present && others < v.removalLimit()}
-			f.noteDue(a, p.before, true)
+			f.noteDue(a, p.before.uid, true)
 			return nil
 		}
 		objections = append(objections, err.Error())

@@ -124,20 +124,26 @@ func (f *fleet) observe() {
 	}
 	for _, a := range f.accounts {
 		a.versions.forget(f.horizon)
+		// A new leader whose cache lags may send a removal again, though the Node no longer calls for it.
+		for key, since := range a.mayCount {
+			if key.term != f.terms && !since.lastDue.Before(f.horizon) && f.staleUntil.After(since.lastDue) {
+				f.noteDue(a, key.uid, true)
+			}
+		}
 		for name, n := range f.nodes {
 			live := f.objects["nodes"][name]
 			if live == nil || !a.versions.now().isDue(stateOf(live), n.reports.now()) {
 				delete(a.held, name)
 			}
 			if live != nil && f.mayBeDue(a, n, stateOf(live)) {
-				f.noteDue(a, stateOf(live), time.Now().Before(f.recoveredBy))
+				f.noteDue(a, stateOf(live).uid, time.Now().Before(f.recoveredBy))
 			}
 		}
 	}
 }
 
-func (f *fleet) noteDue(a *account, s *state, maybeSent bool) {
-	key := countedNode{s.uid, f.terms}
+func (f *fleet) noteDue(a *account, uid string, maybeSent bool) {
+	key := countedNode{uid, f.terms}
 	a.mayCount[key] = countedSince{time.Now(), maybeSent || a.mayCount[key].maybeSent}
 }
 

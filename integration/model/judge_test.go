@@ -93,7 +93,7 @@ func (w *world) judgeNode(n *node, patch write) {
 	}
 	var fitting []*expectation
 	objections := map[string]bool{}
-	for _, v := range withCounting(w.views(n, before), patch) {
+	for _, v := range w.withCounting(w.views(n, before), n, patch) {
 		e := expect(v, n, before, nil)
 		if err := cmp.Or(patch.checkValues(e), patch.checkOwners(e), w.checkOrder(patch, e), w.checkBudgets(patch, e)); err != nil {
 			objections[err.Error()] = true

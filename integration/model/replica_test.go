@@ -89,6 +89,11 @@ func (r *replica) dial() *grpc.ClientConn {
 
 func (r *replica) alive() bool { return r != nil && !r.dead }
 
+// lagsOn reports whether the replica's watch on a resource shows no changes for now.
+func (r *replica) lagsOn(resource string) bool {
+	return time.Now().Before(r.lagsUntil[resource]) || time.Now().Before(r.cutOffUntil)
+}
+
 func (w *world) anyDeaf() bool {
 	return slices.ContainsFunc(w.replicas[:], func(r *replica) bool { return r.alive() && r.deaf })
 }

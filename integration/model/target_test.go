@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -114,8 +115,12 @@ func (w *world) leave(n *node) {
 	}
 	t.lastLeftAt, t.claimedLate = time.Now(), false
 	w.forgetOutage()
-	if stateOf(live).isClosed() {
+	if w.mayLookClosed(n) {
 		w.closedNodesDeleted = append(w.closedNodesDeleted, time.Now())
+		// A standby whose cache lags may take the slot over from the Lease, and then see the deletion for itself.
+		if slices.ContainsFunc(w.replicas[:], func(r *replica) bool { return r.alive() && r.lagsOn("nodes") }) {
+			w.closedNodesDeleted = append(w.closedNodesDeleted, time.Now())
+		}
 	}
 	w.delete("nodes", n.name)
 }

@@ -59,6 +59,8 @@ type moment [4]int
 type memory struct {
 	// reached is how far the writes have shown the planners to have got. Going back from there is a flicker.
 	reached moment
+	// closedAt is when a write last added a taint.
+	closedAt time.Time
 	// anchors is keyed by a gate's UID.
 	anchors map[string]anchor
 	// disrupted has the UIDs of the gates that closed the node while it was in use.
@@ -91,10 +93,14 @@ func (w *world) views(n *node, s *state) (views []view) {
 }
 
 // withCounting adds, for a write that closes a gate, the views in which some removals are left for a later write. A gate
-// does not wait for the fleet to be counted. Any other write does, and so is whole.
-func withCounting(views []view, p write) (all []view) {
-	var ours []string
+// does not wait for the fleet to be counted, and the patches that follow from the same decision do not either. Any other
+// write does, and so is whole.
+func (w *world) withCounting(views []view, n *node, p write) (all []view) {
 	if slices.ContainsFunc(p.changed, func(key string) bool { return isTaint(key) && p.after.has(key) }) {
+		n.closedAt = time.Now()
+	}
+	var ours []string
+	if !n.closedAt.Before(w.horizon) {
 		ours = slices.DeleteFunc([]string{gpuLabel, tierLabel, poolResource, poolList}, func(key string) bool { return !p.before.isOurs(key) })
 	}
 	for _, v := range views {
