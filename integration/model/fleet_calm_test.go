@@ -76,7 +76,7 @@ func (f *fleet) wrongHold(a *account, held map[string]bool) error {
 	case hold == nil || int(hold.Nodes) != len(held) || int(status.Nodes.Held) < len(held) || degradedBy(status) != "MaxRemovals":
 		return fmt.Errorf("the nodes %v are held, and the status has %+v, %d held and Degraded by %q", names, hold, status.Nodes.Held, degradedBy(status))
 	default:
-		return errorIf(seen != nil && seen.given && strings.HasPrefix(seen.text, hold.ID+"/"), "the hold that was approved still stands")
+		return errorIf(seen != nil && seen.given && seen.text == hold.Approval(), "the hold that was approved still stands")
 	}
 }
 

@@ -47,7 +47,7 @@ func (f *fleet) checkChange(a *account, n *node, p write, key string) error {
 			}
 		}
 	}
-	if f.isApproved(a, n, removing) {
+	if seen := a.approval; seen != nil && seen.given && seen.nodes[n.name] && slices.Contains(removing, seen.version) {
 		return nil
 	}
 	objections := []string{"no other version of the rule calls for that"}
@@ -63,19 +63,6 @@ func (f *fleet) checkChange(a *account, n *node, p write, key string) error {
 		objections = append(objections, err.Error())
 	}
 	return fmt.Errorf("the rule is %s, and %s", a.versions.now().fate, strings.Join(objections, "; or "))
-}
-
-// isApproved uses up one node's share of an approval. An approval gives only the number of its nodes, so a planner that
-// has not led since the operator looked cannot tell them from later ones.
-func (f *fleet) isApproved(a *account, n *node, versions []int) bool {
-	seen := a.approval
-	if seen == nil || !seen.given || !slices.Contains(versions, seen.version) {
-		return false
-	}
-	if len(seen.released) < len(seen.nodes) && (seen.nodes[n.name] || f.disturbedSince(seen.lookedAt)) {
-		seen.released[n.name] = true
-	}
-	return seen.released[n.name]
 }
 
 // checkRemoval counts the nodes that are due a removal, and those that had an unapproved one in the last ten minutes.

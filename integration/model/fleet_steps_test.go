@@ -84,7 +84,7 @@ func (f *fleet) look(r rule) {
 	if a, hold := f.accounts[r.id()], f.statusOf(r).Hold; hold != nil {
 		a.approval = &approval{
 			version: len(a.versions.values) - 1, text: fmt.Sprintf("%s/%d/%s", hold.ID, hold.Nodes, hold.Fingerprint),
-			nodes: maps.Clone(a.held), released: map[string]bool{}, lookedAt: time.Now(),
+			nodes: maps.Clone(a.held), lookedAt: time.Now(),
 		}
 	}
 }

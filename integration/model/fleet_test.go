@@ -83,10 +83,10 @@ type approval struct {
 	// version indexes the account's versions.
 	version int
 	text    string
-	// nodes were held when the operator looked, and released have had their removals since.
-	nodes, released map[string]bool
-	lookedAt        time.Time
-	given           bool
+	// nodes were held when the operator looked.
+	nodes    map[string]bool
+	lookedAt time.Time
+	given    bool
 }
 
 func newFleet(w *world) *fleet {
