@@ -83,7 +83,9 @@ func (d *Decision) beforeOpening(opening []*pb.Change) ownership.Record {
 	for id, final := range d.record.Rules {
 		// A gate's state must change in the same patch as its taint. LastMatch is the exception and is written now,
 		// because the publishing patch may remove the labels that it saves.
-		if rule := d.rules.Get(id); rule != nil && slices.ContainsFunc(rule.keys, opens) {
+		// The taint that goes may also be one from before an edit.
+		opensEarlier := len(final.Keys) == 0 && slices.ContainsFunc(before.Rules[id].Keys, opens)
+		if rule := d.rules.Get(id); rule != nil && (opensEarlier || slices.ContainsFunc(rule.keys, opens)) {
 			delete(interim.Rules, id)
 			if earlier, had := before.Rules[id]; had || final.Gate.LastMatch != nil {
 				earlier.Gate.UID = cmp.Or(earlier.Gate.UID, final.Gate.UID) // A gate that had no entry has no UID yet.

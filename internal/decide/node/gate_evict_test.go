@@ -31,6 +31,20 @@ func TestNoExecute(t *testing.T) {
 			w.expect("+" + evictingTaint + ", -" + gateTaint)
 			require.True(w.t, w.verdict("g").Gate.Disrupted)
 		},
+		"a node keeps its slot until the taint from before an edit is lifted": func(w *world) {
+			const twoNICsCheck = `checks: [{name: nics, expression: size(nics) == 2}]`
+			w.pool("p", twoNICs)
+			w.gate("g", twoNICsCheck)
+			w.report(nic(1))
+			for _, step := range w.decide().Action().GetSteps() {
+				w.apply(step)
+			}
+			w.gateWithEffect("g", twoNICsCheck, "NoExecute")
+			w.report(nic(1), nic(2))
+			require.Equal(w.t, published, w.apply(w.decide().Action().GetSteps()[0]))
+			require.True(w.t, NewNode(w.node, nil).Record.Rules["ReadinessRule/g"].Gate.Disrupted())
+			w.expect("-" + gateTaint)
+		},
 		"a first opening does not wait for recoverAfter, and lifts either taint": func(w *world) {
 			w.gateWithEffect("g", hasGPU+", recoverAfter: 1h, failAfter: 1m", "NoExecute")
 			w.join()
