@@ -146,7 +146,7 @@ func TestAClosedNodeKeepsItsSlotWithoutItsRecord(t *testing.T) {
 
 func TestANewNodeThatNeverPassesIsStalledAfterTenMinutes(t *testing.T) {
 	w := newWorld(t)
-	w.gate("g", netReady)
+	w.gate("g", hasGPU)
 	w.join()
 	w.expect(closes)
 	require.False(t, w.verdict("g").Gate.Stalled)

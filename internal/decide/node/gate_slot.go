@@ -15,10 +15,10 @@ func (g *gateEvaluation) holdSlot() {
 	}
 }
 
-// noteStall notes whether a node that was closed without a slot is still failing after startUpPeriod. As nodes are
+// noteStall notes whether a node that was closed without a slot has still not passed after startUpPeriod. As nodes are
 // replaced, a mistyped gate keeps every new one out without ever reaching its cap, and only this shows it.
 func (g *gateEvaluation) noteStall() {
-	if g.state.Closed == nil || g.state.Disrupted() || !g.result.failed() {
+	if g.state.Closed == nil || g.state.Disrupted() || g.result.passed() {
 		return
 	}
 	stalls := g.state.Closed.Since.Add(startUpPeriod)

@@ -64,7 +64,7 @@ type GateVerdict struct {
 	WillDisrupt bool
 	// Held is set when the gate would close the node, but maxUnavailable has no free slot.
 	Held bool
-	// Stalled is set when a node that needed no slot has failed the gate for longer than a start-up takes.
+	// Stalled is set when a node that needed no slot has been closed without passing for longer than a start-up takes.
 	Stalled bool
 	// AddsTaint and RemovesTaint say what the decision does to the taint, or would do if the rule were not a dry run.
 	AddsTaint, RemovesTaint bool
