@@ -8,6 +8,7 @@ spec:
   labels: [{key: a.com/a, value: b, overridable: true}, {key: a.com/b, valueExpression: "'b'"}]
   annotations: [{key: a.com/a, value: b, overridable: true}, {key: a.com/b, valueExpression: "'b'"}]
   takeOver: true
+  maxRemovals: 20%
   dryRun: true
 status: {observedGeneration: 1}
 ---
@@ -28,6 +29,7 @@ spec:
   annotationExpression: device.pciAddress
   includePrimary: true
   takeOver: true
+  maxRemovals: 20%
   dryRun: true
 ---
 apiVersion: nodemuster.io/v1alpha1
