@@ -129,7 +129,7 @@ func (g *gateEvaluation) onPass() {
 // slot under maxUnavailable.
 func (g *gateEvaluation) onFailure(reason string) {
 	switch inUse := g.wasOpen(); {
-	case g.state.Closed != nil || g.tainted || !inUse:
+	case g.state.Closed != nil || g.tainted || g.taintedWithOtherEffect() || !inUse:
 		g.close(reason, inUse)
 	case !g.waitElapsed(false, g.failAfter):
 		g.setMessage("open, and waiting out failAfter: " + reason)

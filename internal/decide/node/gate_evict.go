@@ -13,6 +13,17 @@ func (g *gateEvaluation) wouldEvict() bool {
 	return g.evicts && !g.tainted && g.state.Closed == nil && g.wasOpen()
 }
 
+// taintedWithOtherEffect reports whether the gate has closed the node with its key and another effect. The record may not
+// say that the node is closed, because a restore drops that.
+func (g *gateEvaluation) taintedWithOtherEffect() bool {
+	key, _ := ownership.SplitTaintID(g.taint.key.Name)
+	return slices.ContainsFunc(g.before.Rules[g.proposal.Rule.ID].Keys, func(earlier ownership.Key) bool {
+		earlierKey, _ := ownership.SplitTaintID(earlier.Name)
+		_, present := earlier.ValueOn(g.Node.Node)
+		return present && earlierKey == key
+	})
+}
+
 // limitEviction lets a gate add a NoExecute taint only with a known failure and a slot. It covers the nodes that other
 // taints need no slot for: those that look new, which a restored node full of pods does too, and those that are already
 // closed, as when the gate's effect has just been edited.

@@ -45,6 +45,20 @@ func TestNoExecute(t *testing.T) {
 			require.True(w.t, NewNode(w.node, nil).Record.Rules["ReadinessRule/g"].Gate.Disrupted())
 			w.expect("-" + gateTaint)
 		},
+		"a failing node stays closed when it is restored before its gate": func(w *world) {
+			w.gateWithEffect("g", hasGPU, "NoExecute")
+			w.join()
+			w.noSlots = true
+			w.report()
+			w.expect("+" + gateTaint)
+			w.node.Uid = "restored"
+			w.delete("g")
+			w.wait(time.Minute)
+			w.gateWithEffect("g", hasGPU, "NoExecute")
+			w.report()
+			w.expect("record")
+			w.expectVerdict("g", Held, ReasonMaxUnavailable, "NoExecute is held")
+		},
 		"a first opening does not wait for recoverAfter, and lifts either taint": func(w *world) {
 			w.gateWithEffect("g", hasGPU+", recoverAfter: 1h, failAfter: 1m", "NoExecute")
 			w.join()
