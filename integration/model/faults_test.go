@@ -143,11 +143,12 @@ func (w *world) hang(q *request, atMost time.Duration) {
 }
 
 // reportsMemory picks out the statuses that a restart rightly changes. A policy that may record
-// nothing forgets the bindings, baselines and boots that it saw.
+// nothing forgets the bindings, baselines and boots that it saw, and so does a gate on a node whose record is damaged.
 func (w *world) reportsMemory(q *request) bool {
 	cleanup, _ := w.find(v1alpha1.KindCleanupPolicy, q.name)
 	gate, _ := w.find(v1alpha1.KindReadinessRule, q.name)
-	return q.resource == "cleanuppolicies" && !cleanup.enforces() || q.resource == "readinessrules" && gate.dryRun
+	damaged := func(_ *node, s *state) bool { return s.damaged }
+	return q.resource == "cleanuppolicies" && !cleanup.enforces() || q.resource == "readinessrules" && (gate.dryRun || w.countNodes(damaged) > 0)
 }
 
 func (w *world) faultFor(q *request) fault {
