@@ -61,6 +61,19 @@ func TestThreeNodesAreNotHeldBecauseTwoLeadersCountedThem(t *testing.T) {
 	}))
 }
 
+func TestARestartDoesNotMakeADryRunOnThreeNodesPredictAHold(t *testing.T) {
+	a, b, c := onNamed("a"), onNamed("b"), onNamed("c")
+	edited := spec{kind: v1alpha1.KindLabelRule, key: tierLabel, expression: always}
+	previewed := edited
+	previewed.dryRun = true
+	require.Empty(t, play(t, []step{
+		a((*world).join, "joins"), b((*world).join, "joins"), c((*world).join, "joins"),
+		applyStep("x", spec{kind: v1alpha1.KindLabelRule, key: tierLabel, expression: secondGPU}), leader.starts(), pass(15 * time.Second),
+		a(func(w *world, n *node) { w.curse(n, failed) }, "is cursed"), applyStep("x", edited), pass(2 * time.Second),
+		applyStep("x", previewed), pass(2 * time.Second),
+	}))
+}
+
 func TestARestartDoesNotChangeHowManyNodesAreClosed(t *testing.T) {
 	a, b := onNamed("a"), onNamed("b")
 	require.Empty(t, play(t, []step{

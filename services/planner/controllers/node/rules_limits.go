@@ -37,7 +37,7 @@ func limitReached(rule *node.Rule, totals Totals) (condition reconcile.Condition
 		condition.Reason, condition.Message = node.ReasonMaxUnavailable, fmt.Sprintf(
 			"%d of %d nodes are closed, which is more than maxUnavailable (%s), because %d new or rebooted node(s) have not passed in ten minutes. "+
 				"If the gate is mistaken, correct it. Otherwise `muster explain NODE` says what a node lacks.", totals.Closed, totals.Selected, rule.MaxUnavailable, totals.Stalled)
-	case rule.DryRun && totals.DueRemoval > 0 && totals.DueRemoval+int(totals.Use.GetRecentRemovals()) > maxRemovals(rule, totals):
+	case rule.DryRun && totals.DueRemoval > 0 && min(totals.DueRemoval+int(totals.Use.GetRecentRemovals()), totals.FleetSize) > maxRemovals(rule, totals):
 		condition.Reason, condition.Message = reasonWouldBeHeld, rule.WouldHoldMessage(totals.DueRemoval)
 	}
 	condition.True = condition.Reason != ""

@@ -133,6 +133,8 @@ type Totals struct {
 	// Use is what the budget counts besides, and Hold is zero unless the rule's removals are held.
 	Use  *pb.BudgetUse
 	Hold v1alpha1.Hold
+	// FleetSize is the number of Nodes, selected or not.
+	FleetSize int
 }
 
 // Totals returns a rule's totals. It returns false until every node has been decided on under the rule. It also returns
@@ -145,7 +147,7 @@ func (c *Controller) Totals(rule *node.Rule) (Totals, bool) {
 	if t == nil || !t.complete || c.Budget.Admitting(budgetKey(rule)) {
 		return Totals{}, false
 	}
-	totals, byNode := Totals{Counts: t.Counts}, func(a, b v1alpha1.Failure) int { return strings.Compare(a.Node, b.Node) }
+	totals, byNode := Totals{Counts: t.Counts, FleetSize: len(c.nodes)}, func(a, b v1alpha1.Failure) int { return strings.Compare(a.Node, b.Node) }
 	if totals.Use, totals.Hold = c.Budget.Use(rule.ID); totals.Use.GetHeld() && t.AwaitingCount > 0 {
 		return Totals{}, false
 	}
