@@ -114,6 +114,7 @@ func (f *fleet) forgetNode(name string) {
 	delete(f.slots, name)
 	for _, a := range f.accounts {
 		delete(a.removed, name)
+		delete(a.held, name)
 	}
 }
 
