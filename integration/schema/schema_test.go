@@ -71,7 +71,7 @@ func candidates(t *testing.T, kind v1alpha1.Kind) (all []candidate) {
 
 // redundant matches the faults that the API server adds to a clearer one about the same value.
 var redundant = regexp.MustCompile(`must be an object for an array of list-type map|must validate at least one schema \(anyOf\)|` +
-	`spec\.max(Unavailable|MissingNodes) in body must be of type integer:|\(default format\) in spec\.max(Unavailable|MissingNodes)`)
+	`spec\.max(Unavailable|Removals|MissingNodes) in body must be of type integer:|\(default format\) in spec\.max(Unavailable|Removals|MissingNodes)`)
 
 // wantedError is the error that Admit should give for the faults that the oracle found.
 func wantedError(object *unstructured.Unstructured, faults []string) string {
