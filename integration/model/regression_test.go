@@ -74,6 +74,29 @@ func TestARestartDoesNotMakeADryRunOnThreeNodesPredictAHold(t *testing.T) {
 	}))
 }
 
+func TestARecoveredNodeGivesUpItsSlotThoughAnotherGateKeepsItsTaint(t *testing.T) {
+	a, b, broken := onNamed("a"), onNamed("b"), oneSlot
+	broken.expression = uncompilable
+	require.Empty(t, play(t, []step{
+		a((*world).join, "joins"), b((*world).join, "joins"), applyStep("x", oneSlot), leader.starts(), pass(5 * time.Second),
+		a.reportsGPUs(2, 1), b.reportsGPUs(2, 1), applyStep("y", broken), pass(time.Second), a.reportsGPUs(2, 0),
+	}))
+}
+
+func TestRestoredNodesKeepTheirSlotsThroughARestartBeforeTheirGateIsBack(t *testing.T) {
+	specs := correct{
+		labelRule: {kind: labelRule, key: gpuLabel, selector: zoneLabel, expression: always},
+		pool:      {kind: pool, expression: isNIC},
+		gate:      {kind: gate, key: firstTaint, expression: healthy, mode: string(v1alpha1.Continuous)},
+	}
+	require.Empty(t, playFleet(t, append(fleetOf(specs),
+		onNodes(fleetNames, moments, (*fleet).breakGPU, "report a dead GPU"), settle,
+		leader.step((*world).crash, "crashes"), fleetStep((*fleet).restoreNodes, "the Nodes are restored"),
+		ruleStep(gate, (*fleet).deleteRule, "is not restored yet"), leader.starts(), settle,
+		leader.starts(), settle, create(specs[gate]), settle,
+	)))
+}
+
 func TestARestartDoesNotChangeHowManyNodesAreClosed(t *testing.T) {
 	a, b := onNamed("a"), onNamed("b")
 	require.Empty(t, play(t, []step{

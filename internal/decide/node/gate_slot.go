@@ -38,8 +38,10 @@ func (e *Evaluation) holdsUnrecordedSlot(rule *Rule) bool {
 	if _, tainted := taint.ValueOn(e.Node.Node); !tainted || rule.DryRun {
 		return false
 	}
-	for _, entry := range e.before.Rules {
-		if entry.Gate.Closed != nil && slices.Contains(entry.Keys, taint) {
+	for id, entry := range e.before.Rules {
+		// A node that has passed this gate may still have the taint because another gate keeps it.
+		keptByAnother := id != rule.ID && e.before.Rules[rule.ID].Gate.Passed
+		if (entry.Gate.Closed != nil || keptByAnother) && slices.Contains(entry.Keys, taint) {
 			return false
 		}
 	}

@@ -64,7 +64,7 @@ func (n *Node) recordsTaint(taint *pb.Taint) bool {
 func (n *Node) Accepted() string { return n.GetAnnotations()[ownership.AcceptedAnnotation] }
 
 // ValidRecord returns the record without the parts that no longer apply. If the record was written on a Node with
-// another UID, as after a restore from backup, the baseline and all gate state are dropped. If an operator has accepted
+// another UID, as after a restore from backup, the baseline and all gate state but slots are dropped. If an operator has accepted
 // the hardware since it was written, the baseline and the hardware that the gates remember are dropped. Pools keep
 // their devices in both cases.
 func (n *Node) ValidRecord() ownership.Record {
@@ -78,7 +78,7 @@ func (n *Node) ValidRecord() ownership.Record {
 	for id, entry := range n.Record.Rules {
 		entry.Gate.LastMatch = nil
 		if restored {
-			entry.Gate = ownership.Gate{}
+			entry.Gate = n.restoredGate(entry)
 		} else if entry.Gate.Closed != nil {
 			closure := *entry.Gate.Closed
 			closure.Presence = machine.Presence{}
@@ -87,6 +87,16 @@ func (n *Node) ValidRecord() ownership.Record {
 		valid.Rules[id] = entry
 	}
 	return valid
+}
+
+// restoredGate returns what is left of a gate's state on a restored Node. That is only the slot of a node which still has
+// its taint, because the gate would otherwise close as many nodes again.
+func (n *Node) restoredGate(entry ownership.Entry) ownership.Gate {
+	present := func(taint ownership.Key) bool { _, found := taint.ValueOn(n.Node); return found }
+	if !entry.Gate.Disrupted() || !slices.ContainsFunc(entry.Keys, present) {
+		return ownership.Gate{}
+	}
+	return ownership.Gate{UID: entry.Gate.UID, Closed: &ownership.Closure{Since: entry.Gate.Closed.Since, Reason: entry.Gate.Closed.Reason, HoldsSlot: true}}
 }
 
 func (n *Node) condition(name string) *pb.NodeCondition {
