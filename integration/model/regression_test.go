@@ -130,3 +130,15 @@ func TestANewLeaderDoesNotUndoTheOldOne(t *testing.T) {
 		})
 	}
 }
+
+func TestAVolumeStaysWhenTheMachineOfAnotherPolicyReturnsUnseen(t *testing.T) {
+	b := onNamed("b")
+	require.Empty(t, play(t, []step{
+		b(func(w *world, n *node) { w.join(n); w.pin(n.name); w.claim(n); w.targets[n.name].used = false }, "joins, with a volume and its claim"),
+		applyStep("x", localVolumes), leader.starts(), pass(time.Second),
+		b(func(w *world, n *node) { w.replace(n, true) }, "is replaced by another machine"),
+		applyStep("y", localVolumes), pass(time.Second), b((*world).leave, "leaves"), pass(grace / 2),
+		leader.step(func(w *world, r *replica) { r.lagsUntil["nodes"] = w.stall(20 * time.Second) }, "sees no change to nodes for 20s"),
+		b((*world).join, "joins"), pass(grace),
+	}))
+}

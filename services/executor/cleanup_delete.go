@@ -60,8 +60,11 @@ func (w *cleanupWrite) delete(ctx context.Context, step *pb.CleanupAction_Delete
 		if !grant.IfReplaced {
 			return stale("node %s exists", node.Name)
 		}
-		if err := w.checkReplaced(ctx, binding, &node); err != nil {
-			return err
+		// Another policy may have bound the target to this very machine, and agreed only because the planner has not seen it return.
+		for _, each := range append(agreedBindings(target, step.GetAgreedPolicies(), node.Name), binding) {
+			if err := w.checkReplaced(ctx, each, &node); err != nil {
+				return err
+			}
 		}
 	}
 	if err := w.checkUnused(ctx, use, binding, nodes); err != nil {
@@ -96,6 +99,17 @@ func (w *cleanupWrite) objectingPolicy(ctx context.Context, object metav1.Object
 		}
 	}
 	return "", nil
+}
+
+// agreedBindings returns the records in which the agreed policies have bound a target to the named node.
+func agreedBindings(target metav1.Object, agreed []*pb.ObjectRef, node string) (bindings []*ownership.Binding) {
+	for _, policy := range agreed {
+		binding, err := ownership.ParseBinding(target.GetAnnotations()[ownership.BindingPrefix+policy.GetName()])
+		if err == nil && binding.TargetUID == string(target.GetUID()) && binding.Node == node {
+			bindings = append(bindings, binding)
+		}
+	}
+	return bindings
 }
 
 // checkReplaced makes sure that a Node is on another machine than the binding's.
