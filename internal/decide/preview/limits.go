@@ -51,10 +51,12 @@ type limits struct {
 	uses   map[string]*pb.BudgetUse
 	counts fleetCounts
 	held   sets.Set[string]
+	// fleetSize bounds a count, which may include a node both as due and as recent.
+	fleetSize int
 }
 
-func newLimits(budgets Budgets) *limits {
-	l := &limits{saved: budgets.Saved, uses: map[string]*pb.BudgetUse{}, held: sets.New[string]()}
+func newLimits(budgets Budgets, fleetSize int) *limits {
+	l := &limits{fleetSize: fleetSize, saved: budgets.Saved, uses: map[string]*pb.BudgetUse{}, held: sets.New[string]()}
 	for _, use := range budgets.Uses {
 		l.uses[use.GetRule()] = use
 	}
@@ -87,7 +89,7 @@ func (l *limits) count(ctx context.Context, unlimited fleetCounts, limited []nod
 
 func (l *limits) wouldHold(counts ruleCounts) bool {
 	rule, use := counts.rule, l.uses[counts.rule.ID]
-	return counts.due > 0 && (l.alreadyHeld(rule) || counts.due+int(use.GetRecentRemovals()) > rule.MaxRemovals.Of(counts.carrying+int(use.GetLostKeys())))
+	return counts.due > 0 && (l.alreadyHeld(rule) || min(counts.due+int(use.GetRecentRemovals()), l.fleetSize) > rule.MaxRemovals.Of(counts.carrying+int(use.GetLostKeys())))
 }
 
 // alreadyHeld reports whether the planner has a hold on a rule that the plan does not edit.

@@ -26,7 +26,7 @@ func labelledFleet(size int) (fleet []node.Facts) {
 }
 
 func TestAPlanSaysWhatWouldBeHeld(t *testing.T) {
-	const right, typo = `{labels: [{key: a.com/b, value: "true"}]}`, `{labels: [{key: a.com/b, value: ture}]}`
+	const right, typo = `{when: node.name != "unselected", labels: [{key: a.com/b, value: "true"}]}`, `{when: node.name != "unselected", labels: [{key: a.com/b, value: ture}]}`
 	for name, test := range map[string]struct {
 		saved, unsaved string
 		prune          bool
@@ -36,7 +36,7 @@ func TestAPlanSaysWhatWouldBeHeld(t *testing.T) {
 		held string
 	}{
 		"a typo":                    {saved: right, unsaved: typo, nodes: 20, held: "Removals on 20 node(s) would be held: they pass maxRemovals (10%, at least 3)"},
-		"a raised limit":            {saved: right, unsaved: `{maxRemovals: 100%, labels: [{key: a.com/b, value: ture}]}`, nodes: 20},
+		"a raised limit":            {saved: right, unsaved: `{maxRemovals: 100%, when: node.name != "unselected", labels: [{key: a.com/b, value: ture}]}`, nodes: 20},
 		"few enough nodes":          {saved: right, unsaved: typo, nodes: 3},
 		"few, after a recent one":   {saved: right, unsaved: typo, nodes: 3, use: &pb.BudgetUse{Rule: "LabelRule/x", RecentRemovals: 1}, held: "3 node(s)"},
 		"an edit of a rule on hold": {saved: right, unsaved: typo, nodes: 3, use: &pb.BudgetUse{Rule: "LabelRule/x", Held: true}},
@@ -54,7 +54,8 @@ func TestAPlanSaysWhatWouldBeHeld(t *testing.T) {
 			}
 			saved := node.NewRules(rules(test.saved), node.Options{})
 			over := saved.Overlay(rules(test.unsaved), test.prune, now)
-			made, err := Nodes(t.Context(), slices.Values(labelledFleet(test.nodes)), over, Budgets{saved, []*pb.BudgetUse{test.use}}, now)
+			fleet := append(labelledFleet(test.nodes), newNode("unselected", ""))
+			made, err := Nodes(t.Context(), slices.Values(fleet), over, Budgets{saved, []*pb.BudgetUse{test.use}}, now)
 			require.NoError(t, err)
 			if test.held == "" {
 				assert.EqualValues(t, test.nodes, made.GetChanging())

@@ -32,7 +32,7 @@ func Nodes(ctx context.Context, fleet iter.Seq[node.Facts], rules *node.Rules, b
 			plan.add(facts.Node.GetName(), decision)
 		}
 	}
-	limits := newLimits(budgets)
+	limits := newLimits(budgets, int(plan.total)+len(limited))
 	if err := limits.count(ctx, unlimited, limited, rules, now); err != nil {
 		return nil, err
 	}
