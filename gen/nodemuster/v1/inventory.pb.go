@@ -27,7 +27,8 @@ const (
 // What could not be read is unset, never zero.
 type Inventory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// False when a device could be missing from the list.
+	// False when a device, or a part of one, could not be seen. While `pci` is not empty, only these are in doubt: the
+	// fields that a device lists as `unknown`, and the functions that have no ids.
 	Complete bool `protobuf:"varint,1,opt,name=complete,proto3" json:"complete,omitempty"`
 	// Sorted by PCI address.
 	Devices []*Device `protobuf:"bytes,2,rep,name=devices,proto3" json:"devices,omitempty"`
@@ -36,7 +37,14 @@ type Inventory struct {
 	// When the kernel started.
 	BootTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=boot_time,json=bootTime,proto3" json:"boot_time,omitempty"`
 	// What the scan could not read.
-	Unreadable    []*ReadError `protobuf:"bytes,5,rep,name=unreadable,proto3" json:"unreadable,omitempty"`
+	Unreadable []*ReadError `protobuf:"bytes,5,rep,name=unreadable,proto3" json:"unreadable,omitempty"`
+	// Every function on the PCI bus, whether or not it is among the devices, sorted by address. Empty when the bus could
+	// not be listed.
+	Pci []*PciFunction `protobuf:"bytes,6,rep,name=pci,proto3" json:"pci,omitempty"`
+	// What is wrong now, the most severe first.
+	Faults []*Fault `protobuf:"bytes,7,rep,name=faults,proto3" json:"faults,omitempty"`
+	// Unset when the probe was not told to follow the kernel's log.
+	KernelLog     *KernelLog `protobuf:"bytes,8,opt,name=kernel_log,json=kernelLog,proto3" json:"kernel_log,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -106,6 +114,100 @@ func (x *Inventory) GetUnreadable() []*ReadError {
 	return nil
 }
 
+func (x *Inventory) GetPci() []*PciFunction {
+	if x != nil {
+		return x.Pci
+	}
+	return nil
+}
+
+func (x *Inventory) GetFaults() []*Fault {
+	if x != nil {
+		return x.Faults
+	}
+	return nil
+}
+
+func (x *Inventory) GetKernelLog() *KernelLog {
+	if x != nil {
+		return x.KernelLog
+	}
+	return nil
+}
+
+// PciFunction is one entry on the PCI bus. An id that could not be read is empty.
+type PciFunction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For example 0000:19:00.0.
+	PciAddress string `protobuf:"bytes,1,opt,name=pci_address,json=pciAddress,proto3" json:"pci_address,omitempty"`
+	// Four hex digits, such as 10de.
+	VendorId string `protobuf:"bytes,2,opt,name=vendor_id,json=vendorId,proto3" json:"vendor_id,omitempty"`
+	// Four hex digits, such as 2330.
+	DeviceId string `protobuf:"bytes,3,opt,name=device_id,json=deviceId,proto3" json:"device_id,omitempty"`
+	// Class and subclass, four hex digits, such as 0302.
+	PciClass      string `protobuf:"bytes,4,opt,name=pci_class,json=pciClass,proto3" json:"pci_class,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PciFunction) Reset() {
+	*x = PciFunction{}
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PciFunction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PciFunction) ProtoMessage() {}
+
+func (x *PciFunction) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PciFunction.ProtoReflect.Descriptor instead.
+func (*PciFunction) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PciFunction) GetPciAddress() string {
+	if x != nil {
+		return x.PciAddress
+	}
+	return ""
+}
+
+func (x *PciFunction) GetVendorId() string {
+	if x != nil {
+		return x.VendorId
+	}
+	return ""
+}
+
+func (x *PciFunction) GetDeviceId() string {
+	if x != nil {
+		return x.DeviceId
+	}
+	return ""
+}
+
+func (x *PciFunction) GetPciClass() string {
+	if x != nil {
+		return x.PciClass
+	}
+	return ""
+}
+
 // ReadError names something that a scan could not read.
 type ReadError struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -119,7 +221,7 @@ type ReadError struct {
 
 func (x *ReadError) Reset() {
 	*x = ReadError{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[1]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -131,7 +233,7 @@ func (x *ReadError) String() string {
 func (*ReadError) ProtoMessage() {}
 
 func (x *ReadError) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[1]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -144,7 +246,7 @@ func (x *ReadError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadError.ProtoReflect.Descriptor instead.
 func (*ReadError) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{1}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ReadError) GetSubject() string {
@@ -186,7 +288,7 @@ type Device struct {
 	Responding *bool `protobuf:"varint,10,opt,name=responding,proto3,oneof" json:"responding,omitempty"`
 	// On a virtual function, the PCI address of its physical function.
 	Physfn string `protobuf:"bytes,11,opt,name=physfn,proto3" json:"physfn,omitempty"`
-	// What the PCIe link can do. Its current speed wanders and is not reported.
+	// Its PCIe link. The current speed drops on an idle GPU, and is not reported.
 	Link *PcieLink `protobuf:"bytes,12,opt,name=link,proto3" json:"link,omitempty"`
 	// The root complex and the bridges above the device, outermost first.
 	PciPath []string `protobuf:"bytes,13,rep,name=pci_path,json=pciPath,proto3" json:"pci_path,omitempty"`
@@ -197,14 +299,23 @@ type Device struct {
 	//	*Device_Gpu
 	//	*Device_Nic
 	//	*Device_Nvswitch
-	Kind          isDevice_Kind `protobuf_oneof:"kind"`
+	Kind isDevice_Kind `protobuf_oneof:"kind"`
+	// The fields that the probe cannot see now, of these: driver, responding, link, nic.primary, nic.numVfs,
+	// nic.interfaces, nic.rdmaDevices and nic.rdmaPorts. With nic.numVfs, some of its virtual functions may be unlisted.
+	Unknown []string `protobuf:"bytes,17,rep,name=unknown,proto3" json:"unknown,omitempty"`
+	// The inventory's faults that have this device's address.
+	Faults []*Fault `protobuf:"bytes,18,rep,name=faults,proto3" json:"faults,omitempty"`
+	// An adapter's firmware, or a GPU's video BIOS, where its driver shows that.
+	FirmwareVersion string `protobuf:"bytes,19,opt,name=firmware_version,json=firmwareVersion,proto3" json:"firmware_version,omitempty"`
+	// The version of the driver's module. Most drivers that come with the kernel have none.
+	DriverVersion string `protobuf:"bytes,20,opt,name=driver_version,json=driverVersion,proto3" json:"driver_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Device) Reset() {
 	*x = Device{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[2]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -216,7 +327,7 @@ func (x *Device) String() string {
 func (*Device) ProtoMessage() {}
 
 func (x *Device) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[2]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -229,7 +340,7 @@ func (x *Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Device.ProtoReflect.Descriptor instead.
 func (*Device) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{2}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Device) GetPciAddress() string {
@@ -357,6 +468,34 @@ func (x *Device) GetNvswitch() *Nvswitch {
 	return nil
 }
 
+func (x *Device) GetUnknown() []string {
+	if x != nil {
+		return x.Unknown
+	}
+	return nil
+}
+
+func (x *Device) GetFaults() []*Fault {
+	if x != nil {
+		return x.Faults
+	}
+	return nil
+}
+
+func (x *Device) GetFirmwareVersion() string {
+	if x != nil {
+		return x.FirmwareVersion
+	}
+	return ""
+}
+
+func (x *Device) GetDriverVersion() string {
+	if x != nil {
+		return x.DriverVersion
+	}
+	return ""
+}
+
 type isDevice_Kind interface {
 	isDevice_Kind()
 }
@@ -372,7 +511,7 @@ type Device_Nic struct {
 }
 
 type Device_Nvswitch struct {
-	// Set on NVSwitches.
+	// Set on NVSwitches, and on the functions through which they are managed.
 	Nvswitch *Nvswitch `protobuf:"bytes,16,opt,name=nvswitch,proto3,oneof"`
 }
 
@@ -382,20 +521,22 @@ func (*Device_Nic) isDevice_Kind() {}
 
 func (*Device_Nvswitch) isDevice_Kind() {}
 
-// PcieLink is the capability of a PCIe link.
+// PcieLink describes a PCIe link.
 type PcieLink struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Highest rate per lane, in GT/s.
 	MaxSpeedGts *float64 `protobuf:"fixed64,1,opt,name=max_speed_gts,json=maxSpeedGts,proto3,oneof" json:"max_speed_gts,omitempty"`
 	// Most lanes.
-	MaxWidth      *int32 `protobuf:"varint,2,opt,name=max_width,json=maxWidth,proto3,oneof" json:"max_width,omitempty"`
+	MaxWidth *int32 `protobuf:"varint,2,opt,name=max_width,json=maxWidth,proto3,oneof" json:"max_width,omitempty"`
+	// Lanes in use.
+	Width         *int32 `protobuf:"varint,3,opt,name=width,proto3,oneof" json:"width,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PcieLink) Reset() {
 	*x = PcieLink{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[3]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +548,7 @@ func (x *PcieLink) String() string {
 func (*PcieLink) ProtoMessage() {}
 
 func (x *PcieLink) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[3]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +561,7 @@ func (x *PcieLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PcieLink.ProtoReflect.Descriptor instead.
 func (*PcieLink) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{3}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PcieLink) GetMaxSpeedGts() float64 {
@@ -437,16 +578,25 @@ func (x *PcieLink) GetMaxWidth() int32 {
 	return 0
 }
 
+func (x *PcieLink) GetWidth() int32 {
+	if x != nil && x.Width != nil {
+		return *x.Width
+	}
+	return 0
+}
+
 // Gpu marks a GPU or another compute accelerator.
 type Gpu struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The vendor's unique id for it, where its driver shows that.
+	Uuid          string `protobuf:"bytes,1,opt,name=uuid,proto3" json:"uuid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Gpu) Reset() {
 	*x = Gpu{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[4]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +608,7 @@ func (x *Gpu) String() string {
 func (*Gpu) ProtoMessage() {}
 
 func (x *Gpu) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[4]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,10 +621,17 @@ func (x *Gpu) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gpu.ProtoReflect.Descriptor instead.
 func (*Gpu) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{4}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{5}
 }
 
-// Nvswitch marks an NVSwitch.
+func (x *Gpu) GetUuid() string {
+	if x != nil {
+		return x.Uuid
+	}
+	return ""
+}
+
+// Nvswitch marks an NVSwitch, or a function through which one is managed.
 type Nvswitch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -483,7 +640,7 @@ type Nvswitch struct {
 
 func (x *Nvswitch) Reset() {
 	*x = Nvswitch{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[5]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +652,7 @@ func (x *Nvswitch) String() string {
 func (*Nvswitch) ProtoMessage() {}
 
 func (x *Nvswitch) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[5]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +665,7 @@ func (x *Nvswitch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nvswitch.ProtoReflect.Descriptor instead.
 func (*Nvswitch) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{5}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{6}
 }
 
 // Nic is a network or RDMA adapter. One that is in a pod or bound to vfio-pci has no interfaces.
@@ -524,15 +681,17 @@ type Nic struct {
 	Interfaces []*Interface `protobuf:"bytes,4,rep,name=interfaces,proto3" json:"interfaces,omitempty"`
 	// Sorted by device and port.
 	RdmaPorts []*RdmaPort `protobuf:"bytes,5,rep,name=rdma_ports,json=rdmaPorts,proto3" json:"rdma_ports,omitempty"`
-	// Names of its RDMA devices, sorted. One may have no ports.
-	RdmaDevices   []string `protobuf:"bytes,6,rep,name=rdma_devices,json=rdmaDevices,proto3" json:"rdma_devices,omitempty"`
+	// Names of its RDMA devices, sorted, without those that only manage the fabric. One may have no ports.
+	RdmaDevices []string `protobuf:"bytes,6,rep,name=rdma_devices,json=rdmaDevices,proto3" json:"rdma_devices,omitempty"`
+	// True while a pod or a userspace driver holds it. `unknown` then lists what has left the host's sight.
+	HandedOver    bool `protobuf:"varint,7,opt,name=handed_over,json=handedOver,proto3" json:"handed_over,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Nic) Reset() {
 	*x = Nic{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[6]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +703,7 @@ func (x *Nic) String() string {
 func (*Nic) ProtoMessage() {}
 
 func (x *Nic) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[6]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +716,7 @@ func (x *Nic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nic.ProtoReflect.Descriptor instead.
 func (*Nic) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{6}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Nic) GetPrimary() bool {
@@ -602,6 +761,13 @@ func (x *Nic) GetRdmaDevices() []string {
 	return nil
 }
 
+func (x *Nic) GetHandedOver() bool {
+	if x != nil {
+		return x.HandedOver
+	}
+	return false
+}
+
 // Interface is a network interface of a NIC.
 type Interface struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -625,7 +791,7 @@ type Interface struct {
 
 func (x *Interface) Reset() {
 	*x = Interface{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[7]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +803,7 @@ func (x *Interface) String() string {
 func (*Interface) ProtoMessage() {}
 
 func (x *Interface) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[7]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +816,7 @@ func (x *Interface) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interface.ProtoReflect.Descriptor instead.
 func (*Interface) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Interface) GetName() string {
@@ -723,7 +889,7 @@ type RdmaPort struct {
 
 func (x *RdmaPort) Reset() {
 	*x = RdmaPort{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[8]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +901,7 @@ func (x *RdmaPort) String() string {
 func (*RdmaPort) ProtoMessage() {}
 
 func (x *RdmaPort) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[8]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +914,7 @@ func (x *RdmaPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RdmaPort.ProtoReflect.Descriptor instead.
 func (*RdmaPort) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RdmaPort) GetDevice() string {
@@ -797,7 +963,7 @@ var File_nodemuster_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"\n" +
-	"\x1dnodemuster/v1/inventory.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\x02\n" +
+	"\x1dnodemuster/v1/inventory.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19nodemuster/v1/fault.proto\"\xaf\x03\n" +
 	"\tInventory\x12\x1a\n" +
 	"\bcomplete\x18\x01 \x01(\bR\bcomplete\x12:\n" +
 	"\adevices\x18\x02 \x03(\v2\x15.nodemuster.v1.DeviceB\t\xbaH\x06\x92\x01\x03\x10\x80 R\adevices\x12 \n" +
@@ -805,10 +971,21 @@ const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"\tboot_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\bbootTime\x12C\n" +
 	"\n" +
 	"unreadable\x18\x05 \x03(\v2\x18.nodemuster.v1.ReadErrorB\t\xbaH\x06\x92\x01\x03\x10\x80 R\n" +
-	"unreadable\";\n" +
+	"unreadable\x128\n" +
+	"\x03pci\x18\x06 \x03(\v2\x1a.nodemuster.v1.PciFunctionB\n" +
+	"\xbaH\a\x92\x01\x04\x10\x80\x80\x01R\x03pci\x127\n" +
+	"\x06faults\x18\a \x03(\v2\x14.nodemuster.v1.FaultB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\x06faults\x127\n" +
+	"\n" +
+	"kernel_log\x18\b \x01(\v2\x18.nodemuster.v1.KernelLogR\tkernelLog\"\x85\x01\n" +
+	"\vPciFunction\x12\x1f\n" +
+	"\vpci_address\x18\x01 \x01(\tR\n" +
+	"pciAddress\x12\x1b\n" +
+	"\tvendor_id\x18\x02 \x01(\tR\bvendorId\x12\x1b\n" +
+	"\tdevice_id\x18\x03 \x01(\tR\bdeviceId\x12\x1b\n" +
+	"\tpci_class\x18\x04 \x01(\tR\bpciClass\";\n" +
 	"\tReadError\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\xb7\x05\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\xe6\x06\n" +
 	"\x06Device\x12V\n" +
 	"\vpci_address\x18\x01 \x01(\tB5\xbaH2r02.^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\\.[0-7]$R\n" +
 	"pciAddress\x12$\n" +
@@ -831,21 +1008,28 @@ const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"\bpci_path\x18\r \x03(\tR\apciPath\x12&\n" +
 	"\x03gpu\x18\x0e \x01(\v2\x12.nodemuster.v1.GpuH\x00R\x03gpu\x12&\n" +
 	"\x03nic\x18\x0f \x01(\v2\x12.nodemuster.v1.NicH\x00R\x03nic\x125\n" +
-	"\bnvswitch\x18\x10 \x01(\v2\x17.nodemuster.v1.NvswitchH\x00R\bnvswitchB\x06\n" +
+	"\bnvswitch\x18\x10 \x01(\v2\x17.nodemuster.v1.NvswitchH\x00R\bnvswitch\x12\"\n" +
+	"\aunknown\x18\x11 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10\x10R\aunknown\x127\n" +
+	"\x06faults\x18\x12 \x03(\v2\x14.nodemuster.v1.FaultB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\x06faults\x12)\n" +
+	"\x10firmware_version\x18\x13 \x01(\tR\x0ffirmwareVersion\x12%\n" +
+	"\x0edriver_version\x18\x14 \x01(\tR\rdriverVersionB\x06\n" +
 	"\x04kindB\f\n" +
 	"\n" +
 	"_numa_nodeB\x0e\n" +
 	"\f_iommu_groupB\r\n" +
-	"\v_responding\"u\n" +
+	"\v_responding\"\x9a\x01\n" +
 	"\bPcieLink\x12'\n" +
 	"\rmax_speed_gts\x18\x01 \x01(\x01H\x00R\vmaxSpeedGts\x88\x01\x01\x12 \n" +
-	"\tmax_width\x18\x02 \x01(\x05H\x01R\bmaxWidth\x88\x01\x01B\x10\n" +
+	"\tmax_width\x18\x02 \x01(\x05H\x01R\bmaxWidth\x88\x01\x01\x12\x19\n" +
+	"\x05width\x18\x03 \x01(\x05H\x02R\x05width\x88\x01\x01B\x10\n" +
 	"\x0e_max_speed_gtsB\f\n" +
 	"\n" +
-	"_max_width\"\x05\n" +
-	"\x03Gpu\"\n" +
+	"_max_widthB\b\n" +
+	"\x06_width\"\x19\n" +
+	"\x03Gpu\x12\x12\n" +
+	"\x04uuid\x18\x01 \x01(\tR\x04uuid\"\n" +
 	"\n" +
-	"\bNvswitch\"\x8e\x02\n" +
+	"\bNvswitch\"\xaf\x02\n" +
 	"\x03Nic\x12\x18\n" +
 	"\aprimary\x18\x01 \x01(\bR\aprimary\x12 \n" +
 	"\ttotal_vfs\x18\x02 \x01(\x05H\x00R\btotalVfs\x88\x01\x01\x12\x1c\n" +
@@ -855,7 +1039,9 @@ const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"interfaces\x126\n" +
 	"\n" +
 	"rdma_ports\x18\x05 \x03(\v2\x17.nodemuster.v1.RdmaPortR\trdmaPorts\x12!\n" +
-	"\frdma_devices\x18\x06 \x03(\tR\vrdmaDevicesB\f\n" +
+	"\frdma_devices\x18\x06 \x03(\tR\vrdmaDevices\x12\x1f\n" +
+	"\vhanded_over\x18\a \x01(\bR\n" +
+	"handedOverB\f\n" +
 	"\n" +
 	"_total_vfsB\n" +
 	"\n" +
@@ -895,34 +1081,41 @@ func file_nodemuster_v1_inventory_proto_rawDescGZIP() []byte {
 	return file_nodemuster_v1_inventory_proto_rawDescData
 }
 
-var file_nodemuster_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_nodemuster_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_nodemuster_v1_inventory_proto_goTypes = []any{
 	(*Inventory)(nil),             // 0: nodemuster.v1.Inventory
-	(*ReadError)(nil),             // 1: nodemuster.v1.ReadError
-	(*Device)(nil),                // 2: nodemuster.v1.Device
-	(*PcieLink)(nil),              // 3: nodemuster.v1.PcieLink
-	(*Gpu)(nil),                   // 4: nodemuster.v1.Gpu
-	(*Nvswitch)(nil),              // 5: nodemuster.v1.Nvswitch
-	(*Nic)(nil),                   // 6: nodemuster.v1.Nic
-	(*Interface)(nil),             // 7: nodemuster.v1.Interface
-	(*RdmaPort)(nil),              // 8: nodemuster.v1.RdmaPort
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*PciFunction)(nil),           // 1: nodemuster.v1.PciFunction
+	(*ReadError)(nil),             // 2: nodemuster.v1.ReadError
+	(*Device)(nil),                // 3: nodemuster.v1.Device
+	(*PcieLink)(nil),              // 4: nodemuster.v1.PcieLink
+	(*Gpu)(nil),                   // 5: nodemuster.v1.Gpu
+	(*Nvswitch)(nil),              // 6: nodemuster.v1.Nvswitch
+	(*Nic)(nil),                   // 7: nodemuster.v1.Nic
+	(*Interface)(nil),             // 8: nodemuster.v1.Interface
+	(*RdmaPort)(nil),              // 9: nodemuster.v1.RdmaPort
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Fault)(nil),                 // 11: nodemuster.v1.Fault
+	(*KernelLog)(nil),             // 12: nodemuster.v1.KernelLog
 }
 var file_nodemuster_v1_inventory_proto_depIdxs = []int32{
-	2, // 0: nodemuster.v1.Inventory.devices:type_name -> nodemuster.v1.Device
-	9, // 1: nodemuster.v1.Inventory.boot_time:type_name -> google.protobuf.Timestamp
-	1, // 2: nodemuster.v1.Inventory.unreadable:type_name -> nodemuster.v1.ReadError
-	3, // 3: nodemuster.v1.Device.link:type_name -> nodemuster.v1.PcieLink
-	4, // 4: nodemuster.v1.Device.gpu:type_name -> nodemuster.v1.Gpu
-	6, // 5: nodemuster.v1.Device.nic:type_name -> nodemuster.v1.Nic
-	5, // 6: nodemuster.v1.Device.nvswitch:type_name -> nodemuster.v1.Nvswitch
-	7, // 7: nodemuster.v1.Nic.interfaces:type_name -> nodemuster.v1.Interface
-	8, // 8: nodemuster.v1.Nic.rdma_ports:type_name -> nodemuster.v1.RdmaPort
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	3,  // 0: nodemuster.v1.Inventory.devices:type_name -> nodemuster.v1.Device
+	10, // 1: nodemuster.v1.Inventory.boot_time:type_name -> google.protobuf.Timestamp
+	2,  // 2: nodemuster.v1.Inventory.unreadable:type_name -> nodemuster.v1.ReadError
+	1,  // 3: nodemuster.v1.Inventory.pci:type_name -> nodemuster.v1.PciFunction
+	11, // 4: nodemuster.v1.Inventory.faults:type_name -> nodemuster.v1.Fault
+	12, // 5: nodemuster.v1.Inventory.kernel_log:type_name -> nodemuster.v1.KernelLog
+	4,  // 6: nodemuster.v1.Device.link:type_name -> nodemuster.v1.PcieLink
+	5,  // 7: nodemuster.v1.Device.gpu:type_name -> nodemuster.v1.Gpu
+	7,  // 8: nodemuster.v1.Device.nic:type_name -> nodemuster.v1.Nic
+	6,  // 9: nodemuster.v1.Device.nvswitch:type_name -> nodemuster.v1.Nvswitch
+	11, // 10: nodemuster.v1.Device.faults:type_name -> nodemuster.v1.Fault
+	8,  // 11: nodemuster.v1.Nic.interfaces:type_name -> nodemuster.v1.Interface
+	9,  // 12: nodemuster.v1.Nic.rdma_ports:type_name -> nodemuster.v1.RdmaPort
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_inventory_proto_init() }
@@ -930,22 +1123,23 @@ func file_nodemuster_v1_inventory_proto_init() {
 	if File_nodemuster_v1_inventory_proto != nil {
 		return
 	}
-	file_nodemuster_v1_inventory_proto_msgTypes[2].OneofWrappers = []any{
+	file_nodemuster_v1_fault_proto_init()
+	file_nodemuster_v1_inventory_proto_msgTypes[3].OneofWrappers = []any{
 		(*Device_Gpu)(nil),
 		(*Device_Nic)(nil),
 		(*Device_Nvswitch)(nil),
 	}
-	file_nodemuster_v1_inventory_proto_msgTypes[3].OneofWrappers = []any{}
-	file_nodemuster_v1_inventory_proto_msgTypes[6].OneofWrappers = []any{}
+	file_nodemuster_v1_inventory_proto_msgTypes[4].OneofWrappers = []any{}
 	file_nodemuster_v1_inventory_proto_msgTypes[7].OneofWrappers = []any{}
 	file_nodemuster_v1_inventory_proto_msgTypes[8].OneofWrappers = []any{}
+	file_nodemuster_v1_inventory_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodemuster_v1_inventory_proto_rawDesc), len(file_nodemuster_v1_inventory_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
