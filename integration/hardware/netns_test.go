@@ -139,9 +139,28 @@ func TestPrimary(t *testing.T) {
 		},
 		"IPv6 alone":       {[]string{"route add ::/0 dev nic2"}, []bool{false, false, true}},
 		"equal-cost paths": {[]string{"route add default nexthop dev nic0 nexthop dev nic2"}, []bool{true, false, true}},
+		"an IPv6 gateway for IPv4": {
+			[]string{"route add 0.0.0.0/0 via inet6 fe80::1 dev nic1", "route add ::/0 dev nic2"},
+			[]bool{false, true, false},
+		},
+		"a live route beats a better one whose link is down": {
+			[]string{"link set farnic0 down", "route add default dev nic0 metric 100", "route add default dev nic1 metric 200"},
+			[]bool{false, true, false},
+		},
+		"the best stays when every link is down": {
+			[]string{"link set farnic0 down", "link set farnic1 down", "route add default dev nic0 metric 100", "route add default dev nic1 metric 200"},
+			[]bool{true, false, false},
+		},
 		"through a bridge": {
 			[]string{"link add upper up type bridge", "link set nic0 master upper", "link set nic1 master upper", "route add default dev upper"},
 			[]bool{true, true, false},
+		},
+		"not a NIC that left a bridge its MAC address": {
+			[]string{
+				"link set nic0 address 02:00:00:00:00:01", "link add upper address 02:00:00:00:00:01 up type bridge",
+				"link set nic1 master upper", "route add default dev upper",
+			},
+			[]bool{false, true, false},
 		},
 		"through two layers": {
 			[]string{

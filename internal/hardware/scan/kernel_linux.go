@@ -3,7 +3,6 @@ package scan
 import (
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
 
 	"github.com/jaypipes/ghw"
@@ -43,46 +42,6 @@ func listAddresses() (map[int][]string, error) {
 		}
 	}
 	return byIndex, nil
-}
-
-// listDefaultRoutes returns the interfaces of the best default route in the main table. Clouds give every NIC a default
-// route with a higher metric, and routers advertise an IPv6 one on every link, so those count only when there is no
-// better route.
-func listDefaultRoutes() ([]int, error) {
-	for _, family := range []int{netlink.FAMILY_V4, netlink.FAMILY_V6} {
-		var indexes []int
-		best := math.MaxInt
-		err := netlink.RouteListFilteredIter(family, &netlink.Route{}, 0, func(route netlink.Route) bool {
-			if !isDefault(route) || route.Priority > best {
-				return true
-			}
-			if route.Priority < best {
-				best, indexes = route.Priority, nil
-			}
-			if route.LinkIndex != 0 {
-				indexes = append(indexes, route.LinkIndex)
-			}
-			for _, hop := range route.MultiPath {
-				indexes = append(indexes, hop.LinkIndex)
-			}
-			return true
-		})
-		if err != nil {
-			return nil, fmt.Errorf("listing routes: %w", err)
-		}
-		if len(indexes) > 0 {
-			return indexes, nil
-		}
-	}
-	return nil, nil
-}
-
-func isDefault(route netlink.Route) bool {
-	prefix := 0
-	if route.Dst != nil {
-		prefix, _ = route.Dst.Mask.Size()
-	}
-	return prefix == 0 && route.Type == unix.RTN_UNICAST
 }
 
 func describeLink(index int) (name, mac string, err error) {

@@ -19,6 +19,6 @@ func isSysfs(string) bool { return false }
 
 func listAddresses() (map[int][]string, error) { return nil, errors.ErrUnsupported }
 
-func listDefaultRoutes() ([]int, error) { return nil, errors.ErrUnsupported }
+func listDefaultRoutes() (ipv4, ipv6 []route, err error) { return nil, nil, errors.ErrUnsupported }
 
 func describeLink(int) (name, mac string, err error) { return "", "", errors.ErrUnsupported }

@@ -14,7 +14,7 @@ type network struct {
 	class     folder           // sys/class/net
 	addresses map[int][]string // by interface index
 	primary   map[string]bool  // the default route's interfaces, and all below them
-	// primaryMACs has the MACs of the virtual interfaces in primary, whose ports sysfs may not link to.
+	// primaryMACs has the MACs of the virtual interfaces in primary that sysfs links to no port.
 	primaryMACs []string
 }
 
@@ -26,11 +26,11 @@ func readNetwork(class folder) *network {
 	}
 	// The default route identifies the primary NIC. If that were unknown, a pool could hand out the NIC through which
 	// the node is reached.
-	indexes, err := listDefaultRoutes()
+	ipv4, ipv6, err := listDefaultRoutes()
 	if err != nil {
 		class.recordIncomplete("", err)
 	}
-	for _, index := range indexes {
+	for _, index := range primaryInterfaces(ipv4, ipv6) {
 		if name, ok := n.nameOf(index); ok {
 			n.markPrimary(name)
 		} else {
@@ -59,22 +59,33 @@ func (n *network) markPrimary(name string) {
 		return
 	}
 	n.primary[name] = true
-	dir := n.class.sub(name)
+	dir, linked := n.class.sub(name), false
 	for _, entry := range dir.list() {
 		if lower, ok := strings.CutPrefix(entry, "lower_"); ok {
 			n.markPrimary(lower)
+			linked = true
 		}
 	}
 	// An Open vSwitch bridge does not link to its ports, but takes its uplink's MAC address.
-	if mac := dir.text("address"); strings.Trim(mac, "0:") != "" && !dir.has("device") {
-		n.primaryMACs = append(n.primaryMACs, mac)
+	if mac := dir.text("address"); !linked && strings.Trim(mac, "0:") != "" && !dir.has("device") {
+		n.markUplink(mac)
 	}
 }
 
+// markUplink marks the interface from which a switch took its MAC address. A bond with that address comes before a NIC
+// with it, because a bond keeps the address of a member that has left.
+func (n *network) markUplink(mac string) {
+	for _, name := range n.class.list() {
+		if dir := n.class.sub(name); dir.has("bonding") && dir.text("address") == mac {
+			n.markPrimary(name)
+			return
+		}
+	}
+	n.primaryMACs = append(n.primaryMACs, mac)
+}
+
 func (n *network) carriesDefaultRoute(name, mac string) bool {
-	bond := n.class.sub(name + "/master")
-	return n.primary[name] || slices.Contains(n.primaryMACs, mac) ||
-		bond.has("bonding") && slices.Contains(n.primaryMACs, bond.text("address"))
+	return n.primary[name] || slices.Contains(n.primaryMACs, mac)
 }
 
 func (n *network) addressesOf(iface folder) []string {

@@ -14,14 +14,11 @@ func TestPrimaryThroughBonds(t *testing.T) {
 	class := t.TempDir()
 	for name, content := range map[string]string{
 		"bond0.7/lower_bond0": "", "bond0/lower_ib0": "", "bond0/lower_ib1": "", "bond0/bonding": "",
-		"bond0/address": "02:00:00:00:00:01", "ovs/address": "02:00:00:00:00:01",
-		"ib0/device": "", "ib1/device": "", "ib2/device": "",
+		"bond0/address": "02:00:00:00:00:01", "bond0.7/address": "02:00:00:00:00:01", "ovs/address": "02:00:00:00:00:01",
+		"ib0/device": "", "ib1/device": "", "ib2/device": "", "ib3/device": "",
 	} {
 		require.NoError(t, os.MkdirAll(filepath.Join(class, filepath.Dir(name)), 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(class, name), []byte(content), 0o644))
-	}
-	for _, member := range []string{"ib0", "ib1"} {
-		require.NoError(t, os.Symlink("../bond0", filepath.Join(class, member, "master")))
 	}
 
 	for _, routed := range []string{"bond0", "bond0.7", "ovs"} {
@@ -30,5 +27,6 @@ func TestPrimaryThroughBonds(t *testing.T) {
 		assert.True(t, host.carriesDefaultRoute("ib0", "02:00:00:00:00:01"), routed)
 		assert.True(t, host.carriesDefaultRoute("ib1", "02:00:00:00:00:02"), "%s: a mate that keeps its own MAC address", routed)
 		assert.False(t, host.carriesDefaultRoute("ib2", "02:00:00:00:00:03"), routed)
+		assert.False(t, host.carriesDefaultRoute("ib3", "02:00:00:00:00:01"), "%s: a former member whose address the bond kept", routed)
 	}
 }
