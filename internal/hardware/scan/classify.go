@@ -18,11 +18,14 @@ const (
 	vendorAmazon    = "1d0f"
 	vendorAMD       = "1022" // processors and chipsets
 	vendorATI       = "1002" // AMD's GPUs
+	vendorGoogle    = "1ae0"
 	vendorIntel     = "8086"
+	vendorMellanox  = "15b3"
 	vendorMicrosoft = "1414"
 	vendorNVIDIA    = "10de"
 
 	classNetwork     = "02" // any subclass
+	classIBNetwork   = "0207"
 	classDisplay     = "03" // any subclass
 	class3D          = "0302"
 	classOtherBridge = "0680"
@@ -30,6 +33,7 @@ const (
 	classCoprocessor = "0b40"
 	classInfiniBand  = "0c06"
 	classAccelerator = "12" // any subclass
+	classUnassigned  = "ff00"
 )
 
 var (
@@ -42,18 +46,21 @@ var (
 // isRelevantClass says whether classify could report a function of this class.
 func isRelevantClass(class string) bool {
 	return slices.ContainsFunc(
-		[]string{classNetwork, classDisplay, classOtherBridge, classPeripheral, classCoprocessor, classInfiniBand, classAccelerator},
+		[]string{classNetwork, classDisplay, classOtherBridge, classPeripheral, classCoprocessor, classInfiniBand, classAccelerator, classUnassigned},
 		func(prefix string) bool { return strings.HasPrefix(class, prefix) })
 }
 
 func (b bus) classify(f function) kind {
 	switch {
+	case f.vendor == "":
+		return other
 	case strings.HasPrefix(f.class, classNetwork), f.class == classInfiniBand:
 		return nic
 	case f.class == classOtherBridge && f.vendor == vendorNVIDIA:
 		return nvswitch
 	case strings.HasPrefix(f.class, classDisplay) && b.isDiscreteGPU(f),
 		f.class == classPeripheral && f.vendor == vendorAmazon, // Inferentia and Trainium
+		f.class == classUnassigned && f.vendor == vendorGoogle, // TPUs
 		(strings.HasPrefix(f.class, classAccelerator) || f.class == classCoprocessor) && !isIntelEngine(f):
 		return gpu
 	default:
@@ -83,15 +90,20 @@ func (b bus) isDiscreteGPU(f function) bool {
 // processor's own functions. In earlier processors it is in the slot after the host bridge.
 func (b bus) isAPU(f function) bool {
 	for _, number := range "1234567" {
-		if b.vendors[f.slot()+"."+string(number)] == vendorAMD {
+		if b.find(f.slot()+"."+string(number)).vendor == vendorAMD {
 			return true
 		}
 	}
-	return f.address == "0000:00:01.0" && b.vendors["0000:00:00.0"] == vendorAMD
+	return f.address == "0000:00:01.0" && b.find("0000:00:00.0").vendor == vendorAMD
 }
 
-// isIntelEngine spots the accelerators inside an Intel processor, which are not
-// cards: a Xeon's QuickAssist and load balancer, and a laptop's NPU.
+// isIntelEngine spots Intel's accelerators that are not for compute. Those are a laptop's NPU, and every co-processor
+// but Xeon Phi: QuickAssist, whether in a processor, a chipset or a card, and the load balancer.
 func isIntelEngine(f function) bool {
-	return f.vendor == vendorIntel && (f.class == classCoprocessor && len(f.path()) == 1 || f.slot() == "0000:00:0b")
+	return f.vendor == vendorIntel && (f.class == classCoprocessor && !isXeonPhi(f) || f.slot() == "0000:00:0b")
+}
+
+// isXeonPhi goes by the device id, which is 225x for Knights Corner and 226x for Knights Landing.
+func isXeonPhi(f function) bool {
+	return strings.HasPrefix(f.device, "225") || strings.HasPrefix(f.device, "226")
 }

@@ -25,6 +25,11 @@ func TestKinds(t *testing.T) {
 		"an Arc in a VM's second slot":       {[]string{"0000:00:02.0 8086 56a0 0300"}, "gpu"},
 		"an Inferentia2":                     {[]string{"0000:00:1f.0 1d0f 7264 0880"}, "gpu"},
 		"a co-processor card":                {[]string{"0000:19:00.0 1bcf 001c 0b40"}, "gpu"},
+		"a Xeon Phi":                         {[]string{"0000:19:00.0 8086 225c 0b40"}, "gpu"},
+		"a TPU":                              {[]string{"0000:00:04.0 1ae0 0027 ff00"}, "gpu"},
+		"a card reader of a TPU's class":     {[]string{"0000:03:00.0 10ec 525a ff00"}, ""},
+		"a chipset's QuickAssist":            {[]string{"0000:0e:00.0 8086 37c8 0b40"}, ""},
+		"a Xeon's load balancer":             {[]string{"0000:6d:00.0 8086 2710 0b40"}, ""},
 		"an NVSwitch":                        {[]string{"0000:19:00.0 10de 22a3 0680"}, "nvswitch"},
 		"an EFA":                             {[]string{"0000:19:00.0 1d0f efa1 0200"}, "nic"},
 		"an InfiniBand card of the old kind": {[]string{"0000:19:00.0 15b3 673c 0c06"}, "nic"},
@@ -44,7 +49,7 @@ func TestKinds(t *testing.T) {
 			var machine sysfstest.Machine
 			for _, function := range test.functions {
 				field := strings.Fields(function)
-				machine = append(machine, sysfstest.Device{Address: field[0], VendorID: field[1], DeviceID: field[2], ClassID: field[3]})
+				machine = append(machine, sysfstest.Device{Address: field[0], VendorID: field[1], DeviceID: field[2], ClassID: field[3], Bridges: []string{"0000:0b:00.0"}})
 			}
 			inventory := scanOnce(t, write(t, machine))
 			assert.True(t, inventory.GetComplete())

@@ -22,7 +22,10 @@ const (
 	maxUnreadable = 256
 )
 
-// scanErrors collects the errors of one scan.
+// open is a variable so that a test can make a read block.
+var open = unix.Open
+
+// scanErrors collects the errors of one scan, or of one read in a batch.
 type scanErrors struct {
 	unreadable []*nodemusterv1.ReadError
 	incomplete bool
@@ -66,7 +69,7 @@ func (f folder) recordIncomplete(name string, err error) {
 // also never reads past the limit, which matters because reading a config file sends requests to the device.
 func (f folder) read(name string, limit int) (string, error) {
 	var buffer [maxAttribute]byte
-	fd, err := unix.Open(f.path+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	fd, err := open(f.path+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	n := 0
 	if err == nil {
 		n, err = unix.Read(fd, buffer[:limit])
@@ -81,17 +84,27 @@ func (f folder) read(name string, limit int) (string, error) {
 	return string(buffer[:n]), nil
 }
 
-func (f folder) bytes(name string, limit int) string {
-	content, err := f.read(name, limit)
-	// Drivers answer EINVAL or EOPNOTSUPP for what they do not have, such as the speed of a link that is down.
-	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EOPNOTSUPP) {
-		f.recordError(name, err)
-	}
-	return content
+// isFailure reports whether a read went wrong. Drivers answer EINVAL or EOPNOTSUPP for what they do not have, such as
+// the speed of a link that is down.
+func isFailure(err error) bool {
+	return err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EOPNOTSUPP)
 }
 
 func (f folder) text(name string) string {
-	return validUTF8(strings.TrimSpace(f.bytes(name, maxAttribute)))
+	content, err := f.read(name, maxAttribute)
+	if isFailure(err) {
+		f.recordError(name, err)
+	}
+	return validUTF8(strings.TrimSpace(content))
+}
+
+// essential is like text, for an attribute without which a field of the device is unknown.
+func (f folder) essential(name string) string {
+	content, err := f.read(name, maxAttribute)
+	if isFailure(err) {
+		f.recordIncomplete(name, err)
+	}
+	return validUTF8(strings.TrimSpace(content))
 }
 
 // number reads a count or an index. Sysfs writes -1 for unknown.
@@ -108,21 +121,67 @@ func (f folder) target(name string) string {
 	return validUTF8(target)
 }
 
-// link returns the name of what a link points to.
-func (f folder) link(name string) string {
-	if target := f.target(name); target != "" {
-		return path.Base(target)
+// readLink returns the name of what a link points to, or "" if there is no link.
+func (f folder) readLink(name string) (string, error) {
+	target, err := os.Readlink(f.path + "/" + name)
+	if isFailure(err) {
+		return "", err
 	}
-	return ""
+	if target == "" {
+		return "", nil
+	}
+	return validUTF8(path.Base(target)), nil
 }
 
-// list returns the sorted names in the folder, which need not exist.
-func (f folder) list() []string {
-	names, err := f.names()
-	if err != nil && !errors.Is(err, unix.ENOENT) {
-		f.recordIncomplete("", err)
+// link is like readLink, and records the error.
+func (f folder) link(name string) string {
+	target, err := f.readLink(name)
+	if err != nil {
+		f.recordError(name, err)
 	}
+	return target
+}
+
+// listing says what came of listing a folder.
+type listing int
+
+const (
+	unlisted listing = iota // the listing failed or did not return
+	noFolder
+	emptyFolder
+	hasEntries
+)
+
+func (l listing) isNothing() bool { return l == noFolder || l == emptyFolder }
+
+// entries returns the sorted names in the folder, which need not exist.
+func (f folder) entries() ([]string, listing) {
+	names, err := f.names()
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return nil, noFolder
+	case err != nil:
+		f.recordIncomplete("", err)
+		return names, unlisted
+	case len(names) == 0:
+		return nil, emptyFolder
+	default:
+		return names, hasEntries
+	}
+}
+
+func (f folder) list() []string {
+	names, _ := f.entries()
 	return names
+}
+
+// stillExists reports whether a folder is there after its attributes were read. If it is not, what was read is in doubt.
+func (f folder) stillExists() bool {
+	exists := f.has(".")
+	if !exists {
+		f.recordIncomplete("", errors.New("vanished during the scan"))
+	}
+	return exists
 }
 
 func (f folder) names() ([]string, error) {

@@ -83,3 +83,10 @@ func TestIdlingChangesNothing(t *testing.T) {
 		assertJSON(t, protojson.Format(busy), inventory)
 	}
 }
+
+func TestDeadDeviceHasNoLinkWhateverItsFilesSay(t *testing.T) {
+	tree := write(t, oneGPU)
+	require.NoError(t, tree.FallOffBus(gpu0))
+	require.NoError(t, tree.Set(gpu0, "max_link_speed", "64.0 GT/s PCIe"))
+	assert.Nil(t, find(scanOnce(t, tree), gpu0).GetLink())
+}

@@ -5,29 +5,85 @@ import (
 	"strings"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
 // representorPattern matches the port names of switchdev representors, which stand for another function's port. Those
 // are pf0, pf0vf3 or pf0sf3, with a prefix such as c1 on an external controller. An uplink is named p0.
 var representorPattern = regexp.MustCompile(`^(c\d+)?pf\d+((vf|sf)\d+)?$`)
 
-func readNIC(dir folder, host *network) *nodemusterv1.Nic {
-	nic := &nodemusterv1.Nic{TotalVfs: dir.number("sriov_totalvfs"), NumVfs: dir.number("sriov_numvfs")}
+// interfaceList is what a NIC's net folder shows.
+type interfaceList struct {
+	listing    listing
+	interfaces []*nodemusterv1.Interface
+	primary    bool
+}
+
+// startNIC adds a NIC's reads to the batch.
+func (p *pass) startNIC(b *batch, r *reading) {
+	nic := &nodemusterv1.Nic{TotalVfs: r.dir.number("sriov_totalvfs")}
+	r.device.Kind = &nodemusterv1.Device_Nic{Nic: nic}
+	if nic.TotalVfs != nil || r.dir.has("sriov_numvfs") {
+		p.startNumVFs(b, r)
+	}
+	r.rdma = submit(b, "infiniband", r.function, readRDMA)
+	// When netlink does not answer, someone holds the lock on network configuration. A read of an interface's speed would
+	// wait for it too, and older kernels do that in a busy loop.
+	if host := p.host; host != nil || !p.live {
+		r.interfaces = submit(b, "net", r.function, func(dir folder) interfaceList { return readInterfaces(dir, host.reportingTo(dir)) })
+	}
+}
+
+func (p *pass) finishNIC(r *reading) {
+	nic := r.device.GetNic()
+	if r.numVFs != nil {
+		p.finishNumVFs(r)
+	}
+
+	var net interfaceList
+	whole := false
+	if r.interfaces != nil {
+		net, whole = r.interfaces.collect(r.dir)
+	}
+	nic.Interfaces, nic.Primary = net.interfaces, net.primary
+	if !whole || p.hostUnknown {
+		r.markUnreadable(machine.FieldInterfaces)
+	}
+	if p.hostUnknown || p.live && !whole && !net.primary {
+		r.markUnreadable(machine.FieldPrimary)
+	}
+
+	rdma, whole := r.rdma.collect(r.dir)
+	nic.RdmaDevices, nic.RdmaPorts = rdma.devices, rdma.ports
+	if !whole {
+		r.markUnreadable(machine.FieldRDMAPorts)
+	}
+	if rdma.listing == unlisted {
+		r.markUnreadable(machine.FieldRDMADevices)
+	}
+	p.markHandOver(r, net, rdma)
+}
+
+func readInterfaces(dir folder, host *network) interfaceList {
 	net := interfaceFolder(dir)
-	for _, name := range net.list() {
+	names, listing := net.entries()
+	found := interfaceList{listing: listing}
+	for _, name := range names {
 		dir := net.sub(name)
 		if representorPattern.MatchString(dir.text("phys_port_name")) {
 			continue
 		}
 		iface := readInterface(dir, name)
+		if iface.State == "" && !dir.stillExists() {
+			continue
+		}
 		if host != nil {
 			iface.Addresses = host.addressesOf(dir)
-			nic.Primary = nic.Primary || host.carriesDefaultRoute(name, iface.Mac)
+			found.primary = found.primary || host.carriesDefaultRoute(name, iface.Mac)
 		}
-		nic.Interfaces = append(nic.Interfaces, iface)
+		found.interfaces = append(found.interfaces, iface)
 	}
-	nic.RdmaDevices, nic.RdmaPorts = readRDMA(dir.sub("infiniband"))
-	return nic
+	return found
 }
 
 // interfaceFolder finds net/, which a virtio NIC keeps one level down.
@@ -47,7 +103,7 @@ func readInterface(dir folder, name string) *nodemusterv1.Interface {
 		Name:  validUTF8(name),
 		Mac:   dir.text("address"),
 		Mtu:   dir.number("mtu"),
-		State: dir.text("operstate"),
+		State: dir.essential("operstate"),
 	}
 	if speed := dir.number("speed"); speed != nil && *speed > 0 {
 		iface.SpeedMbps = speed

@@ -23,7 +23,7 @@ func TestVirtualFunctions(t *testing.T) {
 	assert.Equal(t, "vfio-pci", vfio.GetDriver())
 	assert.Equal(t, "0000:3b:00.1", vfio.GetPhysfn())
 	assert.True(t, vfio.GetResponding(), "its ids read all ones, as every virtual function's do")
-	assertJSON(t, `{}`, vfio.GetNic())
+	assertJSON(t, `{"handedOver": true}`, vfio.GetNic())
 }
 
 func TestVirtioNIC(t *testing.T) {

@@ -2,38 +2,59 @@ package scan
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// readRDMA lists the RDMA devices in a function's infiniband folder, and their ports.
-func readRDMA(dir folder) (devices []string, ports []*nodemusterv1.RdmaPort) {
-	for _, device := range dir.list() {
-		devices = append(devices, validUTF8(device))
+// managementDevicePattern matches the RDMA devices through which a subnet manager reaches the planes of a ConnectX-8's
+// port. They carry no data.
+var managementDevicePattern = regexp.MustCompile(`^smi\d+$`)
+
+// rdmaList is what a NIC's infiniband folder shows.
+type rdmaList struct {
+	listing listing
+	devices []string
+	ports   []*nodemusterv1.RdmaPort
+}
+
+// readRDMA lists a function's RDMA devices and their ports.
+func readRDMA(dir folder) rdmaList {
+	dir = dir.sub("infiniband")
+	names, listing := dir.entries()
+	if names = slices.DeleteFunc(names, managementDevicePattern.MatchString); len(names) == 0 && listing == hasEntries {
+		listing = emptyFolder
+	}
+	found := rdmaList{listing: listing}
+	for _, device := range names {
+		found.devices = append(found.devices, validUTF8(device))
 		portsDir := dir.sub(device + "/ports")
 		for _, name := range portsDir.list() {
 			if number := parseNumber(name); number != nil {
-				ports = append(ports, readPort(portsDir.sub(name), validUTF8(device), *number))
+				found.ports = append(found.ports, readPort(portsDir.sub(name), validUTF8(device), *number))
 			}
 		}
+		if !dir.sub(device).stillExists() {
+			found.listing = unlisted
+		}
 	}
-	slices.SortFunc(ports, func(a, b *nodemusterv1.RdmaPort) int {
+	slices.SortFunc(found.ports, func(a, b *nodemusterv1.RdmaPort) int {
 		return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.Port, b.Port))
 	})
-	return devices, ports
+	return found
 }
 
 func readPort(dir folder, device string, number int32) *nodemusterv1.RdmaPort {
 	port := &nodemusterv1.RdmaPort{
 		Device:    device,
 		Port:      number,
-		RateGbps:  parseRate(dir.text("rate")),
+		RateGbps:  parseRate(dir.essential("rate")),
 		LinkLayer: dir.text("link_layer"),
 	}
 	// The file reads like "4: ACTIVE".
-	if _, state, ok := strings.Cut(dir.text("state"), ": "); ok {
+	if _, state, ok := strings.Cut(dir.essential("state"), ": "); ok {
 		port.State, port.Active = state, new(state == "ACTIVE")
 	}
 	return port

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/internal/hardware/topology"
+	"github.com/nodemuster/nodemuster/internal/hardware/jobs"
 )
 
 // Scanner scans one machine repeatedly. It is not safe for concurrent use.
@@ -25,6 +25,10 @@ type Scanner struct {
 	names    map[model]modelName
 	// previous has the last scan's devices by address. It supplies the values of a device that is asleep.
 	previous map[string]*nodemusterv1.Device
+	pci      []*nodemusterv1.PciFunction // as the last scan reported it
+	// managementSlots says, of each slot that has been judged, whether its functions manage NVSwitches.
+	managementSlots map[string]bool
+	runner          jobs.Runner
 }
 
 // New returns a Scanner of the sys folder in sysroot, or an error if there is none.
@@ -36,7 +40,10 @@ func New(sysroot string) (*Scanner, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Scanner{sysroot: sysroot, live: isSysfs(filepath.Join(sysroot, "sys")), parse: parse, names: map[model]modelName{}}
+	s := &Scanner{
+		sysroot: sysroot, live: isSysfs(filepath.Join(sysroot, "sys")), parse: parse,
+		names: map[model]modelName{}, managementSlots: map[string]bool{},
+	}
 	if s.live {
 		// The boot time is read only once, because the kernel's value moves whenever the clock is stepped.
 		s.bootID, s.bootTime = readBoot()
@@ -59,46 +66,26 @@ func (s *Scanner) Scan() (*nodemusterv1.Inventory, error) {
 	if err := checkSysroot(s.sysroot); err != nil {
 		return nil, err
 	}
-	inventory := s.scan()
-	if !inventory.GetComplete() {
-		// The usual cause is a device that was being added or removed, so a second scan is likely to be complete.
-		inventory = s.scan()
+	p := s.readDevices()
+	if p.sys.errs.incomplete {
+		// The usual cause is a device that was being added or removed, so a second pass is likely to be complete.
+		p = s.readDevices()
 	}
-	s.previous = make(map[string]*nodemusterv1.Device, len(inventory.GetDevices()))
-	for _, device := range inventory.GetDevices() {
+	devices := p.devices()
+	s.name(devices)
+	s.previous = make(map[string]*nodemusterv1.Device, len(devices))
+	for _, device := range devices {
 		s.previous[device.GetPciAddress()] = device
 	}
-	return inventory, nil
-}
-
-func (s *Scanner) scan() *nodemusterv1.Inventory {
-	errs := &scanErrors{}
-	sys := folder{path: filepath.Join(s.sysroot, "sys"), subject: "sys", errs: errs}
-	var host *network
-	if s.live {
-		host = readNetwork(sys.sub("class/net"))
-	}
-
-	var devices []*nodemusterv1.Device
-	bus := s.readBus(sys)
-	for _, function := range bus.functions {
-		kind := bus.classify(function)
-		if kind == other {
-			continue
-		}
-		if device := readDevice(function, kind, host, s.previous[function.address]); device != nil {
-			devices = append(devices, device)
-		}
-	}
-	slices.SortFunc(devices, topology.ByAddress)
-	s.name(devices)
+	s.pci = p.bus.report(s.pci)
 	return &nodemusterv1.Inventory{
-		Complete:   !errs.incomplete,
+		Complete:   !p.sys.errs.incomplete,
 		Devices:    devices,
+		Pci:        s.pci,
 		BootId:     s.bootID,
 		BootTime:   s.bootTime,
-		Unreadable: errs.unreadable,
-	}
+		Unreadable: p.sys.errs.unreadable,
+	}, nil
 }
 
 // checkSysroot returns an error for a mistyped path or an empty mount point, which would otherwise look like a machine

@@ -82,7 +82,10 @@ func TestGPUServer(t *testing.T) {
 		"rdmaPorts": [{"device": "mlx5_0", "port": 1, "active": true, "state": "ACTIVE", "rateGbps": 400, "linkLayer": "InfiniBand"}]}`,
 		find(inventory, nic0).GetNic())
 
-	inventory.Devices = nil
+	require.Len(t, inventory.GetPci(), len(sysfstest.GPUServer()))
+	assertJSON(t, `{"pciAddress": "0000:02:00.0", "vendorId": "1a03", "deviceId": "2000", "pciClass": "0300"}`, inventory.GetPci()[1])
+
+	inventory.Devices, inventory.Pci = nil, nil
 	assertJSON(t, `{"complete": true}`, inventory) // a copy of a machine has no boot
 }
 
@@ -188,6 +191,9 @@ func TestDevicesAreSortedByAddressWhateverTheDomain(t *testing.T) {
 	inventory := scanOnce(t, write(t, machine))
 	assert.True(t, inventory.GetComplete())
 	assert.Equal(t, want, gpusOf(inventory))
+	for i, function := range inventory.GetPci() {
+		assert.Equal(t, want[i], function.GetPciAddress())
+	}
 	assert.Equal(t, []string{"pci20000:00"}, find(inventory, "20000:00:00.0").GetPciPath())
 }
 

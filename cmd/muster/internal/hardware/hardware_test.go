@@ -30,9 +30,10 @@ func TestInventoryJSONKeepsZerosAndOmitsUnknowns(t *testing.T) {
 		{PciAddress: "0000:19:00.0", NumaNode: new(int32(0)), ProductName: `a,"b":""`, Kind: &pb.Device_Gpu{Gpu: &pb.Gpu{}}},
 		{PciAddress: "0000:1a:00.0", Kind: &pb.Device_Nic{Nic: &pb.Nic{}}},
 	}}))
-	assert.JSONEq(t, `{"complete": false, "unreadable": [], "devices": [
-		{"pciAddress": "0000:19:00.0", "numaNode": 0, "productName": "a,\"b\":\"\"", "pciPath": [], "gpu": {}},
-		{"pciAddress": "0000:1a:00.0", "pciPath": [], "nic": {"primary": false, "interfaces": [], "rdmaPorts": [], "rdmaDevices": []}}]}`,
+	assert.JSONEq(t, `{"complete": false, "unreadable": [], "pci": [], "faults": [], "devices": [
+		{"pciAddress": "0000:19:00.0", "numaNode": 0, "productName": "a,\"b\":\"\"", "pciPath": [], "unknown": [], "faults": [], "gpu": {}},
+		{"pciAddress": "0000:1a:00.0", "pciPath": [], "unknown": [], "faults": [],
+			"nic": {"primary": false, "handedOver": false, "interfaces": [], "rdmaPorts": [], "rdmaDevices": []}}]}`,
 		printed.String())
 }
 

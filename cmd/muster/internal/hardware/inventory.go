@@ -12,9 +12,9 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// emptyText matches a JSON field whose value is the empty string, unless it is the first of its object. It cannot match
-// inside a string, where quotes are escaped, and an Inventory has no maps whose entries it could match.
-var emptyText = regexp.MustCompile(`,\s*"\w+":\s*""`)
+// emptyText matches a JSON field whose value is the empty string, unless it is the first of several in its object. It
+// cannot match inside a string, where quotes are escaped, and an Inventory has no maps whose entries it could match.
+var emptyText = regexp.MustCompile(`,\s*"\w+":\s*""|(\{)\s*"\w+":\s*""\s*(\})`)
 
 // printInventory prints an inventory. JSON and YAML spell out what is false or
 // an empty list, and leave out what is unknown.
@@ -23,7 +23,7 @@ func printInventory(w io.Writer, format *output.Format, inventory *pb.Inventory)
 	if err != nil {
 		return err
 	}
-	return format.Print(w, json.RawMessage(emptyText.ReplaceAll(encoded, nil)), func(screen *output.Screen) { drawInventory(screen, inventory) })
+	return format.Print(w, json.RawMessage(emptyText.ReplaceAll(encoded, []byte("$1$2"))), func(screen *output.Screen) { drawInventory(screen, inventory) })
 }
 
 func drawInventory(screen *output.Screen, inventory *pb.Inventory) {
