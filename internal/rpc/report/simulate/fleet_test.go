@@ -98,3 +98,28 @@ func TestForNode(t *testing.T) {
 	assert.Len(t, seen, 2*9)
 	assert.Equal(t, original, macsOf(machine))
 }
+
+func TestForNodeKeepsFaultsAndGivesEachGPUItsOwnUUID(t *testing.T) {
+	const uuid = "GPU-00000000-1111-2222-3333-444444444444"
+	gpu := func(address, uuid string) *nodemusterv1.Device {
+		return &nodemusterv1.Device{PciAddress: address, Kind: &nodemusterv1.Device_Gpu{Gpu: &nodemusterv1.Gpu{Uuid: uuid}}}
+	}
+	machine := &nodemusterv1.Inventory{
+		Devices: []*nodemusterv1.Device{gpu("0000:1b:00.0", uuid), gpu("0000:2b:00.0", uuid), gpu("0000:3b:00.0", "")},
+		Pci:     []*nodemusterv1.PciFunction{{PciAddress: "0000:00:00.0"}},
+		Faults:  []*nodemusterv1.Fault{{Code: "Xid", Number: 79}},
+	}
+	seen := map[string]bool{}
+	for _, name := range []string{"a", "b", "a"} {
+		inventory := simulate.ForNode(machine, name)
+		assert.Equal(t, machine.GetPci(), inventory.GetPci())
+		assert.Equal(t, machine.GetFaults(), inventory.GetFaults())
+		assert.Empty(t, inventory.GetDevices()[2].GetGpu().GetUuid())
+		for _, device := range inventory.GetDevices()[:2] {
+			assert.Regexp(t, `^GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`, device.GetGpu().GetUuid())
+			seen[device.GetGpu().GetUuid()] = true
+		}
+	}
+	assert.Len(t, seen, 2*2)
+	assert.Equal(t, uuid, machine.GetDevices()[0].GetGpu().GetUuid())
+}
