@@ -27,6 +27,7 @@ type options struct {
 	planners     []string
 	nodeName     string
 	sysroot      string
+	kernelLog    string
 	scanInterval time.Duration
 }
 
@@ -47,6 +48,7 @@ func main() {
 	flags.StringSliceVar(&o.planners, "planner", nil, "planner `addresses` as host:port; every address that each resolves to gets reports")
 	flags.StringVar(&o.nodeName, "node-name", "", "`name` of this machine's Node (default: the host name, as for the kubelet)")
 	flags.StringVar(&o.sysroot, "sysroot", "/", "`folder` that holds sys/")
+	flags.StringVar(&o.kernelLog, "kernel-log", "", "report the faults in this `file`: /dev/kmsg, or a growing file of records in its format")
 	flags.DurationVar(&o.scanInterval, "scan-interval", 10*time.Second, "longest time between scans; kernel events cause one sooner")
 	rpc.Main(command)
 }
@@ -88,6 +90,9 @@ func (o *options) run(ctx context.Context) error {
 	monitor, err := probe.NewMonitor(scanner.Scan)
 	if err != nil {
 		return err
+	}
+	if o.kernelLog != "" {
+		monitor.FollowKernelLog(ctx, o.kernelLog, o.sysroot)
 	}
 	// Nothing waits for these goroutines, because a scan that is stuck in the kernel must not delay the exit.
 	go monitor.Run(ctx, o.scanInterval, events)

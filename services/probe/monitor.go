@@ -1,15 +1,16 @@
-// Package probe is the service that runs on each node. It rescans the hardware on a timer and after kernel events, and
-// serves the latest inventory over gRPC.
+// Package probe is the service that runs on each node. It rescans the hardware on a timer and after kernel events, adds
+// the faults in the kernel's log, and serves the latest inventory over gRPC.
 package probe
 
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/kernellog"
 	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
 
@@ -30,10 +31,12 @@ type Monitor struct {
 	scan func() (*nodemusterv1.Inventory, error)
 	feed *report.Feed
 
-	logged map[readError]bool // the errors of the last scan
+	// The mutex guards the rest. It is never held during a scan, so that a hung one holds up no fault from the log.
+	mutex     sync.Mutex
+	scanned   *nodemusterv1.Inventory
+	kernelLog *kernellog.Report // nil unless the log is followed
+	gpus      map[string]string // addresses, by slot
 }
-
-type readError struct{ subject, message string }
 
 // NewMonitor makes the first scan, and fails if that does.
 func NewMonitor(scan func() (*nodemusterv1.Inventory, error)) (*Monitor, error) {
@@ -41,8 +44,8 @@ func NewMonitor(scan func() (*nodemusterv1.Inventory, error)) (*Monitor, error) 
 	if err != nil {
 		return nil, err
 	}
-	m := &Monitor{scan: scan, feed: report.NewFeed(nil)}
-	m.publish(inventory)
+	m := &Monitor{scan: scan, feed: report.NewFeed(nil), gpus: map[string]string{}}
+	m.setScanned(inventory)
 	return m, nil
 }
 
@@ -82,7 +85,7 @@ func (m *Monitor) Run(ctx context.Context, interval time.Duration, events <-chan
 func (m *Monitor) rescan() {
 	timeoutPublished := make(chan struct{})
 	watchdog := time.AfterFunc(scanDeadline, func() {
-		m.publish(unknown(fmt.Errorf("a scan has not ended after %v", scanDeadline)))
+		m.setScanned(m.unknown(fmt.Errorf("a scan has not ended after %v", scanDeadline)))
 		close(timeoutPublished)
 	})
 	inventory, err := m.scan()
@@ -90,31 +93,35 @@ func (m *Monitor) rescan() {
 		<-timeoutPublished
 	}
 	if err != nil {
-		inventory = unknown(err)
+		inventory = m.unknown(err)
 	}
-	m.publish(inventory)
+	m.setScanned(inventory)
 }
 
-// unknown returns an incomplete inventory that holds only an error. It is published when a scan fails or hangs, so that
-// the planner stops trusting the previous one.
-func unknown(err error) *nodemusterv1.Inventory {
-	return &nodemusterv1.Inventory{Unreadable: []*nodemusterv1.ReadError{{Subject: "sys", Error: strings.ToValidUTF8(err.Error(), "\uFFFD")}}}
+// unknown returns an incomplete inventory that has an error in place of devices. It is published when a scan fails or
+// hangs, so that the planner stops trusting the previous one. It keeps the boot, to which the log's faults belong.
+func (m *Monitor) unknown(err error) *nodemusterv1.Inventory {
+	last, _ := m.feed.Latest()
+	return &nodemusterv1.Inventory{
+		BootId: last.GetBootId(), BootTime: last.GetBootTime(),
+		Unreadable: []*nodemusterv1.ReadError{{Subject: "sys", Error: strings.ToValidUTF8(err.Error(), "\uFFFD")}},
+	}
 }
 
-// publish puts an inventory in the Feed. It logs each read error when it first appears, and not again while it lasts.
-func (m *Monitor) publish(inventory *nodemusterv1.Inventory) {
-	if !m.feed.Publish(inventory) {
-		return
+func (m *Monitor) setScanned(inventory *nodemusterv1.Inventory) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.scanned = inventory
+	m.rememberGPUs(inventory.GetDevices())
+	m.publish()
+}
+
+// publish puts the latest scan and the log's faults in the Feed, and logs what changed. The caller holds the mutex.
+func (m *Monitor) publish() {
+	before, _ := m.feed.Latest()
+	if after := withKernelLog(m.scanned, m.kernelLog); m.feed.Publish(after) {
+		logChanges(before, after)
 	}
-	slog.Info("new inventory", "devices", len(inventory.GetDevices()), "complete", inventory.GetComplete())
-	current := map[readError]bool{}
-	for _, unreadable := range inventory.GetUnreadable() {
-		key := readError{unreadable.GetSubject(), unreadable.GetError()}
-		if current[key] = true; !m.logged[key] {
-			slog.Warn("cannot read hardware", "subject", key.subject, "error", key.message)
-		}
-	}
-	m.logged = current
 }
 
 // sleep returns false if ctx ends first.
