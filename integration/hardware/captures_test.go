@@ -17,6 +17,7 @@ import (
 	"buf.build/go/protovalidate"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/scan"
@@ -82,8 +83,22 @@ func TestCaptures(t *testing.T) {
 
 			checkDevices(t, want, inventory)
 			checkPorts(t, want, sysroot)
+			checkHealthy(t, sysroot)
 		})
 	}
+}
+
+// checkHealthy scans twice, because a counter is judged only from its second reading.
+func checkHealthy(t *testing.T, sysroot string) {
+	t.Helper()
+	scanner, err := scan.New(sysroot)
+	require.NoError(t, err)
+	first, err := scanner.Scan()
+	require.NoError(t, err)
+	second, err := scanner.Scan()
+	require.NoError(t, err)
+	assert.Empty(t, second.GetFaults())
+	assert.True(t, proto.Equal(first, second), "the report of a healthy machine does not change")
 }
 
 func checkDevices(t *testing.T, want expected, inventory *nodemusterv1.Inventory) {
@@ -123,6 +138,7 @@ func checkDevices(t *testing.T, want expected, inventory *nodemusterv1.Inventory
 	assert.ElementsMatch(t, identified(want.NICs), nics)
 	assert.ElementsMatch(t, identified(want.NVSwitches), nvswitches)
 	assert.Equal(t, complete, inventory.GetComplete())
+	assert.Len(t, inventory.GetPci(), want.PCIDeviceCount)
 	assert.Empty(t, inventory.GetBootId())
 
 	for gpu, row := range want.GPUNICDistance {
@@ -187,4 +203,5 @@ func checkPorts(t *testing.T, want expected, sysroot string) {
 		gotPorts = append(gotPorts, fmt.Sprintln(port.GetDevice(), port.GetPort(), port.GetState(), port.GetActive(), port.GetRateGbps(), port.GetLinkLayer()))
 	}
 	assert.ElementsMatch(t, wantPorts, gotPorts)
+	checkHealthy(t, tree.Root)
 }

@@ -4,6 +4,7 @@ package jobs
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -32,12 +33,19 @@ type Job struct {
 	Key
 	Do func()
 
-	ticks           int
-	done, abandoned bool
+	ticks                    int
+	started, done, abandoned bool
+	returned                 atomic.Bool
 }
 
-// Done reports whether the job ran to its end in time. Only then may the caller use what it wrote.
+// Started reports whether the job was run and not left out.
+func (j *Job) Started() bool { return j.started }
+
+// Done reports whether the job ran to its end in time.
 func (j *Job) Done() bool { return j.done }
+
+// Returned reports whether the job has run to its end, in time or not. Only then may the caller use what it wrote.
+func (j *Job) Returned() bool { return j.returned.Load() }
 
 // Runner runs lists of jobs, one list at a time. The zero value is ready to use.
 type Runner struct {
@@ -99,11 +107,12 @@ func (r *Runner) work() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for job := r.next(); job != nil; job = r.next() {
-		r.running = append(r.running, job)
+		r.running, job.started = append(r.running, job), true
 		r.mu.Unlock()
 		job.Do()
 		r.mu.Lock()
 		r.running = slices.DeleteFunc(r.running, func(other *Job) bool { return other == job })
+		job.returned.Store(true)
 		if job.abandoned {
 			return
 		}

@@ -45,7 +45,6 @@ func (r *result[T]) collect(dir folder) (value T, whole bool) {
 		dir.recordError(r.job.Kind, errNoAnswer)
 		return value, false
 	}
-	room := maxUnreadable - len(dir.errs.unreadable)
-	dir.errs.unreadable = append(dir.errs.unreadable, r.errs.unreadable[:min(room, len(r.errs.unreadable))]...)
+	dir.errs.add(r.errs.unreadable...)
 	return r.value, !r.errs.incomplete
 }

@@ -59,15 +59,17 @@ func (b bus) forgetIDs(address string) {
 	b.functions[b.byAddress[address]].model = model{}
 }
 
-// report returns the bus as an inventory lists it. That is the previous list itself if nothing has changed.
-func (b bus) report(previous []*nodemusterv1.PciFunction) []*nodemusterv1.PciFunction {
+// matches reports whether the bus is as an earlier report listed it.
+func (b bus) matches(report []*nodemusterv1.PciFunction) bool {
+	return slices.EqualFunc(b.functions, report, func(f function, old *nodemusterv1.PciFunction) bool {
+		return f.address == old.GetPciAddress() && f.model == model{old.GetVendorId(), old.GetDeviceId()} && f.class == old.GetPciClass()
+	})
+}
+
+// report returns the bus as an inventory lists it.
+func (b bus) report() []*nodemusterv1.PciFunction {
 	if b.partial {
 		return nil
-	}
-	if slices.EqualFunc(b.functions, previous, func(f function, old *nodemusterv1.PciFunction) bool {
-		return f.address == old.GetPciAddress() && f.model == model{old.GetVendorId(), old.GetDeviceId()} && f.class == old.GetPciClass()
-	}) {
-		return previous
 	}
 	list := make([]*nodemusterv1.PciFunction, len(b.functions))
 	for i, f := range b.functions {

@@ -19,6 +19,7 @@ const (
 	vendorAMD       = "1022" // processors and chipsets
 	vendorATI       = "1002" // AMD's GPUs
 	vendorGoogle    = "1ae0"
+	vendorHabana    = "1da3"
 	vendorIntel     = "8086"
 	vendorMellanox  = "15b3"
 	vendorMicrosoft = "1414"

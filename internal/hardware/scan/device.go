@@ -12,6 +12,7 @@ type reading struct {
 	function
 	kind   kind
 	device *nodemusterv1.Device
+	memory *memory
 	health *result[health]
 	// These are set on a NIC, and numVFs only on one that supports SR-IOV.
 	interfaces *result[interfaceList]
@@ -64,7 +65,7 @@ func (p *pass) finishHealth(r *reading) {
 	case !r.health.job.Done():
 		r.markUnreadable(machine.FieldResponding, machine.FieldLink)
 	case !found.asleep:
-		r.device.Responding, r.device.Link = found.responding, found.link.report()
+		r.device.Responding, r.device.Link = found.responding, found.link.report(r.function)
 		if !whole && found.responding == nil {
 			r.markUnreadable(machine.FieldResponding)
 		}

@@ -27,7 +27,7 @@ func TestDeviceThatVanishesOnceIdentified(t *testing.T) {
 	assert.True(t, p.sys.errs.incomplete)
 	require.Len(t, p.sys.errs.unreadable, 1)
 	assert.Equal(t, "vanished during the scan", p.sys.errs.unreadable[0].GetError())
-	listed := p.bus.report(nil)[0]
+	listed := p.bus.report()[0]
 	assert.Equal(t, []string{first, "", "0200"}, []string{listed.GetPciAddress(), listed.GetVendorId(), listed.GetPciClass()})
 }
 

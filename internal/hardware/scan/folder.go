@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// maxAttribute is longer than any attribute that a scan reads.
+	// maxAttribute is longer than any attribute of one line that a scan reads, and maxPage than any other.
 	maxAttribute = 256
+	maxPage      = 2048
 	// maxUnreadable keeps the report of a badly broken machine small enough to be accepted.
 	maxUnreadable = 256
 )
@@ -29,6 +30,18 @@ var open = unix.Open
 type scanErrors struct {
 	unreadable []*nodemusterv1.ReadError
 	incomplete bool
+}
+
+// add records the errors that are not recorded yet.
+func (e *scanErrors) add(errs ...*nodemusterv1.ReadError) {
+	for _, err := range errs {
+		same := func(other *nodemusterv1.ReadError) bool {
+			return other.GetSubject() == err.GetSubject() && other.GetError() == err.GetError()
+		}
+		if len(e.unreadable) < maxUnreadable && !slices.ContainsFunc(e.unreadable, same) {
+			e.unreadable = append(e.unreadable, err)
+		}
+	}
 }
 
 // folder reads the attributes in one sysfs folder. An attribute that is absent reads as unset. One that cannot be read
@@ -53,9 +66,7 @@ func (f folder) recordError(name string, err error) {
 	if name = path.Clean(f.prefix + name); name != "." {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
-	if len(f.errs.unreadable) < maxUnreadable {
-		f.errs.unreadable = append(f.errs.unreadable, &nodemusterv1.ReadError{Subject: validUTF8(f.subject), Error: validUTF8(err.Error())})
-	}
+	f.errs.add(&nodemusterv1.ReadError{Subject: validUTF8(f.subject), Error: validUTF8(err.Error())})
 }
 
 // recordIncomplete records an error that may have hidden a device, an interface or a port, and marks the scan as
@@ -68,7 +79,7 @@ func (f folder) recordIncomplete(name string, err error) {
 // read returns up to limit bytes from the start of a file. It makes three system calls where os.ReadFile makes ten. It
 // also never reads past the limit, which matters because reading a config file sends requests to the device.
 func (f folder) read(name string, limit int) (string, error) {
-	var buffer [maxAttribute]byte
+	var buffer [maxPage]byte
 	fd, err := open(f.path+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	n := 0
 	if err == nil {
@@ -90,8 +101,13 @@ func isFailure(err error) bool {
 	return err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EOPNOTSUPP)
 }
 
-func (f folder) text(name string) string {
-	content, err := f.read(name, maxAttribute)
+func (f folder) text(name string) string { return f.textUpTo(name, maxAttribute) }
+
+// page reads an attribute of many lines.
+func (f folder) page(name string) string { return f.textUpTo(name, maxPage) }
+
+func (f folder) textUpTo(name string, limit int) string {
+	content, err := f.read(name, limit)
 	if isFailure(err) {
 		f.recordError(name, err)
 	}
@@ -140,63 +156,6 @@ func (f folder) link(name string) string {
 		f.recordError(name, err)
 	}
 	return target
-}
-
-// listing says what came of listing a folder.
-type listing int
-
-const (
-	unlisted listing = iota // the listing failed or did not return
-	noFolder
-	emptyFolder
-	hasEntries
-)
-
-func (l listing) isNothing() bool { return l == noFolder || l == emptyFolder }
-
-// entries returns the sorted names in the folder, which need not exist.
-func (f folder) entries() ([]string, listing) {
-	names, err := f.names()
-	switch {
-	case errors.Is(err, unix.ENOENT):
-		return nil, noFolder
-	case err != nil:
-		f.recordIncomplete("", err)
-		return names, unlisted
-	case len(names) == 0:
-		return nil, emptyFolder
-	default:
-		return names, hasEntries
-	}
-}
-
-func (f folder) list() []string {
-	names, _ := f.entries()
-	return names
-}
-
-// stillExists reports whether a folder is there after its attributes were read. If it is not, what was read is in doubt.
-func (f folder) stillExists() bool {
-	exists := f.has(".")
-	if !exists {
-		f.recordIncomplete("", errors.New("vanished during the scan"))
-	}
-	return exists
-}
-
-func (f folder) names() ([]string, error) {
-	dir, err := os.OpenFile(f.path, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	names, err := dir.Readdirnames(0)
-	slices.Sort(names)
-	return names, err
-}
-
-func (f folder) has(name string) bool {
-	return unix.Access(f.path+"/"+name, unix.F_OK) == nil
 }
 
 func parseNumber(text string) *int32 {

@@ -2,13 +2,6 @@ package scan
 
 import (
 	"strings"
-
-	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-)
-
-const (
-	maxLanes     = 32
-	allOnesWidth = 63 // a link's width is a field of six bits
 )
 
 // isAsleep reports whether a device is in a low-power state. Reading its config or link files would then wake it or the
@@ -33,12 +26,6 @@ type health struct {
 	link       linkEnd // empty unless the device answers
 }
 
-// linkEnd is a PCIe link as the function at one end shows it. What is unknown is zero.
-type linkEnd struct {
-	maxSpeed, speed float64 // in GT/s
-	maxWidth, width int32
-}
-
 // readHealth reads from the device itself to see whether it is alive. A device that has fallen off the bus keeps its
 // cached ids in sysfs, but every live read of it returns all ones.
 func readHealth(dir folder, virtual bool) health {
@@ -55,42 +42,11 @@ func readHealth(dir folder, virtual bool) health {
 	width := dir.number("current_link_width")
 	if !virtual && strings.HasPrefix(header, ones) || len(header) == 8 && strings.HasSuffix(header, ones) ||
 		width != nil && *width == allOnesWidth {
-		// Its link files are all ones too, which some kernels show as 64 GT/s.
 		return health{responding: new(false)}
 	}
-	found := health{link: linkEnd{maxSpeed: speedOf(dir, "max_link_speed"), maxWidth: lanes(dir.number("max_link_width")), width: lanes(width)}}
+	found := health{link: readLinkEnd(dir, width)}
 	if !isFailure(err) && (len(header) == 8 || found.link.width > 0) {
 		found.responding = new(true)
 	}
 	return found
-}
-
-// report returns the link as an inventory shows it.
-func (l linkEnd) report() *nodemusterv1.PcieLink {
-	if l.maxSpeed == 0 && l.maxWidth == 0 {
-		return nil
-	}
-	return &nodemusterv1.PcieLink{MaxSpeedGts: ifKnown(l.maxSpeed), MaxWidth: ifKnown(l.maxWidth)}
-}
-
-func ifKnown[T int32 | float64](value T) *T {
-	if value == 0 {
-		return nil
-	}
-	return &value
-}
-
-func speedOf(dir folder, name string) float64 {
-	if speed := parseRate(dir.text(name)); speed != nil {
-		return *speed
-	}
-	return 0
-}
-
-// lanes returns a link's width, or zero if the number is not one.
-func lanes(width *int32) int32 {
-	if width == nil || *width > maxLanes {
-		return 0
-	}
-	return *width
 }

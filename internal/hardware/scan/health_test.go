@@ -73,7 +73,6 @@ func TestIdlingChangesNothing(t *testing.T) {
 
 	for _, idle := range []func() error{
 		func() error { return tree.Set(gpu0, "current_link_speed", "2.5 GT/s PCIe") },
-		func() error { return tree.Set(gpu0, "current_link_width", "1") },
 		func() error { return tree.Sleep(gpu0) },
 		func() error { return nil },
 	} {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/counters"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
@@ -16,6 +17,7 @@ var representorPattern = regexp.MustCompile(`^(c\d+)?pf\d+((vf|sf)\d+)?$`)
 type interfaceList struct {
 	listing    listing
 	interfaces []*nodemusterv1.Interface
+	carriers   []counters.Reading // not read on a virtual function
 	primary    bool
 }
 
@@ -29,8 +31,8 @@ func (p *pass) startNIC(b *batch, r *reading) {
 	r.rdma = submit(b, "infiniband", r.function, readRDMA)
 	// When netlink does not answer, someone holds the lock on network configuration. A read of an interface's speed would
 	// wait for it too, and older kernels do that in a busy loop.
-	if host := p.host; host != nil || !p.live {
-		r.interfaces = submit(b, "net", r.function, func(dir folder) interfaceList { return readInterfaces(dir, host.reportingTo(dir)) })
+	if host, virtual := p.host, r.physfn != ""; host != nil || !p.live {
+		r.interfaces = submit(b, "net", r.function, func(dir folder) interfaceList { return readInterfaces(dir, host.reportingTo(dir), virtual) })
 	}
 }
 
@@ -64,7 +66,7 @@ func (p *pass) finishNIC(r *reading) {
 	p.markHandOver(r, net, rdma)
 }
 
-func readInterfaces(dir folder, host *network) interfaceList {
+func readInterfaces(dir folder, host *network, virtual bool) interfaceList {
 	net := interfaceFolder(dir)
 	names, listing := net.entries()
 	found := interfaceList{listing: listing}
@@ -80,6 +82,9 @@ func readInterfaces(dir folder, host *network) interfaceList {
 		if host != nil {
 			iface.Addresses = host.addressesOf(dir)
 			found.primary = found.primary || host.carriesDefaultRoute(name, iface.Mac)
+		}
+		if !virtual {
+			found.carriers = append(found.carriers, readCarrier(dir, name))
 		}
 		found.interfaces = append(found.interfaces, iface)
 	}

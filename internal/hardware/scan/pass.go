@@ -3,6 +3,7 @@ package scan
 import (
 	"path/filepath"
 	"slices"
+	"time"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/topology"
@@ -11,8 +12,9 @@ import (
 // pass is one reading of the bus and of every device on it.
 type pass struct {
 	*Scanner
-	sys folder
-	bus bus
+	now       time.Time
+	sys, proc folder
+	bus       bus
 	// host is nil in a copy of sysfs, and when netlink does not answer.
 	host *network
 	// hostUnknown is true if the routes or the addresses could not be listed.
@@ -20,11 +22,17 @@ type pass struct {
 	// listedVFs counts the virtual functions among the devices, by the address of their physical function.
 	listedVFs map[string]int
 	readings  []*reading // sorted by address
+
+	links          map[*node]*link // by their lower ends
+	driverVersions map[string]string
 }
 
 func (s *Scanner) newPass() *pass {
 	sys := folder{path: filepath.Join(s.sysroot, "sys"), subject: "sys", errs: &scanErrors{}}
-	return &pass{Scanner: s, sys: sys, listedVFs: map[string]int{}}
+	return &pass{
+		Scanner: s, now: time.Now(), sys: sys, proc: s.procFolder(sys.errs),
+		listedVFs: map[string]int{}, links: map[*node]*link{}, driverVersions: map[string]string{},
+	}
 }
 
 // readDevices makes a pass.

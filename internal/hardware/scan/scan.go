@@ -1,4 +1,4 @@
-// Package scan reads a machine's GPUs, NICs and GPU switches from sysfs. It
+// Package scan reads a machine's GPUs, NICs and GPU switches, and their faults, from sysfs. It
 // needs no privilege, vendor driver or subprocess.
 package scan
 
@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 	"github.com/nodemuster/nodemuster/internal/hardware/jobs"
 )
 
@@ -23,12 +24,10 @@ type Scanner struct {
 	bootTime *timestamppb.Timestamp
 	parse    modaliasParser
 	names    map[model]modelName
-	// previous has the last scan's devices by address. It supplies the values of a device that is asleep.
-	previous map[string]*nodemusterv1.Device
-	pci      []*nodemusterv1.PciFunction // as the last scan reported it
-	// managementSlots says, of each slot that has been judged, whether its functions manage NVSwitches.
-	managementSlots map[string]bool
-	runner          jobs.Runner
+	// once is true if there will be no second scan, so that counters need not be read.
+	once   bool
+	runner jobs.Runner
+	history
 }
 
 // New returns a Scanner of the sys folder in sysroot, or an error if there is none.
@@ -42,21 +41,22 @@ func New(sysroot string) (*Scanner, error) {
 	}
 	s := &Scanner{
 		sysroot: sysroot, live: isSysfs(filepath.Join(sysroot, "sys")), parse: parse,
-		names: map[model]modelName{}, managementSlots: map[string]bool{},
+		names: map[model]modelName{}, history: newHistory(),
 	}
 	if s.live {
 		// The boot time is read only once, because the kernel's value moves whenever the clock is stepped.
-		s.bootID, s.bootTime = readBoot()
+		s.bootID, s.bootTime = readBoot(s.procFolder(&scanErrors{}))
 	}
 	return s, nil
 }
 
-// Once scans the machine in sysroot a single time.
+// Once scans the machine in sysroot a single time. It finds no fault from a counter, since those need two readings.
 func Once(sysroot string) (*nodemusterv1.Inventory, error) {
 	s, err := New(sysroot)
 	if err != nil {
 		return nil, err
 	}
+	s.once = true
 	return s.Scan()
 }
 
@@ -66,21 +66,28 @@ func (s *Scanner) Scan() (*nodemusterv1.Inventory, error) {
 	if err := checkSysroot(s.sysroot); err != nil {
 		return nil, err
 	}
+	if !s.live {
+		s.checkBoot()
+	}
 	p := s.readDevices()
 	if p.sys.errs.incomplete {
 		// The usual cause is a device that was being added or removed, so a second pass is likely to be complete.
 		p = s.readDevices()
 	}
+	if p.bus.partial || !p.bus.matches(s.pci) {
+		s.pci, s.tree = p.bus.report(), readTree(p.bus)
+	}
+	faults := p.findFaults()
 	devices := p.devices()
 	s.name(devices)
 	s.previous = make(map[string]*nodemusterv1.Device, len(devices))
 	for _, device := range devices {
 		s.previous[device.GetPciAddress()] = device
 	}
-	s.pci = p.bus.report(s.pci)
 	return &nodemusterv1.Inventory{
 		Complete:   !p.sys.errs.incomplete,
-		Devices:    devices,
+		Devices:    fault.Attach(devices, faults),
+		Faults:     faults,
 		Pci:        s.pci,
 		BootId:     s.bootID,
 		BootTime:   s.bootTime,

@@ -74,7 +74,7 @@ func TestGPUServer(t *testing.T) {
 	assert.Len(t, inventory.GetDevices(), 8+8+4+1)
 	assertJSON(t, `{"pciAddress": "0000:19:00.0", "vendorId": "10de", "deviceId": "2330", "pciClass": "0302",
 		"vendorName": "NVIDIA Corporation", "productName": "GH100 [H100 SXM5 80GB]", "driver": "nvidia",
-		"numaNode": 0, "iommuGroup": 20, "responding": true, "link": {"maxSpeedGts": 32, "maxWidth": 16},
+		"numaNode": 0, "iommuGroup": 20, "responding": true, "link": {"maxSpeedGts": 32, "maxWidth": 16, "width": 16},
 		"pciPath": ["pci0000:16", "0000:16:01.0", "0000:17:00.0", "0000:18:00.0"], "gpu": {}}`, find(inventory, gpu0))
 	assertJSON(t, `{"totalVfs": 16, "numVfs": 0, "rdmaDevices": ["mlx5_0"],
 		"interfaces": [{"name": "ib0", "mtu": 1500, "speedMbps": 400000, "state": "up",

@@ -43,10 +43,18 @@ func TestInventoryTableShowsFaults(t *testing.T) {
 	require.NoError(t, tree.FallOffBus(sysfstest.GPUAddress(0)))
 	require.NoError(t, tree.PortDown(sysfstest.InfiniBandAddress(0)))
 	require.NoError(t, tree.Set("0000:01:00.0", "infiniband", ""))
+	require.NoError(t, tree.TrainLink(sysfstest.GPUAddress(1), 32, 4))
+	require.NoError(t, tree.Bind(sysfstest.InfiniBandAddress(1), "vfio-pci"))
+	require.NoError(t, tree.SetFile("sys/module/nvidia/version", "550.54.15"))
 
 	printed := run(t, InventoryCommand(&remote.Planner{}), tree)
 	assert.Regexp(t, `0000:19:00.0 +gpu +10de:2330 +nvidia +0 +- +NOT RESPONDING`, printed)
 	assert.Regexp(t, `mlx5_0/1 +0000:1a:00.0 +DOWN +400 Gb/s +InfiniBand`, printed)
+	assert.Regexp(t, `0000:31:00.0 +gpu .* 32 GT/s x4 of x16 `, printed)
+	assert.Regexp(t, `0000:32:00.0 +nic .* 32 GT/s x16 +handed over`, printed)
+	assert.Regexp(t, `0000:31:00.0 +550.54.15`, printed)
+	assert.Regexp(t, `PcieLinkNarrow +Degraded +0000:31:00.0 +- +its link runs at x4 instead of x16`, printed)
+	assert.Regexp(t, `0000:01:00.0 +nic.rdmaDevices, nic.rdmaPorts`, printed)
 	assert.Contains(t, printed, "0000:01:00.0  infiniband: not a directory\n\nThe scan is incomplete")
 }
 

@@ -27,9 +27,12 @@ func printInventory(w io.Writer, format *output.Format, inventory *pb.Inventory)
 }
 
 func drawInventory(screen *output.Screen, inventory *pb.Inventory) {
-	var devices, interfaces, ports [][]output.Cell
+	var devices, versions, interfaces, ports [][]output.Cell
 	for _, device := range inventory.GetDevices() {
 		devices = append(devices, deviceRow(device))
+		if driver, firmware, uuid := device.GetDriverVersion(), device.GetFirmwareVersion(), device.GetGpu().GetUuid(); driver+firmware+uuid != "" {
+			versions = append(versions, output.Cells(device.GetPciAddress(), driver, firmware, uuid))
+		}
 		for _, iface := range device.GetNic().GetInterfaces() {
 			interfaces = append(interfaces, append(
 				output.Cells(iface.GetName(), device.GetPciAddress()),
@@ -56,19 +59,29 @@ func drawInventory(screen *output.Screen, inventory *pb.Inventory) {
 	screen.Table([]string{"ADDRESS", "KIND", "ID", "DRIVER", "NUMA", "PCIE", "NOTES", "NAME"}, devices)
 	section(screen, []string{"INTERFACE", "ADDRESS", "STATE", "SPEED", "MTU", "BOND", "IP", "MAC"}, interfaces)
 	section(screen, []string{"RDMA PORT", "ADDRESS", "STATE", "RATE", "LINK LAYER"}, ports)
+	section(screen, []string{"ADDRESS", "DRIVER VERSION", "FIRMWARE", "UUID"}, versions)
+	drawFaults(screen, inventory)
 	drawUnreadable(screen, inventory)
 }
 
 func deviceRow(device *pb.Device) []output.Cell {
-	link := cmp.Or(device.GetLink(), &pb.PcieLink{})
 	return append(output.Cells(
 		device.GetPciAddress(),
 		kindOf(device),
 		device.GetVendorId()+":"+device.GetDeviceId(),
 		device.GetDriver(),
 		formatKnown("%d", device.NumaNode),
-		strings.TrimSpace(formatKnown("%g GT/s", link.MaxSpeedGts)+formatKnown(" x%d", link.MaxWidth)),
+		describeLink(cmp.Or(device.GetLink(), &pb.PcieLink{})),
 	), notesOn(device), output.Cell{Text: cmp.Or(device.GetProductName(), device.GetVendorName())})
+}
+
+// describeLink gives a link's highest speed and its present width, and its greatest width if that is another.
+func describeLink(link *pb.PcieLink) string {
+	width := formatKnown(" x%d", cmp.Or(link.Width, link.MaxWidth))
+	if link.Width != nil && link.GetWidth() != link.GetMaxWidth() {
+		width += formatKnown(" of x%d", link.MaxWidth)
+	}
+	return strings.TrimSpace(formatKnown("%g GT/s", link.MaxSpeedGts) + width)
 }
 
 func kindOf(device *pb.Device) string {
@@ -91,6 +104,9 @@ func notesOn(device *pb.Device) output.Cell {
 		notes, style = append(notes, "NOT RESPONDING"), output.Bad
 	}
 	nic := device.GetNic()
+	if nic.GetHandedOver() {
+		notes = append(notes, "handed over")
+	}
 	if nic.GetPrimary() {
 		notes = append(notes, "primary")
 	}
@@ -101,19 +117,6 @@ func notesOn(device *pb.Device) output.Cell {
 		notes = append(notes, "VF of "+device.GetPhysfn())
 	}
 	return output.Cell{Text: strings.Join(notes, ", "), Style: style}
-}
-
-// drawUnreadable lists what the scan could not read.
-func drawUnreadable(screen *output.Screen, inventory *pb.Inventory) {
-	var rows [][]output.Cell
-	for _, unreadable := range inventory.GetUnreadable() {
-		rows = append(rows, output.Cells(unreadable.GetSubject(), unreadable.GetError()))
-	}
-	section(screen, []string{"UNREADABLE", "ERROR"}, rows)
-	if !inventory.GetComplete() {
-		screen.Break()
-		screen.Linef(output.Warning, "The scan is incomplete: devices may be missing.")
-	}
 }
 
 func section(screen *output.Screen, header []string, rows [][]output.Cell) {
