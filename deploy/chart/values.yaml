@@ -33,6 +33,9 @@ probe:
   enabled: true
   # Empty means this release's planner, if it has one.
   plannerAddress: ""
+  # Report Xids and the other faults that show only in the kernel's log.
+  # This makes the probe a privileged container that runs as root.
+  kernelLog: false
   # Both ports are on the node's loopback.
   port: 9740
   metricsPort: 9741

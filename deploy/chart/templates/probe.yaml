@@ -1,6 +1,15 @@
 {{- if .Values.probe.enabled }}
 {{- $self := list $ "probe" }}
 {{- $planner := .Values.probe.plannerAddress | default (.Values.planner.enabled | ternary "nodemuster-planner-replicas:9742" "") }}
+{{- $container := include "nodemuster.container" $self | fromYaml }}
+{{- if .Values.probe.kernelLog }}
+{{- /*
+Nothing less opens /dev/kmsg. The device cgroup forbids it to every container that is not privileged, even through a
+hostPath. Under kernel.dmesg_restrict it also takes CAP_SYSLOG, and Kubernetes gives capabilities only to root.
+*/}}
+{{- $_ := set $container "securityContext" (dict "privileged" true "runAsUser" 0 "runAsNonRoot" false "readOnlyRootFilesystem" true) }}
+{{- $_ := set $container "args" (append $container.args "--kernel-log=/dev/kmsg") }}
+{{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
 {{ include "nodemuster.metadata" $self }}
@@ -20,7 +29,9 @@ spec:
       tolerations:
         - operator: Exists
       containers:
-        - {{ include "nodemuster.container" $self | indent 10 | trim }}
+        - {{ omit $container "args" | toYaml | indent 10 | trim }}
+          args:
+            {{- toYaml $container.args | nindent 12 }}
             - --listen=127.0.0.1:{{ .Values.probe.port }}
             - --metrics-listen=127.0.0.1:{{ .Values.probe.metricsPort }}
             - --node-name=$(NODE_NAME)
