@@ -20,7 +20,7 @@ const maxName = 15
 const addressPattern = `((?:[[:xdigit:]]{4,8}:)?[[:xdigit:]]{2}:[[:xdigit:]]{2}(?:\.[[:xdigit:]]{1,2})?)`
 
 var (
-	mlx5Line = regexp.MustCompile(`^mlx5_core ([[:xdigit:]]{4,8}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\.[0-7]): (?:[\w.:]+:\(pid \d+\): )?`)
+	mlx5Line = regexp.MustCompile(`^mlx5_core ([[:xdigit:]]{4,8}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\.[0-7]): (?:[\w.:]+:\d+:(?:\(pid \d+\):)? )?`)
 	// The Neuron runtime writes these lines through its driver. The time, or the driver's own prefix, may come first.
 	neuronLine = regexp.MustCompile(`^(?:neuron:ncdev_printk: )?(?:\[?\d{4}-\w{2,3}-\d\d[T ]\d\d:\d\d:\d\d[\d:.+Z-]*\]?:? )?` +
 		`NEURON_HW_ERR=((?:SRAM|NC|HBM)_UNCORRECTABLE_ERROR|DMA_ERROR)\b`)
