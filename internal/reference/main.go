@@ -1,5 +1,5 @@
-// Reference writes the pages under docs/reference from the programs, the CRDs, the protobuf files and
-// the metrics' declarations. `make generate` runs it from the top of the checkout.
+// Reference writes the pages under docs/reference from the programs, the CRDs, the protobuf files,
+// the metrics' declarations and the table of faults. `make generate` runs it from the top of the checkout.
 package main
 
 import (
@@ -17,6 +17,7 @@ func main() {
 		"crds.md":    writeCRDs,
 		"api.md":     writeAPI,
 		"metrics.md": writeMetrics,
+		"faults.md":  writeFaults,
 	} {
 		var p page
 		p.WriteString("<!-- Written by `make generate`. Do not edit. -->\n")
