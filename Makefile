@@ -12,7 +12,7 @@ export CGO_ENABLED := 0
 
 have = $(shell PATH="$(PATH)" command -v $(1))
 
-.PHONY: build test race generate generators api reference lint alerts demo e2e binaries images dist bench soak control-plane clean
+.PHONY: build test race generate generators api reference lint alerts demo e2e lab binaries images dist bench soak control-plane clean
 
 build:
 	go build -ldflags '$(STAMP)' -o bin/ ./cmd/...
@@ -88,6 +88,11 @@ e2e: build
 	go run ./deploy/image -name localhost/nodemuster/pause:e2e -out .cache/e2e/pause.tar $$(go env GOARCH)=.cache/e2e/pause
 	go test -tags e2e -count 1 -v -exec $(CURDIR)/integration/e2e/isolate ./integration/e2e $(TESTFLAGS)
 	go test -tags e2e -count 1 -v ./integration/e2e/release $(TESTFLAGS)
+
+# The first run downloads qemu and two kernels into .cache/lab; see docs/lab.md.
+lab: build control-plane
+	go build -tags lab -o bin/lab-agent ./integration/lab/agent
+	go test -tags lab -count 1 -v ./integration/lab $(TESTFLAGS)
 
 BENCH ?= .
 bench: build control-plane
