@@ -34,8 +34,14 @@ func (p *pass) startNeurons(b *batch, devices []*reading) {
 		if p.neurons[name] == nil {
 			p.neurons[name] = &slowRead[[]counters.Reading]{}
 		}
-		f := function{address: name, dir: class.sub(name + "/stats/hardware")}
+		f := function{address: name, dir: class.sub(name)}
 		p.neurons[name].start(p, b, "ecc", f, memoryInterval, func(dir folder) (readings []counters.Reading) {
+			// Driver 2.31 added the first of these folders, and is to drop the second.
+			if current := dir.sub("health_status/ecc_counters"); current.has(".") {
+				dir = current
+			} else {
+				dir = dir.sub("stats/hardware")
+			}
 			for _, counter := range []string{"mem_ecc_uncorrected", "sram_ecc_uncorrected"} {
 				readings = append(readings, counters.Reading{
 					Counter: "*_ecc_uncorrected", ID: counter, Message: counter + " rose on " + name,

@@ -94,7 +94,7 @@ func readAER(nodes []*node, errs *scanErrors) aerCounts {
 			if count := parseCount(valueAfter(dir.page(severity.own), severity.total)); count != nil {
 				counts[aerCounter{n.address, severity.own}] = *count
 			}
-			if n.parent != nil {
+			if n.parent != nil || !n.isBridge {
 				continue
 			}
 			if count := parseCount(dir.text(severity.rootPort)); count != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jaypipes/ghw"
+	"golang.org/x/sys/unix"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
@@ -80,6 +81,13 @@ func (b bus) report() []*nodemusterv1.PciFunction {
 
 // readBus identifies each PCI function separately, so that an unreadable one does not hide the others.
 func (s *Scanner) readBus(sys folder) bus {
+	// Most of a scan's time goes on walking paths, so the functions' ids are opened from their common folder.
+	busfd, err := unix.Open(sys.sub(busPath).path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		sys.recordIncomplete(busPath, err)
+		return bus{partial: true}
+	}
+	defer unix.Close(busfd)
 	addresses, err := sys.sub(busPath).names()
 	if err == nil && len(addresses) == 0 && !s.live {
 		// A live machine may have no PCI devices, but an empty list in a copy of sysfs more likely means a bad copy.
@@ -96,50 +104,15 @@ func (s *Scanner) readBus(sys folder) bus {
 	b := bus{functions: make([]function, 0, len(addresses)), byAddress: make(map[string]int, len(addresses)), partial: err != nil}
 	for _, address := range addresses {
 		f := function{address: address, dir: folder{path: sys.path + "/" + busPath + "/" + address, subject: address, errs: sys.errs}}
-		if !addressPattern.MatchString(address) {
+		if s.tree[address] == nil && !addressPattern.MatchString(address) {
 			f.dir.recordIncomplete("", errors.New("not a PCI address"))
 			continue
 		}
-		s.identify(&f)
+		s.identify(busfd, &f)
 		b.byAddress[address] = len(b.functions)
 		b.functions = append(b.functions, f)
 	}
 	return b
-}
-
-// identify fills in a function's ids. The kernel caches them, so no device is touched.
-func (s *Scanner) identify(f *function) {
-	modalias, err := f.dir.read("modalias", maxAttribute)
-	if parsed := s.parse(f.address, modalias); parsed != nil && strings.HasPrefix(modalias, "pci:v") {
-		f.vendor, f.device, f.class = parsed.Vendor.ID, parsed.Product.ID, parsed.Class.ID+parsed.Subclass.ID
-		if isHex(f.vendor + f.device + f.class) {
-			return
-		}
-	}
-	f.vendor, f.device, f.class = readID(f.dir, "vendor", 4), readID(f.dir, "device", 4), readID(f.dir, "class", 6)
-	if f.vendor != "" && f.device != "" && f.class != "" {
-		return
-	}
-	f.model = model{}
-	if f.class == "" || isRelevantClass(f.class) {
-		if err == nil {
-			err = errors.New("malformed")
-		}
-		f.dir.recordIncomplete("modalias", err)
-	}
-}
-
-// readID returns the first four digits of a file such as "0x030200".
-func readID(dir folder, name string, digits int) string {
-	id, ok := strings.CutPrefix(strings.ToLower(dir.text(name)), "0x")
-	if !ok || len(id) != digits || !isHex(id) {
-		return ""
-	}
-	return id[:4]
-}
-
-func isHex(text string) bool {
-	return strings.Trim(text, "0123456789abcdef") == ""
 }
 
 // path returns the host bridge and the bridges above a function, outermost first.

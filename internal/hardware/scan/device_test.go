@@ -33,12 +33,12 @@ func TestDeviceThatVanishesOnceIdentified(t *testing.T) {
 
 // onOpen calls do before each file whose path ends in suffix is opened.
 func onOpen(t *testing.T, suffix string, do func()) {
-	t.Cleanup(func() { open = unix.Open })
-	open = func(path string, mode int, perm uint32) (int, error) {
+	t.Cleanup(func() { open = unix.Openat })
+	open = func(dirfd int, path string, mode int, perm uint32) (int, error) {
 		if strings.HasSuffix(path, suffix) {
 			do()
 		}
-		return unix.Open(path, mode, perm)
+		return unix.Openat(dirfd, path, mode, perm)
 	}
 }
 

@@ -94,9 +94,9 @@ func TestCounters(t *testing.T) {
 			sysfstest.Machine{neuron}, inFile("sys/devices/virtual/neuron_device/neuron0/stats/hardware/mem_ecc_uncorrected"),
 			[]string{gpu0 + " has MemoryErrors: mem_ecc_uncorrected rose on neuron0"},
 		},
-		"one of two": {
+		"one of two, under a newer driver": {
 			sysfstest.Machine{neuron, accelerator(nic0, "1d0f", "0880", "neuron-driver")},
-			inFile("sys/devices/virtual/neuron_device/neuron1/stats/hardware/sram_ecc_uncorrected"),
+			inFile("sys/devices/virtual/neuron_device/neuron1/health_status/ecc_counters/sram_ecc_uncorrected"),
 			[]string{"the host has MemoryErrors: sram_ecc_uncorrected rose on neuron1"},
 		},
 		"the host's memory": {

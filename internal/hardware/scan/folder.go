@@ -24,7 +24,7 @@ const (
 )
 
 // open is a variable so that a test can make a read block.
-var open = unix.Open
+var open = unix.Openat
 
 // scanErrors collects the errors of one scan, or of one read in a batch.
 type scanErrors struct {
@@ -79,8 +79,13 @@ func (f folder) recordIncomplete(name string, err error) {
 // read returns up to limit bytes from the start of a file. It makes three system calls where os.ReadFile makes ten. It
 // also never reads past the limit, which matters because reading a config file sends requests to the device.
 func (f folder) read(name string, limit int) (string, error) {
+	return readAt(unix.AT_FDCWD, f.path+"/"+name, limit)
+}
+
+// readAt is like read, for a name that is relative to an open folder.
+func readAt(dirfd int, name string, limit int) (string, error) {
 	var buffer [maxPage]byte
-	fd, err := open(f.path+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	fd, err := open(dirfd, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	n := 0
 	if err == nil {
 		n, err = unix.Read(fd, buffer[:limit])
@@ -88,7 +93,7 @@ func (f folder) read(name string, limit int) (string, error) {
 	}
 	switch {
 	case errors.Is(err, unix.EINTR):
-		return f.read(name, limit)
+		return readAt(dirfd, name, limit)
 	case err != nil:
 		return "", err
 	}

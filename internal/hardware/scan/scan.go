@@ -23,6 +23,7 @@ type Scanner struct {
 	bootID   string
 	bootTime *timestamppb.Timestamp
 	parse    modaliasParser
+	parsed   map[string]ids // by modalias
 	names    map[model]modelName
 	// once is true if there will be no second scan, so that counters need not be read.
 	once   bool
@@ -41,7 +42,7 @@ func New(sysroot string) (*Scanner, error) {
 	}
 	s := &Scanner{
 		sysroot: sysroot, live: isSysfs(filepath.Join(sysroot, "sys")), parse: parse,
-		names: map[model]modelName{}, history: newHistory(),
+		parsed: map[string]ids{}, names: map[model]modelName{}, history: newHistory(),
 	}
 	if s.live {
 		// The boot time is read only once, because the kernel's value moves whenever the clock is stepped.

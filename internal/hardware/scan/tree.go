@@ -7,9 +7,10 @@ import (
 
 // node is a function in the PCI hierarchy. A copy of sysfs may have bridges that its bus does not list.
 type node struct {
-	address string
-	path    string // its folder, with no symbolic link to follow
-	parent  *node  // nil on a root bus
+	address  string
+	path     string // its folder, with no symbolic link to follow
+	parent   *node  // nil on a root bus
+	isBridge bool   // some function is below it
 }
 
 // tree is the PCI hierarchy, by address.
@@ -38,6 +39,9 @@ func (t tree) add(dir string) *node {
 	if t[address] == nil && addressPattern.MatchString(address) {
 		// The parent is added first, so that not even a damaged copy can make a loop.
 		parent := t.add(path.Dir(dir))
+		if parent != nil {
+			parent.isBridge = true
+		}
 		t[address] = &node{address: address, path: dir, parent: parent}
 	}
 	return t[address]
