@@ -22,6 +22,7 @@ func isAsleep(dir folder) bool {
 // health is what live reads of a device show.
 type health struct {
 	asleep     bool
+	virtual    bool    // it answers as only a virtual function does
 	responding *bool   // nil if that cannot be told
 	link       linkEnd // empty unless the device answers
 }
@@ -40,11 +41,12 @@ func readHealth(dir folder, virtual bool) health {
 		dir.recordIncomplete("config", err)
 	}
 	width := dir.number("current_link_width")
-	if !virtual && strings.HasPrefix(header, ones) || len(header) == 8 && strings.HasSuffix(header, ones) ||
+	answersAsVirtual := len(header) == 8 && strings.HasPrefix(header, ones+ones)
+	if !virtual && !answersAsVirtual && strings.HasPrefix(header, ones) || len(header) == 8 && strings.HasSuffix(header, ones) ||
 		width != nil && *width == allOnesWidth {
 		return health{responding: new(false)}
 	}
-	found := health{link: readLinkEnd(dir, width)}
+	found := health{virtual: answersAsVirtual, link: readLinkEnd(dir, width)}
 	if !isFailure(err) && (len(header) == 8 || found.link.width > 0) {
 		found.responding = new(true)
 	}

@@ -32,6 +32,7 @@ func newHistory() history {
 // memory is what a Scanner remembers of one device.
 type memory struct {
 	model
+	virtual bool
 	// faults are those that last for as long as they are seen.
 	faults []*nodemusterv1.Fault
 	// bestLinks has the highest speed and width seen on each link whose slot is unknown, by the address of its lower end.
@@ -44,7 +45,7 @@ type memory struct {
 func (p *pass) remember() {
 	for _, r := range p.readings {
 		if m := p.memories[r.address]; m == nil || m.model != r.model {
-			p.memories[r.address] = &memory{model: r.model, bestLinks: map[string]linkEnd{}}
+			p.memories[r.address] = &memory{model: r.model, virtual: r.physfn != "", bestLinks: map[string]linkEnd{}}
 			if m != nil {
 				p.counters.Forget(func(address string) bool { return address == r.address })
 			}

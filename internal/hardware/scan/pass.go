@@ -53,6 +53,10 @@ func (s *Scanner) readDevices() *pass {
 	s.runner.Run(b)
 	p.findManagementFunctions(p.readings)
 	p.readings = slices.DeleteFunc(p.readings, func(r *reading) bool {
+		if p.isUnlinkedVF(r) {
+			r.dir.recordIncomplete("", errUnlinkedVF)
+			return true
+		}
 		vanished := !p.finishDevice(r)
 		if vanished {
 			p.bus.forgetIDs(r.address)

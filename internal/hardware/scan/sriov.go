@@ -9,7 +9,18 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
-var errChangingVFs = errors.New("virtual functions are being added or removed")
+var (
+	errChangingVFs = errors.New("virtual functions are being added or removed")
+	errUnlinkedVF  = errors.New("a virtual function that is being added or removed")
+)
+
+// isUnlinkedVF reports whether a function is a virtual one that has no physfn link, and so would pass for a physical one.
+// The kernel adds that link after the function, and removes it first. The removal then waits for as long as a program
+// holds the function open.
+func (p *pass) isUnlinkedVF(r *reading) bool {
+	m := p.memories[r.address]
+	return r.physfn == "" && (m != nil && m.virtual && m.model == r.model || r.health.job.Done() && r.health.value.virtual)
+}
 
 // startNumVFs adds the read of a physical function's count of virtual functions to the batch.
 //

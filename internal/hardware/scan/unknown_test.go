@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -115,4 +116,23 @@ func TestHandOver(t *testing.T) {
 			assert.Empty(t, inventory.GetUnreadable())
 		})
 	}
+}
+
+func TestVirtualFunctionThatIsBeingRemovedIsNoDeadNIC(t *testing.T) {
+	const pf, vf = "0000:3b:00.0", "0000:3b:01.3"
+	unlink := func(tree *sysfstest.Tree) error { return os.Remove(tree.Path(vf, "physfn")) }
+	check := func(inventory *nodemusterv1.Inventory) {
+		t.Helper()
+		assert.Nil(t, find(inventory, vf))
+		assert.Empty(t, inventory.GetFaults())
+		assert.Equal(t, []string{"nic.numVfs"}, find(inventory, pf).GetUnknown())
+		assert.False(t, inventory.GetComplete())
+	}
+	check(watch(t, sysfstest.SRIOVHost()).scanAfter(unlink))
+
+	// One that is asleep or dead does not answer as a virtual function, so it must have been seen before.
+	w := watch(t, sysfstest.SRIOVHost())
+	w.scanAfter()
+	check(w.scanAfter(unlink, func(tree *sysfstest.Tree) error { return tree.FallOffBus(vf) }))
+	check(w.scanAfter())
 }
