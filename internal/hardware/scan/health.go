@@ -42,8 +42,8 @@ func readHealth(dir folder, virtual bool) health {
 	}
 	width := dir.number("current_link_width")
 	answersAsVirtual := len(header) == 8 && strings.HasPrefix(header, ones+ones)
-	if !virtual && !answersAsVirtual && strings.HasPrefix(header, ones) || len(header) == 8 && strings.HasSuffix(header, ones) ||
-		width != nil && *width == allOnesWidth {
+	noVendor := !virtual && !answersAsVirtual && strings.HasPrefix(header, ones)
+	if noStatus := len(header) == 8 && strings.HasSuffix(header, ones); noVendor || noStatus || isAllOnes(width) {
 		return health{responding: new(false)}
 	}
 	found := health{virtual: answersAsVirtual, link: readLinkEnd(dir, width)}

@@ -18,23 +18,23 @@ type linkEnd struct {
 	maxWidth, width int32
 }
 
-// readLinkLimits reads the most that one end of a link allows.
-func readLinkLimits(dir folder) linkEnd {
-	return linkEnd{maxSpeed: speedOf(dir, "max_link_speed"), maxWidth: lanes(dir.number("max_link_width"))}
-}
-
-// readLinkEnd reads a link, given its present width. The link is unknown if its registers read as all ones, which some
-// kernels show as 64 GT/s.
+// readLinkEnd reads a link, given its present width, which is nil if only the limits are wanted. The link is unknown if
+// its registers read as all ones, which some kernels show as 64 GT/s.
 func readLinkEnd(dir folder, width *int32) linkEnd {
-	if width != nil && *width == allOnesWidth {
-		return linkEnd{}
-	}
-	end := readLinkLimits(dir)
-	if end.width = lanes(width); end.width > 0 {
+	end := linkEnd{maxSpeed: speedOf(dir, "max_link_speed"), width: lanes(width)}
+	if end.width > 0 {
 		end.speed = speedOf(dir, "current_link_speed")
 	}
+	// This is read last, so that it also shows a device that died while the speeds were being read.
+	maxWidth := dir.number("max_link_width")
+	if isAllOnes(width) || isAllOnes(maxWidth) {
+		return linkEnd{}
+	}
+	end.maxWidth = lanes(maxWidth)
 	return end
 }
+
+func isAllOnes(width *int32) bool { return width != nil && *width == allOnesWidth }
 
 // report returns the link of a function as an inventory shows it.
 func (l linkEnd) report(f function) *nodemusterv1.PcieLink {

@@ -58,7 +58,7 @@ func (p *pass) startLinks(b *batch, r *reading) {
 
 // readSlot reads the limits of the port at the upper end of a link.
 func readSlot(dir folder, live bool) linkEnd {
-	slot := readLinkLimits(dir)
+	slot := readLinkEnd(dir, nil)
 	switch {
 	case slot.maxWidth > 0:
 		return slot

@@ -73,6 +73,8 @@ func TestUnknownSlotIsJudgedByTheBestSeen(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := watch(t, machine)
 			assert.Empty(t, w.faultsAfter(train(gpu0, 16, 8)))
+			assert.Empty(t, w.faultsAfter(train(gpu0, 64, 32), set(gpu0, "max_link_width", 63)), "it dies in the middle of a scan")
+			assert.Empty(t, w.faultsAfter(set(gpu0, "max_link_width", 16), train(gpu0, 16, 8)))
 			assert.Equal(t, []string{gpu0 + " has PcieLinkNarrow: its link runs at x4 instead of x8"}, w.faultsAfter(train(gpu0, 16, 4)))
 			assert.Empty(t, w.faultsAfter(train(gpu0, 16, 8)))
 		})
