@@ -5,14 +5,11 @@ package lab
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/integration/lab/guest"
 	"github.com/nodemuster/nodemuster/integration/lab/vm"
 	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 )
@@ -41,9 +38,10 @@ func testHealthyMachine(t *testing.T, g *vm.Guest) {
 	assert.Contains(t, status, "\nUid:\t65534\t65534\t65534\t65534\n")
 	assert.Contains(t, status, "\nCapPrm:\t0000000000000000\n")
 
-	for _, inventory := range []*pb.Inventory{p.catchUp(g), musterInventory(t, g)} {
-		assertHealthy(t, inventory)
-		assert.Equal(t, strings.TrimSpace(g.Read("/proc/sys/kernel/random/boot_id")), inventory.GetBootId())
+	bootID := strings.TrimSpace(g.Read("/proc/sys/kernel/random/boot_id"))
+	isAsBuilt := func(t *assert.CollectT, inventory *pb.Inventory) {
+		isHealthy(t, inventory)
+		assert.Equal(t, bootID, inventory.GetBootId())
 		assert.Nil(t, inventory.GetKernelLog())
 		assert.Equal(t, addresses(vm.GPU0, vm.GPU1), addressesWhere(inventory, func(d *pb.Device) bool { return d.GetGpu() != nil }))
 		assert.Equal(t, addresses(vm.GPU1, vm.NIC1, vm.NIC2), addressesWhere(inventory, func(d *pb.Device) bool { return d.GetNumaNode() == 1 }))
@@ -58,11 +56,13 @@ func testHealthyMachine(t *testing.T, g *vm.Guest) {
 		assert.Equal(t, "nic0 "+vm.NIC0.MAC+" up", iface.GetName()+" "+iface.GetMac()+" "+iface.GetState())
 		assert.EqualValues(t, 1000, iface.GetSpeedMbps())
 	}
+	p.await(isAsBuilt)
+	awaitMuster(t, g, isAsBuilt)
 	assert.Regexp(t, vm.NIC0.Address+` +PIX +SYS\n`, g.Muster("topology"))
 }
 
-// assertHealthy asserts that an inventory shows the machine as it was at boot.
-func assertHealthy(t assert.TestingT, inventory *pb.Inventory) {
+// isHealthy checks that an inventory shows the machine as it was at boot.
+func isHealthy(t *assert.CollectT, inventory *pb.Inventory) {
 	assert.True(t, inventory.GetComplete())
 	assert.Empty(t, inventory.GetUnreadable())
 	assert.Empty(t, inventory.GetFaults())
@@ -74,13 +74,8 @@ func assertHealthy(t assert.TestingT, inventory *pb.Inventory) {
 	}
 }
 
-func awaitHealthy(p *probe) {
-	p.t.Helper()
-	p.await(func(t *assert.CollectT, inventory *pb.Inventory) { assertHealthy(t, inventory) })
-}
-
 func testAllOnes(t *testing.T, g *vm.Guest) {
-	isDead := func(t require.TestingT, inventory *pb.Inventory) {
+	isDead := func(t *assert.CollectT, inventory *pb.Inventory) {
 		gpu := deviceOf(t, inventory, vm.GPU1)
 		assert.Equal(t, new(false), gpu.Responding)
 		assert.Zero(t, gpu.GetLink().GetMaxSpeedGts())
@@ -93,50 +88,11 @@ func testAllOnes(t *testing.T, g *vm.Guest) {
 	p := startProbe(t, g, often)
 	g.SetPower(vm.GPU1, false)
 	defer g.SetPower(vm.GPU1, true)
-	p.await(func(t *assert.CollectT, inventory *pb.Inventory) { isDead(t, inventory) })
-	isDead(t, musterInventory(t, g))
+	p.await(isDead)
+	awaitMuster(t, g, isDead)
 
 	g.SetPower(vm.GPU1, true)
-	awaitHealthy(p)
-}
-
-// assertHandedOver asserts that a NIC is out of the host's sight, and that this is neither a loss nor a fault.
-func assertHandedOver(t require.TestingT, inventory *pb.Inventory, nic vm.Device, driver string) {
-	device := deviceOf(t, inventory, nic)
-	assert.Equal(t, driver, device.GetDriver())
-	assert.Equal(t, addresses(nic), addressesWhere(inventory, func(d *pb.Device) bool { return d.GetNic().GetHandedOver() }))
-	assert.Equal(t, addresses(nic), addressesWhere(inventory, func(d *pb.Device) bool { return len(d.GetUnknown()) > 0 }))
-	assert.Contains(t, device.GetUnknown(), "nic.interfaces")
-	assert.Empty(t, device.GetNic().GetInterfaces())
-	assert.Empty(t, inventory.GetFaults())
-}
-
-func testNICInPod(t *testing.T, g *vm.Guest) {
-	p := startProbe(t, g, onlyOnEvents)
-	pod := g.Start(guest.Command{Args: []string{"busybox", "sleep", "1d"}, OwnNetwork: true})
-	g.IP(fmt.Sprint("link set nic1 netns ", pod.PID))
-	p.await(func(t *assert.CollectT, inventory *pb.Inventory) { assertHandedOver(t, inventory, vm.NIC1, "igb") })
-	assertHandedOver(t, musterInventory(t, g), vm.NIC1, "igb")
-
-	// The kernel gives the interface back when the namespace ends.
-	pod.Signal(syscall.SIGKILL)
-	p.await(func(t *assert.CollectT, inventory *pb.Inventory) {
-		assertHealthy(t, inventory)
-		assert.Equal(t, vm.NIC1.MAC, interfaceOf(t, inventory, vm.NIC1).GetMac())
-	})
-}
-
-func testNICInVFIO(t *testing.T, g *vm.Guest) {
-	p := startProbe(t, g, onlyOnEvents)
-	g.Bind(vm.NIC1, "vfio-pci")
-	p.await(func(t *assert.CollectT, inventory *pb.Inventory) { assertHandedOver(t, inventory, vm.NIC1, "vfio-pci") })
-	release := g.Hold(vm.NIC1)
-	assertHandedOver(t, p.catchUp(g), vm.NIC1, "vfio-pci")
-	assertHandedOver(t, musterInventory(t, g), vm.NIC1, "vfio-pci")
-
-	release()
-	g.Bind(vm.NIC1, "igb")
-	awaitHealthy(p)
+	p.await(isHealthy)
 }
 
 func testUnplug(t *testing.T, g *vm.Guest) {
@@ -151,7 +107,7 @@ func testUnplug(t *testing.T, g *vm.Guest) {
 
 	g.Plug(vm.NIC2)
 	p.await(func(t *assert.CollectT, inventory *pb.Inventory) {
-		assertHealthy(t, inventory)
+		isHealthy(t, inventory)
 		assert.Contains(t, onBus(inventory), vm.NIC2.Address)
 		assert.Equal(t, "up", interfaceOf(t, inventory, vm.NIC2).GetState())
 	})

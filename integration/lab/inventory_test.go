@@ -5,12 +5,16 @@ package lab
 import (
 	"slices"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/lab/vm"
 	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 )
+
+// check makes assertions about an inventory.
+type check = func(*assert.CollectT, *pb.Inventory)
 
 // deviceOf returns a device that must be listed.
 func deviceOf(t require.TestingT, inventory *pb.Inventory, d vm.Device) *pb.Device {

@@ -25,9 +25,10 @@ const (
 )
 
 func testKernelLogWithoutPrivilege(t *testing.T, g *vm.Guest) {
-	inventory := startProbe(t, g, onlyOnEvents, "--kernel-log="+kmsg).catchUp(g)
+	p := startProbe(t, g, onlyOnEvents, "--kernel-log="+kmsg)
+	inventory := p.catchUp(g)
 	assert.Contains(t, inventory.GetKernelLog().GetError(), "open /dev/kmsg: operation not permitted")
-	assertHealthy(t, inventory)
+	p.await(isHealthy)
 }
 
 func testForgedLines(t *testing.T, g *vm.Guest) {

@@ -90,7 +90,7 @@ func (p *probe) served() []*pb.Inventory {
 }
 
 // await waits until the latest inventory passes a check, and returns it.
-func (p *probe) await(check func(*assert.CollectT, *pb.Inventory)) (latest *pb.Inventory) {
+func (p *probe) await(passes check) (latest *pb.Inventory) {
 	p.t.Helper()
 	testenv.Eventually(p.t, func(t *assert.CollectT) {
 		p.mu.Lock()
@@ -98,29 +98,33 @@ func (p *probe) await(check func(*assert.CollectT, *pb.Inventory)) (latest *pb.I
 		require.NoError(t, p.err)
 		require.NotEmpty(t, p.history)
 		latest = p.history[len(p.history)-1]
-		check(t, latest)
+		passes(t, latest)
 	})
 	return latest
 }
 
 var marksMade atomic.Int32
 
-// catchUp returns an inventory from a scan that began after all that has happened so far. It gives NIC0 a new address
-// and waits for that, so a test can assert that something was not reported without guessing how long that would take.
+// catchUp returns a complete inventory from a scan that began after all that has happened so far. It gives NIC0 a new
+// address and waits for that, so a test can assert that something was not reported without guessing how long to wait.
 func (p *probe) catchUp(g *vm.Guest) *pb.Inventory {
 	p.t.Helper()
 	address := fmt.Sprintf("203.0.113.%d/32", marksMade.Add(1))
 	g.For(p.t).IP("address add " + address + " dev " + vm.NIC0.Name)
 	return p.await(func(t *assert.CollectT, inventory *pb.Inventory) {
 		assert.Contains(t, interfaceOf(t, inventory, vm.NIC0).GetAddresses(), address)
+		assert.True(t, inventory.GetComplete(), "%v", inventory.GetUnreadable())
 	})
 }
 
-// musterInventory returns what `muster inventory` prints for a user with no privilege.
-func musterInventory(t *testing.T, g *vm.Guest) *pb.Inventory {
+// awaitMuster runs `muster inventory` until what it prints passes a check. One run would do, but on a busy host the guest
+// can stall for so long that a scan gives up on a read.
+func awaitMuster(t *testing.T, g *vm.Guest, passes check) {
 	t.Helper()
-	var inventory pb.Inventory
-	output := g.For(t).Muster("inventory", "-o", "json")
-	require.NoError(t, protojson.Unmarshal([]byte(output), &inventory), output)
-	return &inventory
+	testenv.Eventually(t, func(t *assert.CollectT) {
+		var inventory pb.Inventory
+		output := g.Muster("inventory", "-o", "json")
+		require.NoError(t, protojson.Unmarshal([]byte(output), &inventory), output)
+		passes(t, &inventory)
+	})
 }

@@ -61,6 +61,8 @@ func testCreatingVFs(t *testing.T, g *vm.Guest) {
 		} else if isPartial(inventory) {
 			assert.Contains(t, pf.GetUnknown(), "nic.numVfs", "%v", inventory)
 		}
+		assert.Equal(t, everyDevice, addressesWhere(inventory, func(d *pb.Device) bool { return !isVF(d) }), "%v", inventory)
+		assert.Empty(t, addressesWhere(inventory, func(d *pb.Device) bool { return isVF(d) && len(d.GetFaults()) > 0 }), "%v", inventory)
 	}
 }
 
@@ -73,18 +75,21 @@ func testHeldVF(t *testing.T, g *vm.Guest, held vm.Device) {
 	p := startProbe(t, g, often)
 	p.await(func(t *assert.CollectT, inventory *pb.Inventory) { assertVFs(t, inventory, 2) })
 
-	isBlocked := func(t require.TestingT, inventory *pb.Inventory) {
+	isBlocked := func(t *assert.CollectT, inventory *pb.Inventory) {
 		assert.False(t, inventory.GetComplete())
+		assert.Empty(t, inventory.GetFaults())
 		pf := deviceOf(t, inventory, vm.NIC1)
 		assert.Contains(t, pf.GetUnknown(), "nic.numVfs")
 		assert.Nil(t, pf.GetNic().NumVfs)
+		// The kernel has already removed the open function's link to NIC1, but it is no new adapter.
+		assert.Equal(t, everyDevice, addressesWhere(inventory, func(d *pb.Device) bool { return !isVF(d) }))
 		for _, other := range []vm.Device{vm.GPU0, vm.NIC0, vm.GPU1, vm.NIC2} {
 			assert.Empty(t, deviceOf(t, inventory, other).GetUnknown(), other.Name)
 			assert.True(t, deviceOf(t, inventory, other).GetResponding(), other.Name)
 		}
 	}
 	removed := g.BeginWrite(numVFs, "0")
-	p.await(func(t *assert.CollectT, inventory *pb.Inventory) { isBlocked(t, inventory) })
+	p.await(isBlocked)
 
 	g.SetCable(false, vm.NIC2)
 	p.await(func(t *assert.CollectT, inventory *pb.Inventory) {
@@ -94,15 +99,16 @@ func testHeldVF(t *testing.T, g *vm.Guest, held vm.Device) {
 	g.SetCable(true, vm.NIC2)
 
 	late := startProbe(t, g, onlyOnEvents)
-	isBlocked(t, late.served()[0])
-	isBlocked(t, musterInventory(t, g))
+	late.await(isBlocked)
+	assert.False(t, late.served()[0].GetComplete())
+	awaitMuster(t, g, isBlocked)
 	require.Empty(t, removed, "the kernel did not wait for the open function")
 
 	release()
 	require.NoError(t, <-removed)
 	for _, p := range []*probe{p, late} {
 		p.await(func(t *assert.CollectT, inventory *pb.Inventory) {
-			assertHealthy(t, inventory)
+			isHealthy(t, inventory)
 			assertVFs(t, inventory, 0)
 		})
 		p.Signal(syscall.SIGTERM)
