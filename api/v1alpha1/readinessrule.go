@@ -79,10 +79,21 @@ type ReadinessRuleSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration such as 10m (hours are the largest unit), and not negative"
 	RecoverAfter *metav1.Duration `json:"recoverAfter,omitempty"`
 	// How many open nodes the rule may have closed at a time: a number, or a percentage of the selected nodes, rounded up.
-	// Absent means 10% for NoExecute, and otherwise 50% and at least 3.
+	// Absent means 10% for NoExecute or with a nodeCondition, and otherwise 50% and at least 3.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of nodes, or a percentage from 0% to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+	// The type of a Node condition for a repairer to read. It is True while the gate is open, False on a closed node that
+	// passed the present checks and conditions and now fails them, and Unknown on any other closed node.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=316
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="!(self.lowerAscii() in ['ready', 'memorypressure', 'diskpressure', 'pidpressure', 'networkunavailable'])",message="that condition is the kubelet's own"
+	NodeCondition string `json:"nodeCondition,omitempty"`
+	// Whether a node that failed while in use opens when it passes again, or only after `muster accept`. Absent means Automatic.
+	// +optional
+	Recovery Recovery `json:"recovery,omitempty"`
 }
 
 // ConditionRequirement asks for one node condition.
@@ -146,6 +157,16 @@ const (
 	Continuous    EnforcementMode = "continuous"
 	BootstrapOnly EnforcementMode = "bootstrap-only"
 	PerBoot       EnforcementMode = "per-boot"
+)
+
+// Recovery says what opens a node that has failed.
+// +kubebuilder:validation:Enum=Automatic;Manual
+type Recovery string
+
+// The ways to recover.
+const (
+	Automatic Recovery = "Automatic"
+	Manual    Recovery = "Manual"
 )
 
 // ReadinessRuleStatus says where a gate stands across the fleet.

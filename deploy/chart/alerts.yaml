@@ -77,8 +77,17 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} nodes are missing a GPU or an RDMA adapter that they once had."
+          summary: "{{ $value }} nodes are missing a device that they once had."
           description: Repair them, or run `muster accept NODE` where a device was removed on purpose. If it is most of the fleet, suspect the probes.
+      - alert: NodemusterHardwareFault
+        # The alert's own severity would replace the fault's.
+        expr: >-
+          max by (code, fault_severity) (label_replace(nodemuster_faults{severity=~"Fatal|Degraded"}, "fault_severity", "$1", "severity", "(.*)")) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes have {{ $value }} {{ $labels.fault_severity }} faults with the code {{ $labels.code }}."
+          description: Run `muster nodes --where 'size(faults) > 0'` to find them, and `muster explain NODE` for the device.
       - alert: NodemusterRuleStuck
         expr: max by (kind, rule, state) (nodemuster_rule_nodes{state=~"failed|held"}) > 0
         for: 15m

@@ -1,4 +1,5 @@
-# Takes a node out of scheduling when it loses a GPU or an RDMA adapter that it once had, whatever its model.
+# Takes a node out of scheduling when it loses a GPU, a NIC or an NVSwitch that it once had, whatever its model.
+# NICs that a cloud attaches and detaches do not count.
 # After removing one on purpose, run `muster accept NODE`.
 # On nodes that cluster-autoscaler manages, change the taint's key to
 # status-taint.cluster-autoscaler.kubernetes.io/all-devices. Otherwise one closed node can stop its group from growing.

@@ -9,7 +9,8 @@ spec:
   nodeSelector:
     matchLabels:
       example.com/gpu.present: "true" # from gpu-labels.yaml
-  select: device.pciClass == "0207" && device.physfn == ""
+  # The functions that manage a B200's NVSwitches have the same class, and are not NICs.
+  select: has(device.nic) && device.pciClass == "0207" && device.physfn == ""
   count: 8
   resourceName: example.com/infiniband
   annotation: example.com/infiniband

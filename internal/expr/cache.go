@@ -1,9 +1,9 @@
 package expr
 
 import (
-	"fmt"
 	"sync"
 
+	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
@@ -18,10 +18,14 @@ type resultCache struct {
 
 // cacheKey is everything that a cached result depends on.
 type cacheKey struct {
-	shape machine.ShapeID
-	// handedOver lists the indexes of the devices that were handed over, as text so that the key is comparable. It is
-	// usually empty.
+	shape machine.ID
+	// compared is nil if the result does not depend on the baseline, as on most machines.
+	compared   *baseline.Comparison
+	assumption baseline.Assumption
+	// handedOver lists the indexes of a pool's devices that were handed over, as text so that the key is comparable.
 	handedOver string
+	// explained is set for a result of Explain.
+	explained bool
 }
 
 type cachedResult struct {
@@ -31,13 +35,14 @@ type cachedResult struct {
 
 // cached calls evaluate once for each machine.Shape, if the expression reads nothing but the shape, and otherwise every
 // time. A fleet has few shapes, so most nodes cost no evaluation at all.
-func cached[T any](p *Program, in *Input, handedOver []int, evaluate func() (T, error)) (T, error) {
-	if !p.reads.hardware || p.reads.node || p.reads.addresses || p.reads.missing && len(in.Missing) > 0 {
+func cached[T any](p *Program, in *Input, key cacheKey, evaluate func() (T, error)) (T, error) {
+	if !p.ReadsHardware() || p.reads.node || p.reads.needsFullDevices(in.Machine) || p.reads.faults && len(in.Machine.Faults) > 0 {
 		return evaluate()
 	}
-	key := cacheKey{shape: in.Machine.ID}
-	if len(handedOver) > 0 {
-		key.handedOver = fmt.Sprint(handedOver)
+	key.shape = in.Machine.ID
+	if c := in.Compared; p.ReadsDevices() &&
+		(key.explained || key.assumption != baseline.Assumption{} || len(c.Unreadable) > 0 || p.reads.missing && len(c.Missing) > 0) {
+		key.compared = c
 	}
 	p.results.mu.RLock()
 	known := p.results.entries[key]

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 )
 
@@ -24,7 +26,11 @@ const (
 
 // Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
+	env     *cel.Env
+	checked *ast.AST
 	program cel.Program
+	// hiding returns the form of the program for a machine with fields that cannot be seen. Most fleets never need it.
+	hiding  func() (cel.Program, error)
 	reads   reads
 	results resultCache
 }
@@ -52,16 +58,19 @@ func Compile(source string, scope Scope, result Result) (*Program, error) {
 	if err := checkResult(checked.OutputType(), result); err != nil {
 		return nil, err
 	}
-	found := readsOf(checked.NativeRep())
-	redirectVisibleReads(checked.NativeRep())
-	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxCost), cel.CostTrackerOptions(functionCosts...),
-		cel.CustomDecoratorV2(chargesFor(checked.NativeRep(), result).decorate))
-	if err != nil {
+	p := &Program{env: env, checked: checked.NativeRep(), reads: readsOf(checked.NativeRep())}
+	p.reads.addresses = p.reads.addresses || result == JSON
+	p.hiding = sync.OnceValues(func() (cel.Program, error) { return plan(env, withHiddenFields(p.checked), result) })
+	if p.program, err = plan(env, p.checked, result); err != nil {
 		return nil, err
 	}
-	compiled := &Program{program: program, reads: found}
-	compiled.reads.addresses = compiled.reads.addresses || result == JSON
-	return compiled, nil
+	return p, nil
+}
+
+// plan makes a checked expression ready to run, within the limits.
+func plan(env *cel.Env, checked *ast.AST, result Result) (cel.Program, error) {
+	return env.PlanProgram(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxCost), cel.CostTrackerOptions(functionCosts...),
+		cel.CustomDecoratorV2(chargesFor(checked, result).decorate))
 }
 
 func firstError(issues *cel.Issues) error {

@@ -1,54 +1,66 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 
+	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/interpreter"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 )
 
+// ErrUnknown is the error of a run whose result depends on a device that cannot be seen.
+var ErrUnknown = errors.New("the result depends on a device that cannot be seen")
+
 // Bool runs an expression that was compiled for Bool.
-func (p *Program) Bool(in *Input) (bool, error) {
-	return cached(p, in, nil, func() (bool, error) { return as[bool](p.newRun(in).eval(0)) })
+func (p *Program) Bool(in *Input) (bool, error) { return p.BoolAssuming(in, baseline.Assumption{}) }
+
+// BoolAssuming is Bool with guesses for the NICs that are handed over and the links that are lost.
+func (p *Program) BoolAssuming(in *Input, assumption baseline.Assumption) (bool, error) {
+	return scalar[bool](p, in, assumption)
 }
 
 // String runs an expression that was compiled for String.
 func (p *Program) String(in *Input) (string, error) {
-	return cached(p, in, nil, func() (string, error) { return as[string](p.newRun(in).eval(0)) })
+	return p.StringAssuming(in, baseline.Assumption{})
 }
 
-// Select runs a Bool expression with each of the machine's devices as `device`, and returns the indexes of those for
-// which it is true. The caller must not modify the result.
-//
-// The host cannot see every field of a NIC whose index is in handedOver. Such a NIC is selected unless the fields that
-// are still visible make the expression false.
-func (p *Program) Select(in *Input, handedOver ...int) ([]int, error) {
-	return cached(p, in, handedOver, func() (selected []int, _ error) {
-		run := p.newRun(in)
-		for i, device := range in.Machine.Devices {
-			run.variables.handedOver = slices.Contains(handedOver, i)
-			value, err := run.eval(i)
-			if types.IsUnknown(value) {
-				value = types.True
-			}
-			meets, err := as[bool](value, err)
-			if err != nil {
-				return nil, fmt.Errorf("device %s: %w", device.GetPciAddress(), err)
-			}
-			if meets {
-				selected = append(selected, i)
-			}
-		}
-		return selected, nil
+// StringAssuming is to String what BoolAssuming is to Bool.
+func (p *Program) StringAssuming(in *Input, assumption baseline.Assumption) (string, error) {
+	return scalar[string](p, in, assumption)
+}
+
+func scalar[T bool | string](p *Program, in *Input, assumption baseline.Assumption) (T, error) {
+	return cached(p, in, cacheKey{assumption: assumption}, func() (T, error) {
+		return agreed(p, in, assumption, func(a, b T) bool { return a == b }, func(r *run) (T, error) { return as[T](r.eval(0)) })
 	})
+}
+
+// agreed calls evaluate once if every device could be read. Otherwise it calls it with the unreadable devices at their
+// worst and at their best, and gives a result only if both agree. So a failure that is known beats what is not.
+func agreed[T any](p *Program, in *Input, assumption baseline.Assumption, same func(a, b T) bool, evaluate func(*run) (T, error)) (T, error) {
+	if !p.reads.devices || len(in.Compared.Unreadable) == 0 {
+		return evaluate(p.newRun(in, assumption))
+	}
+	assumption.Unreadable = baseline.AtWorst
+	worst, worstErr := evaluate(p.newRun(in, assumption))
+	assumption.Unreadable = baseline.AtBest
+	best, err := evaluate(p.newRun(in, assumption))
+	if err == nil && (worstErr != nil || !same(worst, best)) || err != nil && worstErr == nil {
+		var none T
+		return none, ErrUnknown
+	}
+	return best, err
 }
 
 // Map runs a JSON expression with each of the given devices as `device`.
 func (p *Program) Map(in *Input, devices []int) (*structpb.ListValue, error) {
-	run, list := p.newRun(in), &structpb.ListValue{}
+	run, list := p.newRun(in, baseline.Assumption{}), &structpb.ListValue{}
 	for _, i := range devices {
 		var converted any
 		value, err := run.eval(i)
@@ -71,13 +83,29 @@ type run struct {
 	cost      uint64
 }
 
-func (p *Program) newRun(in *Input) *run {
-	return &run{Program: p, variables: activation{Input: in, withAddresses: p.reads.addresses}}
+func (p *Program) newRun(in *Input, assumption baseline.Assumption) *run {
+	r := &run{Program: p, variables: activation{Input: in}}
+	if p.reads.devices {
+		r.variables.view = in.view(assumption, p.reads.needsFullDevices(in.Machine))
+		r.variables.hidden = r.variables.view.Hidden
+	}
+	return r
 }
 
-func (r *run) eval(device int) (ref.Val, error) {
+func (r *run) eval(device int) (value ref.Val, err error) {
+	program := r.program
+	if len(r.variables.hidden) > 0 {
+		if program, err = r.hiding(); err != nil {
+			return nil, err
+		}
+	}
 	r.variables.device = device
-	value, details, err := r.program.Eval(&r.variables)
+	return r.evalProgram(program, &r.variables)
+}
+
+// evalProgram counts one evaluation against the run's limits. The variables must lead to the run's own.
+func (r *run) evalProgram(program cel.Program, variables interpreter.Activation) (ref.Val, error) {
+	value, details, err := program.Eval(variables)
 	if cost := details.ActualCost(); cost != nil {
 		r.cost += *cost
 	}
@@ -86,6 +114,8 @@ func (r *run) eval(device int) (ref.Val, error) {
 		return nil, errTooMuchData
 	case r.cost > maxCost:
 		return nil, errTooManySteps
+	case types.IsUnknown(value):
+		return nil, ErrUnknown
 	default:
 		return value, err
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
@@ -24,12 +25,12 @@ func server(t *testing.T, mac string) *Input {
 		{PciAddress: "0000:81:00.0", VendorId: "8086", NumaNode: new(int32(1)), PciPath: far, Kind: &pb.Device_Nic{Nic: &pb.Nic{}}},
 	}})
 	require.NoError(t, err)
-	return &Input{Machine: m, Node: func() *pb.NodeVariable { return &pb.NodeVariable{Name: "a", Labels: map[string]string{"zone": "z"}} }}
+	return &Input{Machine: m, Compared: baseline.Baseline{}.Compare(m), Node: func() *pb.NodeVariable { return &pb.NodeVariable{Name: "a", Labels: map[string]string{"zone": "z"}} }}
 }
 
 // truths hold for server.
 var truths = []string{
-	`size(devices) == 4 && size(gpus) == 1 && size(nics) == 2 && size(missing) == 0`,
+	`size(devices) == 4 && size(gpus) == 1 && size(nics) == 2 && size(missing) == 0 && size(faults) == 0 && size(gpus[0].faults) == 0`,
 	`gpus.exists(g, g.vendorId == "10de" && g.vendor_id == "10de")`,
 	`has(gpus[0].numaNode) && !has(nics[0].numaNode) && nics[0].numaNode == 0`,
 	`!has(gpus[0].nic) && size(gpus[0].nic.rdmaPorts) == 0 && gpus[0].link.maxWidth == 0`,
@@ -84,8 +85,8 @@ func TestACachedResultDoesNotHideALoss(t *testing.T) {
 	program, err := Compile("size(missing) == 0", NodeScope, Bool)
 	require.NoError(t, err)
 	in := server(t, "aa")
-	for _, missing := range [][]*pb.Device{nil, {{VendorId: "10de"}}, nil} {
-		in.Missing = missing
+	for _, missing := range [][]baseline.Device{nil, {{Address: "0000:99:00.0", Profile: baseline.Profile{Model: "10de:2330"}}}, nil} {
+		in.Compared = baseline.New(missing).Compare(in.Machine)
 		whole, err := program.Bool(in)
 		require.NoError(t, err)
 		require.Equal(t, missing == nil, whole)

@@ -3,86 +3,91 @@ package expr
 import (
 	"slices"
 
-	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
 // Input holds the values of an expression's variables. It is not safe for concurrent use.
 type Input struct {
-	// Machine must be set for an expression that reads hardware.
-	Machine *machine.Machine
-	Missing []*pb.Device
+	// Machine and Compared must be set for an expression that reads devices. For one that reads only faults, Machine is enough.
+	Machine  *machine.Machine
+	Compared *baseline.Comparison
 	// Node is called when `node` is read.
 	Node func() *pb.NodeVariable
 	// Object is an unstructured Kubernetes object.
 	Object map[string]any
 
-	plainLists, addressedLists *deviceLists
+	views []*view
 }
 
-type deviceLists struct {
-	devices, gpus, nics []*pb.Device
+// view holds the values of `devices`, `gpus` and `nics` under one assumption.
+type view struct {
+	baseline.View
+
+	assumption baseline.Assumption
+	// full is set if the devices have their addresses, UUIDs and faults. Those are filled in only on request, because
+	// that means copying the devices.
+	full       bool
+	gpus, nics []*pb.Device
 }
 
-// lists returns the values of `devices`, `gpus` and `nics`. It fills in MAC and IP addresses only on request, because
-// that means copying the devices.
-func (in *Input) lists(withAddresses bool) *deviceLists {
-	if withAddresses {
-		if in.addressedLists == nil {
-			in.addressedLists = newDeviceLists(in.Machine.DevicesWithAddresses())
+func (in *Input) view(assumption baseline.Assumption, full bool) *view {
+	for _, v := range in.views {
+		if v.assumption == assumption && v.full == full {
+			return v
 		}
-		return in.addressedLists
 	}
-	if in.plainLists == nil {
-		in.plainLists = newDeviceLists(in.Machine.Devices)
+	v := &view{assumption: assumption, full: full}
+	if v.Devices = in.Machine.Devices; full {
+		v.Devices = in.Machine.FullDevices()
 	}
-	return in.plainLists
-}
-
-func newDeviceLists(devices []*pb.Device) *deviceLists {
-	return &deviceLists{
-		devices: devices,
-		gpus:    slices.DeleteFunc(slices.Clone(devices), func(device *pb.Device) bool { return !machine.IsPhysicalGPU(device) }),
-		nics:    slices.DeleteFunc(slices.Clone(devices), func(device *pb.Device) bool { return device.GetNic() == nil }),
+	if assumption != (baseline.Assumption{}) {
+		v.View = *in.Compared.Assume(v.Devices, assumption)
 	}
+	v.gpus = slices.DeleteFunc(slices.Clone(v.Devices), func(device *pb.Device) bool { return !machine.IsPhysicalGPU(device) })
+	v.nics = slices.DeleteFunc(slices.Clone(v.Devices), func(device *pb.Device) bool { return device.GetNic() == nil })
+	in.views = append(in.views, v)
+	return v
 }
 
 // activation gives CEL the variables of an Input during one run.
 type activation struct {
 	*Input
 
-	withAddresses bool
-	// device is the index of `device` among the machine's devices.
+	// view is nil for an expression that reads no devices.
+	view *view
+	// device is the index of `device` in the view.
 	device int
-	// handedOver is set when that device is a NIC that a pod or a userspace driver holds.
-	handedOver bool
-	meter      meter
+	hidden map[proto.Message][]string
+	meter  meter
 }
 
 func (a *activation) Parent() interpreter.Activation { return nil }
 
 func (a *activation) ResolveName(name string) (any, bool) {
-	if a.handedOver && (name == "device" || name == "nics" || name == "devices") {
-		return types.NewUnknown(0, nil), true
-	}
 	switch name {
 	case "devices":
-		return a.lists(a.withAddresses).devices, true
+		return a.view.Devices, true
 	case "gpus":
-		return a.lists(a.withAddresses).gpus, true
+		return a.view.gpus, true
 	case "nics":
-		return a.lists(a.withAddresses).nics, true
-	case "device", visibleDevice:
-		return a.lists(a.withAddresses).devices[a.device], true
+		return a.view.nics, true
+	case "device":
+		return a.view.Devices[a.device], true
 	case "missing":
-		return a.Missing, true
+		return a.Compared.Missing, true
+	case "faults":
+		return a.Machine.Faults, true
 	case "node":
 		return a.Node(), true
 	case "object":
 		return a.Object, true
+	case hiddenName:
+		return hiddenFields{fields: a.hidden}, true
 	case meterName:
 		return &a.meter, true
 	default:

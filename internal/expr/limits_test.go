@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
@@ -101,7 +102,7 @@ func TestAPoolCanSearchHundredsOfDevicesForEach(t *testing.T) {
 	for source, want := range map[string]int{"device in nics": 400, "device in gpus + nics": 400, "device in nics.slice(0, 8)": 8} {
 		program, err := Compile(source, DeviceScope, Bool)
 		require.NoError(t, err)
-		selected, err := program.Select(&Input{Machine: m})
+		selected, err := program.Select(&Input{Machine: m, Compared: baseline.Baseline{}.Compare(m)})
 		require.NoError(t, err, source)
 		require.Len(t, selected, want)
 	}
@@ -117,7 +118,7 @@ func TestTheMeterHidesNoBadLiteralFromTheCompiler(t *testing.T) {
 	}
 }
 
-// FuzzExpression wants the meter, and the omission of identities, to change no answer.
+// FuzzExpression wants the meter, the omission of identities and the hiding of fields to change no answer.
 func FuzzExpression(f *testing.F) {
 	for _, seed := range truths {
 		f.Add(seed)
@@ -140,8 +141,19 @@ func FuzzExpression(f *testing.F) {
 		checked, _ := env.Compile(source)
 		plain, plainErr := env.Program(checked, cel.EvalOptions(cel.OptOptimize))
 		require.NoError(t, plainErr)
-		want, _, _ := plain.Eval(&activation{Input: server(t, "aa"), withAddresses: true})
+		in := server(t, "aa")
+		variables := &activation{Input: in, view: in.view(baseline.Assumption{}, true)}
+		want, _, _ := plain.Eval(variables)
 		require.Equal(t, want == types.True || want == types.False, err == nil, "%v, but %v", want, err)
 		require.Equal(t, want == types.True, got)
+
+		hiding, err := program.hiding()
+		require.NoError(t, err)
+		if same, _, err := hiding.Eval(variables); err == nil {
+			require.Equal(t, want, same, "with no field hidden")
+		}
+		for _, finding := range program.Explain(in, baseline.Assumption{}) {
+			require.False(t, finding.isEmpty())
+		}
 	})
 }

@@ -49,10 +49,7 @@ func (c charges) decorate(step interpreter.InterpretableV2) (interpreter.Interpr
 // addCall adds the charges for the operands of one call. A function that has no case here is assumed to read each
 // operand once.
 func (c charges) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
-	operands := call.Args()
-	if call.IsMemberFunction() {
-		operands = append([]ast.Expr{call.Target()}, operands...)
-	}
+	operands := operandsOf(call)
 	kindOf := func(i int) types.Kind { return checked.GetType(operands[i].ID()).Kind() }
 	if call.FunctionName() == operators.Add && operands[0].AsIdent() == accumulator {
 		return // The list is appended to in place, so nothing is copied.
@@ -69,7 +66,7 @@ func (c charges) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 		return
 	}
 	switch call.FunctionName() {
-	case operators.Conditional, operators.Index, operators.OptIndex, operators.OptSelect,
+	case operators.Conditional, operators.Index, operators.OptIndex, operators.OptSelect, visibleFunction,
 		"dyn", "or", "orValue", "hasValue", "value", "first", "last", "distance", "nearest":
 		return // These pass their operands on without reading their contents.
 	case operators.Equals, operators.NotEquals, "startsWith", "endsWith":

@@ -25,6 +25,7 @@ var (
 		cel.Variable("gpus", devicesType),
 		cel.Variable("nics", devicesType),
 		cel.Variable("missing", devicesType),
+		cel.Variable("faults", cel.ListType(cel.ObjectType("nodemuster.v1.Fault"))),
 		cel.Variable("node", cel.ObjectType("nodemuster.v1.NodeVariable")),
 	}
 
@@ -39,7 +40,7 @@ var (
 // registry holds the protobuf types. It accepts a field by its JSON name or by its protobuf name, as protojson and
 // grpcurl do.
 var registry = sync.OnceValues(func() (*types.Registry, error) {
-	return types.NewProtoRegistry(types.JSONFieldNames(true), types.ProtoTypeDefs(&pb.Device{}, &pb.NodeVariable{}))
+	return types.NewProtoRegistry(types.JSONFieldNames(true), types.ProtoTypeDefs(&pb.Device{}, &pb.Fault{}, &pb.NodeVariable{}))
 })
 
 func newScope(variables ...cel.EnvOption) Scope {
@@ -52,7 +53,7 @@ func newScope(variables ...cel.EnvOption) Scope {
 		options := []cel.EnvOption{
 			cel.CustomTypeProvider(own), cel.CustomTypeAdapter(own),
 			cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()),
-			ext.Strings(), ext.Lists(ext.ListsMaxRangeSize(4096)), ext.Sets(), ext.Math(), ext.Bindings(), ext.Network(),
+			ext.Strings(), ext.Lists(ext.ListsMaxRangeSize(4096)), ext.Sets(), ext.Math(), ext.Bindings(), ext.Network(), visibleDeclaration,
 		}
 		return cel.NewEnv(slices.Concat(options, functions(own), variables)...)
 	})}

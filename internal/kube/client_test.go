@@ -81,9 +81,9 @@ func TestWhatANodePatchSends(t *testing.T) {
 func TestAPatchThatCannotWorkIsNotSent(t *testing.T) {
 	client, requests := recordingClient(t)
 	_, err := client.PatchNode(t.Context(), NodePatch{Name: "a", Changes: []*pb.Change{{Field: pb.Field_FIELD_TAINT}, {Field: pb.Field_FIELD_RESOURCE}}})
-	require.ErrorIs(t, err, ErrTaintsAndResources)
-	_, err = client.PatchNode(t.Context(), NodePatch{Name: "a", Changes: []*pb.Change{{Field: pb.Field_FIELD_CONDITION}}})
-	require.EqualError(t, err, "a patch cannot change FIELD_CONDITION")
+	require.ErrorIs(t, err, ErrTaintsAndStatus)
+	_, err = client.PatchNode(t.Context(), NodePatch{Name: "a", Changes: []*pb.Change{{Field: pb.Field_FIELD_BOOT_ID}}})
+	require.EqualError(t, err, "a patch cannot change FIELD_BOOT_ID")
 	assert.Empty(t, requests)
 }
 

@@ -20,11 +20,11 @@ import (
 // Without it, the server would go on for up to a minute after the caller had gone.
 const PatchTimeout = 10 * time.Second
 
-// ErrTaintsAndResources is the error for a patch that changes both. Resources are written through
-// the status subresource, which accepts labels and annotations too but silently ignores taints.
-var ErrTaintsAndResources = errors.New("one patch cannot change both taints and resources")
+// ErrTaintsAndStatus is the error for a patch that changes both. Resources and conditions are written through the status
+// subresource, which accepts labels and annotations too but silently ignores taints.
+var ErrTaintsAndStatus = errors.New("one patch cannot change both taints and resources or conditions")
 
-// NodePatch is a set of changes to a Node's labels, annotations, resources and taints, made in one write.
+// NodePatch is a set of changes to a Node's labels, annotations, resources, conditions and taints, made in one write.
 type NodePatch struct {
 	Name string
 	// UID and ResourceVersion are optional preconditions.
@@ -40,9 +40,13 @@ type NodePatch struct {
 	Timeout time.Duration
 }
 
-// Touches reports whether any of the changes is to the given field.
-func Touches(changes []*pb.Change, field pb.Field) bool {
-	return slices.ContainsFunc(changes, func(change *pb.Change) bool { return change.GetField() == field })
+func touchesStatus(changes []*pb.Change) bool {
+	return slices.ContainsFunc(changes, func(change *pb.Change) bool { return ownership.IsInStatus(change.GetField()) })
+}
+
+// FitOnePatch reports whether some changes can be made in one write.
+func FitOnePatch(changes []*pb.Change) bool {
+	return !touchesStatus(changes) || !slices.ContainsFunc(changes, func(change *pb.Change) bool { return change.GetField() == pb.Field_FIELD_TAINT })
 }
 
 // PatchNode sends a patch, and returns the Node as the patch left it.
@@ -52,7 +56,7 @@ func (c *Client) PatchNode(ctx context.Context, patch NodePatch) (*corev1.Node, 
 		return nil, err
 	}
 	request := c.core.Patch(types.StrategicMergePatchType).Resource("nodes").Name(patch.Name)
-	if Touches(patch.Changes, pb.Field_FIELD_RESOURCE) {
+	if touchesStatus(patch.Changes) {
 		request = request.SubResource("status")
 	}
 	options := &metav1.PatchOptions{FieldManager: patch.FieldManager, FieldValidation: metav1.FieldValidationIgnore}
@@ -61,8 +65,8 @@ func (c *Client) PatchNode(ctx context.Context, patch NodePatch) (*corev1.Node, 
 }
 
 func (p NodePatch) encode() ([]byte, error) {
-	if Touches(p.Changes, pb.Field_FIELD_RESOURCE) && Touches(p.Changes, pb.Field_FIELD_TAINT) {
-		return nil, ErrTaintsAndResources
+	if !FitOnePatch(p.Changes) {
+		return nil, ErrTaintsAndStatus
 	}
 	var body struct {
 		MetadataPatch
@@ -71,8 +75,9 @@ func (p NodePatch) encode() ([]byte, error) {
 			Taints []corev1.Taint `json:"taints"`
 		} `json:"spec,omitzero"`
 		Status struct {
-			Capacity    map[string]*string `json:"capacity"`
-			Allocatable map[string]*string `json:"allocatable"`
+			Capacity    map[string]*string `json:"capacity,omitempty"`
+			Allocatable map[string]*string `json:"allocatable,omitempty"`
+			Conditions  []conditionPatch   `json:"conditions,omitempty"`
 		} `json:"status,omitzero"`
 	}
 	body.Metadata.UID, body.Metadata.ResourceVersion = p.UID, p.ResourceVersion
@@ -86,6 +91,8 @@ func (p NodePatch) encode() ([]byte, error) {
 		case pb.Field_FIELD_RESOURCE:
 			put(&body.Status.Capacity, change)
 			put(&body.Status.Allocatable, change)
+		case pb.Field_FIELD_CONDITION:
+			body.Status.Conditions = append(body.Status.Conditions, conditionPatchFor(change))
 		case pb.Field_FIELD_TAINT:
 			taints = withTaintChange(taints, change)
 			body.Spec.Taints = taints
@@ -94,6 +101,29 @@ func (p NodePatch) encode() ([]byte, error) {
 		}
 	}
 	return json.Marshal(body)
+}
+
+// conditionPatch is one entry of a Node's conditions in a strategic merge patch, which leaves the other entries alone.
+type conditionPatch struct {
+	Type       string      `json:"type"`
+	Directive  string      `json:"$patch,omitempty"`
+	Status     string      `json:"status,omitempty"`
+	Reason     string      `json:"reason,omitempty"`
+	Message    string      `json:"message,omitempty"`
+	Heartbeat  metav1.Time `json:"lastHeartbeatTime,omitzero"`
+	Transition metav1.Time `json:"lastTransitionTime,omitzero"`
+}
+
+// conditionPatchFor sets the time of transition, from which repairers count, since a change is always to another status.
+func conditionPatchFor(change *pb.Change) conditionPatch {
+	if change.To == nil {
+		return conditionPatch{Type: change.GetKey(), Directive: "delete"}
+	}
+	now := metav1.Now()
+	return conditionPatch{
+		Type: change.GetKey(), Status: change.GetTo(), Reason: ownership.ConditionReason(corev1.ConditionStatus(change.GetTo())),
+		Message: change.GetReason(), Heartbeat: now, Transition: now,
+	}
 }
 
 func put(values *map[string]*string, change *pb.Change) {

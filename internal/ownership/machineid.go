@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"encoding/hex"
 	"regexp"
 	"slices"
@@ -29,6 +30,16 @@ func (m MachineID) Differs(now MachineID, nodeName string, sharesMachineID bool)
 	default:
 		return system == idsDiffer || provider == idsDiffer || machine == idsDiffer
 	}
+}
+
+// Updated returns the ids to store for a machine that does not differ from this one. A provider id that arrives after
+// the others is not worth a write of its own.
+func (m MachineID) Updated(now MachineID) MachineID {
+	updated := MachineID{SystemUUID: cmp.Or(now.SystemUUID, m.SystemUUID), ProviderID: m.ProviderID, MachineID: cmp.Or(now.MachineID, m.MachineID)}
+	if updated != m || m.SystemUUID == "" {
+		updated.ProviderID = cmp.Or(now.ProviderID, m.ProviderID)
+	}
+	return updated
 }
 
 // isReused reports whether a new machine may get the provider id of the one that it replaces. A scale

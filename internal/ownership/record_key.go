@@ -22,6 +22,12 @@ var fieldNames = []string{
 	pb.Field_FIELD_ANNOTATION: "annotation",
 	pb.Field_FIELD_RESOURCE:   "resource",
 	pb.Field_FIELD_TAINT:      "taint",
+	pb.Field_FIELD_CONDITION:  "condition",
+}
+
+// IsInStatus reports whether a field is written through a Node's status subresource.
+func IsInStatus(field pb.Field) bool {
+	return field == pb.Field_FIELD_RESOURCE || field == pb.Field_FIELD_CONDITION
 }
 
 // String formats the key for messages, as in "label example.com/gpu".
@@ -34,7 +40,7 @@ func (k Key) MarshalText() ([]byte, error) { return []byte(fieldNames[k.Field] +
 func (k *Key) UnmarshalText(text []byte) error {
 	fieldName, name, _ := strings.Cut(string(text), ":")
 	field := slices.Index(fieldNames, fieldName)
-	if field < 1 || name == "" {
+	if field < 1 || field > int(pb.Field_FIELD_TAINT) || name == "" {
 		return fmt.Errorf("%q is not a key", text)
 	}
 	*k = Key{pb.Field(field), name} //nolint:gosec // An index into fieldNames.
@@ -55,6 +61,12 @@ func (k Key) ValueOn(node *pb.Node) (value string, present bool) {
 		value, present = node.GetAnnotations()[k.Name]
 	case pb.Field_FIELD_RESOURCE:
 		value, present = node.GetResources()[k.Name]
+	case pb.Field_FIELD_CONDITION:
+		for _, condition := range node.GetConditions() {
+			if condition.GetType() == k.Name {
+				return condition.GetStatus(), true
+			}
+		}
 	default:
 		key, effect := SplitTaintID(k.Name)
 		for _, taint := range node.GetTaints() {

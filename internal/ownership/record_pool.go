@@ -19,7 +19,7 @@ type Pool struct {
 // Profile is what we must remember about a published device to detect later that a pod or a userspace driver has taken
 // it. It leaves out names, addresses and link states, so that a change to those does not cause a write.
 type Profile struct {
-	// Model is the device's key in machine.Counts.
+	// Model is the device's ids, as "vendor:device".
 	Model string `json:"model"`
 	// Interfaces is the highest number of interfaces that the host has seen on the device since it was published.
 	Interfaces int `json:"interfaces,omitempty"`

@@ -1,6 +1,8 @@
 package executor
 
 import (
+	corev1 "k8s.io/api/core/v1"
+
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
@@ -9,8 +11,8 @@ import (
 // checkNodeAction refuses, before anything is written, an action that names a reserved key.
 func (e *Executor) checkNodeAction(action *pb.NodeAction) error {
 	for _, step := range action.GetSteps() {
-		if kube.Touches(step.GetChanges(), pb.Field_FIELD_RESOURCE) && kube.Touches(step.GetChanges(), pb.Field_FIELD_TAINT) {
-			return refused("%v", kube.ErrTaintsAndResources)
+		if !kube.FitOnePatch(step.GetChanges()) {
+			return refused("%v", kube.ErrTaintsAndStatus)
 		}
 		for _, change := range step.GetChanges() {
 			if err := e.checkChange(change); err != nil {
@@ -36,6 +38,11 @@ func (e *Executor) checkChange(change *pb.Change) error {
 	case pb.Field_FIELD_TAINT:
 		key, _ = ownership.SplitTaintID(key)
 		return e.allowed.CheckKey(key)
+	case pb.Field_FIELD_CONDITION:
+		if change.To != nil && ownership.ConditionReason(corev1.ConditionStatus(change.GetTo())) == "" {
+			return refused("%.32q is not the status of a condition", change.GetTo())
+		}
+		return ownership.CheckCondition(key)
 	default:
 		return refused("%s cannot be written", nodeKey{change.GetField(), key})
 	}

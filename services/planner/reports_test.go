@@ -138,7 +138,7 @@ func TestAReportStandsUntilTheProbeHasBeenSilentForFiveMinutes(t *testing.T) {
 		unknownAfter := func(wait time.Duration) string {
 			time.Sleep(wait)
 			_, decision := f.Explain("a")
-			return decision.Unknown
+			return decision.Hardware.Unknown
 		}
 		for range 3 {
 			require.NoError(t, report(t, conn, inventoryOf(1)))
@@ -161,5 +161,31 @@ func TestAReportOutlivesItsNodeOnlyWhileTheProbeIsConnected(t *testing.T) {
 		time.Sleep(time.Second)
 		f.SetNode(&pb.Node{Name: "a", Uid: "3"})
 		require.Equal(t, 1, f.Inventory.Unreported())
+	})
+}
+
+func TestAReportFromAnEarlierBootIsIgnored(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, conn := oneNode(t)
+		boot := func(id string) { f.SetNode(&pb.Node{Name: "a", Uid: "1", System: &pb.NodeSystem{BootId: id}}) }
+		unknownAfter := func(id string, started int64) string {
+			inventory := inventoryOf(1)
+			if inventory.BootId = id; started != 0 {
+				inventory.BootTime = &timestamppb.Timestamp{Seconds: started}
+			}
+			require.NoError(t, report(t, conn, inventory))
+			_, decision := f.Explain("a")
+			return decision.Hardware.Unknown
+		}
+		boot("first")
+		require.Empty(t, unknownAfter("first", 0))
+		boot("second")
+		require.Empty(t, unknownAfter("second", 2000))
+		require.Empty(t, unknownAfter("first", 0), "the Node has moved on from this boot")
+		require.Empty(t, unknownAfter("unheard of", 1000), "this boot began before the Node's")
+		require.Equal(t, "the report and the Node are from different boots", unknownAfter("third", 3000))
+		boot("third")
+		_, decision := f.Explain("a")
+		require.Empty(t, decision.Hardware.Unknown)
 	})
 }

@@ -168,11 +168,23 @@ spec:
                 - type: string
                 description: |-
                   How many open nodes the rule may have closed at a time: a number, or a percentage of the selected nodes, rounded up.
-                  Absent means 10% for NoExecute, and otherwise 50% and at least 3.
+                  Absent means 10% for NoExecute or with a nodeCondition, and otherwise 50% and at least 3.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a number of nodes, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+              nodeCondition:
+                description: |-
+                  The type of a Node condition for a repairer to read. It is True while the gate is open, False on a closed node that
+                  passed the present checks and conditions and now fails them, and Unknown on any other closed node.
+                maxLength: 316
+                minLength: 1
+                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: that condition is the kubelet's own
+                  rule: '!(self.lowerAscii() in [''ready'', ''memorypressure'', ''diskpressure'',
+                    ''pidpressure'', ''networkunavailable''])'
               nodeSelector:
                 description: The nodes that the rule applies to. Absent means every
                   node.
@@ -233,6 +245,13 @@ spec:
                     and not negative
                   rule: self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
                     >= duration('0s')
+              recovery:
+                description: Whether a node that failed while in use opens when it
+                  passes again, or only after `muster accept`. Absent means Automatic.
+                enum:
+                - Automatic
+                - Manual
+                type: string
               taint:
                 description: The taint that a closed node carries.
                 properties:

@@ -31,6 +31,7 @@ spec:
         - {key: readiness.k8s.io/all-devices, operator: Exists}
         - {key: readiness.k8s.io/efa, operator: Exists}
         - {key: readiness.k8s.io/gpu-infiniband, operator: Exists}
+        - {key: readiness.k8s.io/health, operator: Exists}
         - {key: readiness.k8s.io/network, operator: Exists}
         - {key: startup-taint.cluster-autoscaler.kubernetes.io/network, operator: Exists}
         {{- with (get $.Values .component).tolerations }}

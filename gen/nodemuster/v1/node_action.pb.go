@@ -36,7 +36,7 @@ const (
 	Field_FIELD_RESOURCE Field = 3
 	// A taint, keyed by "key:effect".
 	Field_FIELD_TAINT Field = 4
-	// A condition's status, keyed by type. Never written.
+	// A condition's status, keyed by type. A change's reason becomes the condition's message.
 	Field_FIELD_CONDITION Field = 5
 	// The boot id, with no key. Never written.
 	Field_FIELD_BOOT_ID Field = 6
@@ -191,7 +191,7 @@ func (x *NodeAction) GetSteps() []*Step {
 	return nil
 }
 
-// Step is the changes that land in one patch. It cannot hold both taints and resources.
+// Step is the changes that land in one patch. It cannot hold taints together with resources or conditions.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sorted by field and key.

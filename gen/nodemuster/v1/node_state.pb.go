@@ -85,7 +85,7 @@ func (x Verdict_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Verdict_State.Descriptor instead.
 func (Verdict_State) EnumDescriptor() ([]byte, []int) {
-	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{2, 0}
+	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // NodeState is what the planner knows about a node.
@@ -109,9 +109,9 @@ type NodeState struct {
 	Kubernetes *Node `protobuf:"bytes,8,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
 	// Full view only: the last report.
 	Inventory *Inventory `protobuf:"bytes,9,opt,name=inventory,proto3" json:"inventory,omitempty"`
-	// Full view only: the devices that it has lost. One that has vanished has only its ids.
+	// Full view only: the devices that it has lost. One that has vanished has only its address, ids and kind.
 	Missing []*Device `protobuf:"bytes,10,rep,name=missing,proto3" json:"missing,omitempty"`
-	// Full view only: the most that it has had of each model, keyed by "vendor:device".
+	// Full view only: how many devices of each model its baseline has, keyed by "vendor:device".
 	Baseline map[string]int32 `protobuf:"bytes,11,rep,name=baseline,proto3" json:"baseline,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Full view only: when the planner saw the Node appear. Unset for one that was there first.
 	Joined *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=joined,proto3" json:"joined,omitempty"`
@@ -122,7 +122,16 @@ type NodeState struct {
 	// The rules, as Kind/name, whose removals on this node are held by maxRemovals.
 	RemovalsHeld []string `protobuf:"bytes,15,rep,name=removals_held,json=removalsHeld,proto3" json:"removals_held,omitempty"`
 	// Full view only: the rules whose latest edit has not taken effect on this node.
-	PendingEdits  []string `protobuf:"bytes,16,rep,name=pending_edits,json=pendingEdits,proto3" json:"pending_edits,omitempty"`
+	PendingEdits []string `protobuf:"bytes,16,rep,name=pending_edits,json=pendingEdits,proto3" json:"pending_edits,omitempty"`
+	// What is wrong with it now. Unlike the inventory's, these include what a restarted probe has forgotten, and leave
+	// out what an operator has accepted.
+	Faults []*Fault `protobuf:"bytes,17,rep,name=faults,proto3" json:"faults,omitempty"`
+	// The addresses of the devices that the probe could not read. Only what depends on them stays as it is.
+	UnreadableDevices []string `protobuf:"bytes,18,rep,name=unreadable_devices,json=unreadableDevices,proto3" json:"unreadable_devices,omitempty"`
+	// Full view only: what the planner has seen of the machine, if that is more than its record says, in the record's format.
+	Observed string `protobuf:"bytes,19,opt,name=observed,proto3" json:"observed,omitempty"`
+	// Full view only: its latest closings that have ended, the newest first.
+	History       []*Closing `protobuf:"bytes,20,rep,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -269,6 +278,107 @@ func (x *NodeState) GetPendingEdits() []string {
 	return nil
 }
 
+func (x *NodeState) GetFaults() []*Fault {
+	if x != nil {
+		return x.Faults
+	}
+	return nil
+}
+
+func (x *NodeState) GetUnreadableDevices() []string {
+	if x != nil {
+		return x.UnreadableDevices
+	}
+	return nil
+}
+
+func (x *NodeState) GetObserved() string {
+	if x != nil {
+		return x.Observed
+	}
+	return ""
+}
+
+func (x *NodeState) GetHistory() []*Closing {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+// Closing is a time during which a gate had closed a node.
+type Closing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As Kind/name.
+	Rule string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	// When it closed.
+	Since *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	// When it opened again.
+	Until *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	// Why it closed, with the devices at fault.
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Closing) Reset() {
+	*x = Closing{}
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Closing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Closing) ProtoMessage() {}
+
+func (x *Closing) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Closing.ProtoReflect.Descriptor instead.
+func (*Closing) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Closing) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *Closing) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Closing) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *Closing) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Hardware sums up an inventory. It counts no virtual function.
 type Hardware struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -295,7 +405,7 @@ type Hardware struct {
 
 func (x *Hardware) Reset() {
 	*x = Hardware{}
-	mi := &file_nodemuster_v1_node_state_proto_msgTypes[1]
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +417,7 @@ func (x *Hardware) String() string {
 func (*Hardware) ProtoMessage() {}
 
 func (x *Hardware) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_node_state_proto_msgTypes[1]
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +430,7 @@ func (x *Hardware) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hardware.ProtoReflect.Descriptor instead.
 func (*Hardware) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{1}
+	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Hardware) GetGpus() int32 {
@@ -404,7 +514,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_nodemuster_v1_node_state_proto_msgTypes[2]
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -416,7 +526,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_node_state_proto_msgTypes[2]
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -429,7 +539,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{2}
+	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Verdict) GetRule() string {
@@ -492,7 +602,7 @@ var File_nodemuster_v1_node_state_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\xf6\x05\n" +
+	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\xa1\a\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05gated\x18\x02 \x01(\bR\x05gated\x12\x12\n" +
@@ -514,10 +624,19 @@ const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"beforeBoot\x12!\n" +
 	"\frecord_error\x18\x0e \x01(\tR\vrecordError\x12#\n" +
 	"\rremovals_held\x18\x0f \x03(\tR\fremovalsHeld\x12#\n" +
-	"\rpending_edits\x18\x10 \x03(\tR\fpendingEdits\x1a;\n" +
+	"\rpending_edits\x18\x10 \x03(\tR\fpendingEdits\x12,\n" +
+	"\x06faults\x18\x11 \x03(\v2\x14.nodemuster.v1.FaultR\x06faults\x12-\n" +
+	"\x12unreadable_devices\x18\x12 \x03(\tR\x11unreadableDevices\x12\x1a\n" +
+	"\bobserved\x18\x13 \x01(\tR\bobserved\x120\n" +
+	"\ahistory\x18\x14 \x03(\v2\x16.nodemuster.v1.ClosingR\ahistory\x1a;\n" +
 	"\rBaselineEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xee\x01\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x99\x01\n" +
+	"\aClosing\x12\x12\n" +
+	"\x04rule\x18\x01 \x01(\tR\x04rule\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xee\x01\n" +
 	"\bHardware\x12\x12\n" +
 	"\x04gpus\x18\x01 \x01(\x05R\x04gpus\x12\x1b\n" +
 	"\tgpu_model\x18\x02 \x01(\tR\bgpuModel\x12\x12\n" +
@@ -559,38 +678,44 @@ func file_nodemuster_v1_node_state_proto_rawDescGZIP() []byte {
 }
 
 var file_nodemuster_v1_node_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_nodemuster_v1_node_state_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_nodemuster_v1_node_state_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_nodemuster_v1_node_state_proto_goTypes = []any{
 	(Verdict_State)(0),            // 0: nodemuster.v1.Verdict.State
 	(*NodeState)(nil),             // 1: nodemuster.v1.NodeState
-	(*Hardware)(nil),              // 2: nodemuster.v1.Hardware
-	(*Verdict)(nil),               // 3: nodemuster.v1.Verdict
-	nil,                           // 4: nodemuster.v1.NodeState.BaselineEntry
-	(*durationpb.Duration)(nil),   // 5: google.protobuf.Duration
-	(*Node)(nil),                  // 6: nodemuster.v1.Node
-	(*Inventory)(nil),             // 7: nodemuster.v1.Inventory
-	(*Device)(nil),                // 8: nodemuster.v1.Device
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*NodeCondition)(nil),         // 10: nodemuster.v1.NodeCondition
-	(*Fact)(nil),                  // 11: nodemuster.v1.Fact
+	(*Closing)(nil),               // 2: nodemuster.v1.Closing
+	(*Hardware)(nil),              // 3: nodemuster.v1.Hardware
+	(*Verdict)(nil),               // 4: nodemuster.v1.Verdict
+	nil,                           // 5: nodemuster.v1.NodeState.BaselineEntry
+	(*durationpb.Duration)(nil),   // 6: google.protobuf.Duration
+	(*Node)(nil),                  // 7: nodemuster.v1.Node
+	(*Inventory)(nil),             // 8: nodemuster.v1.Inventory
+	(*Device)(nil),                // 9: nodemuster.v1.Device
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*NodeCondition)(nil),         // 11: nodemuster.v1.NodeCondition
+	(*Fault)(nil),                 // 12: nodemuster.v1.Fault
+	(*Fact)(nil),                  // 13: nodemuster.v1.Fact
 }
 var file_nodemuster_v1_node_state_proto_depIdxs = []int32{
-	2,  // 0: nodemuster.v1.NodeState.hardware:type_name -> nodemuster.v1.Hardware
-	5,  // 1: nodemuster.v1.NodeState.inventory_age:type_name -> google.protobuf.Duration
-	6,  // 2: nodemuster.v1.NodeState.kubernetes:type_name -> nodemuster.v1.Node
-	7,  // 3: nodemuster.v1.NodeState.inventory:type_name -> nodemuster.v1.Inventory
-	8,  // 4: nodemuster.v1.NodeState.missing:type_name -> nodemuster.v1.Device
-	4,  // 5: nodemuster.v1.NodeState.baseline:type_name -> nodemuster.v1.NodeState.BaselineEntry
-	9,  // 6: nodemuster.v1.NodeState.joined:type_name -> google.protobuf.Timestamp
-	10, // 7: nodemuster.v1.NodeState.before_boot:type_name -> nodemuster.v1.NodeCondition
-	0,  // 8: nodemuster.v1.Verdict.state:type_name -> nodemuster.v1.Verdict.State
-	11, // 9: nodemuster.v1.Verdict.owns:type_name -> nodemuster.v1.Fact
-	9,  // 10: nodemuster.v1.Verdict.closed_since:type_name -> google.protobuf.Timestamp
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	3,  // 0: nodemuster.v1.NodeState.hardware:type_name -> nodemuster.v1.Hardware
+	6,  // 1: nodemuster.v1.NodeState.inventory_age:type_name -> google.protobuf.Duration
+	7,  // 2: nodemuster.v1.NodeState.kubernetes:type_name -> nodemuster.v1.Node
+	8,  // 3: nodemuster.v1.NodeState.inventory:type_name -> nodemuster.v1.Inventory
+	9,  // 4: nodemuster.v1.NodeState.missing:type_name -> nodemuster.v1.Device
+	5,  // 5: nodemuster.v1.NodeState.baseline:type_name -> nodemuster.v1.NodeState.BaselineEntry
+	10, // 6: nodemuster.v1.NodeState.joined:type_name -> google.protobuf.Timestamp
+	11, // 7: nodemuster.v1.NodeState.before_boot:type_name -> nodemuster.v1.NodeCondition
+	12, // 8: nodemuster.v1.NodeState.faults:type_name -> nodemuster.v1.Fault
+	2,  // 9: nodemuster.v1.NodeState.history:type_name -> nodemuster.v1.Closing
+	10, // 10: nodemuster.v1.Closing.since:type_name -> google.protobuf.Timestamp
+	10, // 11: nodemuster.v1.Closing.until:type_name -> google.protobuf.Timestamp
+	0,  // 12: nodemuster.v1.Verdict.state:type_name -> nodemuster.v1.Verdict.State
+	13, // 13: nodemuster.v1.Verdict.owns:type_name -> nodemuster.v1.Fact
+	10, // 14: nodemuster.v1.Verdict.closed_since:type_name -> google.protobuf.Timestamp
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_node_state_proto_init() }
@@ -598,6 +723,7 @@ func file_nodemuster_v1_node_state_proto_init() {
 	if File_nodemuster_v1_node_state_proto != nil {
 		return
 	}
+	file_nodemuster_v1_fault_proto_init()
 	file_nodemuster_v1_inventory_proto_init()
 	file_nodemuster_v1_node_proto_init()
 	file_nodemuster_v1_node_action_proto_init()
@@ -607,7 +733,7 @@ func file_nodemuster_v1_node_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodemuster_v1_node_state_proto_rawDesc), len(file_nodemuster_v1_node_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -13,6 +13,8 @@ tests:
       - {series: 'nodemuster_rule_held_removals{kind="LabelRule", rule="gpu"}', values: 0x40}
       - {series: 'nodemuster_frozen_nodes{kind="LabelRule"}', values: 0x40}
       - {series: nodemuster_nodes_missing_devices, values: 0x40}
+      - {series: 'nodemuster_faults{code="Xid", severity="Fatal"}', values: 0x40}
+      - {series: 'nodemuster_faults{code="Xid", severity="Notice"}', values: 7x40}
       - {series: 'nodemuster_gate_held_nodes{rule="links"}', values: 0x40}
       - {series: 'nodemuster_gate_closed_nodes{rule="links"}', values: 10x40}
       - {series: 'nodemuster_rule_nodes{kind="ReadinessRule", rule="links", state="converged"}', values: 40x40}
@@ -106,6 +108,17 @@ tests:
         exp_samples:
           - {labels: '{alertname="NodemusterRemovalsHeld"}', value: 2}
           - {labels: '{alertname="NodemusterDevicesMissing"}', value: 1}
+
+  - name: faults, which both replicas report
+    interval: 1m
+    input_series:
+      - *leading
+      - *executor
+      - {series: 'nodemuster_faults{pod="a", code="Xid", severity="Fatal"}', values: 1x10}
+      - {series: 'nodemuster_faults{pod="b", code="Xid", severity="Fatal"}', values: 1x10}
+      - {series: 'nodemuster_faults{pod="a", code="LinkFlapping", severity="Degraded"}', values: 3x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 2m, exp_samples: [{labels: '{alertname="NodemusterHardwareFault"}', value: 2}]}
 
   - name: deleted CRDs
     interval: 1m

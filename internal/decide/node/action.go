@@ -26,9 +26,9 @@ func (d *Decision) Action() *pb.NodeAction {
 
 var recordKey = ownership.Key{Field: pb.Field_FIELD_ANNOTATION, Name: ownership.RecordAnnotation}
 
-// steps splits the changes into patches. One patch is enough unless a resource changes: resources are patched through
-// the status subresource, which ignores taints. The order is then to add taints, to publish labels, annotations and
-// resources, and to remove taints, so that pods never see a half-published node.
+// steps splits the changes into patches. One patch is enough unless a resource or a condition changes: those are
+// patched through the status subresource, which ignores taints. The order is then to add taints, to publish everything
+// else, and to remove taints. So pods never see a half-published node, and no repairer is sent to a node that is open.
 //
 // Each patch carries the record that is true once that patch has been applied, in case the later ones fail.
 func (d *Decision) steps() []*pb.Step {
@@ -42,7 +42,7 @@ func (d *Decision) steps() []*pb.Step {
 		}
 		steps = append(steps, step)
 	}
-	if !slices.ContainsFunc(d.Changes, func(change *pb.Change) bool { return change.GetField() == pb.Field_FIELD_RESOURCE }) {
+	if !slices.ContainsFunc(d.Changes, func(change *pb.Change) bool { return ownership.IsInStatus(change.GetField()) }) {
 		add(d.Changes, d.record)
 		return steps
 	}
@@ -78,8 +78,8 @@ func (d *Decision) beforeOpening(opening []*pb.Change) ownership.Record {
 	opens := func(key ownership.Key) bool {
 		return slices.ContainsFunc(opening, func(change *pb.Change) bool { return keyOf(change) == key })
 	}
-	interim, before := d.record, d.node.ValidRecord()
-	interim.Rules = maps.Clone(d.record.Rules)
+	interim, before := d.record, d.before
+	interim.Rules, interim.History = maps.Clone(d.record.Rules), before.History
 	for id, final := range d.record.Rules {
 		// A gate's state must change in the same patch as its taint. LastMatch is the exception and is written now,
 		// because the publishing patch may remove the labels that it saves.

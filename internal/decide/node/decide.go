@@ -29,19 +29,18 @@ type Decision struct {
 	// Verdicts has an entry for each rule that selects the node or owns something on it. Those of absent rules come last,
 	// and are there only if the rule is due a removal.
 	Verdicts []Verdict
-	// Missing lists the devices that are in the node's baseline and have vanished or stopped responding.
-	Missing []*pb.Device
-	// Unknown says why the hardware is not known. It is empty when it is.
-	Unknown string
+	// Hardware is what the decision took the node's hardware to be.
+	Hardware Hardware
 	// Memory must be passed in the Facts of the next decision on this node.
 	Memory Memory
 	// WakeAt is when to decide again even if no fact changes, because a wait or a report expires. It is zero if there
 	// is no such time.
 	WakeAt time.Time
 
-	node   *Node
-	rules  *Rules
-	record ownership.Record
+	node  *Node
+	rules *Rules
+	// before is the valid part of the node's record, and record is the one to write.
+	before, record ownership.Record
 	// keepsRecord is set when the record cannot be written, so that only taints may change.
 	keepsRecord bool
 }
@@ -67,6 +66,7 @@ func Decide(facts Facts, rules *Rules, now time.Time) *Decision {
 	gates := e.evaluateStage(StageTaints)
 	e.resolve(slices.Concat(gates, placeholders), pb.Field_FIELD_TAINT)
 	e.fillGateVerdicts(gates, placeholders)
+	e.resolveConditions(gates, placeholders)
 
 	return e.finish(slices.Concat(publishers, gates), placeholders)
 }
@@ -83,10 +83,9 @@ func (e *Evaluation) finish(proposals, placeholders []*Proposal) *Decision {
 		}
 	}
 	d.Verdicts = make([]Verdict, 0, len(proposals))
+	d.record.History = e.nextHistory(d.record.Rules)
+	e.recordHardware(proposals)
 	for _, p := range proposals {
-		if !p.Rule.DryRun && p.Selected && p.Rule.readsHardware && e.hardwareKnown() && e.Node.RecordErr == nil {
-			d.record.Baseline = e.baseline
-		}
 		before := e.before.Rules[p.Rule.ID]
 		e.finishRemovalVerdict(p, before)
 		if p.Matches = p.Matches || p.Selected && p.Removal.Unknown; !before.Equal(d.record.Rules[p.Rule.ID]) && e.Node.RecordErr == nil {

@@ -8,7 +8,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/expr"
-	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -22,7 +22,7 @@ type Evaluation struct {
 
 	// before is the node's current record, without the parts that are no longer valid.
 	before   ownership.Record
-	baseline machine.Counts
+	hardware Hardware
 	input    expr.Input
 
 	// labels are the node's labels as the current stage sees them. Label rules see only those that are not ours, so
@@ -45,8 +45,8 @@ type Evaluation struct {
 func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
 	e := &Evaluation{
 		Facts: facts, rules: rules, now: now,
-		decision: &Decision{node: facts.Node, rules: rules, Unknown: facts.WhyUnknown(now), Memory: Memory{rules: rules}},
-		before:   facts.Node.ValidRecord(),
+		decision: &Decision{node: facts.Node, rules: rules, Memory: Memory{rules: rules}},
+		before:   facts.ValidRecord(),
 		labels:   make(labels.Set, len(facts.Node.GetLabels())),
 	}
 	e.owners = make(map[ownership.Key]string, len(e.before.Rules))
@@ -65,12 +65,19 @@ func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
 	for key, value := range e.Node.GetAnnotations() {
 		e.annotationBytes += len(key) + len(value)
 	}
-	if e.hardwareKnown() {
-		e.baseline = e.Baseline().Max(e.Machine.Tracked)
-		e.decision.Missing = e.Machine.Missing(e.baseline)
+	e.hardware = e.takeReportIn(e.before.Merge(e.Observed), now)
+	e.decision.Hardware, e.decision.before = e.hardware, e.before
+	if e.hardware.Machine != nil {
+		e.Machine = e.hardware.Machine
 		e.wakeAt(e.ReportedAt.Add(ReportTTL))
 	}
-	e.input = expr.Input{Machine: e.Machine, Missing: e.decision.Missing, Node: func() *pb.NodeVariable {
+	if heartbeat := e.StaleUntil.Add(time.Minute); heartbeat.After(now) {
+		e.wakeAt(heartbeat) // The probe will have confirmed its report by then, which causes no decision in itself.
+	}
+	if end := e.hardware.Remembered.Faults.NextEnd(); end.After(now) {
+		e.wakeAt(end)
+	}
+	e.input = expr.Input{Machine: e.Machine, Compared: e.hardware.Compared, Node: func() *pb.NodeVariable {
 		if e.variable == nil {
 			e.variable = e.Node.Variable(e.labels)
 		}
@@ -79,12 +86,32 @@ func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
 	return e
 }
 
-func (e *Evaluation) hardwareKnown() bool { return e.decision.Unknown == "" }
+func (e *Evaluation) hardwareKnown() bool { return e.hardware.Unknown == "" }
 
 // canRun reports whether an expression can be evaluated. One that reads hardware cannot while the hardware is unknown.
 func (e *Evaluation) canRun(program *expr.Program) bool {
 	return e.hardwareKnown() || !program.ReadsHardware()
 }
+
+// whyUndecided says why an expression that reads hardware has no result.
+func (e *Evaluation) whyUndecided() string {
+	switch {
+	case !e.hardwareKnown():
+		return e.hardware.Unknown
+	case len(e.hardware.Unreadable()) > 0:
+		return "the probe cannot read " + joinSome(e.hardware.Unreadable(), maxDevicesNamed, ", ")
+	default:
+		return "the host cannot see the links of " + joinSome(e.hardware.Compared.HandedOver, maxDevicesNamed, ", ") + ", which a pod or a userspace driver holds"
+	}
+}
+
+// hasHandedOver reports whether a pod or a userspace driver holds a NIC that an expression could be counting on.
+func (e *Evaluation) hasHandedOver(program *expr.Program) bool {
+	return program.ReadsDevices() && len(e.hardware.Compared.HandedOver) > 0
+}
+
+// beforeHandover has the NICs that are handed over as they were while the host could see them.
+var beforeHandover = baseline.Assumption{HandedOver: baseline.AtBest}
 
 func (e *Evaluation) wakeAt(at time.Time) {
 	if e.decision.WakeAt.IsZero() || at.Before(e.decision.WakeAt) {

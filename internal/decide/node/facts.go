@@ -23,9 +23,15 @@ type Facts struct {
 	// Machine is the probe's last report, or nil. ReportedAt is when the probe last confirmed it.
 	Machine    *machine.Machine
 	ReportedAt time.Time
-	// ObservedBaseline is the highest count of each device model that this planner has seen on the node. It may be
-	// ahead of the baseline in the record.
-	ObservedBaseline machine.Counts
+	// Observed is what this planner has seen of the machine, as Observe returns it. It may be ahead of the record.
+	Observed ownership.Hardware
+	// StaleUntil is when the planner saw the Node pass to another machine or boot. A report that was last confirmed
+	// before then, and names no boot, may describe the earlier one, so nothing is remembered from it.
+	StaleUntil time.Time
+	// SharesMachineID is set if another Node has the same machineID, which then says nothing about the machine.
+	SharesMachineID bool
+	// EarlierGates has the gates' state, by rule ID, from a deleted Node of the same name and machine.
+	EarlierGates map[string]ownership.Gate
 
 	Memory Memory
 	// SkipWaits makes the decision as if every wait, such as failAfter and recoverAfter, had elapsed. Previews set it.
@@ -52,8 +58,19 @@ type Memory struct {
 	upToDate map[string][]ownership.Key
 }
 
-// WhyUnknown explains why the node's hardware is not known. It returns "" if the report can be relied on.
+// WhyUnknown explains why the node's hardware is not known. It returns "" if the report says which devices there are,
+// even if some of them could not be read.
 func (f *Facts) WhyUnknown(now time.Time) string {
+	if why := f.whyNoReport(now); why != "" {
+		return why
+	}
+	if !f.Machine.ListsTheBus() {
+		return "the probe's scan was incomplete"
+	}
+	return ""
+}
+
+func (f *Facts) whyNoReport(now time.Time) string {
 	boot := f.Node.GetSystem().GetBootId()
 	switch {
 	case f.Machine == nil:
@@ -62,15 +79,7 @@ func (f *Facts) WhyUnknown(now time.Time) string {
 		return "the probe has been silent for 5 minutes"
 	case boot != "" && f.Machine.BootID != "" && boot != f.Machine.BootID:
 		return "the report and the Node are from different boots"
-	case !f.Machine.Complete:
-		return "the probe's scan was incomplete"
 	default:
 		return ""
 	}
-}
-
-// Baseline returns the highest count of each device model that the node has had since an operator last ran `muster
-// accept` on it.
-func (f *Facts) Baseline() machine.Counts {
-	return f.Node.ValidRecord().Baseline.Max(f.ObservedBaseline)
 }

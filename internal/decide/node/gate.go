@@ -12,6 +12,9 @@ import (
 // AwaitingReport is the reason recorded when a gate closes a node only because its hardware is not known yet.
 const AwaitingReport = "the node has not passed yet, and its hardware is not known"
 
+// overridden starts the reason that is recorded when an operator's override closes a node.
+const overridden = "overridden"
+
 // startUpPeriod is how long a new, untainted node counts as still starting. After that it counts as in use even if the
 // record does not say that it has passed, because a gate that was in dry run recorded nothing.
 const startUpPeriod = 10 * time.Minute
@@ -26,6 +29,8 @@ type gateEvaluation struct {
 	result   checkResult
 	// tainted is set when the node has the gate's taint now, whoever added it.
 	tainted bool
+	// hardwareLost is set when the checks pass only with less hardware than the node had when they failed.
+	hardwareLost bool
 }
 
 func (g *gate) Evaluate(e *Evaluation, p *Proposal) {
@@ -41,7 +46,7 @@ func (g *gate) evaluateWithoutRecord(e *Evaluation, p *Proposal) {
 	if closure := g.evaluate(e, p, ownership.Gate{Passed: true}).state.Closed; closure != nil {
 		p.Message = "closed: " + closure.Reason + "; " + p.Message
 	}
-	p.clearsTaint, p.undecided = false, len(p.wants) == 0
+	p.clearsTaint, p.undecided, p.condition = false, len(p.wants) == 0, nil
 }
 
 func (g *gate) evaluate(e *Evaluation, p *Proposal, state ownership.Gate) gateEvaluation {
@@ -49,10 +54,12 @@ func (g *gate) evaluate(e *Evaluation, p *Proposal, state ownership.Gate) gateEv
 	_, run.tainted = g.taint.key.ValueOn(e.Node.Node)
 	run.result = g.runChecks(e, run.state)
 	p.Gate.LacksCondition = run.result.lacksCondition
-	if !run.applyOverride() {
+	isOverridden := run.applyOverride()
+	if !isOverridden {
 		run.applyResult()
 		run.limitEviction()
 	}
+	run.proposeCondition(isOverridden)
 	if run.state.Closed != nil && e.holdsUnrecordedSlot(p.Rule) {
 		run.holdSlot()
 	}
@@ -61,7 +68,7 @@ func (g *gate) evaluate(e *Evaluation, p *Proposal, state ownership.Gate) gateEv
 }
 
 // applyOverride opens or closes the gate as an operator's override says. It returns false if no override is in effect.
-func (g *gateEvaluation) applyOverride() (overridden bool) {
+func (g *gateEvaluation) applyOverride() bool {
 	text, found := g.Node.GetAnnotations()[g.overrideKey]
 	if !found {
 		return false
@@ -75,7 +82,7 @@ func (g *gateEvaluation) applyOverride() (overridden bool) {
 		return false
 	}
 	g.wakeAt(override.Until)
-	reason := fmt.Sprintf("overridden until %s: %.200s", override.Until.UTC().Format(time.RFC3339), override.Reason)
+	reason := fmt.Sprintf("%s until %s: %.200s", overridden, override.Until.UTC().Format(time.RFC3339), override.Reason)
 	if override.State == ownership.GateOpen {
 		g.open(reason)
 	} else {
@@ -95,25 +102,29 @@ func (g *gateEvaluation) applyResult() {
 		g.proposal.undecided = true
 		g.setMessage("open: the node has passed, and under " + string(g.mode) + " that stands")
 	case g.result.failed():
-		g.onFailure(g.failureReason(g.result))
+		g.onFailure(g.result.reason())
 	case g.result.err != nil:
 		g.proposal.freeze(Failed, ReasonExpressionFailed, g.result.err.Error())
 	case !g.state.Passed && (g.nodeIsNewerThan(g.proposal.Rule) || g.state.Reboot != nil) && !g.wouldEvict():
 		g.proposal.escalate(Unknown, "", "")
 		g.onFailure(AwaitingReport)
 	default:
-		g.proposal.freeze(Unknown, "", g.decision.Unknown)
+		g.proposal.freeze(Unknown, "", g.whyUndecided())
 	}
 }
 
-// onPass opens the gate on a node that passes, unless hardware has been lost or recoverAfter has not elapsed.
+// onPass opens the gate on a node that passes, unless hardware has been lost or the node must wait.
 func (g *gateEvaluation) onPass() {
 	closure := g.state.Closed
-	switch {
-	// A check such as gpus.all(...) starts to pass when the GPU that failed it vanishes. That must not open the gate.
-	case closure != nil && g.proposal.Rule.readsHardware && !g.Machine.Presence.Covers(closure.Presence):
+	if g.hardwareLost = closure != nil && g.passesThroughLoss(closure); g.hardwareLost {
 		g.close("the checks pass, but hardware has been lost since they failed; restore it, or run `muster accept`", false)
-	case closure != nil && closure.WasOpen && !g.waitElapsed(true, g.recoverAfter):
+		return
+	}
+	g.state.PassedChecks = g.checksDigest
+	switch recovering := closure != nil && closure.WasOpen && !g.waitElapsed(true, g.recoverAfter); {
+	case closure != nil && closure.AwaitsAccept && g.manual:
+		g.close("passing again, but recovery is Manual; run `muster accept`", false)
+	case recovering:
 		g.close("passing again, and waiting out recoverAfter", false)
 		g.proposal.escalate(Pending, "", g.proposal.Message)
 	default:
@@ -145,9 +156,8 @@ func (g *gateEvaluation) onFailure(reason string) {
 		if updated.Reason == AwaitingReport {
 			updated.Reason = reason
 		}
-		if g.result.hardwareFailed {
-			updated.Presence = updated.Presence.Max(g.Machine.Presence)
-		}
+		updated.AwaitsAccept = g.manual && (updated.AwaitsAccept || g.result.failed() && (updated.WasOpen || g.state.Passed))
+		g.rememberFailingHardware(&updated)
 		g.state.Closed = &updated
 	}
 }

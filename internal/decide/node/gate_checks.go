@@ -2,11 +2,14 @@ package node
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/internal/expr"
+	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -16,6 +19,8 @@ type checkResult struct {
 	failures []string
 	// hardwareFailed is set when one of the failures is a check on hardware.
 	hardwareFailed bool
+	// failingNICs has the addresses of the NICs that failed a check.
+	failingNICs []string
 	// definite is set when one of the failures is a check, or a condition that is True or False. A condition that is
 	// Unknown, or that has not been reported yet, does not show that anything is wrong.
 	definite       bool
@@ -54,18 +59,34 @@ func (g *gate) runChecks(e *Evaluation, state ownership.Gate) checkResult {
 	}
 
 	for _, check := range g.checks {
-		if !e.canRun(check.expression) {
+		switch holds, assumed, err := e.runCheck(check.expression); {
+		case errors.Is(err, expr.ErrUnknown):
 			result.unknown = true
-			continue
-		}
-		switch holds, err := check.expression.Bool(&e.input); {
 		case err != nil:
 			result.err = cmp.Or(result.err, fmt.Errorf("check %s: %w", check.name, err))
 		case !holds:
-			result.failures = append(result.failures, "check "+check.name+" failed")
-			result.definite = true
+			result.addFailedCheck(check.name, check.expression.Explain(&e.input, assumed))
 			result.hardwareFailed = result.hardwareFailed || check.expression.ReadsHardware()
 		}
 	}
 	return result
+}
+
+// runCheck runs one check, and says what it had to assume. A NIC that a pod holds is in use and not lost, so a check
+// fails only if it would also fail with that NIC as it was.
+func (e *Evaluation) runCheck(program *expr.Program) (holds bool, assumed baseline.Assumption, err error) {
+	if !e.canRun(program) {
+		// A fault is known even if the scan failed. That there is none is not.
+		if e.hardware.Machine != nil && !program.ReadsDevices() {
+			if holds, err := program.Bool(&e.input); !holds && err == nil && len(e.hardware.Faults()) > 0 {
+				return false, assumed, nil
+			}
+		}
+		return false, assumed, expr.ErrUnknown
+	}
+	if holds, err = program.Bool(&e.input); holds || !e.hasHandedOver(program) {
+		return holds, assumed, err
+	}
+	holds, err = program.BoolAssuming(&e.input, beforeHandover)
+	return holds, beforeHandover, err
 }

@@ -14,7 +14,7 @@ func (g *gateEvaluation) wouldEvict() bool {
 }
 
 // taintedWithOtherEffect reports whether the gate has closed the node with its key and another effect. The record may not
-// say that the node is closed, because a restore drops that.
+// say that the node is closed, because a restore may drop that.
 func (g *gateEvaluation) taintedWithOtherEffect() bool {
 	key, _ := ownership.SplitTaintID(g.taint.key.Name)
 	return slices.ContainsFunc(g.before.Rules[g.proposal.Rule.ID].Keys, func(earlier ownership.Key) bool {

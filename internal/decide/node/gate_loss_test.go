@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -19,7 +20,7 @@ func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 			w.restart()
 			w.report()
 			w.expect("-label gpus, " + closes)
-			w.expectVerdict("g", Converged, "", "check whole failed (a 10de:2330 device has vanished")
+			w.expectVerdict("g", Converged, "", "check whole failed (0000:01:00.0 (10de:2330) has vanished")
 			w.restart()
 			w.expect()
 			w.report()
@@ -63,7 +64,7 @@ func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 			w.report(gpu(1))
 			w.expect()
 			w.report(gpu(1), nic(3), nic(4))
-			w.expect()
+			w.expect("record")
 			w.report(gpu(1), gpu(2))
 			w.expect(opens)
 		},
@@ -97,13 +98,46 @@ func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 			w.options.UnlistedKinds = nil
 			w.expect(opens)
 		},
-		"and the baseline dies with the Node": func(w *world) {
-			w.gate("g", `checks: [{name: whole, expression: size(missing) == 0}]`)
-			w.report(gpu(1), gpu(2))
-			w.expect("record")
-			w.report(gpu(1))
+		"when a spare port comes up while the driver is gone": func(w *world) {
+			w.labelRule("r", `when: 'gpus.all(g, g.driver != "")', labels: [{key: driver, value: v}]`)
+			w.gate("g", checks(eightGPUs)+", nodeSelector: {matchLabels: {driver: v}}")
+			s := w.server()
+			s.after(s.PortDown(spareNIC))
+			w.expect("+label driver=v")
+			s.after(s.Unbind(gpuAt(0)))
+			w.expect("-label driver, " + closes)
+			w.restart()
+			s.after(s.Restore(spareNIC))
+			w.expectChanges()
+			s.after(s.Restore(gpuAt(0)))
+			w.expect("+label driver=v, " + opens)
+		},
+		"when the label goes with a link's rate": func(w *world) {
+			w.labelRule("r", `when: '`+eightPorts+`', labels: [{key: fast, value: v}]`)
+			w.gate("g", checks(eightPorts)+", nodeSelector: {matchLabels: {fast: v}}")
+			s := w.server()
+			w.expect("+label fast=v")
+			s.after(s.SlowPort(nicAt(0), 100))
+			w.expect("-label fast, " + closes)
+		},
+		"when the port that failed the check goes with its driver": func(w *world) {
+			w.gate("g", checks(`nics.all(n, n.nic.rdmaPorts.all(p, p.active))`))
+			s := w.server()
+			s.after(s.PortDown(nicAt(0)))
 			w.expect(closes)
-			w.node.Uid = "another"
+			s.after(s.Unbind(nicAt(0)))
+			w.expect()
+			w.expectVerdict("g", Converged, "", "hardware has been lost")
+		},
+		"but a port that a RoCE bond takes over is not lost": func(w *world) {
+			w.gate("g", checks(`nics.all(n, n.nic.rdmaPorts.all(p, p.active))`))
+			second := nic(1)
+			second.PciAddress, second.GetNic().Interfaces = "0000:01:00.1", []*pb.Interface{{Name: "eth1"}}
+			second.GetNic().RdmaPorts = []*pb.RdmaPort{{Active: new(false)}}
+			w.report(second)
+			w.expect(closes)
+			second.GetNic().RdmaPorts, second.GetNic().Interfaces[0].Bond = nil, "bond0"
+			w.report(second)
 			w.expect(opens)
 		},
 	})

@@ -1,56 +1,90 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/nodemuster/nodemuster/internal/expr"
+	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 )
 
-// These limit the length of a reason, which is stored on the node.
+// These limit the length of a reason, which is stored on the node and sent in an Event.
 const (
 	maxFailuresNamed = 4
 	maxDevicesNamed  = 8
+	maxReasonLength  = 900
 )
 
-// failureReason lists the conditions and checks that failed. If a hardware check is among them, it also lists the
-// devices that look faulty.
-func (e *Evaluation) failureReason(result checkResult) string {
-	reason := joinSome(result.failures, maxFailuresNamed, "; ")
-	if !result.hardwareFailed {
-		return reason
-	}
-	if faulty := e.faultyDevices(); len(faulty) > 0 {
-		reason += " (" + joinSome(faulty, maxDevicesNamed, ", ") + ")"
-	}
-	return reason
+// reason lists the conditions and checks that failed.
+func (f checkResult) reason() string {
+	return fmt.Sprintf("%.*s", maxReasonLength, joinSome(f.failures, maxFailuresNamed, "; "))
 }
 
-func (e *Evaluation) faultyDevices() []string {
-	var faulty []string
-	for _, device := range e.Machine.Devices {
-		switch {
-		case !machine.Responds(device):
-			faulty = append(faulty, device.GetPciAddress()+" is not responding")
-		case machine.IsPhysicalGPU(device) && device.GetDriver() == "":
-			faulty = append(faulty, device.GetPciAddress()+" has no driver")
+// addFailedCheck notes that a check has failed, and on which devices.
+func (f *checkResult) addFailedCheck(name string, findings []expr.Finding) {
+	var causes []string
+	for _, finding := range findings {
+		causes = append(causes, describe(finding))
+		if address := finding.Device.GetPciAddress(); finding.Device.GetNic() != nil && address != "" &&
+			len(f.failingNICs) < maxDevicesNamed && !slices.Contains(f.failingNICs, address) {
+			f.failingNICs = append(f.failingNICs, address)
 		}
 	}
-	for _, device := range e.decision.Missing {
-		if device.GetPciAddress() == "" {
-			faulty = append(faulty, fmt.Sprintf("a %.9s device has vanished", machine.Model(device)))
-		}
+	failure := "check " + name + " failed"
+	if len(causes) > 0 {
+		failure += " (" + joinSome(causes, maxDevicesNamed, ", ") + ")"
 	}
-	// Inactive ports are listed last, because healthy machines often have spare ports that are down.
-	for _, device := range e.Machine.Devices {
-		for _, port := range device.GetNic().GetRdmaPorts() {
-			if !port.GetActive() && device.GetPhysfn() == "" {
-				faulty = append(faulty, fmt.Sprintf("%s (%.32s port %d) is not active", device.GetPciAddress(), port.GetDevice(), port.GetPort()))
-			}
-		}
+	f.failures, f.definite = append(f.failures, failure), true
+}
+
+// describe puts a finding into words.
+func describe(f expr.Finding) string {
+	device := f.Device
+	switch {
+	case f.Fault != nil:
+		return fault.Describe(f.Fault)
+	case f.Gone && f.Port == nil && f.Interface == nil:
+		return fmt.Sprintf("%s (%.9s) has vanished", cmp.Or(device.GetPciAddress(), "a device"), machine.Model(device))
+	case !machine.Responds(device):
+		return device.GetPciAddress() + " is not responding"
+	case f.Gone && device.GetDriver() == "":
+		return device.GetPciAddress() + " has no driver"
+	case f.Gone && f.Port != nil:
+		return device.GetPciAddress() + " has lost an RDMA port"
+	case f.Gone:
+		return device.GetPciAddress() + " has lost an interface"
+	case f.Field == "faults" && len(device.GetFaults()) > 0:
+		return fault.Describe(device.GetFaults()[0])
+	case f.Port != nil:
+		return fmt.Sprintf("%s (%.32s port %d) %s", device.GetPciAddress(), f.Port.GetDevice(), f.Port.GetPort(), describeValue(f))
+	case f.Interface != nil:
+		return fmt.Sprintf("%s (%.32s) %s", device.GetPciAddress(), f.Interface.GetName(), describeValue(f))
+	default:
+		return device.GetPciAddress() + " " + describeValue(f)
 	}
-	return faulty
+}
+
+func describeValue(f expr.Finding) string {
+	aboutLink := slices.Contains([]string{"active", "state", "rateGbps", "speedMbps"}, f.Field)
+	switch {
+	case f.Field == "":
+		return "fails it"
+	case aboutLink && f.Port != nil && !f.Port.GetActive():
+		return fmt.Sprintf("is %.32s, not active", cmp.Or(f.Port.GetState(), "in no known state"))
+	case aboutLink && f.Interface != nil && f.Interface.GetState() != "up":
+		return fmt.Sprintf("is %.32s, not up", cmp.Or(f.Interface.GetState(), "in no known state"))
+	case f.Value == "":
+		return "has no " + f.Field
+	case f.Field == "rateGbps":
+		return "runs at " + f.Value + " Gb/s"
+	case f.Field == "speedMbps":
+		return "runs at " + f.Value + " Mb/s"
+	default:
+		return fmt.Sprintf("has %s %.64s", f.Field, f.Value)
+	}
 }
 
 // joinSome joins the first few items, and says how many more there are.

@@ -31,6 +31,10 @@ type gate struct {
 	failAfter, recoverAfter time.Duration
 	// evicts is set if the taint's effect is NoExecute.
 	evicts bool
+	// manual is set if a node that has failed opens only after `muster accept`.
+	manual bool
+	// nodeCondition is the type of the condition that the gate sets, if any. checksDigest is a Digest of what it checks.
+	nodeCondition, checksDigest string
 }
 
 type check struct {
@@ -50,6 +54,7 @@ func CompileReadinessRule(object *v1alpha1.ReadinessRule, allowed ownership.Allo
 		failAfter:    ptr.Deref(spec.FailAfter, metav1.Duration{}).Duration,
 		recoverAfter: ptr.Deref(spec.RecoverAfter, metav1.Duration{}).Duration,
 		evicts:       spec.Taint.Effect == corev1.TaintEffectNoExecute,
+		manual:       spec.Recovery == v1alpha1.Manual,
 	}
 	r := NewRule(v1alpha1.KindReadinessRule, &object.ObjectMeta, spec.NodeRuleSpec, logic)
 	r.Declare("taint.key", taint, allowed)
@@ -67,9 +72,11 @@ func CompileReadinessRule(object *v1alpha1.ReadinessRule, allowed ownership.Allo
 		logic.checks = append(logic.checks, check{given.Name, expression})
 	}
 
+	logic.compileNodeCondition(r, spec)
+
 	byDefault := defaultMaxUnavailable
-	if logic.evicts {
-		byDefault = defaultMaxUnavailableEvicting
+	if logic.evicts || logic.nodeCondition != "" {
+		byDefault = defaultMaxUnavailableDisruptive
 	}
 	r.MaxUnavailable = r.compileLimit("maxUnavailable", spec.MaxUnavailable, byDefault)
 	return r

@@ -23,9 +23,11 @@ func (e *Evaluation) hardwareKeys(rule *Rule) []string {
 // would leave the gate at the very moment when the gate should close.
 func (e *Evaluation) selectedBeforeHardwareLoss(rule *Rule, lastMatch *ownership.LastMatch) bool {
 	keys := e.hardwareKeys(rule)
-	lost, earlier := len(e.decision.Missing) > 0, e.Node.GetLabels()
+	lost, earlier := e.hardware.hasLoss(), e.Node.GetLabels()
 	if lastMatch != nil {
-		lost, earlier = lost || !e.hardwareKnown() || e.Machine.Health < lastMatch.Health, lastMatch.Labels
+		// A device that cannot be seen may still have the loss that took the label away.
+		unseen := !e.hardwareKnown() || len(e.hardware.Compared.Unreadable)+len(e.hardware.Compared.HandedOver) > 0
+		lost, earlier = lost || unseen || lastMatch.Lost, lastMatch.Labels
 	}
 	if len(keys) == 0 || !lost {
 		return false
@@ -48,13 +50,9 @@ func (e *Evaluation) nextLastMatch(rule *Rule, lastMatch *ownership.LastMatch) *
 	case len(keys) == 0 || !e.hardwareKnown():
 		return lastMatch
 	case rule.matches(e.labels):
-		next := &ownership.LastMatch{Labels: pick(e.labels, keys), Health: e.Machine.Health}
-		if lastMatch != nil {
-			next.Health = max(next.Health, lastMatch.Health)
-		}
-		return next
+		return &ownership.LastMatch{Labels: pick(e.labels, keys)}
 	case lastMatch == nil:
-		return &ownership.LastMatch{Labels: pick(e.Node.GetLabels(), keys), Health: e.Machine.Health}
+		return &ownership.LastMatch{Labels: pick(e.Node.GetLabels(), keys)}
 	default:
 		return lastMatch
 	}

@@ -12,13 +12,16 @@ func (g *gate) currentState(e *Evaluation, rule *Rule) ownership.Gate {
 	state := e.inheritedState(rule)
 	state.LastMatch = e.nextLastMatch(rule, state.LastMatch)
 
+	if g.nodeCondition == "" {
+		state.PassedChecks = ""
+	}
 	switch boot := e.Node.GetSystem().GetBootId(); {
 	case g.mode != v1alpha1.PerBoot:
 		state.Boot, state.Reboot = "", nil
 	case state.Boot == "":
 		state.Boot = boot
 	case boot != "" && boot != state.Boot:
-		state.Boot, state.Passed, state.Reboot = boot, false, g.recordReboot(e)
+		state.Boot, state.Passed, state.PassedChecks, state.Reboot = boot, false, "", g.recordReboot(e)
 	}
 	return state
 }
@@ -31,6 +34,9 @@ func (e *Evaluation) inheritedState(rule *Rule) ownership.Gate {
 	state := e.before.Rules[rule.ID].Gate
 	if state.UID != rule.UID {
 		state = ownership.Gate{UID: rule.UID, LastMatch: state.LastMatch}
+	}
+	if earlier := e.EarlierGates[rule.ID]; e.Node.Record.Node != e.Node.GetUid() {
+		state.Closed, state.LastMatch = cmp.Or(state.Closed, earlier.Closed), cmp.Or(state.LastMatch, earlier.LastMatch)
 	}
 	for _, taint := range rule.keys {
 		owner := e.owners[taint]

@@ -61,13 +61,9 @@ func CompileLabelRule(object *v1alpha1.LabelRule, allowed ownership.AllowedDomai
 
 func (l *labelRule) Evaluate(e *Evaluation, p *Proposal) {
 	if l.when != nil {
-		if !e.canRun(l.when) {
-			p.freeze(Unknown, "", e.decision.Unknown)
-			return
-		}
-		holds, err := l.when.Bool(&e.input)
+		holds, err := e.applies(p.Rule, l.when)
 		if err != nil {
-			p.freeze(Failed, ReasonExpressionFailed, "when: "+err.Error())
+			e.freezeOn(p, "when", err)
 			return
 		}
 		if !holds {
@@ -78,13 +74,9 @@ func (l *labelRule) Evaluate(e *Evaluation, p *Proposal) {
 	p.Matches, p.Message = true, "the rule applies"
 	for _, setting := range l.settings {
 		if setting.expression != nil {
-			if !e.canRun(setting.expression) {
-				p.freeze(Unknown, "", e.decision.Unknown)
-				return
-			}
 			var err error
-			if setting.value, err = setting.expression.String(&e.input); err != nil {
-				p.freeze(Failed, ReasonExpressionFailed, fmt.Sprintf("%s: %v", setting.key, err))
+			if setting.value, err = e.valueOf(p.Rule, setting); err != nil {
+				e.freezeOn(p, setting.key.String(), err)
 				return
 			}
 			if err := checkValue(setting.key, setting.value); err != nil {
@@ -94,6 +86,41 @@ func (l *labelRule) Evaluate(e *Evaluation, p *Proposal) {
 		}
 		p.wants = append(p.wants, setting.want)
 	}
+}
+
+// applies runs a label rule's `when`. A rule that applies does not stop applying because a pod has taken a NIC.
+func (e *Evaluation) applies(rule *Rule, when *expr.Program) (bool, error) {
+	if !e.canRun(when) {
+		return false, expr.ErrUnknown
+	}
+	holds, err := when.Bool(&e.input)
+	if holds || !e.hasHandedOver(when) || len(e.before.Rules[rule.ID].Keys) == 0 {
+		return holds, err
+	}
+	held, heldErr := when.BoolAssuming(&e.input, beforeHandover)
+	if held || errors.Is(heldErr, expr.ErrUnknown) && err == nil && !e.editPending(rule) {
+		return true, nil
+	}
+	return false, err
+}
+
+// valueOf runs a setting's expression. A value that depends on a NIC which a pod has taken stays as it is, until the
+// rule is edited.
+func (e *Evaluation) valueOf(rule *Rule, s setting) (string, error) {
+	if !e.canRun(s.expression) {
+		return "", expr.ErrUnknown
+	}
+	value, err := s.expression.String(&e.input)
+	live, present := s.key.ValueOn(e.Node.Node)
+	if _, ours := e.owners[s.key]; !present || !ours || errors.Is(err, expr.ErrUnknown) || !e.hasHandedOver(s.expression) {
+		return value, err
+	}
+	earlier, earlierErr := s.expression.StringAssuming(&e.input, beforeHandover)
+	dependsOnNIC := errors.Is(earlierErr, expr.ErrUnknown) || earlierErr == nil && (err != nil || earlier != value)
+	if dependsOnNIC && (earlier == live || !e.editPendingOn(rule, s.key) || slices.Contains(rule.uneditedValues, s.key)) {
+		return live, nil
+	}
+	return value, err
 }
 
 func checkValue(key ownership.Key, value string) error {

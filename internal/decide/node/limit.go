@@ -17,8 +17,9 @@ var (
 	// DefaultMaxRemovals is the limit of a rule that sets none, of every gate, and of a rule that is absent.
 	DefaultMaxRemovals = Limit{intstr.FromString("10%"), 3}
 
-	defaultMaxUnavailable         = Limit{intstr.FromString("50%"), 3}
-	defaultMaxUnavailableEvicting = Limit{intstr.FromString("10%"), 0}
+	defaultMaxUnavailable = Limit{intstr.FromString("50%"), 3}
+	// This is for a gate that evicts pods, or that hands nodes to a repairer.
+	defaultMaxUnavailableDisruptive = Limit{intstr.FromString("10%"), 0}
 )
 
 // Of returns how many nodes the limit allows, out of the given number. A percentage is rounded up. 100% is no limit at
@@ -50,7 +51,7 @@ func (r *Rule) compileLimit(path string, given *intstr.IntOrString, byDefault Li
 	return Limit{value: *given}
 }
 
-// HasDefaultMaxUnavailable reports whether the rule is a gate that evicts no pod and whose spec sets no maxUnavailable.
+// HasDefaultMaxUnavailable reports whether the rule is a gate that only keeps new pods out, and whose spec sets no maxUnavailable.
 func (r *Rule) HasDefaultMaxUnavailable() bool { return r.MaxUnavailable == defaultMaxUnavailable }
 
 // HoldMessage says that the rule's removals on some number of nodes are held, and how an operator ends that.

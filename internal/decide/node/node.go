@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -63,42 +62,6 @@ func (n *Node) recordsTaint(taint *pb.Taint) bool {
 // Accepted returns a value that changes each time an operator runs `muster accept` on the node.
 func (n *Node) Accepted() string { return n.GetAnnotations()[ownership.AcceptedAnnotation] }
 
-// ValidRecord returns the record without the parts that no longer apply. If the record was written on a Node with
-// another UID, as after a restore from backup, the baseline and all gate state but slots are dropped. If an operator has accepted
-// the hardware since it was written, the baseline and the hardware that the gates remember are dropped. Pools keep
-// their devices in both cases.
-func (n *Node) ValidRecord() ownership.Record {
-	valid := n.Record
-	restored, accepted := valid.Node != n.GetUid(), valid.Accepted != n.Accepted()
-	valid.Version, valid.Node, valid.Accepted = ownership.RecordVersion, n.GetUid(), n.Accepted()
-	if !restored && !accepted {
-		return valid
-	}
-	valid.Baseline, valid.Rules = nil, map[string]ownership.Entry{}
-	for id, entry := range n.Record.Rules {
-		entry.Gate.LastMatch = nil
-		if restored {
-			entry.Gate = n.restoredGate(entry)
-		} else if entry.Gate.Closed != nil {
-			closure := *entry.Gate.Closed
-			closure.Presence = machine.Presence{}
-			entry.Gate.Closed = &closure
-		}
-		valid.Rules[id] = entry
-	}
-	return valid
-}
-
-// restoredGate returns what is left of a gate's state on a restored Node. That is only the slot of a node which still has
-// its taint, because the gate would otherwise close as many nodes again.
-func (n *Node) restoredGate(entry ownership.Entry) ownership.Gate {
-	present := func(taint ownership.Key) bool { _, found := taint.ValueOn(n.Node); return found }
-	if !entry.Gate.Disrupted() || !slices.ContainsFunc(entry.Keys, present) {
-		return ownership.Gate{}
-	}
-	return ownership.Gate{UID: entry.Gate.UID, Closed: &ownership.Closure{Since: entry.Gate.Closed.Since, Reason: entry.Gate.Closed.Reason, HoldsSlot: true}}
-}
-
 func (n *Node) condition(name string) *pb.NodeCondition {
 	return findCondition(n.GetConditions(), name)
 }
@@ -112,8 +75,8 @@ func findCondition(conditions []*pb.NodeCondition, name string) *pb.NodeConditio
 	return nil
 }
 
-// Variable returns the value of the CEL variable `node`, with the given labels. Annotations that nodemuster wrote are
-// left out.
+// Variable returns the value of the CEL variable `node`, with the given labels. Annotations and conditions that
+// nodemuster wrote are left out.
 func (n *Node) Variable(labels map[string]string) *pb.NodeVariable {
 	system := n.GetSystem()
 	variable := &pb.NodeVariable{
@@ -135,6 +98,9 @@ func (n *Node) Variable(labels map[string]string) *pb.NodeVariable {
 		}
 	}
 	for _, condition := range n.GetConditions() {
+		if n.Record.OwnsCondition(condition) {
+			continue
+		}
 		variable.Conditions = append(variable.Conditions,
 			&pb.NodeVariable_Condition{Type: condition.GetType(), Status: condition.GetStatus(), Reason: condition.GetReason()})
 	}

@@ -46,7 +46,7 @@ func CompileDevicePool(object *v1alpha1.DevicePool, allowed ownership.AllowedDom
 
 func (r *pool) Evaluate(e *Evaluation, p *Proposal) {
 	if !e.hardwareKnown() {
-		p.freeze(Unknown, "", e.decision.Unknown)
+		p.freeze(Unknown, "", e.whyUndecided())
 		return
 	}
 	if e.isContested(p.Rule, r.resource) {
@@ -55,7 +55,7 @@ func (r *pool) Evaluate(e *Evaluation, p *Proposal) {
 	}
 	picked, err := r.choose(e, p.Rule)
 	if err != nil {
-		p.freeze(Failed, ReasonExpressionFailed, "select: "+err.Error())
+		e.freezeOn(p, "select", err)
 		return
 	}
 	count, list := len(picked.chosen), ""

@@ -3,7 +3,6 @@ package node
 import (
 	"bytes"
 	"slices"
-	"strings"
 	"time"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -42,7 +41,7 @@ func (e *Evaluation) handedOver(rule *Rule, present map[int]publishedDevice) []i
 	var indexes []int
 	for i, was := range present {
 		device := e.Machine.Devices[i]
-		leftHost := e.Machine.CountInterfaces(i) < was.profile.Interfaces || was.profile.KernelDriver && !hasKernelDriver(device)
+		leftHost := e.Machine.CountInterfaces(i) < was.profile.Interfaces || was.profile.KernelDriver && (!hasKernelDriver(device) || device.GetNic().GetHandedOver())
 		if leftHost && machine.Responds(device) && (device.GetDriver() != "" || e.mayBeRebinding(rule, device)) {
 			indexes = append(indexes, i)
 		}
@@ -78,11 +77,8 @@ func (e *Evaluation) profile(i int, earlier ownership.Profile) ownership.Profile
 	return profile
 }
 
-// hasKernelDriver reports whether a device is bound to a driver other than the ones for userspace access, which are
-// vfio-pci, its variants such as mlx5_vfio_pci, uio_pci_generic and igb_uio.
 func hasKernelDriver(device *pb.Device) bool {
-	driver := device.GetDriver()
-	return driver != "" && !strings.Contains(driver, "vfio") && !strings.Contains(driver, "uio")
+	return device.GetDriver() != "" && !machine.IsUserspaceDriver(device.GetDriver())
 }
 
 // inferInterfaces guesses the profiles for a record written by release 0.2.0, which stored none. That release published

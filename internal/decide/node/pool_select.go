@@ -3,6 +3,9 @@ package node
 import (
 	"slices"
 
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/expr"
+	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -56,8 +59,19 @@ func (r *pool) choose(e *Evaluation, rule *Rule) (deviceSelection, error) {
 	if r.count > 0 {
 		chosen = chosen[:min(len(chosen), r.count)]
 	}
+	if slices.ContainsFunc(chosen, func(i int) bool { return r.cannotDescribe(e.Machine.Devices[i]) }) {
+		return deviceSelection{}, expr.ErrUnknown
+	}
 	slices.Sort(chosen)
 	return deviceSelection{chosen, inUse[:min(len(inUse), len(chosen))], published, present}, nil
+}
+
+// cannotDescribe reports whether the probe failed to read something that the pool needs in order to publish a device.
+func (r *pool) cannotDescribe(device *pb.Device) bool {
+	return slices.ContainsFunc(device.GetUnknown(), func(field string) bool {
+		needed := field == machine.FieldPrimary || field == machine.FieldInterfaces || r.annotationExpr != nil
+		return needed && !machine.LeftWithHandover(device, field)
+	})
 }
 
 // nextPublished returns what to record for a selection. The argument list is the text of the pool's annotation, or ""

@@ -1,9 +1,11 @@
 package node
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
+	"github.com/nodemuster/nodemuster/internal/expr"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -19,6 +21,8 @@ type Proposal struct {
 	undecided bool
 	// clearsTaint is set by an open gate. Its taint is then removed even if someone else added it.
 	clearsTaint bool
+	// condition is what a gate wants its nodeCondition to say. It is nil if the gate has none, or was not evaluated.
+	condition *conditionWant
 	// entry is the rule's part of the next record. The resolver fills in its keys.
 	entry ownership.Entry
 }
@@ -39,6 +43,15 @@ func (p *Proposal) Want(key ownership.Key, value string) {
 func (p *Proposal) freeze(state State, reason, message string) {
 	p.wants, p.undecided = nil, true
 	p.escalate(state, reason, message)
+}
+
+// freezeOn freezes a proposal because one of its rule's expressions has failed, or has no result yet.
+func (e *Evaluation) freezeOn(p *Proposal, expression string, err error) {
+	if errors.Is(err, expr.ErrUnknown) {
+		p.freeze(Unknown, "", e.whyUndecided())
+	} else {
+		p.freeze(Failed, ReasonExpressionFailed, expression+": "+err.Error())
+	}
 }
 
 // evaluateStage evaluates the rules of one stage, oldest first.

@@ -51,8 +51,8 @@ type Rule struct {
 	valueSources   map[ownership.Key]valueSource
 	uneditedValues []ownership.Key
 
-	takeOver                 bool
-	readsHardware, readsNode bool
+	takeOver                              bool
+	readsHardware, readsLosses, readsNode bool
 }
 
 // Logic is the part of a rule that is particular to its kind.
@@ -146,6 +146,7 @@ func (r *Rule) compile(path string, source v1alpha1.Expression, scope expr.Scope
 		return nil
 	}
 	r.readsHardware = r.readsHardware || program.ReadsHardware()
+	r.readsLosses = r.readsLosses || program.ReadsLosses()
 	r.readsNode = r.readsNode || program.ReadsNode()
 	return program
 }
@@ -161,6 +162,8 @@ func (r *Rule) Declare(path string, key ownership.Key, allowed ownership.Allowed
 // CheckKey returns an error if nodemuster may not write or remove a key.
 func CheckKey(key ownership.Key, allowed ownership.AllowedDomains) error {
 	switch key.Field {
+	case pb.Field_FIELD_CONDITION:
+		return ownership.CheckCondition(key.Name)
 	case pb.Field_FIELD_RESOURCE:
 		return allowed.CheckResource(key.Name)
 	case pb.Field_FIELD_TAINT:

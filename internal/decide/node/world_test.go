@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -30,6 +31,8 @@ type world struct {
 	rules   map[string]*Rule
 	options Options
 	noSlots bool
+	// observes makes the world take each report in as a planner does, and not only through the record.
+	observes bool
 	// permission is the answer to every removal.
 	permission Permission
 	last       *Decision
@@ -140,6 +143,9 @@ func (w *world) restart() { w.facts = Facts{} }
 
 func (w *world) decide() *Decision {
 	w.facts.Node = NewNode(proto.CloneOf(w.node), w.facts.Node)
+	if w.observes {
+		w.facts.Observed = w.facts.Observe(w.now)
+	}
 	rules := NewRules(slices.Collect(maps.Values(w.rules)), w.options)
 	w.last = Admit(w.facts, rules, w.now, Limits{HasSlot: func(*Rule) bool { return !w.noSlots }, MayRemove: func(*Rule) Permission { return w.permission }})
 	w.facts.Memory = w.last.Memory
@@ -156,6 +162,25 @@ func (w *world) expect(patches ...string) {
 	}
 	require.Equal(w.t, patches, got)
 	require.Nil(w.t, w.decide().Action(), "a second decision must find nothing to do")
+}
+
+// expectChanges is expect for a test that does not care whether the record is written too.
+func (w *world) expectChanges(patches ...string) {
+	w.t.Helper()
+	var got []string
+	for _, step := range w.decide().Action().GetSteps() {
+		if patch := w.apply(step); patch != "record" {
+			got = append(got, patch)
+		}
+	}
+	require.Equal(w.t, patches, got)
+	require.Nil(w.t, w.decide().Action(), "a second decision must find nothing to do")
+}
+
+// accept does what `muster accept` and then a running planner do.
+func (w *world) accept() {
+	w.node.Annotations[ownership.AcceptedAnnotation] += "x"
+	w.facts.Observed = w.facts.Observed.Accept()
 }
 
 func (w *world) apply(step *pb.Step) string {
@@ -186,6 +211,11 @@ func (w *world) set(change *pb.Change) {
 		pb.Field_FIELD_LABEL: w.node.GetLabels(), pb.Field_FIELD_ANNOTATION: w.node.GetAnnotations(), pb.Field_FIELD_RESOURCE: w.node.GetResources(),
 	}[change.GetField()]
 	switch {
+	case change.GetField() == pb.Field_FIELD_CONDITION:
+		w.node.Conditions = slices.DeleteFunc(w.node.GetConditions(), func(c *pb.NodeCondition) bool { return c.GetType() == change.GetKey() })
+		if status := change.GetTo(); change.To != nil {
+			w.node.Conditions = append(w.node.Conditions, &pb.NodeCondition{Type: change.GetKey(), Status: status, Reason: ownership.ConditionReason(corev1.ConditionStatus(status))})
+		}
 	case values == nil:
 		key, effect := ownership.SplitTaintID(change.GetKey())
 		w.node.Taints = slices.DeleteFunc(w.node.GetTaints(), func(t *pb.Taint) bool { return t.GetKey() == key && t.GetEffect() == effect })

@@ -15,7 +15,7 @@ import (
 // largestMachine has eight GPUs, and working InfiniBand NICs for the rest of a report. Eight have an address.
 func largestMachine(t *testing.T) *machine.Machine {
 	inventory := &pb.Inventory{Complete: true}
-	for i := range maxBaseline {
+	for i := range 4096 {
 		link := &pb.Interface{Name: fmt.Sprint("ib", i), Mac: "02:00:00:00:00:01"}
 		device := &pb.Device{PciAddress: fmt.Sprintf("%04x:00:00.0", i), VendorId: "15b3", PciClass: "0207", Kind: &pb.Device_Nic{Nic: &pb.Nic{
 			Interfaces: []*pb.Interface{link}, RdmaPorts: []*pb.RdmaPort{{Active: new(true), LinkLayer: "InfiniBand", RateGbps: new(400.0)}},

@@ -39,7 +39,7 @@ func (p *nodePlan) add(name string, decision *node.Decision) {
 	p.held.add(name, decision.HeldRemovals)
 	undecided := false
 	for _, verdict := range decision.Verdicts {
-		undecided = undecided || verdict.State == node.Unknown || decision.Unknown != "" && verdict.Rule.ReadsHardware() && verdict.Rule.Err == nil
+		undecided = undecided || verdict.State == node.Unknown || decision.Hardware.Unknown != "" && verdict.Rule.ReadsHardware() && verdict.Rule.Err == nil
 		if verdict.State < node.Held {
 			continue
 		}

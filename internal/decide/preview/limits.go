@@ -116,7 +116,7 @@ func (l *limits) admit(facts node.Facts, rules *node.Rules, now time.Time) *node
 	hasSlot := func(rule *node.Rule) bool {
 		counts := l.counts[rule.ID]
 		free := rule.MaxUnavailable.Of(counts.selected) - counts.slots - int(l.uses[rule.ID].GetDeletedNodes())
-		return free > 0 || free == 0 && facts.Node.ValidRecord().Rules[rule.ID].Gate.Disrupted()
+		return free > 0 || free == 0 && facts.ValidRecord().Rules[rule.ID].Gate.Disrupted()
 	}
 	decision := node.Admit(facts, rules, now, node.Limits{HasSlot: hasSlot, MayRemove: l.mayRemove})
 	for _, verdict := range decision.Verdicts {

@@ -119,7 +119,7 @@ func TestAPartialSnapshotIsRefused(t *testing.T) {
 		"only one page":               page,
 		"not in the full view":        whole(&pb.NodeState{Kubernetes: a.GetKubernetes(), Hardware: &pb.Hardware{}}),
 		"listed twice":                whole(a, a),
-		"out of range":                whole(&pb.NodeState{Kubernetes: a.GetKubernetes(), Baseline: map[string]int32{"10de:2330": 1 << 30}}),
+		"out of range":                whole(&pb.NodeState{Kubernetes: a.GetKubernetes(), Observed: `{"devices":[{"model":"10de:2330","unplaced":1000000}]}`}),
 	} {
 		_, err := NewSnapshot(listing)
 		assert.ErrorContains(t, err, message)

@@ -15,6 +15,7 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 // Snapshot is a fleet and its rules at one moment. Plans use that moment as the current time, so its reports never go
@@ -40,12 +41,17 @@ func NewSnapshot(listing *pb.ListNodesResponse) (*Snapshot, error) {
 	if s.Rules, err = rulesOf(listing.GetRules()); err != nil {
 		return nil, err
 	}
+	machineIDs := map[string]int{}
+	for _, state := range listing.GetNodes() {
+		machineIDs[state.GetKubernetes().GetSystem().GetMachineId()]++
+	}
 	for _, state := range listing.GetNodes() {
 		facts, err := factsOf(state, s.time)
 		if err != nil {
 			return nil, fmt.Errorf("node %q: %w", state.GetName(), err)
 		}
 		facts.Memory = node.MemoryOfEdits(s.Rules, state.GetPendingEdits())
+		facts.SharesMachineID = machineIDs[facts.Node.GetSystem().GetMachineId()] > 1
 		s.fleet = append(s.fleet, facts)
 	}
 	slices.SortFunc(s.fleet, func(a, b node.Facts) int { return strings.Compare(a.Node.GetName(), b.Node.GetName()) })
@@ -67,13 +73,12 @@ func factsOf(state *pb.NodeState, now time.Time) (facts node.Facts, err error) {
 		return facts, errors.New("it is not in the full view")
 	}
 	facts = node.Facts{
-		Node: node.NewNode(state.GetKubernetes(), nil), Joined: timeOf(state.GetJoined()), ConditionsBeforeBoot: state.GetBeforeBoot(), ObservedBaseline: machine.Counts{},
+		Node: node.NewNode(state.GetKubernetes(), nil), Joined: timeOf(state.GetJoined()), ConditionsBeforeBoot: state.GetBeforeBoot(),
 	}
-	for model, count := range state.GetBaseline() {
-		if count < 1 || count > maxBaseline {
-			return facts, fmt.Errorf("its baseline of %d for %q is out of range", count, model)
+	if observed := state.GetObserved(); observed != "" {
+		if facts.Observed, err = ownership.ParseHardware(observed); err != nil {
+			return facts, fmt.Errorf("observed: %w", err)
 		}
-		facts.ObservedBaseline[model] = int(count)
 	}
 	if state.GetInventory() != nil {
 		facts.ReportedAt = now.Add(-state.GetInventoryAge().AsDuration())
@@ -81,9 +86,6 @@ func factsOf(state *pb.NodeState, now time.Time) (facts node.Facts, err error) {
 	}
 	return facts, err
 }
-
-// maxBaseline is the most devices that a report may hold.
-const maxBaseline = 4096
 
 func rulesOf(set *pb.RuleSet) (*node.Rules, error) {
 	options := node.Options{Allowed: set.GetAllowedDomains(), Deleted: sets.New(set.GetDeletedRules()...)}

@@ -31,6 +31,9 @@ var Severities = []Severity{Fatal, Degraded, Notice}
 // MaxReported is how many faults an inventory may hold. Past that, the least severe are left out.
 const MaxReported = 256
 
+// NoAnswer is the message of a NotResponding fault that no probe has worded.
+const NoAnswer = "it did not answer when it was last awake"
+
 // maxMessage is the longest message, in characters. It keeps a fault small enough to be stored on a Node.
 const maxMessage = 120
 

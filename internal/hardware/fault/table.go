@@ -28,7 +28,7 @@ const (
 )
 
 const (
-	// Lasts is how long a fault from a counter lasts after the counter last rose. A Notice from the log lasts as long.
+	// Lasts is how long a fault from a counter lasts after the counter last passed its threshold. A Notice from the log lasts as long.
 	Lasts = time.Hour
 	// OldLine is the age past which a line is only a Notice, if it is that old when the log is first read in a boot.
 	OldLine = 10 * time.Minute
@@ -71,7 +71,7 @@ var Table = []Entry{
 		Source:  "Between gpud's three and the five of Azure's node health checks, since setting an adapter up can bounce its link three times",
 		Meaning: "An RDMA port keeps going down"},
 	{Code: LinkFlapping, Severity: Degraded, Counter: "carrier_changes", Rise: 8, Window: 10 * time.Minute, Source: "The same; each flap counts twice",
-		Meaning: "An interface keeps going down"},
+		Meaning: "An interface keeps going down, whether by a fault or by a command"},
 	{Code: RdmaErrors, Severity: Degraded, Counter: "excessive_buffer_overrun_errors", Rise: 1, Source: nvSentinel, Meaning: "An RDMA port's buffers overrun"},
 	{Code: RdmaErrors, Severity: Degraded, Counter: "local_link_integrity_errors", Rise: 1, Source: nvSentinel, Meaning: "An RDMA port passes its own limit on physical errors"},
 	{Code: RdmaErrors, Severity: Degraded, Counter: "symbol_error", Rise: 121, Window: time.Hour, Source: nvSentinel, Meaning: "An RDMA port receives damaged symbols"},
@@ -80,8 +80,8 @@ var Table = []Entry{
 	{Code: MemoryErrors, Severity: Fatal, Counter: "ras/*_err_count", Rise: 1, Source: ownChoice, Meaning: "An AMD GPU counts an uncorrectable error"},
 	{Code: MemoryErrors, Severity: Fatal, Counter: "*_ecc_uncorrected", Rise: 1, Source: eksAgent + ", for the same errors in the log", Meaning: "An AWS Neuron device counts an uncorrectable error"},
 	{Code: HostMemoryErrors, Severity: Fatal, Counter: "ue_count", Rise: 1, Source: ownChoice, Meaning: "One of the host's memory controllers counts an uncorrectable error"},
-	{Code: Malfunction, Severity: Fatal, Source: "The habanalabs driver", Meaning: "A Gaudi's status says that it is disabled or malfunctioning"},
-	{Code: InReset, Severity: Notice, Source: ownChoice, Meaning: "A Gaudi's status says that it is being reset, as it is after each job"},
+	{Code: Malfunction, Severity: Fatal, Source: "The habanalabs driver", Meaning: "A Gaudi's status says that it is disabled, malfunctioning or in need of a reset"},
+	{Code: InReset, Severity: Notice, Source: ownChoice, Meaning: "A Gaudi's status says that it is being reset, other than after a job"},
 
 	{Code: Xid, Severity: Fatal, Numbers: []int32{46, 48, 62, 64, 74, 79, 95, 110, 119, 120, 140, 143}, Source: "NVIDIA's Xid catalog, gpud and the EKS node monitoring agent agree",
 		Meaning: "The GPU needs a reset or a reboot. A line which says that it has fallen off the bus counts as 79"},
@@ -89,7 +89,7 @@ var Table = []Entry{
 	{Code: Xid, Severity: Fatal, Numbers: []int32{144, 145, 146, 147, 148, 149, 150}, Source: "NVIDIA's driver",
 		Meaning: "An NVLink error. It is only a Notice if its line says Nonfatal"},
 	{Code: Xid, Severity: Fatal, Numbers: []int32{154}, Source: "NVIDIA's driver",
-		Meaning: "The driver asks for a reset or a reboot. It is only a Notice if it asks for anything else"},
+		Meaning: "The driver asks for a reset, with or without a drain, or for a reboot. It is only a Notice if it asks for anything else"},
 	{Code: Xid, Severity: Notice, Source: "NVIDIA's Xid catalog",
 		Meaning: "Any other Xid. Most are an application's errors; tools disagree about 63, 68, 92, 94 and 109"},
 	{Code: SXid, Severity: Fatal, Source: "gpud", Meaning: "An NVSwitch error that is always fatal", Numbers: []int32{

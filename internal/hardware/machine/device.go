@@ -19,6 +19,27 @@ const (
 	FieldRDMAPorts   = "nic.rdmaPorts"
 )
 
+// Responds reports whether a device is alive. A device that the probe could not ask, such as a sleeping one, counts as
+// alive.
+func Responds(device *pb.Device) bool { return device.Responding == nil || device.GetResponding() }
+
+// IsPhysicalGPU reports whether a device is among an expression's `gpus`.
+func IsPhysicalGPU(device *pb.Device) bool { return device.GetGpu() != nil && device.GetPhysfn() == "" }
+
+// Model returns a device's ids as "vendor:device".
+func Model(device *pb.Device) string { return device.GetVendorId() + ":" + device.GetDeviceId() }
+
+// IsUnreadable reports whether the probe failed to read a part of a device. A NIC that a pod holds has unknown fields
+// too, but nothing has failed there.
+func IsUnreadable(device *pb.Device) bool {
+	return slices.ContainsFunc(device.GetUnknown(), func(field string) bool { return !LeftWithHandover(device, field) })
+}
+
+// LeftWithHandover reports whether an unknown field is one that a pod or a userspace driver has taken out of sight.
+func LeftWithHandover(device *pb.Device, field string) bool {
+	return device.GetNic().GetHandedOver() && (field == FieldInterfaces || field == FieldRDMADevices || field == FieldRDMAPorts)
+}
+
 // IsUserspaceDriver reports whether a driver only hands its device to a program. Those are vfio-pci, its variants such
 // as mlx5_vfio_pci, uio_pci_generic and igb_uio.
 func IsUserspaceDriver(driver string) bool {
@@ -27,7 +48,9 @@ func IsUserspaceDriver(driver string) bool {
 
 // IsPartOfMachine reports whether a device is meant to stay. Virtual functions are not, and neither are the NICs that a
 // cloud attaches and detaches.
-func IsPartOfMachine(device *pb.Device) bool { return device.GetPhysfn() == "" && !isDetachable(device) }
+func IsPartOfMachine(device *pb.Device) bool {
+	return device.GetPhysfn() == "" && !isDetachable(device)
+}
 
 var (
 	// cloudNICs are the models that exist only as a virtual machine's hot-pluggable NICs.
@@ -44,6 +67,11 @@ var (
 		"14e4:16c1", "14e4:16d3", "14e4:16dc", "14e4:16e1", "14e4:1806", "14e4:1807", // Broadcom
 	}
 )
+
+// MayBeDetachable reports whether a cloud attaches and detaches some devices of a model.
+func MayBeDetachable(model string) bool {
+	return slices.Contains(cloudNICs, model) || slices.Contains(virtualFunctions, model)
+}
 
 // isDetachable reports whether a device is a NIC that a cloud attaches and detaches while the machine runs.
 //

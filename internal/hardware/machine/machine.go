@@ -1,5 +1,5 @@
 // Package machine stores the probes' inventories compactly. A fleet has thousands of nodes but few models of server.
-// Each inventory is therefore split into a Shape, which identical machines share, and the few values that are
+// Each inventory is therefore split into a Shape and a Bus, which identical machines share, and the few values that are
 // particular to one machine.
 package machine
 
@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 	"github.com/nodemuster/nodemuster/internal/hardware/topology"
 )
 
@@ -20,11 +21,17 @@ import (
 type Machine struct {
 	*Shape
 
+	Bus       *Bus
+	Faults    []*pb.Fault
+	KernelLog *pb.KernelLog
+
 	BootID string
 	// BootTime is zero when the probe did not report it.
 	BootTime time.Time
 	// links has one entry for each interface, in the order of the shape's devices.
 	links []linkAddresses
+	// uuids has the GPUs' UUIDs, by the index of the device. It is nil if none has one.
+	uuids []string
 }
 
 // linkAddresses holds the fields of a network interface that differ between otherwise identical machines.
@@ -33,21 +40,17 @@ type linkAddresses struct {
 	addresses []string
 }
 
-// New splits an inventory into its shape and its addresses. It modifies and keeps the inventory, so the caller must not
-// use it afterwards.
+// New splits an inventory into its parts. It modifies and keeps the inventory, so the caller must not use it afterwards.
 func New(inventory *pb.Inventory) (*Machine, error) {
-	devices := inventory.GetDevices()
-	slices.SortFunc(devices, topology.ByAddress)
-	m := &Machine{BootID: inventory.GetBootId()}
+	if err := checkTimes(inventory); err != nil {
+		return nil, err
+	}
+	m := &Machine{BootID: inventory.GetBootId(), Faults: inventory.GetFaults(), KernelLog: inventory.GetKernelLog()}
 	if booted := inventory.GetBootTime(); booted != nil {
-		// A time that is out of range cannot be encoded as JSON, so one such report would break every listing of the
-		// fleet.
-		if !booted.IsValid() {
-			return nil, errors.New("boot_time is out of range")
-		}
 		m.BootTime = booted.AsTime()
 	}
-	inventory.BootId, inventory.BootTime = "", nil
+	devices := inventory.GetDevices()
+	slices.SortFunc(devices, topology.ByAddress)
 	for i, device := range devices {
 		if i > 0 && device.GetPciAddress() == devices[i-1].GetPciAddress() {
 			return nil, fmt.Errorf("device %s is listed twice", device.GetPciAddress())
@@ -56,44 +59,94 @@ func New(inventory *pb.Inventory) (*Machine, error) {
 			m.links = append(m.links, linkAddresses{link.GetMac(), link.GetAddresses()})
 			link.Mac, link.Addresses = "", nil
 		}
+		if gpu := device.GetGpu(); gpu.GetUuid() != "" {
+			if m.uuids == nil {
+				m.uuids = make([]string, len(devices))
+			}
+			m.uuids[i], gpu.Uuid = gpu.GetUuid(), ""
+		}
+		device.Faults = nil
 	}
 	var err error
-	m.Shape, err = intern(inventory)
+	if m.Bus, err = shareBus(inventory.GetPci()); err != nil {
+		return nil, err
+	}
+	m.Shape, err = shareShape(inventory.GetComplete(), devices, inventory.GetUnreadable())
 	return m, err
+}
+
+// checkTimes refuses a time that is out of range. It cannot be encoded as JSON, so one such report would break every
+// listing of the fleet.
+func checkTimes(inventory *pb.Inventory) error {
+	if booted := inventory.GetBootTime(); booted != nil && !booted.IsValid() {
+		return errors.New("boot_time is out of range")
+	}
+	if slices.ContainsFunc(inventory.GetFaults(), func(f *pb.Fault) bool { return f.GetUntil() != nil && !f.GetUntil().IsValid() }) {
+		return errors.New("a fault's until is out of range")
+	}
+	return nil
 }
 
 // Equal reports whether two machines have the same inventory. The receiver may be nil, and the result is then false.
 func (m *Machine) Equal(other *Machine) bool {
-	same := func(a, b linkAddresses) bool { return a.mac == b.mac && slices.Equal(a.addresses, b.addresses) }
-	return m != nil && m.ID == other.ID && m.BootID == other.BootID && m.BootTime.Equal(other.BootTime) &&
-		slices.EqualFunc(m.links, other.links, same)
+	sameLink := func(a, b linkAddresses) bool { return a.mac == b.mac && slices.Equal(a.addresses, b.addresses) }
+	sameFault := func(a, b *pb.Fault) bool { return proto.Equal(a, b) }
+	return m != nil && m.ID == other.ID && m.Bus.ID == other.Bus.ID && m.BootID == other.BootID && m.BootTime.Equal(other.BootTime) &&
+		slices.EqualFunc(m.links, other.links, sameLink) && slices.Equal(m.uuids, other.uuids) &&
+		slices.EqualFunc(m.Faults, other.Faults, sameFault) && proto.Equal(m.KernelLog, other.KernelLog)
 }
 
-// DevicesWithAddresses returns the machine's devices with their MACs and addresses. They must not be changed.
-func (m *Machine) DevicesWithAddresses() []*pb.Device {
+// ListsTheBus reports whether the report says which devices the machine has, even if some of them could not be read.
+func (m *Machine) ListsTheBus() bool { return m.Complete || len(m.Bus.Functions) > 0 }
+
+// WithFaults returns the machine with other faults. A device that has the fault NotResponding is marked as such.
+func (m *Machine) WithFaults(faults []*pb.Fault) *Machine {
+	if slices.Equal(m.Faults, faults) {
+		return m
+	}
+	changed := *m
+	changed.Faults = faults
+	var devices []*pb.Device
+	for _, f := range faults {
+		if i, found := m.Index(f.GetPciAddress()); found && fault.Code(f.GetCode()) == fault.NotResponding && m.Devices[i].Responding == nil {
+			if devices == nil {
+				devices = slices.Clone(m.Devices)
+			}
+			devices[i] = proto.CloneOf(m.Devices[i])
+			devices[i].Responding = new(false)
+			devices[i].Unknown = slices.DeleteFunc(devices[i].Unknown, func(field string) bool { return field == FieldResponding })
+		}
+	}
+	if devices != nil {
+		// These devices were encoded once already, so encoding them cannot fail.
+		changed.Shape, _ = shareShape(m.Complete, devices, m.Unreadable)
+	}
+	return &changed
+}
+
+// FullDevices returns the machine's devices with their MACs, addresses, UUIDs and faults. They must not be changed.
+func (m *Machine) FullDevices() []*pb.Device {
 	devices, links := slices.Clone(m.Devices), m.links
 	for i, device := range devices {
-		if len(device.GetNic().GetInterfaces()) == 0 {
+		hasUUID := m.uuids != nil && m.uuids[i] != ""
+		if len(device.GetNic().GetInterfaces()) == 0 && !hasUUID {
 			continue
 		}
-		devices[i] = proto.CloneOf(device)
+		if devices[i] = proto.CloneOf(device); hasUUID {
+			devices[i].GetGpu().Uuid = m.uuids[i]
+		}
 		for _, link := range devices[i].GetNic().GetInterfaces() {
 			link.Mac, link.Addresses = links[0].mac, links[0].addresses
 			links = links[1:]
 		}
 	}
-	return devices
+	return fault.Attach(devices, m.Faults)
 }
 
 // InterfaceAddresses returns the MAC and addresses of one interface of one device, both given by index.
 func (m *Machine) InterfaceAddresses(device, link int) (mac string, addresses []string) {
 	found := m.links[m.firstInterface[device]+link]
 	return found.mac, found.addresses
-}
-
-// Index finds the device at a PCI address.
-func (m *Machine) Index(address string) (int, bool) {
-	return slices.BinarySearchFunc(m.Devices, &pb.Device{PciAddress: address}, topology.ByAddress)
 }
 
 // CountInterfaces counts the interfaces of one device. It leaves out IPoIB child interfaces, which
@@ -117,7 +170,10 @@ func (m *Machine) CountInterfaces(device int) int {
 
 // Inventory returns what was reported. It must not be changed.
 func (m *Machine) Inventory() *pb.Inventory {
-	inventory := &pb.Inventory{Complete: m.Complete, Devices: m.DevicesWithAddresses(), BootId: m.BootID, Unreadable: m.Unreadable}
+	inventory := &pb.Inventory{
+		Complete: m.Complete, Devices: m.FullDevices(), BootId: m.BootID, Unreadable: m.Unreadable,
+		Pci: m.Bus.Functions, Faults: m.Faults, KernelLog: m.KernelLog,
+	}
 	if !m.BootTime.IsZero() {
 		inventory.BootTime = timestamppb.New(m.BootTime)
 	}

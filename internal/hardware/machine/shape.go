@@ -2,57 +2,78 @@ package machine
 
 import (
 	"crypto/sha256"
-	"runtime"
-	"sync"
-	"weak"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/topology"
+	"github.com/nodemuster/nodemuster/internal/intern"
 )
 
-// ShapeID is the hash of a Shape's contents.
-type ShapeID [sha256.Size]byte
+// ID is the hash of the contents of a Shape or a Bus.
+type ID [sha256.Size]byte
 
-// Shape is an inventory without the MAC addresses, IP addresses, boot id and boot time. Machines of the same model in
-// the same state share one Shape, which is immutable.
+func idOf(part *pb.Inventory) (ID, error) {
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(part)
+	return sha256.Sum256(encoded), err
+}
+
+// Shape is an inventory's devices, without their MAC addresses, IP addresses, UUIDs and faults. Machines of the same
+// model in the same state share one Shape, which is immutable.
 type Shape struct {
-	ID         ShapeID
+	ID         ID
 	Complete   bool
 	Devices    []*pb.Device
 	Unreadable []*pb.ReadError
-	Summary
 
 	// firstInterface is, for each device, how many interfaces come before its own.
 	firstInterface []int
 }
 
-// shapes maps each ShapeID to a weak pointer, so that a Shape is freed once no Machine uses it.
-var shapes sync.Map
+var shapes intern.Table[ID, Shape]
 
-// intern returns the shared Shape for an inventory whose addresses and boot have been removed.
-func intern(inventory *pb.Inventory) (*Shape, error) {
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(inventory)
+func shareShape(complete bool, devices []*pb.Device, unreadable []*pb.ReadError) (*Shape, error) {
+	id, err := idOf(&pb.Inventory{Complete: complete, Devices: devices, Unreadable: unreadable})
 	if err != nil {
 		return nil, err
 	}
-	id := ShapeID(sha256.Sum256(encoded))
-	if known, found := shapes.Load(id); found {
-		if shape := known.(weak.Pointer[Shape]).Value(); shape != nil {
-			return shape, nil
+	return shapes.Share(id, func() *Shape {
+		shape, interfaces := &Shape{ID: id, Complete: complete, Devices: devices, Unreadable: unreadable}, 0
+		for _, device := range devices {
+			shape.firstInterface = append(shape.firstInterface, interfaces)
+			interfaces += len(device.GetNic().GetInterfaces())
 		}
+		return shape
+	}), nil
+}
+
+// Index finds the device at a PCI address.
+func (s *Shape) Index(address string) (int, bool) {
+	return slices.BinarySearchFunc(s.Devices, &pb.Device{PciAddress: address}, topology.ByAddress)
+}
+
+// Device returns the device at a PCI address, or nil.
+func (s *Shape) Device(address string) *pb.Device {
+	if i, found := s.Index(address); found {
+		return s.Devices[i]
 	}
-	shape := &Shape{
-		ID: id, Complete: inventory.GetComplete(), Devices: inventory.GetDevices(),
-		Unreadable: inventory.GetUnreadable(), Summary: summarize(inventory.GetDevices()),
+	return nil
+}
+
+// Bus is every function on a machine's PCI bus. It is shared apart from the Shape, because it does not change when a
+// link or a driver does. It is immutable.
+type Bus struct {
+	ID        ID
+	Functions []*pb.PciFunction
+}
+
+var buses intern.Table[ID, Bus]
+
+func shareBus(functions []*pb.PciFunction) (*Bus, error) {
+	id, err := idOf(&pb.Inventory{Pci: functions})
+	if err != nil {
+		return nil, err
 	}
-	interfaces := 0
-	for _, device := range shape.Devices {
-		shape.firstInterface = append(shape.firstInterface, interfaces)
-		interfaces += len(device.GetNic().GetInterfaces())
-	}
-	pointer := weak.Make(shape)
-	shapes.Store(id, pointer)
-	runtime.AddCleanup(shape, func(id ShapeID) { shapes.CompareAndDelete(id, pointer) }, id)
-	return shape, nil
+	return buses.Share(id, func() *Bus { return &Bus{id, functions} }), nil
 }

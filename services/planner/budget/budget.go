@@ -38,7 +38,7 @@ type Key struct {
 	Rule string
 }
 
-// Special values for SetLimit.
+// Special values for Limit.Slots.
 const (
 	// Unlimited is every key's limit until SetLimit gives it another.
 	Unlimited = math.MaxInt32
@@ -74,12 +74,19 @@ type account struct {
 	confirmed, reserved, waiting sets.Set[string]
 	// confirmedWaiting has the nodes that are both. They are closed already, and ask for a NoExecute taint.
 	confirmedWaiting sets.Set[string]
-	// listedLater is set if a patch may be sent before its slot is listed in the Lease.
-	listedLater bool
+	// These are as in Limit.
+	listedLater, repaired bool
 	// deleted has the Nodes that were deleted while they were confirmed, each with the time until which it keeps its slot.
 	// inherited counts more of those, which only an earlier leader saw.
 	deleted   map[string]time.Time
 	inherited expiringCounts
+}
+
+func (a *account) keptAfterDeletion() time.Duration {
+	if a.repaired {
+		return repairWindow
+	}
+	return window
 }
 
 func (a *account) used() int {
@@ -102,16 +109,23 @@ func New(requeue func(node string)) *Budget {
 	return &Budget{requeue: requeue, accounts: map[Key]*account{}, nodes: map[string]*nodeState{}, removalState: newRemovalState()}
 }
 
-// SetLimit sets how many slots a key has. Slots that are in use stay so, even past the new limit.
-//
-// With listedLater, a patch does not wait for its slot to be listed in the Lease. That saves a request before each taint,
-// but a leader that crashes may then leave the patches of its last second uncounted, so it suits only a generous limit.
-func (b *Budget) SetLimit(key Key, limit int, listedLater bool) {
+// Limit is how many slots a key has, and how they are kept.
+type Limit struct {
+	Slots int
+	// ListedLater is set if a patch need not wait for its slot to be listed in the Lease. That saves a request before each
+	// taint, but a leader that crashes may then leave the patches of its last second uncounted, so it suits only a generous limit.
+	ListedLater bool
+	// Repaired is set if a repairer deletes the closed Nodes. They then keep their slots for longer.
+	Repaired bool
+}
+
+// SetLimit sets a key's limit. Slots that are in use stay so, even past the new limit.
+func (b *Budget) SetLimit(key Key, limit Limit) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	a := b.account(key)
-	if a.listedLater = listedLater; a.limit != limit {
-		a.limit = limit
+	if a.listedLater, a.repaired = limit.ListedLater, limit.Repaired; a.limit != limit.Slots {
+		a.limit = limit.Slots
 		b.requeueWaiting(a)
 	}
 	b.dropIfUnused(key)
@@ -220,7 +234,7 @@ func (b *Budget) Release(node string) {
 	if state := b.nodes[node]; state != nil {
 		for key := range state.keys {
 			if a := b.account(key); a.confirmed.Has(node) {
-				a.deleted[node] = time.Now().Add(window)
+				a.deleted[node] = time.Now().Add(a.keptAfterDeletion())
 			}
 		}
 		*state = nodeState{keys: state.keys}

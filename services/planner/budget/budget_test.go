@@ -11,8 +11,8 @@ func TestEachClassAndRuleHasItsOwnSlots(t *testing.T) {
 	var woken []string
 	b := New(func(node string) { woken = append(woken, node) })
 	closing, other := Key{Closing, "rule"}, Key{"other", "rule"}
-	b.SetLimit(closing, 1, false)
-	b.SetLimit(other, 1, false)
+	b.SetLimit(closing, Limit{Slots: 1})
+	b.SetLimit(other, Limit{Slots: 1})
 	assert.True(t, b.Reserve(closing, "a"))
 	assert.True(t, b.Reserve(other, "b"))
 	assert.True(t, b.Reserve(Key{Closing, "unlimited"}, "b"))
@@ -26,19 +26,19 @@ func TestEachClassAndRuleHasItsOwnSlots(t *testing.T) {
 	assert.True(t, b.Reserve(closing, "b"))
 
 	b.Release("b")
-	b.SetLimit(closing, Unlimited, false)
-	b.SetLimit(other, Unlimited, false)
+	b.SetLimit(closing, Limit{Slots: Unlimited})
+	b.SetLimit(other, Limit{Slots: Unlimited})
 	assert.Empty(t, b.accounts)
 	assert.Empty(t, b.nodes)
 }
 
 func TestAReservationDoesNotOutlastALowerLimit(t *testing.T) {
 	b, key := New(func(string) {}), Key{Closing, "rule"}
-	b.SetLimit(key, 2, false)
+	b.SetLimit(key, Limit{Slots: 2})
 	assert.True(t, b.Reserve(key, "a"))
 	assert.True(t, b.Reserve(key, "b"))
 	for _, limit := range []int{1, Unknown} {
-		b.SetLimit(key, limit, false)
+		b.SetLimit(key, Limit{Slots: limit})
 		assert.False(t, b.HasSlot(key, "a"))
 	}
 }
@@ -46,7 +46,7 @@ func TestAReservationDoesNotOutlastALowerLimit(t *testing.T) {
 func TestAClosedNodeMayUseItsOwnSlotOnlyWithinTheLimit(t *testing.T) {
 	var requeued []string
 	b, key := New(func(node string) { requeued = append(requeued, node) }), Key{Closing, "ReadinessRule/g"}
-	b.SetLimit(key, 1, false)
+	b.SetLimit(key, Limit{Slots: 1})
 	b.Update("a", Usage{Confirmed: []Key{key}})
 	b.Update("b", Usage{Confirmed: []Key{key}})
 	require.False(t, b.Reserve(key, "a"))

@@ -16,6 +16,9 @@ import (
 // window is how long a removal counts against maxRemovals, and how long a closed Node keeps its slot once it is deleted.
 const window = 10 * time.Minute
 
+// repairWindow is how long a deleted Node keeps its slot instead, if its gate hands nodes to a repairer.
+const repairWindow = time.Hour
+
 // expiringCounts has numbers of nodes, keyed by the Unix time at which they stop counting. The times are whole minutes,
 // so that it stays small however many nodes there are.
 type expiringCounts map[int64]int

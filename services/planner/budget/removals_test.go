@@ -153,6 +153,21 @@ func TestHolds(t *testing.T) {
 			require.Equal(t, 10, f.held())
 			require.NotEqual(t, shown.ID, f.Holds()[ruleID].ID)
 		},
+		"what follows from an approval is counted whole before any of it goes ahead": func(t *testing.T) {
+			const pool = "DevicePool/p"
+			f := runningFleet(t)
+			f.SetRemovalLimit(pool, f.limit)
+			f.remove(0, 40)
+			shown := f.Holds()[ruleID]
+			f.SetStored(ruleID, Stored{Rule: f.limit.Rule, Hold: shown, Approved: shown})
+			for node := 10; node < 40; node++ {
+				require.Equal(t, decide.Allowed, f.MayRemove(ruleID, fmt.Sprint(node)))
+				require.NotEqual(t, decide.Allowed, f.MayRemove(pool, fmt.Sprint(node)))
+				f.decided(node, decide.RemovalVerdict{Carries: true, Due: true}, false)
+			}
+			require.EqualValues(t, 30, f.Holds()[pool].Nodes)
+			require.Equal(t, decide.Allowed, f.MayRemove("LabelRule/other", "0"))
+		},
 		"an approval covers no node that has taken the place of one that was shown": func(t *testing.T) {
 			f := runningFleet(t)
 			f.remove(0, 30)
@@ -241,26 +256,28 @@ func TestTheNextLeaderCountsRecentRemovals(t *testing.T) {
 	})
 }
 
-func TestADeletedNodeKeepsItsSlotForTenMinutes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		key, lease := Key{Closing, "ReadinessRule/g"}, &sharedLease{annotations: map[string]string{}}
-		first, next := runningFleet(t), runningFleet(t)
-		first.SetLimit(key, 1, false)
-		next.SetLimit(key, 1, false)
-		first.Lead(t.Context(), lease, lease, func(context.Context, func(context.Context) error) {
-			synctest.Wait()
-			first.Update("a", Usage{Confirmed: []Key{key}})
-			first.Release("a")
-			require.False(t, first.HasSlot(key, "b"))
+func TestADeletedNodeKeepsItsSlotForAWhile(t *testing.T) {
+	for repaired, kept := range map[bool]time.Duration{false: 10 * time.Minute, true: time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			key, lease := Key{Closing, "ReadinessRule/g"}, &sharedLease{annotations: map[string]string{}}
+			first, next := runningFleet(t), runningFleet(t)
+			first.SetLimit(key, Limit{Slots: 1, Repaired: repaired})
+			next.SetLimit(key, Limit{Slots: 1, Repaired: repaired})
+			first.Lead(t.Context(), lease, lease, func(context.Context, func(context.Context) error) {
+				synctest.Wait()
+				first.Update("a", Usage{Confirmed: []Key{key}})
+				first.Release("a")
+				require.False(t, first.HasSlot(key, "b"))
+			})
+			next.Lead(t.Context(), lease, lease, func(context.Context, func(context.Context) error) {
+				time.Sleep(kept - time.Second)
+				require.False(t, next.HasSlot(key, "b"))
+				time.Sleep(time.Minute + 10*time.Second)
+				require.True(t, next.HasSlot(key, "b"))
+			})
+			require.Empty(t, lease.annotations[RecentAnnotation])
 		})
-		next.Lead(t.Context(), lease, lease, func(context.Context, func(context.Context) error) {
-			time.Sleep(window - time.Second)
-			require.False(t, next.HasSlot(key, "b"))
-			time.Sleep(time.Minute + 10*time.Second)
-			require.True(t, next.HasSlot(key, "b"))
-		})
-		require.Empty(t, lease.annotations[RecentAnnotation])
-	})
+	}
 }
 
 func TestANewLeaderKeepsAHoldThatItReadOfBeforeTheReports(t *testing.T) {

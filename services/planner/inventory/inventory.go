@@ -47,6 +47,17 @@ type entry struct {
 	hasNode    bool
 	// outlivedNode is set on a report whose Node was deleted during its session.
 	outlivedNode bool
+	// nodeBoot is the Node's boot id. earlierBoot is the last one that the Node or the reports have moved on from.
+	nodeBoot, earlierBoot string
+}
+
+// isFromEarlierBoot reports whether a report comes from a boot that is over, as when it was delayed on its way, or the
+// machine that had the name before is still running. The Node's own boot is never over.
+func (e entry) isFromEarlierBoot(m *machine.Machine) bool {
+	if e.machine == nil || m.BootID == "" || m.BootID == e.nodeBoot || m.BootID == e.machine.BootID {
+		return false
+	}
+	return m.BootID == e.earlierBoot || e.machine.BootID == e.nodeBoot && !m.BootTime.IsZero() && m.BootTime.Before(e.machine.BootTime)
 }
 
 // New returns an empty Store. The Store calls changed with each report that differs from the previous one or replaces
@@ -63,13 +74,17 @@ func (s *Store) Report(ctx context.Context, name string, m *machine.Machine, ses
 	s.mu.Lock()
 	e, now, err := s.entries[name], time.Now(), ctx.Err()
 	// A report from an older connection can arrive after one from a newer connection, for example if this planner was
-	// paused. It is ignored while the newer connection is open.
-	if superseded := session.Order < e.session.Order && e.session.isOpen(); superseded || err != nil {
+	// paused. It is ignored while the newer connection is open, unless only the older one is from the Node's boot.
+	superseded := session.Order < e.session.Order && e.session.isOpen() && (e.nodeBoot == "" || e.machine == nil || m.BootID != e.nodeBoot || e.machine.BootID == e.nodeBoot)
+	if superseded || e.isFromEarlierBoot(m) || err != nil {
 		s.mu.Unlock()
 		return err
 	}
 	isNew := !e.machine.Equal(m) || now.Sub(e.reportedAt) >= node.ReportTTL
 	if isNew {
+		if e.machine != nil && e.machine.BootID != m.BootID && e.machine.BootID != e.nodeBoot {
+			e.earlierBoot = e.machine.BootID
+		}
 		e.machine = m
 	}
 	e.reportedAt, e.session, e.outlivedNode = now, session, e.outlivedNode && session == e.session
@@ -102,6 +117,18 @@ func (s *Store) NodeAdded(name string) {
 	s.entries[name] = e
 }
 
+// SetBoot records a Node's boot id.
+func (s *Store) SetBoot(name, boot string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.entries[name]
+	if e.nodeBoot != "" && e.nodeBoot != boot {
+		e.earlierBoot = e.nodeBoot
+	}
+	e.nodeBoot = boot
+	s.entries[name] = e
+}
+
 // NodeDeleted records that a Node has been deleted.
 func (s *Store) NodeDeleted(name string) {
 	s.mu.Lock()
@@ -120,7 +147,7 @@ func (s *Store) DropDisconnected() {
 	s.mu.Lock()
 	for name, e := range s.entries {
 		if e.machine != nil && !e.session.isOpen() {
-			s.entries[name], dropped = entry{hasNode: e.hasNode}, append(dropped, name)
+			s.entries[name], dropped = entry{hasNode: e.hasNode, nodeBoot: e.nodeBoot, earlierBoot: e.earlierBoot}, append(dropped, name)
 		}
 	}
 	s.mu.Unlock()

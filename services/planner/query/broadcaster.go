@@ -138,8 +138,13 @@ func (s *observedNode) differs(next *observedNode) bool {
 	sameReport := s.Machine == next.Machine || next.Machine != nil && s.Machine.Equal(next.Machine)
 	return !sameReport || s.Gated != next.Gated || s.Held != next.Held || s.Failure.GetMessage() != next.Failure.GetMessage() ||
 		!slices.EqualFunc(s.RemovalsHeld, next.RemovalsHeld, func(a, b *node.Rule) bool { return a.ID == b.ID }) ||
-		s.WhyUnknown(s.at) != next.WhyUnknown(next.at) || !maps.Equal(s.Baseline(), next.Baseline()) ||
+		!sameHardware(s.Hardware(s.at), next.Hardware(next.at)) ||
 		s.Node != next.Node && !proto.Equal(withoutHeartbeats(s.Node.Node), withoutHeartbeats(next.Node.Node))
+}
+
+func sameHardware(a, b node.Hardware) bool {
+	return a.Unknown == b.Unknown && a.Remembered.Baseline.SameDevices(b.Remembered.Baseline) &&
+		slices.EqualFunc(a.Faults(), b.Faults(), func(x, y *pb.Fault) bool { return proto.Equal(x, y) })
 }
 
 func withoutHeartbeats(node *pb.Node) *pb.Node {

@@ -23,9 +23,6 @@ type filter struct {
 	// field is empty.
 	field   string
 	program *expr.Program
-	// readsMissing is set if the expression may read `missing`, which is computed only then. A false positive only
-	// costs time.
-	readsMissing bool
 
 	leftOut *pb.LeftOut
 }
@@ -37,7 +34,7 @@ func (s *Server) newFilter(selector, field, source string) (*filter, error) {
 	if len(selector) > expr.MaxSourceBytes {
 		return nil, status.Errorf(codes.InvalidArgument, "the label selector is %d bytes long; the limit is %d", len(selector), expr.MaxSourceBytes)
 	}
-	f := &filter{field: field, readsMissing: strings.Contains(source, "missing"), leftOut: &pb.LeftOut{}}
+	f := &filter{field: field, leftOut: &pb.LeftOut{}}
 	var err error
 	if f.selector, err = labels.Parse(selector); err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "label selector: %v", err)
@@ -87,19 +84,22 @@ func (f *filter) satisfiesExpression(ctx context.Context, view *nodecontroller.V
 		return false, nil
 	}
 	var variable *pb.NodeVariable
-	input := expr.Input{Machine: view.Machine, Node: func() *pb.NodeVariable {
+	input := expr.Input{Node: func() *pb.NodeVariable {
 		if variable == nil {
 			variable = view.Node.Variable(view.Node.GetLabels())
 		}
 		return variable
 	}}
-	if f.readsMissing {
-		input.Missing = missing(view, now)
+	if f.program.ReadsHardware() {
+		hardware := view.Hardware(now)
+		input.Machine, input.Compared = hardware.Machine, hardware.Compared
 	}
 	holds, err := f.program.Bool(&input)
 	switch {
 	case errors.Is(err, expr.ErrTooCostly):
 		return false, status.Errorf(codes.InvalidArgument, "%s: on node %s, %v", f.field, view.Node.GetName(), err)
+	case errors.Is(err, expr.ErrUnknown):
+		f.leftOut.Unknown++
 	case err != nil:
 		if f.leftOut.Failed++; f.leftOut.GetFirstFailure() == "" {
 			f.leftOut.FirstFailure = fmt.Sprintf("%s: %.500s", view.Node.GetName(), err)

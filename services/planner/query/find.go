@@ -42,7 +42,8 @@ func (s *Server) FindNodes(ctx context.Context, request *pb.FindNodesRequest) (*
 		case same != "" && !labelled:
 			wanted.leftOut.Unlabelled++
 		default:
-			hardware := s.summarize(view.Machine.Shape).withMissing(len(missing(view, now)))
+			seen := view.Hardware(now)
+			hardware := s.summarize(seen.Machine.Shape).withMissing(len(seen.Missing()))
 			groups[value] = append(groups[value], &pb.FoundNode{Name: view.Node.GetName(), Hardware: hardware})
 			qualified++
 		}
@@ -69,7 +70,7 @@ func usable(view *nodecontroller.View, now time.Time, leftOut *pb.LeftOut) bool 
 		leftOut.Damaged++
 	case slices.ContainsFunc(view.RemovalsHeld, func(rule *node.Rule) bool { return rule.Stage() == node.StageResources }):
 		leftOut.PoolHeld++
-	case view.WhyUnknown(now) != "":
+	case view.WhyUnknown(now) != "" || !view.Machine.Complete:
 		leftOut.Unknown++
 	default:
 		return true

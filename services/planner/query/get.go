@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 var states = [...]pb.Verdict_State{
@@ -59,6 +60,9 @@ func explain(verdict node.Verdict, object *node.Node) *pb.Verdict {
 		if value, present := key.ValueOn(object.Node); present && entry.StillOurs(key, object.Node) {
 			explained.Owns = append(explained.Owns, &pb.Fact{Field: key.Field, Key: key.Name, Value: &value})
 		}
+	}
+	if status, present := (ownership.Key{Field: pb.Field_FIELD_CONDITION, Name: entry.Condition}).ValueOn(object.Node); present && entry.Condition != "" {
+		explained.Owns = append(explained.Owns, &pb.Fact{Field: pb.Field_FIELD_CONDITION, Key: entry.Condition, Value: &status})
 	}
 	if closure := entry.Gate.Closed; closure != nil {
 		explained.ClosedSince, explained.ClosedBecause = timestamp(closure.Since), closure.Reason

@@ -1,6 +1,9 @@
 package query
 
 import (
+	"cmp"
+	"encoding/json"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -13,8 +16,10 @@ import (
 // state returns a node as the API shows it. The result shares memory with the node controller, and must not be
 // modified.
 func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time) *pb.NodeState {
+	hardware := view.Hardware(now)
 	state := &pb.NodeState{
-		Name: view.Node.GetName(), Gated: view.Gated, Held: view.Held, Unknown: view.WhyUnknown(now),
+		Name: view.Node.GetName(), Gated: view.Gated, Held: view.Held,
+		Unknown: hardware.Unknown, Faults: hardware.Faults(), UnreadableDevices: hardware.Unreadable(),
 		LastError: view.Failure.GetMessage(), Kubernetes: view.Node.Node,
 	}
 	if view.Node.RecordErr != nil {
@@ -23,9 +28,9 @@ func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time)
 	for _, rule := range view.RemovalsHeld {
 		state.RemovalsHeld = append(state.RemovalsHeld, rule.ID)
 	}
-	lost := missing(view, now)
+	lost := hardware.Missing()
 	if view.Machine != nil {
-		state.Hardware = s.summarize(view.Machine.Shape).withMissing(len(lost))
+		state.Hardware = s.summarize(cmp.Or(hardware.Machine, view.Machine).Shape).withMissing(len(lost))
 		state.InventoryAge = durationpb.New(max(0, now.Sub(view.ReportedAt)).Truncate(time.Millisecond))
 	}
 	if detail == pb.View_VIEW_BASIC {
@@ -37,22 +42,17 @@ func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time)
 	if view.Machine != nil {
 		state.Inventory = view.Machine.Inventory()
 	}
-	if baseline := view.Baseline(); len(baseline) > 0 {
-		state.Baseline = make(map[string]int32, len(baseline))
-		for model, count := range baseline {
-			state.Baseline[model] = int32(count)
-		}
+	if remembered := hardware.Remembered; !remembered.Baseline.IsZero() {
+		state.Baseline = remembered.Baseline.Counts()
+	}
+	if remembered, stored := hardware.Remembered, view.Node.Record.Hardware; !remembered.Baseline.Equal(stored.Baseline) || !remembered.Faults.Equal(stored.Faults) {
+		observed, _ := json.Marshal(remembered) // Only a time that is out of range could fail, and none is accepted.
+		state.Observed = string(observed)
+	}
+	for _, closing := range slices.Backward(view.ValidRecord().History) {
+		state.History = append(state.History, &pb.Closing{Rule: closing.Rule, Since: timestamp(closing.Since), Until: timestamp(closing.Until), Reason: closing.Reason})
 	}
 	return state
-}
-
-// missing returns the devices that a node has lost. It returns none while the hardware is not known, because no device
-// can then be said to be lost.
-func missing(view *nodecontroller.View, now time.Time) []*pb.Device {
-	if view.WhyUnknown(now) != "" {
-		return nil
-	}
-	return view.Machine.Missing(view.Baseline().Max(view.Machine.Tracked))
 }
 
 func withoutAnnotations(node *pb.Node) *pb.Node {

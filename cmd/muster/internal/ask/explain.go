@@ -1,9 +1,7 @@
 package ask
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +13,7 @@ import (
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -56,6 +54,7 @@ func (e explanation) draw() {
 	e.drawChanges("Held back by maxRemovals", e.GetHeldRemovals())
 	e.drawOtherTaints()
 	e.drawAdvice()
+	e.drawHistory()
 }
 
 func isGate(verdict *pb.Verdict) bool {
@@ -65,7 +64,8 @@ func isGate(verdict *pb.Verdict) bool {
 // closedGates returns the gates that have their taint on the node, or are about to add it.
 func (e explanation) closedGates() []*pb.Verdict {
 	return slices.DeleteFunc(slices.Clone(e.GetVerdicts()), func(verdict *pb.Verdict) bool {
-		return !isGate(verdict) || len(verdict.GetOwns()) == 0 && (verdict.GetDryRun() || !strings.HasPrefix(verdict.GetMessage(), "closed"))
+		hasTaint := slices.ContainsFunc(verdict.GetOwns(), func(fact *pb.Fact) bool { return fact.GetField() == pb.Field_FIELD_TAINT })
+		return !isGate(verdict) || !hasTaint && (verdict.GetDryRun() || !strings.HasPrefix(verdict.GetMessage(), "closed"))
 	})
 }
 
@@ -78,7 +78,7 @@ func (e explanation) drawSummary() {
 		e.Linef(output.Bad, "%s fails a gate, and is held open because maxUnavailable is used up.", name)
 	case node.GetUnknown() != "":
 		e.Linef(output.Warning, "%s is not gated, and its hardware is not known.", name)
-	case node.GetRecordError() != "" || len(node.GetRemovalsHeld()) > 0:
+	case node.GetRecordError() != "" || len(node.GetRemovalsHeld()) > 0 || slices.ContainsFunc(node.GetFaults(), fault.IsSerious):
 		e.Linef(output.Warning, "%s is not gated.", name)
 	default:
 		e.Linef(output.Good, "%s is not gated.", name)
@@ -128,37 +128,6 @@ func (e explanation) count(state pb.Verdict_State) (count int) {
 func (e explanation) section(title string) {
 	e.Break()
 	e.Linef(output.Heading, "%s", title)
-}
-
-func (e explanation) drawHardware() {
-	node, hardware := e.GetNode(), e.GetNode().GetHardware()
-	if hardware == nil {
-		e.section("Hardware")
-	} else {
-		e.section("Hardware, reported " + duration.HumanDuration(node.GetInventoryAge().AsDuration()) + " ago")
-		parts := []string{output.Count(hardware.GetGpus(), "GPU"), output.Count(hardware.GetNics(), "NIC")}
-		if hardware.GetGpus() > 0 {
-			parts[0] += " (" + hardware.GetGpuModel() + ")"
-		}
-		if hardware.GetRdmaPorts() > 0 {
-			parts = append(parts, fmt.Sprintf("%d of %s active", hardware.GetActiveRdmaPorts(), output.Count(hardware.GetRdmaPorts(), "RDMA port")))
-		}
-		e.Linef(output.Plain, "  %s", strings.Join(parts, ", "))
-	}
-	if node.GetUnknown() != "" {
-		e.Linef(output.Warning, "  unknown: %s, so whatever depends on hardware stays as it is", node.GetUnknown())
-	}
-	vanished := map[string]int{}
-	for _, device := range node.GetMissing() {
-		if device.GetPciAddress() == "" {
-			vanished[machine.Model(device)]++
-		} else {
-			e.Linef(output.Bad, "  missing: %s (%s) is not responding", device.GetPciAddress(), cmp.Or(device.GetProductName(), machine.Model(device)))
-		}
-	}
-	for _, model := range slices.Sorted(maps.Keys(vanished)) {
-		e.Linef(output.Bad, "  missing: %s, gone from the bus", output.Count(vanished[model], model+" device"))
-	}
 }
 
 var stateStyles = map[pb.Verdict_State]output.Style{
@@ -246,8 +215,12 @@ func (e explanation) drawAdvice() {
 	if len(e.GetNode().GetRemovalsHeld()) > 0 {
 		rows = append(rows, output.Cells("  If they are a mistake:", "correct or restore the rule, or roll the probes back"))
 	}
-	if slices.ContainsFunc(e.GetNode().GetMissing(), func(device *pb.Device) bool { return device.GetPciAddress() == "" }) {
+	if slices.ContainsFunc(e.GetNode().GetMissing(), hasVanished) {
 		rows = append(rows, output.Cells("  If the hardware was taken out on purpose:", "muster accept "+name))
+	}
+	outlastsItsCause := func(f *pb.Fault) bool { return fault.IsSerious(f) && (f.Sequence != nil || f.GetUntil() != nil) }
+	if slices.ContainsFunc(e.GetNode().GetFaults(), outlastsItsCause) {
+		rows = append(rows, output.Cells("  Once the fault is repaired:", "reboot the node, or muster accept "+name))
 	}
 	for _, gate := range e.closedGates() {
 		// A gate whose removals are held is absent or no longer selects the node, so it reads no override.

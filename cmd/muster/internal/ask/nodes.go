@@ -13,6 +13,7 @@ import (
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 )
 
 // NodesCommand returns `muster nodes`.
@@ -64,9 +65,9 @@ func drawNodes(screen *output.Screen, listing *pb.ListNodesResponse) {
 		}
 		rows = append(rows, slices.Concat(
 			[]output.Cell{{Text: node.GetName()}, {Text: cmp.Or(strings.Join(conditions, ","), "ok"), Style: style}},
-			hardwareCells(node.GetHardware()), []output.Cell{age, {Text: node.GetHardware().GetGpuModel()}}))
+			hardwareCells(node.GetHardware()), []output.Cell{faultsCell(node.GetFaults()), age, {Text: node.GetHardware().GetGpuModel()}}))
 	}
-	screen.Table(slices.Concat([]string{"NAME", "STATE"}, hardwareHeader, []string{"REPORTED", "GPU MODEL"}), rows)
+	screen.Table(slices.Concat([]string{"NAME", "STATE"}, hardwareHeader, []string{"FAULTS", "REPORTED", "GPU MODEL"}), rows)
 
 	summary := []string{output.Count(len(rows), "node")}
 	for _, condition := range []string{"gated", "held", "damaged", "failing", "unknown", "cordoned"} {
@@ -93,9 +94,27 @@ func conditionsOf(node *pb.NodeState) (conditions []string, style output.Style) 
 	add(node.GetHeld() || len(node.GetRemovalsHeld()) > 0, "held", output.Bad)
 	add(node.GetRecordError() != "", "damaged", output.Bad)
 	add(node.GetLastError() != "", "failing", output.Bad)
-	add(node.GetUnknown() != "", "unknown", output.Warning)
+	add(node.GetUnknown() != "" || len(node.GetUnreadableDevices()) > 0, "unknown", output.Warning)
 	add(node.GetKubernetes().GetUnschedulable(), "cordoned", output.Warning)
 	return conditions, cmp.Or(style, output.Good)
+}
+
+// faultsCell names the worst faults. The names have no spaces, so that each row has the same number of words up to here.
+func faultsCell(faults []*pb.Fault) output.Cell {
+	const mostNamed = 2
+	var names []string
+	for _, f := range faults {
+		if name := strings.ReplaceAll(fault.KeyOf(f).Name(), " ", ":"); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return output.Cell{}
+	}
+	if len(names) > mostNamed {
+		names = append(names[:mostNamed], fmt.Sprint("+", len(names)-mostNamed))
+	}
+	return output.Cell{Text: strings.Join(names, ","), Style: severityStyle(faults[0])}
 }
 
 var hardwareHeader = []string{"GPUS", "NICS", "RDMA UP", "MISSING"}

@@ -1,9 +1,12 @@
 package edit
 
 import (
+	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/internal/ownership"
@@ -12,20 +15,49 @@ import (
 // AcceptCommand returns `muster accept`.
 func AcceptCommand(caller *connect.Options) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "accept NODE...",
+		Use:   "accept (NODE... | --selector SELECTOR | --all)",
 		Short: "Accept a node's hardware as it is now",
 		Long: `Accept a node's hardware as it is now.
 
-A node's baseline is the most GPUs and RDMA adapters that it has ever had, and whatever it has
-lost since is "missing". Run this after taking a device out on purpose. A device that is still
-on the bus and does not respond stays missing.`,
-		Example: "  muster accept gpu-17",
-		Args:    cobra.MinimumNArgs(1),
+Run this after taking a device out on purpose, or after repairing one. Devices that have gone stop
+being "missing". Faults from the kernel's log and from counters end, until they happen again. A gate
+whose recovery is Manual opens, if the node passes it.
+
+A fault that the probe still sees stays, such as a device that does not respond.`,
+		Example: `  muster accept gpu-17
+  muster accept -l topology.kubernetes.io/zone=a`,
 	}
-	c := newCluster(command, caller)
+	c, flags := newCluster(command, caller), command.Flags()
+	selector := flags.StringP("selector", "l", "", "accept the nodes that match a label selector")
+	all := flags.Bool("all", false, "accept every node")
+	command.Args = func(_ *cobra.Command, args []string) error {
+		ways := 0
+		for _, given := range []bool{len(args) > 0, flags.Changed("selector"), *all} {
+			if given {
+				ways++
+			}
+		}
+		switch {
+		case ways != 1:
+			return errors.New("name nodes, pass --selector or pass --all, and only one of these")
+		case flags.Changed("selector") && strings.TrimSpace(*selector) == "": // An unset shell variable must not accept every node.
+			return errors.New("--selector is empty; pass --all to accept every node")
+		default:
+			return nil
+		}
+	}
 	command.RunE = func(command *cobra.Command, args []string) error {
+		names := nodeNames(args)
+		if len(names) == 0 {
+			if err := c.eachNode(command.Context(), *selector, func(node *corev1.Node) { names = append(names, node.Name) }); err != nil {
+				return err
+			}
+		}
+		if len(names) == 0 {
+			return errors.New("no node matches")
+		}
 		now := time.Now().UTC().Format(time.RFC3339Nano)
-		return c.annotate(command, nodeNames(args), ownership.AcceptedAnnotation, &now, effect{
+		return c.annotate(command, names, ownership.AcceptedAnnotation, &now, effect{
 			usual:     "accepted; its baseline starts again from the hardware that it has now",
 			ifDamaged: "the request is noted, but the node's record is damaged, so no baseline is stored and no gate opens " + untilRepaired,
 		})

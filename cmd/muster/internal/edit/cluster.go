@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
@@ -52,18 +53,25 @@ type effect struct{ usual, ifDamaged string }
 // annotate sets an annotation on each node, or removes it for a nil value. A node that fails does not stop the rest.
 func (c *cluster) annotate(command *cobra.Command, names []string, key string, value *string, done effect) error {
 	changes := []*pb.Change{{Field: pb.Field_FIELD_ANNOTATION, Key: key, To: value}}
-	var failures []error
-	for _, name := range names {
-		node, err := c.client.PatchNode(command.Context(), kube.NodePatch{Name: name, Changes: changes, FieldManager: fieldManager})
-		if err != nil {
-			failures = append(failures, err)
-			continue
+	messages, failures := make([]string, len(names)), make([]error, len(names))
+	var workers errgroup.Group
+	workers.SetLimit(patchesInFlight)
+	for i, name := range names {
+		workers.Go(func() error {
+			node, err := c.client.PatchNode(command.Context(), kube.NodePatch{Name: name, Changes: changes, FieldManager: fieldManager})
+			if failures[i], messages[i] = err, done.usual; err == nil {
+				if _, err := recordOf(node); err != nil {
+					messages[i] = done.ifDamaged
+				}
+			}
+			return nil
+		})
+	}
+	_ = workers.Wait() // Each node has its own error.
+	for i, name := range names {
+		if failures[i] == nil {
+			fmt.Fprintln(command.OutOrStdout(), output.Safe(name+": "+messages[i]))
 		}
-		message := done.usual
-		if _, err := recordOf(node); err != nil {
-			message = done.ifDamaged
-		}
-		fmt.Fprintln(command.OutOrStdout(), output.Safe(name+": "+message))
 	}
 	return errors.Join(failures...)
 }

@@ -20,8 +20,8 @@ func ReleaseCommand(caller *connect.Options) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "release [NODE...]",
 		Short: "Remove what nodemuster has put on nodes, for a clean exit",
-		Long: `Remove the labels, annotations, resources and taints that nodemuster owns, and its own records,
-from the named nodes or from all. What anyone else has set stays.
+		Long: `Remove the labels, annotations, resources, conditions and taints that nodemuster owns, and its own
+records, from the named nodes or from all. What anyone else has set stays.
 
 Stop the planner first, with "helm uninstall" for example, or it puts everything back.`,
 		Example: `  muster release --dry-run
@@ -32,7 +32,7 @@ Stop the planner first, with "helm uninstall" for example, or it puts everything
 	}
 	r, format, flags := &releaser{cluster: newCluster(command, caller)}, output.AddFlag(command), command.Flags()
 	r.allowed.AddFlag(flags)
-	flags.BoolVar(&r.keepLabels, "keep-labels", false, "remove only nodemuster's records, and leave labels, annotations, resources and taints as they are")
+	flags.BoolVar(&r.keepLabels, "keep-labels", false, "remove only nodemuster's records and conditions, and leave labels, annotations, resources and taints as they are")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "show what would go, and write nothing")
 	selector := flags.StringP("selector", "l", "", "release only the nodes that match a label selector")
 	force := flags.Bool("force", false, "go ahead without checking that no planner is running")

@@ -72,10 +72,16 @@ func (r *releaser) partition(n *node.Node) (going, staying []ownership.Key, err 
 			}
 		}
 	}
+	// A condition goes even with --keep-labels, because a repairer would act on one that is left at False.
+	for _, condition := range n.GetConditions() {
+		if n.Record.OwnsCondition(condition) && ownership.CheckCondition(condition.GetType()) == nil {
+			going = append(going, ownership.Key{Field: pb.Field_FIELD_CONDITION, Name: condition.GetType()})
+		}
+	}
 	return going, staying, nil
 }
 
-// remove takes the keys off a node. That is one patch, or two if there are both resources and taints.
+// remove takes the keys off a node. That is one patch, or two if there are taints as well as resources or conditions.
 // The record goes in the last patch, so that a release that is interrupted can be run again.
 func (r *releaser) remove(ctx context.Context, live *corev1.Node, keys []ownership.Key) (err error) {
 	var first, last []*pb.Change
@@ -88,7 +94,7 @@ func (r *releaser) remove(ctx context.Context, live *corev1.Node, keys []ownersh
 		}
 	}
 	patches := [][]*pb.Change{slices.Concat(first, last)}
-	if kube.Touches(first, pb.Field_FIELD_RESOURCE) && kube.Touches(last, pb.Field_FIELD_TAINT) {
+	if !kube.FitOnePatch(patches[0]) {
 		patches = [][]*pb.Change{first, last}
 	}
 	for _, changes := range patches {

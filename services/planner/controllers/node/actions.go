@@ -84,6 +84,8 @@ func describe(action *pb.NodeAction) []string {
 				changes = append(changes, fmt.Sprintf("-%s (%s: %s)", key, change.GetRule(), change.GetReason()))
 			case key.Field == pb.Field_FIELD_TAINT:
 				changes = append(changes, fmt.Sprintf("+%s (%s: %s)", key, change.GetRule(), change.GetReason()))
+			case key.Field == pb.Field_FIELD_CONDITION:
+				changes = append(changes, fmt.Sprintf("+%s=%s (%s)", key, change.GetTo(), change.GetReason()))
 			case key.Field == pb.Field_FIELD_ANNOTATION:
 				changes = append(changes, fmt.Sprintf("+%s (%s)", key, change.GetRule()))
 			default:

@@ -31,13 +31,13 @@ func (c *Controller) setLimits(t *ruleTotals) {
 	if t.complete {
 		slots = t.rule.MaxUnavailable.Of(t.Selected)
 	}
-	c.Budget.SetLimit(budgetKey(t.rule), slots, t.rule.HasDefaultMaxUnavailable())
+	c.Budget.SetLimit(budgetKey(t.rule), budget.Limit{Slots: slots, ListedLater: t.rule.HasDefaultMaxUnavailable(), Repaired: t.rule.NodeCondition() != ""})
 }
 
 // dropLimits tells the budget that a rule has gone.
 func (c *Controller) dropLimits(rule *node.Rule) {
 	c.Budget.SetRemovalLimit(rule.ID, budget.RemovalLimit{})
-	c.Budget.SetLimit(budgetKey(rule), budget.Unlimited, false)
+	c.Budget.SetLimit(budgetKey(rule), budget.Limit{Slots: budget.Unlimited})
 }
 
 // usage returns what a decision uses of the rules' limits.

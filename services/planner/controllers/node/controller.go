@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
@@ -51,6 +52,9 @@ type Controller struct {
 	// synced is set once every node has been decided on.
 	synced bool
 	totals map[*node.Rule]*ruleTotals
+	// machineIDs counts the Nodes that have each machineID. deleted is keyed by the name of a Node that has gone.
+	machineIDs map[string]int
+	deleted    map[string]deletedNode
 }
 
 // nodeState is what the Controller knows of one Node. If the Node is deleted and created again, it gets a new
@@ -70,9 +74,10 @@ type nodeState struct {
 	decidedOn *node.Node
 	decidedBy *node.Rules
 	counted   []contribution
-	// removalsHeld has the rules whose removals that decision holds, and missing counts the devices that it found missing.
+	// removalsHeld has the rules whose removals that decision holds. missing and faults are what it found wrong.
 	removalsHeld []*node.Rule
 	missing      int
+	faults       []*pb.Fault
 
 	write reconcile.Expectation
 	// sent is the action in flight, and wantedSince is when a decision first called for it.
@@ -82,7 +87,10 @@ type nodeState struct {
 
 // New returns an empty Controller. Run must be called.
 func New(env reconcile.Env, hooks Hooks) *Controller {
-	c := &Controller{env: env, hooks: hooks, work: workqueue.NewTypedDelayingQueue[string](), resync: wake.NewSignal(), nodes: map[string]*nodeState{}}
+	c := &Controller{
+		env: env, hooks: hooks, work: workqueue.NewTypedDelayingQueue[string](), resync: wake.NewSignal(),
+		nodes: map[string]*nodeState{}, machineIDs: map[string]int{}, deleted: map[string]deletedNode{},
+	}
 	c.Inventory, c.Budget = inventory.New(c.reported), budget.New(c.work.Add)
 	c.registerMetrics()
 	return c
@@ -95,6 +103,7 @@ func (c *Controller) Run(ctx context.Context) {
 	background.Go(func() { c.runResyncs(ctx) })
 	background.Go(func() { c.Inventory.Run(ctx) })
 	background.Go(func() { c.Budget.Run(ctx) })
+	background.Go(func() { wait.Until(c.forgetDeleted, time.Minute, ctx.Done()) })
 	context.AfterFunc(ctx, c.work.ShutDown)
 	for {
 		name, stopped := c.work.Get()
@@ -145,5 +154,6 @@ func (c *Controller) stateOf(name string) *nodeState {
 func (c *Controller) factsOf(n *nodeState) node.Facts {
 	facts := n.facts
 	facts.Machine, facts.ReportedAt = c.Inventory.Latest(n.name)
+	facts.SharesMachineID = c.machineIDs[facts.Node.GetSystem().GetMachineId()] > 1
 	return facts
 }

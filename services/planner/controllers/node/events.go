@@ -22,7 +22,7 @@ func (c *Controller) recordGateEvents(earlier, next *node.Node) {
 		if closure == nil || closure.Reason == node.AwaitingReport || before != nil && before.Reason == closure.Reason {
 			continue
 		}
-		if closure.WasOpen || len(closure.Presence.Listed) > 0 || !slices.ContainsFunc(entry.Keys, wasTainted) {
+		if closure.WasOpen || !closure.Devices.IsZero() || !slices.ContainsFunc(entry.Keys, wasTainted) {
 			c.env.Events.Warning(ref, "GateClosed", id+" closed the node: "+closure.Reason)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -30,11 +31,13 @@ var (
 	frozenNodes = prometheus.NewDesc("nodemuster_frozen_nodes",
 		"Nodes that carry keys of a kind of rule that the planner cannot list, as when its CRD is deleted.", []string{"kind"}, nil)
 	missingDevices = prometheus.NewDesc("nodemuster_missing_devices",
-		"GPUs and RDMA adapters that are in a node's baseline and have vanished or do not respond.", nil, nil)
+		"Devices that are in a node's baseline and have vanished or do not respond.", nil, nil)
 	nodesMissingDevices = prometheus.NewDesc("nodemuster_nodes_missing_devices",
 		"Nodes that are missing such a device.", nil, nil)
+	currentFaults = prometheus.NewDesc("nodemuster_faults",
+		"Faults that nodes have now.", []string{"code", "severity"}, nil)
 	fleetNodes = prometheus.NewDesc("nodemuster_nodes",
-		"Nodes, by whether their hardware is known.", []string{"hardware"}, nil)
+		"Nodes, by whether their hardware is known. One with a device that cannot be read counts as unknown.", []string{"hardware"}, nil)
 	inventoryAge = prometheus.NewDesc("nodemuster_oldest_inventory_age_seconds",
 		"Time since the quietest probe that has reported was last heard from.", nil, nil)
 )
@@ -56,7 +59,7 @@ type collector struct{ *Controller }
 func (collector) Describe(descriptions chan<- *prometheus.Desc) {
 	for _, description := range []*prometheus.Desc{
 		ruleNodes, ruleValid, heldRemovals, closedNodes, unavailableNodes, maxUnavailable, heldNodes, frozenNodes,
-		missingDevices, nodesMissingDevices, fleetNodes, inventoryAge,
+		missingDevices, nodesMissingDevices, currentFaults, fleetNodes, inventoryAge,
 	} {
 		descriptions <- description
 	}
@@ -68,6 +71,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	c.mu.RLock()
 	c.readRules(&gathered)
 	c.readNodes(&gathered)
+	c.readFaults(&gathered)
 	c.mu.RUnlock()
 	for _, metric := range gathered {
 		metrics <- metric
@@ -115,7 +119,7 @@ func (c collector) readNodes(gathered *gauges) {
 	now := time.Now()
 	for _, n := range c.nodes {
 		facts := c.factsOf(n)
-		if facts.WhyUnknown(now) == "" {
+		if facts.WhyUnknown(now) == "" && facts.Machine.Complete {
 			known++
 		}
 		if facts.Machine != nil {
@@ -130,6 +134,31 @@ func (c collector) readNodes(gathered *gauges) {
 	*gathered = append(*gathered, prometheus.MustNewConstMetric(inventoryAge, prometheus.GaugeValue, oldest.Seconds()))
 	for _, kind := range node.Kinds() {
 		gathered.add(frozenNodes, c.countFrozen(kind), string(kind))
+	}
+}
+
+// readFaults counts the faults. A code or a severity that this release does not know counts as "Other", so that no probe
+// can make the number of series grow.
+func (c collector) readFaults(gathered *gauges) {
+	type series struct{ code, severity string }
+	counts := map[series]int{}
+	for _, entry := range fault.Table {
+		counts[series{string(entry.Code), string(entry.Severity)}] = 0
+	}
+	for _, n := range c.nodes {
+		for _, f := range n.faults {
+			key := series{f.GetCode(), f.GetSeverity()}
+			if !slices.ContainsFunc(fault.Table, func(entry fault.Entry) bool { return string(entry.Code) == key.code }) {
+				key.code = "Other"
+			}
+			if !slices.Contains(fault.Severities, fault.Severity(key.severity)) {
+				key.severity = "Other"
+			}
+			counts[key]++
+		}
+	}
+	for key, count := range counts {
+		gathered.add(currentFaults, count, key.code, key.severity)
 	}
 }
 

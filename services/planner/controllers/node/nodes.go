@@ -37,16 +37,18 @@ func (c *Controller) setNode(object *pb.Node) {
 	}
 	earlier, next := n.facts.Node, node.NewNode(object, n.facts.Node)
 	n.facts.Node, n.aheadOfWatch = next, false
-	if earlier != nil {
-		if earlier.Accepted() != next.Accepted() {
-			n.facts.ObservedBaseline = nil
-		}
-		if earlier.GetSystem().GetBootId() != next.GetSystem().GetBootId() {
+	c.countMachineID(earlier, -1)
+	c.countMachineID(next, 1)
+	if boot := next.GetSystem().GetBootId(); earlier == nil || earlier.GetSystem().GetBootId() != boot {
+		c.Inventory.SetBoot(name, boot)
+		if earlier != nil {
 			n.facts.ConditionsBeforeBoot = earlier.GetConditions()
 		}
+	}
+	if earlier != nil {
 		c.recordGateEvents(earlier, next)
 	}
-	n.raiseBaseline(c.Inventory.Latest(name))
+	c.followMachine(n, earlier)
 }
 
 // DeleteNode handles the deletion of a Node.
@@ -60,6 +62,8 @@ func (c *Controller) DeleteNode(name string) {
 }
 
 func (c *Controller) deleteNode(n *nodeState) {
+	c.rememberDeleted(n)
+	c.countMachineID(n.facts.Node, -1)
 	delete(c.nodes, n.name)
 	c.count(n, nil)
 	c.Inventory.NodeDeleted(n.name)
@@ -81,15 +85,9 @@ func (c *Controller) reported(name string, m *machine.Machine) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if n := c.nodes[name]; n != nil {
-		n.raiseBaseline(m, time.Now())
+		facts := n.facts
+		facts.Machine, facts.ReportedAt = m, time.Now()
+		n.facts.Observed = facts.Observe(time.Now())
 		c.work.Add(name)
-	}
-}
-
-// raiseBaseline adds a report's devices to the node's observed baseline. It runs for every changed report, so that a
-// device counts even if it is lost again before the record is written.
-func (n *nodeState) raiseBaseline(m *machine.Machine, reportedAt time.Time) {
-	if facts := (node.Facts{Node: n.facts.Node, Machine: m, ReportedAt: reportedAt}); facts.WhyUnknown(time.Now()) == "" {
-		n.facts.ObservedBaseline = n.facts.ObservedBaseline.Max(m.Tracked)
 	}
 }

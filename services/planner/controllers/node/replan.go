@@ -70,7 +70,8 @@ func waitsForCount(decision *node.Decision) bool {
 // commit applies a decision to the queue, the totals and the budget. It returns the action to send, or nil if an
 // earlier patch is still pending. The caller holds the lock.
 func (c *Controller) commit(n *nodeState, decision *node.Decision, writes bool, action *pb.NodeAction) *pb.NodeAction {
-	n.facts.Memory, n.missing, n.removalsHeld = decision.Memory, len(decision.Missing), nil
+	n.facts.Memory, n.removalsHeld = decision.Memory, nil
+	n.missing, n.faults = len(decision.Hardware.Missing()), decision.Hardware.Faults()
 	for _, verdict := range decision.Verdicts {
 		if verdict.Removal.Permission == node.OnHold {
 			n.removalsHeld = append(n.removalsHeld, verdict.Rule)

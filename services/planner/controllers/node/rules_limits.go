@@ -51,7 +51,11 @@ func maxRemovals(rule *node.Rule, totals Totals) int {
 func capMessage(rule *node.Rule, totals Totals) string {
 	message := fmt.Sprintf("%d of %d nodes fail and are held, because maxUnavailable (%s) is used up. ", totals.AwaitingSlot, totals.Selected, rule.MaxUnavailable)
 	if deleted := totals.Use.GetDeletedNodes(); deleted > 0 {
-		message += fmt.Sprintf("%d deleted node(s) keep a slot for ten minutes. ", deleted)
+		length := "ten minutes"
+		if rule.NodeCondition() != "" {
+			length = "an hour"
+		}
+		message += fmt.Sprintf("%d deleted node(s) keep a slot for %s. ", deleted, length)
 	}
 	return message + "If the gate is mistaken, correct it. Otherwise repair the closed nodes, or raise maxUnavailable."
 }
