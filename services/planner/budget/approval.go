@@ -58,7 +58,7 @@ func (b *Budget) approve(a *removalAccount, approval v1alpha1.Hold) int {
 	}
 	for _, node := range covered {
 		r := a.nodes[node]
-		r.approved = true
+		r.approved, r.justApproved = true, true
 		b.setRemoval(a, node, r)
 		b.requeue(node)
 	}

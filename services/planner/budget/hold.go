@@ -71,7 +71,7 @@ func (b *Budget) restart(a *removalAccount) {
 		a.adoptStoredHold()
 	}
 	for node, r := range a.nodes {
-		r.dueSince, r.unknown, r.approved = time.Time{}, false, false
+		r.dueSince, r.unknown, r.approved, r.justApproved = time.Time{}, false, false, false
 		r.editedSince = !r.countedUntil.IsZero()
 		b.setRemoval(a, node, r)
 	}
@@ -90,7 +90,7 @@ func (b *Budget) review(a *removalAccount) {
 	switch {
 	case a.holdID != "":
 		a.permission = decide.OnHold
-	case b.counting, b.awaitingProbes && a.limit.Unknown > 0 && b.passesLimit(a, a.count()+a.limit.Unknown):
+	case b.counting, b.justApproved > 0, b.awaitingProbes && a.limit.Unknown > 0 && b.passesLimit(a, a.count()+a.limit.Unknown):
 		// The probes of a planner that has just started report one by one. The first to do so must not be let through
 		// while the rest could still pass the limit.
 		a.permission = decide.Counting

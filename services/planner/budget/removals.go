@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -20,6 +21,9 @@ type removalState struct {
 	// report soon.
 	awaitingProbes bool
 	leading        bool
+	// justApproved counts the removals that have been approved and whose nodes have not been decided on since. Until they
+	// all have, it is not known how many removals of other rules follow from them.
+	justApproved int
 	// fleetSize is the number of Nodes.
 	fleetSize int
 	// sentCount numbers the unapproved removals that must be saved to the Lease.
@@ -76,6 +80,8 @@ type removal struct {
 	// unknown is set if the node was held and has since stopped reporting. It counts as due until it reports again.
 	unknown  bool
 	approved bool
+	// justApproved is set from the approval until a decision has taken it into account.
+	justApproved bool
 	// countedUntil is when the node's last unapproved removal leaves the window, and sentUntil when its last of any sort does.
 	countedUntil, sentUntil time.Time
 	// lostKeys is set once such a removal has left the node with none of the rule's keys.
@@ -194,7 +200,7 @@ func (b *Budget) permission(a *removalAccount, node string) decide.Permission {
 
 // updateRemovals brings a node's entries in line with its latest decision.
 func (b *Budget) updateRemovals(node string, usage Usage) {
-	accounts := slices.Clone(b.removalsOn[node])
+	accounts, justApproved := slices.Clone(b.removalsOn[node]), b.justApproved
 	for _, a := range accounts {
 		r := a.nodes[node]
 		var verdict decide.RemovalVerdict
@@ -217,21 +223,26 @@ func (b *Budget) updateRemovals(node string, usage Usage) {
 			r.dueSince, r.unknown, r.approved = time.Time{}, false, false
 		}
 		r.lostKeys = !r.sentUntil.IsZero() && !verdict.Carries
+		r.justApproved = r.justApproved && verdict.Permission != decide.Allowed
 		b.setRemoval(a, node, r)
 	}
-	b.reviewChanged(accounts)
+	b.reviewChanged(accounts, justApproved)
 }
 
 // forgetRemovals drops a deleted Node from every count, so that nodes which come and go never add up to a hold.
 func (b *Budget) forgetRemovals(node string) {
-	accounts := slices.Clone(b.removalsOn[node])
+	accounts, justApproved := slices.Clone(b.removalsOn[node]), b.justApproved
 	for _, a := range accounts {
 		b.setRemoval(a, node, removal{})
 	}
-	b.reviewChanged(accounts)
+	b.reviewChanged(accounts, justApproved)
 }
 
-func (b *Budget) reviewChanged(accounts []*removalAccount) {
+// reviewChanged reviews the accounts that a change has touched. justApproved is the count from before that change.
+func (b *Budget) reviewChanged(accounts []*removalAccount, justApproved int) {
+	if justApproved > 0 && b.justApproved == 0 {
+		accounts = slices.Collect(maps.Values(b.removals))
+	}
 	for _, a := range append(accounts, b.unreviewed...) {
 		b.review(a)
 	}
@@ -245,6 +256,12 @@ func (b *Budget) setRemoval(a *removalAccount, node string, next removal) {
 	a.tally.add(next, 1)
 	if before.waiting() != next.waiting() {
 		a.waitingSet.toggle(node)
+	}
+	if before.justApproved {
+		b.justApproved--
+	}
+	if next.justApproved {
+		b.justApproved++
 	}
 	if next != (removal{}) {
 		if a.nodes[node] = next; !listed {
