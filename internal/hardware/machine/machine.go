@@ -24,6 +24,8 @@ type Machine struct {
 	Bus       *Bus
 	Faults    []*pb.Fault
 	KernelLog *pb.KernelLog
+	// reportedFaults is Faults as the probe sent it.
+	reportedFaults []*pb.Fault
 
 	BootID string
 	// BootTime is zero when the probe did not report it.
@@ -45,7 +47,7 @@ func New(inventory *pb.Inventory) (*Machine, error) {
 	if err := checkTimes(inventory); err != nil {
 		return nil, err
 	}
-	m := &Machine{BootID: inventory.GetBootId(), Faults: inventory.GetFaults(), KernelLog: inventory.GetKernelLog()}
+	m := &Machine{BootID: inventory.GetBootId(), Faults: inventory.GetFaults(), reportedFaults: inventory.GetFaults(), KernelLog: inventory.GetKernelLog()}
 	if booted := inventory.GetBootTime(); booted != nil {
 		m.BootTime = booted.AsTime()
 	}
@@ -66,6 +68,7 @@ func New(inventory *pb.Inventory) (*Machine, error) {
 			m.uuids[i], gpu.Uuid = gpu.GetUuid(), ""
 		}
 		device.Faults = nil
+		m.addFaultIfDead(device)
 	}
 	var err error
 	if m.Bus, err = shareBus(inventory.GetPci()); err != nil {
@@ -73,6 +76,15 @@ func New(inventory *pb.Inventory) (*Machine, error) {
 	}
 	m.Shape, err = shareShape(inventory.GetComplete(), devices, inventory.GetUnreadable())
 	return m, err
+}
+
+// addFaultIfDead gives a device that does not respond its fault, if the report has not. The planner remembers a dead
+// device by that fault, and must not forget one because the list of faults was full.
+func (m *Machine) addFaultIfDead(device *pb.Device) {
+	key := fault.Key{Code: fault.NotResponding, Address: device.GetPciAddress()}
+	if !Responds(device) && IsPartOfMachine(device) && !slices.ContainsFunc(m.Faults, func(f *pb.Fault) bool { return fault.KeyOf(f) == key }) {
+		m.Faults = fault.Sorted(append(slices.Clip(m.Faults), fault.New(key.Code, 0, key.Address, fault.NoAnswer)))
+	}
 }
 
 // checkTimes refuses a time that is out of range. It cannot be encoded as JSON, so one such report would break every
@@ -93,7 +105,7 @@ func (m *Machine) Equal(other *Machine) bool {
 	sameFault := func(a, b *pb.Fault) bool { return proto.Equal(a, b) }
 	return m != nil && m.ID == other.ID && m.Bus.ID == other.Bus.ID && m.BootID == other.BootID && m.BootTime.Equal(other.BootTime) &&
 		slices.EqualFunc(m.links, other.links, sameLink) && slices.Equal(m.uuids, other.uuids) &&
-		slices.EqualFunc(m.Faults, other.Faults, sameFault) && proto.Equal(m.KernelLog, other.KernelLog)
+		slices.EqualFunc(m.reportedFaults, other.reportedFaults, sameFault) && proto.Equal(m.KernelLog, other.KernelLog)
 }
 
 // ListsTheBus reports whether the report says which devices the machine has, even if some of them could not be read.
@@ -125,7 +137,9 @@ func (m *Machine) WithFaults(faults []*pb.Fault) *Machine {
 }
 
 // FullDevices returns the machine's devices with their MACs, addresses, UUIDs and faults. They must not be changed.
-func (m *Machine) FullDevices() []*pb.Device {
+func (m *Machine) FullDevices() []*pb.Device { return fault.Attach(m.devicesWithAddresses(), m.Faults) }
+
+func (m *Machine) devicesWithAddresses() []*pb.Device {
 	devices, links := slices.Clone(m.Devices), m.links
 	for i, device := range devices {
 		hasUUID := m.uuids != nil && m.uuids[i] != ""
@@ -140,7 +154,7 @@ func (m *Machine) FullDevices() []*pb.Device {
 			links = links[1:]
 		}
 	}
-	return fault.Attach(devices, m.Faults)
+	return devices
 }
 
 // InterfaceAddresses returns the MAC and addresses of one interface of one device, both given by index.
@@ -171,8 +185,8 @@ func (m *Machine) CountInterfaces(device int) int {
 // Inventory returns what was reported. It must not be changed.
 func (m *Machine) Inventory() *pb.Inventory {
 	inventory := &pb.Inventory{
-		Complete: m.Complete, Devices: m.FullDevices(), BootId: m.BootID, Unreadable: m.Unreadable,
-		Pci: m.Bus.Functions, Faults: m.Faults, KernelLog: m.KernelLog,
+		Complete: m.Complete, Devices: fault.Attach(m.devicesWithAddresses(), m.reportedFaults), BootId: m.BootID, Unreadable: m.Unreadable,
+		Pci: m.Bus.Functions, Faults: m.reportedFaults, KernelLog: m.KernelLog,
 	}
 	if !m.BootTime.IsZero() {
 		inventory.BootTime = timestamppb.New(m.BootTime)
