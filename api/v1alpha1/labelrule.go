@@ -43,7 +43,8 @@ type LabelRuleList struct {
 
 // LabelRuleSpec says what to set, and where.
 //
-// +kubebuilder:validation:XValidation:rule="(has(self.labels) && size(self.labels) > 0) || (has(self.annotations) && size(self.annotations) > 0)",message="set at least one label or annotation"
+// +kubebuilder:validation:XValidation:rule="(has(self.labels) && size(self.labels) > 0) || (has(self.annotations) && size(self.annotations) > 0) || (has(self.resources) && size(self.resources) > 0) || has(self.labelsExpression)",message="set at least one label or annotation, a resource, or labelsExpression"
+// +kubebuilder:validation:XValidation:rule="has(self.labelsExpression) == (has(self.keyPrefixes) && size(self.keyPrefixes) > 0)",message="labelsExpression and keyPrefixes go together"
 type LabelRuleSpec struct {
 	NodeRuleSpec `json:",inline"`
 	// A condition that a selected node must meet as well. Absent means true.
@@ -56,6 +57,31 @@ type LabelRuleSpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:XValidation:rule="!has(self.value) || (size(self.value) <= 63 && self.value.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'))",message="a label's value is at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 	Labels []Setting `json:"labels,omitempty"`
+	// An expression that gives more labels, as a map of up to 512 keys to their values.
+	// +optional
+	LabelsExpression Expression `json:"labelsExpression,omitempty"`
+	// The prefixes that those keys may have, such as nvidia.com/.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=316
+	KeyPrefixes []string `json:"keyPrefixes,omitempty"`
+	// The namespaces whose NodeFeature objects are in `features`, besides the node's feature files. Whoever can write
+	// such an object there can label any node through this rule.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	FeatureNamespaces []string `json:"featureNamespaces,omitempty"`
+	// The extended resources to set. Each value is a whole number, which may have a suffix such as Mi.
+	// +optional
+	// +listType=map
+	// +listMapKey=key
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule="!has(self.overridable) || !self.overridable",message="a resource cannot be overridable"
+	Resources []Setting `json:"resources,omitempty"`
 	// The annotations to set.
 	// +optional
 	// +listType=map
@@ -72,7 +98,7 @@ type LabelRuleSpec struct {
 	MaxRemovals *intstr.IntOrString `json:"maxRemovals,omitempty"`
 }
 
-// Setting is one label or annotation.
+// Setting is one label, annotation or resource.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.value) != has(self.valueExpression)",message="set exactly one of value and valueExpression"
 type Setting struct {

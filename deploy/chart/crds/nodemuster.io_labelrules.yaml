@@ -75,7 +75,7 @@ spec:
               annotations:
                 description: The annotations to set.
                 items:
-                  description: Setting is one label or annotation.
+                  description: Setting is one label, annotation or resource.
                   properties:
                     key:
                       description: The key.
@@ -113,10 +113,30 @@ spec:
                 description: Evaluate the rule and report in its status, but leave
                   the nodes, and what the rule owns on them, as they are.
                 type: boolean
+              featureNamespaces:
+                description: |-
+                  The namespaces whose NodeFeature objects are in `features`, besides the node's feature files. Whoever can write
+                  such an object there can label any node through this rule.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: set
+              keyPrefixes:
+                description: The prefixes that those keys may have, such as nvidia.com/.
+                items:
+                  maxLength: 316
+                  minLength: 1
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: set
               labels:
                 description: The labels to set.
                 items:
-                  description: Setting is one label or annotation.
+                  description: Setting is one label, annotation or resource.
                   properties:
                     key:
                       description: The key.
@@ -153,6 +173,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - key
                 x-kubernetes-list-type: map
+              labelsExpression:
+                description: An expression that gives more labels, as a map of up
+                  to 512 keys to their values.
+                maxLength: 4096
+                minLength: 1
+                type: string
               maxRemovals:
                 anyOf:
                 - type: integer
@@ -215,6 +241,46 @@ spec:
                 - message: operator must be In, NotIn, Exists or DoesNotExist
                   rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                     e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
+              resources:
+                description: The extended resources to set. Each value is a whole
+                  number, which may have a suffix such as Mi.
+                items:
+                  description: Setting is one label, annotation or resource.
+                  properties:
+                    key:
+                      description: The key.
+                      maxLength: 317
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: keys under nodemuster.io are nodemuster's own
+                        rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
+                    overridable:
+                      description: Let a value that a person sets stand. Removing
+                        theirs brings ours back.
+                      type: boolean
+                    value:
+                      description: A fixed value.
+                      maxLength: 4096
+                      type: string
+                    valueExpression:
+                      description: An expression that gives the value, as a string.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                  required:
+                  - key
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a resource cannot be overridable
+                    rule: '!has(self.overridable) || !self.overridable'
+                  - message: set exactly one of value and valueExpression
+                    rule: has(self.value) != has(self.valueExpression)
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - key
+                x-kubernetes-list-type: map
               takeOver:
                 description: Take over these keys where someone else has set them.
                 type: boolean
@@ -226,9 +292,13 @@ spec:
                 type: string
             type: object
             x-kubernetes-validations:
-            - message: set at least one label or annotation
+            - message: set at least one label or annotation, a resource, or labelsExpression
               rule: (has(self.labels) && size(self.labels) > 0) || (has(self.annotations)
-                && size(self.annotations) > 0)
+                && size(self.annotations) > 0) || (has(self.resources) && size(self.resources)
+                > 0) || has(self.labelsExpression)
+            - message: labelsExpression and keyPrefixes go together
+              rule: has(self.labelsExpression) == (has(self.keyPrefixes) && size(self.keyPrefixes)
+                > 0)
           status:
             description: How far the rule has got.
             properties:

@@ -23,7 +23,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Inventory is the GPUs, NICs and GPU switches of one machine.
+// Inventory is the GPUs, NICs and GPU switches of one machine, its faults, and the facts about its host.
 // What could not be read is unset, never zero.
 type Inventory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -44,9 +44,15 @@ type Inventory struct {
 	// What is wrong now, the most severe first.
 	Faults []*Fault `protobuf:"bytes,7,rep,name=faults,proto3" json:"faults,omitempty"`
 	// Unset when the probe was not told to follow the kernel's log.
-	KernelLog     *KernelLog `protobuf:"bytes,8,opt,name=kernel_log,json=kernelLog,proto3" json:"kernel_log,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	KernelLog *KernelLog `protobuf:"bytes,8,opt,name=kernel_log,json=kernelLog,proto3" json:"kernel_log,omitempty"`
+	// The OS, the kernel, the processors and so on.
+	Host *Host `protobuf:"bytes,9,opt,name=host,proto3" json:"host,omitempty"`
+	// The feature files, sorted by name.
+	FeatureFiles []*FeatureSource `protobuf:"bytes,10,rep,name=feature_files,json=featureFiles,proto3" json:"feature_files,omitempty"`
+	// Why the folder of feature files cannot be listed. Empty when it can, or does not exist.
+	FeatureFilesError string `protobuf:"bytes,11,opt,name=feature_files_error,json=featureFilesError,proto3" json:"feature_files_error,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Inventory) Reset() {
@@ -135,6 +141,83 @@ func (x *Inventory) GetKernelLog() *KernelLog {
 	return nil
 }
 
+func (x *Inventory) GetHost() *Host {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Inventory) GetFeatureFiles() []*FeatureSource {
+	if x != nil {
+		return x.FeatureFiles
+	}
+	return nil
+}
+
+func (x *Inventory) GetFeatureFilesError() string {
+	if x != nil {
+		return x.FeatureFilesError
+	}
+	return ""
+}
+
+// InventoryPart is one of the large parts of an inventory that most machines of a fleet have in common: pci,
+// host.osRelease, host.kernel.config, the rest of host.kernel, or host.cpu.
+type InventoryPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The SHA-256 of the content's deterministic encoding.
+	Digest []byte `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// An inventory with only that part set.
+	Content       *Inventory `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InventoryPart) Reset() {
+	*x = InventoryPart{}
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InventoryPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InventoryPart) ProtoMessage() {}
+
+func (x *InventoryPart) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InventoryPart.ProtoReflect.Descriptor instead.
+func (*InventoryPart) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *InventoryPart) GetDigest() []byte {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
+func (x *InventoryPart) GetContent() *Inventory {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
 // PciFunction is one entry on the PCI bus. An id that could not be read is empty.
 type PciFunction struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -145,14 +228,20 @@ type PciFunction struct {
 	// Four hex digits, such as 2330.
 	DeviceId string `protobuf:"bytes,3,opt,name=device_id,json=deviceId,proto3" json:"device_id,omitempty"`
 	// Class and subclass, four hex digits, such as 0302.
-	PciClass      string `protobuf:"bytes,4,opt,name=pci_class,json=pciClass,proto3" json:"pci_class,omitempty"`
+	PciClass string `protobuf:"bytes,4,opt,name=pci_class,json=pciClass,proto3" json:"pci_class,omitempty"`
+	// The vendor of the card that the chip is on, four hex digits.
+	SubsystemVendorId string `protobuf:"bytes,5,opt,name=subsystem_vendor_id,json=subsystemVendorId,proto3" json:"subsystem_vendor_id,omitempty"`
+	// That vendor's id for the card, four hex digits.
+	SubsystemDeviceId string `protobuf:"bytes,6,opt,name=subsystem_device_id,json=subsystemDeviceId,proto3" json:"subsystem_device_id,omitempty"`
+	// How many virtual functions it can have. Unset without SR-IOV.
+	TotalVfs      *int32 `protobuf:"varint,7,opt,name=total_vfs,json=totalVfs,proto3,oneof" json:"total_vfs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PciFunction) Reset() {
 	*x = PciFunction{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[1]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -164,7 +253,7 @@ func (x *PciFunction) String() string {
 func (*PciFunction) ProtoMessage() {}
 
 func (x *PciFunction) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[1]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -177,7 +266,7 @@ func (x *PciFunction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PciFunction.ProtoReflect.Descriptor instead.
 func (*PciFunction) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{1}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *PciFunction) GetPciAddress() string {
@@ -208,6 +297,27 @@ func (x *PciFunction) GetPciClass() string {
 	return ""
 }
 
+func (x *PciFunction) GetSubsystemVendorId() string {
+	if x != nil {
+		return x.SubsystemVendorId
+	}
+	return ""
+}
+
+func (x *PciFunction) GetSubsystemDeviceId() string {
+	if x != nil {
+		return x.SubsystemDeviceId
+	}
+	return ""
+}
+
+func (x *PciFunction) GetTotalVfs() int32 {
+	if x != nil && x.TotalVfs != nil {
+		return *x.TotalVfs
+	}
+	return 0
+}
+
 // ReadError names something that a scan could not read.
 type ReadError struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -221,7 +331,7 @@ type ReadError struct {
 
 func (x *ReadError) Reset() {
 	*x = ReadError{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[2]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -233,7 +343,7 @@ func (x *ReadError) String() string {
 func (*ReadError) ProtoMessage() {}
 
 func (x *ReadError) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[2]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -246,7 +356,7 @@ func (x *ReadError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadError.ProtoReflect.Descriptor instead.
 func (*ReadError) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{2}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ReadError) GetSubject() string {
@@ -315,7 +425,7 @@ type Device struct {
 
 func (x *Device) Reset() {
 	*x = Device{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[3]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +437,7 @@ func (x *Device) String() string {
 func (*Device) ProtoMessage() {}
 
 func (x *Device) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[3]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +450,7 @@ func (x *Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Device.ProtoReflect.Descriptor instead.
 func (*Device) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{3}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Device) GetPciAddress() string {
@@ -536,7 +646,7 @@ type PcieLink struct {
 
 func (x *PcieLink) Reset() {
 	*x = PcieLink{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[4]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +658,7 @@ func (x *PcieLink) String() string {
 func (*PcieLink) ProtoMessage() {}
 
 func (x *PcieLink) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[4]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +671,7 @@ func (x *PcieLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PcieLink.ProtoReflect.Descriptor instead.
 func (*PcieLink) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{4}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PcieLink) GetMaxSpeedGts() float64 {
@@ -596,7 +706,7 @@ type Gpu struct {
 
 func (x *Gpu) Reset() {
 	*x = Gpu{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[5]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +718,7 @@ func (x *Gpu) String() string {
 func (*Gpu) ProtoMessage() {}
 
 func (x *Gpu) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[5]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,7 +731,7 @@ func (x *Gpu) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gpu.ProtoReflect.Descriptor instead.
 func (*Gpu) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{5}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Gpu) GetUuid() string {
@@ -640,7 +750,7 @@ type Nvswitch struct {
 
 func (x *Nvswitch) Reset() {
 	*x = Nvswitch{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[6]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +762,7 @@ func (x *Nvswitch) String() string {
 func (*Nvswitch) ProtoMessage() {}
 
 func (x *Nvswitch) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[6]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +775,7 @@ func (x *Nvswitch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nvswitch.ProtoReflect.Descriptor instead.
 func (*Nvswitch) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{6}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{7}
 }
 
 // Nic is a network or RDMA adapter. One that is in a pod or bound to vfio-pci has no interfaces.
@@ -691,7 +801,7 @@ type Nic struct {
 
 func (x *Nic) Reset() {
 	*x = Nic{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[7]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +813,7 @@ func (x *Nic) String() string {
 func (*Nic) ProtoMessage() {}
 
 func (x *Nic) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[7]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +826,7 @@ func (x *Nic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nic.ProtoReflect.Descriptor instead.
 func (*Nic) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Nic) GetPrimary() bool {
@@ -791,7 +901,7 @@ type Interface struct {
 
 func (x *Interface) Reset() {
 	*x = Interface{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[8]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +913,7 @@ func (x *Interface) String() string {
 func (*Interface) ProtoMessage() {}
 
 func (x *Interface) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[8]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +926,7 @@ func (x *Interface) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interface.ProtoReflect.Descriptor instead.
 func (*Interface) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Interface) GetName() string {
@@ -889,7 +999,7 @@ type RdmaPort struct {
 
 func (x *RdmaPort) Reset() {
 	*x = RdmaPort{}
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[9]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +1011,7 @@ func (x *RdmaPort) String() string {
 func (*RdmaPort) ProtoMessage() {}
 
 func (x *RdmaPort) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_inventory_proto_msgTypes[9]
+	mi := &file_nodemuster_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +1024,7 @@ func (x *RdmaPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RdmaPort.ProtoReflect.Descriptor instead.
 func (*RdmaPort) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_nodemuster_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RdmaPort) GetDevice() string {
@@ -963,7 +1073,7 @@ var File_nodemuster_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"\n" +
-	"\x1dnodemuster/v1/inventory.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19nodemuster/v1/fault.proto\"\xaf\x03\n" +
+	"\x1dnodemuster/v1/inventory.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1bnodemuster/v1/feature.proto\x1a\x18nodemuster/v1/host.proto\"\xdf\x04\n" +
 	"\tInventory\x12\x1a\n" +
 	"\bcomplete\x18\x01 \x01(\bR\bcomplete\x12:\n" +
 	"\adevices\x18\x02 \x03(\v2\x15.nodemuster.v1.DeviceB\t\xbaH\x06\x92\x01\x03\x10\x80 R\adevices\x12 \n" +
@@ -976,13 +1086,25 @@ const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"\xbaH\a\x92\x01\x04\x10\x80\x80\x01R\x03pci\x127\n" +
 	"\x06faults\x18\a \x03(\v2\x14.nodemuster.v1.FaultB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\x06faults\x127\n" +
 	"\n" +
-	"kernel_log\x18\b \x01(\v2\x18.nodemuster.v1.KernelLogR\tkernelLog\"\x85\x01\n" +
+	"kernel_log\x18\b \x01(\v2\x18.nodemuster.v1.KernelLogR\tkernelLog\x12'\n" +
+	"\x04host\x18\t \x01(\v2\x13.nodemuster.v1.HostR\x04host\x12K\n" +
+	"\rfeature_files\x18\n" +
+	" \x03(\v2\x1c.nodemuster.v1.FeatureSourceB\b\xbaH\x05\x92\x01\x02\x10@R\ffeatureFiles\x128\n" +
+	"\x13feature_files_error\x18\v \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x11featureFilesError\"[\n" +
+	"\rInventoryPart\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\fR\x06digest\x122\n" +
+	"\acontent\x18\x02 \x01(\v2\x18.nodemuster.v1.InventoryR\acontent\"\x95\x02\n" +
 	"\vPciFunction\x12\x1f\n" +
 	"\vpci_address\x18\x01 \x01(\tR\n" +
 	"pciAddress\x12\x1b\n" +
 	"\tvendor_id\x18\x02 \x01(\tR\bvendorId\x12\x1b\n" +
 	"\tdevice_id\x18\x03 \x01(\tR\bdeviceId\x12\x1b\n" +
-	"\tpci_class\x18\x04 \x01(\tR\bpciClass\";\n" +
+	"\tpci_class\x18\x04 \x01(\tR\bpciClass\x12.\n" +
+	"\x13subsystem_vendor_id\x18\x05 \x01(\tR\x11subsystemVendorId\x12.\n" +
+	"\x13subsystem_device_id\x18\x06 \x01(\tR\x11subsystemDeviceId\x12 \n" +
+	"\ttotal_vfs\x18\a \x01(\x05H\x00R\btotalVfs\x88\x01\x01B\f\n" +
+	"\n" +
+	"_total_vfs\";\n" +
 	"\tReadError\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\"\xe6\x06\n" +
@@ -1081,41 +1203,47 @@ func file_nodemuster_v1_inventory_proto_rawDescGZIP() []byte {
 	return file_nodemuster_v1_inventory_proto_rawDescData
 }
 
-var file_nodemuster_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_nodemuster_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_nodemuster_v1_inventory_proto_goTypes = []any{
 	(*Inventory)(nil),             // 0: nodemuster.v1.Inventory
-	(*PciFunction)(nil),           // 1: nodemuster.v1.PciFunction
-	(*ReadError)(nil),             // 2: nodemuster.v1.ReadError
-	(*Device)(nil),                // 3: nodemuster.v1.Device
-	(*PcieLink)(nil),              // 4: nodemuster.v1.PcieLink
-	(*Gpu)(nil),                   // 5: nodemuster.v1.Gpu
-	(*Nvswitch)(nil),              // 6: nodemuster.v1.Nvswitch
-	(*Nic)(nil),                   // 7: nodemuster.v1.Nic
-	(*Interface)(nil),             // 8: nodemuster.v1.Interface
-	(*RdmaPort)(nil),              // 9: nodemuster.v1.RdmaPort
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*Fault)(nil),                 // 11: nodemuster.v1.Fault
-	(*KernelLog)(nil),             // 12: nodemuster.v1.KernelLog
+	(*InventoryPart)(nil),         // 1: nodemuster.v1.InventoryPart
+	(*PciFunction)(nil),           // 2: nodemuster.v1.PciFunction
+	(*ReadError)(nil),             // 3: nodemuster.v1.ReadError
+	(*Device)(nil),                // 4: nodemuster.v1.Device
+	(*PcieLink)(nil),              // 5: nodemuster.v1.PcieLink
+	(*Gpu)(nil),                   // 6: nodemuster.v1.Gpu
+	(*Nvswitch)(nil),              // 7: nodemuster.v1.Nvswitch
+	(*Nic)(nil),                   // 8: nodemuster.v1.Nic
+	(*Interface)(nil),             // 9: nodemuster.v1.Interface
+	(*RdmaPort)(nil),              // 10: nodemuster.v1.RdmaPort
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Fault)(nil),                 // 12: nodemuster.v1.Fault
+	(*KernelLog)(nil),             // 13: nodemuster.v1.KernelLog
+	(*Host)(nil),                  // 14: nodemuster.v1.Host
+	(*FeatureSource)(nil),         // 15: nodemuster.v1.FeatureSource
 }
 var file_nodemuster_v1_inventory_proto_depIdxs = []int32{
-	3,  // 0: nodemuster.v1.Inventory.devices:type_name -> nodemuster.v1.Device
-	10, // 1: nodemuster.v1.Inventory.boot_time:type_name -> google.protobuf.Timestamp
-	2,  // 2: nodemuster.v1.Inventory.unreadable:type_name -> nodemuster.v1.ReadError
-	1,  // 3: nodemuster.v1.Inventory.pci:type_name -> nodemuster.v1.PciFunction
-	11, // 4: nodemuster.v1.Inventory.faults:type_name -> nodemuster.v1.Fault
-	12, // 5: nodemuster.v1.Inventory.kernel_log:type_name -> nodemuster.v1.KernelLog
-	4,  // 6: nodemuster.v1.Device.link:type_name -> nodemuster.v1.PcieLink
-	5,  // 7: nodemuster.v1.Device.gpu:type_name -> nodemuster.v1.Gpu
-	7,  // 8: nodemuster.v1.Device.nic:type_name -> nodemuster.v1.Nic
-	6,  // 9: nodemuster.v1.Device.nvswitch:type_name -> nodemuster.v1.Nvswitch
-	11, // 10: nodemuster.v1.Device.faults:type_name -> nodemuster.v1.Fault
-	8,  // 11: nodemuster.v1.Nic.interfaces:type_name -> nodemuster.v1.Interface
-	9,  // 12: nodemuster.v1.Nic.rdma_ports:type_name -> nodemuster.v1.RdmaPort
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	4,  // 0: nodemuster.v1.Inventory.devices:type_name -> nodemuster.v1.Device
+	11, // 1: nodemuster.v1.Inventory.boot_time:type_name -> google.protobuf.Timestamp
+	3,  // 2: nodemuster.v1.Inventory.unreadable:type_name -> nodemuster.v1.ReadError
+	2,  // 3: nodemuster.v1.Inventory.pci:type_name -> nodemuster.v1.PciFunction
+	12, // 4: nodemuster.v1.Inventory.faults:type_name -> nodemuster.v1.Fault
+	13, // 5: nodemuster.v1.Inventory.kernel_log:type_name -> nodemuster.v1.KernelLog
+	14, // 6: nodemuster.v1.Inventory.host:type_name -> nodemuster.v1.Host
+	15, // 7: nodemuster.v1.Inventory.feature_files:type_name -> nodemuster.v1.FeatureSource
+	0,  // 8: nodemuster.v1.InventoryPart.content:type_name -> nodemuster.v1.Inventory
+	5,  // 9: nodemuster.v1.Device.link:type_name -> nodemuster.v1.PcieLink
+	6,  // 10: nodemuster.v1.Device.gpu:type_name -> nodemuster.v1.Gpu
+	8,  // 11: nodemuster.v1.Device.nic:type_name -> nodemuster.v1.Nic
+	7,  // 12: nodemuster.v1.Device.nvswitch:type_name -> nodemuster.v1.Nvswitch
+	12, // 13: nodemuster.v1.Device.faults:type_name -> nodemuster.v1.Fault
+	9,  // 14: nodemuster.v1.Nic.interfaces:type_name -> nodemuster.v1.Interface
+	10, // 15: nodemuster.v1.Nic.rdma_ports:type_name -> nodemuster.v1.RdmaPort
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_inventory_proto_init() }
@@ -1124,22 +1252,25 @@ func file_nodemuster_v1_inventory_proto_init() {
 		return
 	}
 	file_nodemuster_v1_fault_proto_init()
-	file_nodemuster_v1_inventory_proto_msgTypes[3].OneofWrappers = []any{
+	file_nodemuster_v1_feature_proto_init()
+	file_nodemuster_v1_host_proto_init()
+	file_nodemuster_v1_inventory_proto_msgTypes[2].OneofWrappers = []any{}
+	file_nodemuster_v1_inventory_proto_msgTypes[4].OneofWrappers = []any{
 		(*Device_Gpu)(nil),
 		(*Device_Nic)(nil),
 		(*Device_Nvswitch)(nil),
 	}
-	file_nodemuster_v1_inventory_proto_msgTypes[4].OneofWrappers = []any{}
-	file_nodemuster_v1_inventory_proto_msgTypes[7].OneofWrappers = []any{}
+	file_nodemuster_v1_inventory_proto_msgTypes[5].OneofWrappers = []any{}
 	file_nodemuster_v1_inventory_proto_msgTypes[8].OneofWrappers = []any{}
 	file_nodemuster_v1_inventory_proto_msgTypes[9].OneofWrappers = []any{}
+	file_nodemuster_v1_inventory_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodemuster_v1_inventory_proto_rawDesc), len(file_nodemuster_v1_inventory_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

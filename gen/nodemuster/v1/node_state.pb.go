@@ -107,7 +107,7 @@ type NodeState struct {
 	InventoryAge *durationpb.Duration `protobuf:"bytes,7,opt,name=inventory_age,json=inventoryAge,proto3" json:"inventory_age,omitempty"`
 	// The Kubernetes Node. The basic view leaves out its annotations.
 	Kubernetes *Node `protobuf:"bytes,8,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
-	// Full view only: the last report.
+	// Full view only: the last report, less the parts in part_digests.
 	Inventory *Inventory `protobuf:"bytes,9,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	// Full view only: the devices that it has lost. One that has vanished has only its address, ids and kind.
 	Missing []*Device `protobuf:"bytes,10,rep,name=missing,proto3" json:"missing,omitempty"`
@@ -131,9 +131,16 @@ type NodeState struct {
 	// Full view only: what the planner has seen of the machine, if that is more than its record says, in the record's format.
 	Observed string `protobuf:"bytes,19,opt,name=observed,proto3" json:"observed,omitempty"`
 	// Full view only: its latest closings that have ended, the newest first.
-	History       []*Closing `protobuf:"bytes,20,rep,name=history,proto3" json:"history,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	History []*Closing `protobuf:"bytes,20,rep,name=history,proto3" json:"history,omitempty"`
+	// Full view only: the parts that are left out of the inventory. A listing has them all in its own `parts`. GetNode
+	// leaves out only the kernel's configuration.
+	PartDigests [][]byte `protobuf:"bytes,21,rep,name=part_digests,json=partDigests,proto3" json:"part_digests,omitempty"`
+	// Full view only: the NodeFeature objects that name the node.
+	NodeFeatures []*FeatureSource `protobuf:"bytes,22,rep,name=node_features,json=nodeFeatures,proto3" json:"node_features,omitempty"`
+	// Full view only: why NodeFeature objects are not known. Empty when they are.
+	NodeFeaturesUnknown string `protobuf:"bytes,23,opt,name=node_features_unknown,json=nodeFeaturesUnknown,proto3" json:"node_features_unknown,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *NodeState) Reset() {
@@ -304,6 +311,27 @@ func (x *NodeState) GetHistory() []*Closing {
 		return x.History
 	}
 	return nil
+}
+
+func (x *NodeState) GetPartDigests() [][]byte {
+	if x != nil {
+		return x.PartDigests
+	}
+	return nil
+}
+
+func (x *NodeState) GetNodeFeatures() []*FeatureSource {
+	if x != nil {
+		return x.NodeFeatures
+	}
+	return nil
+}
+
+func (x *NodeState) GetNodeFeaturesUnknown() string {
+	if x != nil {
+		return x.NodeFeaturesUnknown
+	}
+	return ""
 }
 
 // Closing is a time during which a gate had closed a node.
@@ -602,7 +630,7 @@ var File_nodemuster_v1_node_state_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\xa1\a\n" +
+	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1bnodemuster/v1/feature.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\xbb\b\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05gated\x18\x02 \x01(\bR\x05gated\x12\x12\n" +
@@ -628,7 +656,10 @@ const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\x06faults\x18\x11 \x03(\v2\x14.nodemuster.v1.FaultR\x06faults\x12-\n" +
 	"\x12unreadable_devices\x18\x12 \x03(\tR\x11unreadableDevices\x12\x1a\n" +
 	"\bobserved\x18\x13 \x01(\tR\bobserved\x120\n" +
-	"\ahistory\x18\x14 \x03(\v2\x16.nodemuster.v1.ClosingR\ahistory\x1a;\n" +
+	"\ahistory\x18\x14 \x03(\v2\x16.nodemuster.v1.ClosingR\ahistory\x12!\n" +
+	"\fpart_digests\x18\x15 \x03(\fR\vpartDigests\x12A\n" +
+	"\rnode_features\x18\x16 \x03(\v2\x1c.nodemuster.v1.FeatureSourceR\fnodeFeatures\x122\n" +
+	"\x15node_features_unknown\x18\x17 \x01(\tR\x13nodeFeaturesUnknown\x1a;\n" +
 	"\rBaselineEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x99\x01\n" +
@@ -693,7 +724,8 @@ var file_nodemuster_v1_node_state_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 	(*NodeCondition)(nil),         // 11: nodemuster.v1.NodeCondition
 	(*Fault)(nil),                 // 12: nodemuster.v1.Fault
-	(*Fact)(nil),                  // 13: nodemuster.v1.Fact
+	(*FeatureSource)(nil),         // 13: nodemuster.v1.FeatureSource
+	(*Fact)(nil),                  // 14: nodemuster.v1.Fact
 }
 var file_nodemuster_v1_node_state_proto_depIdxs = []int32{
 	3,  // 0: nodemuster.v1.NodeState.hardware:type_name -> nodemuster.v1.Hardware
@@ -706,16 +738,17 @@ var file_nodemuster_v1_node_state_proto_depIdxs = []int32{
 	11, // 7: nodemuster.v1.NodeState.before_boot:type_name -> nodemuster.v1.NodeCondition
 	12, // 8: nodemuster.v1.NodeState.faults:type_name -> nodemuster.v1.Fault
 	2,  // 9: nodemuster.v1.NodeState.history:type_name -> nodemuster.v1.Closing
-	10, // 10: nodemuster.v1.Closing.since:type_name -> google.protobuf.Timestamp
-	10, // 11: nodemuster.v1.Closing.until:type_name -> google.protobuf.Timestamp
-	0,  // 12: nodemuster.v1.Verdict.state:type_name -> nodemuster.v1.Verdict.State
-	13, // 13: nodemuster.v1.Verdict.owns:type_name -> nodemuster.v1.Fact
-	10, // 14: nodemuster.v1.Verdict.closed_since:type_name -> google.protobuf.Timestamp
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	13, // 10: nodemuster.v1.NodeState.node_features:type_name -> nodemuster.v1.FeatureSource
+	10, // 11: nodemuster.v1.Closing.since:type_name -> google.protobuf.Timestamp
+	10, // 12: nodemuster.v1.Closing.until:type_name -> google.protobuf.Timestamp
+	0,  // 13: nodemuster.v1.Verdict.state:type_name -> nodemuster.v1.Verdict.State
+	14, // 14: nodemuster.v1.Verdict.owns:type_name -> nodemuster.v1.Fact
+	10, // 15: nodemuster.v1.Verdict.closed_since:type_name -> google.protobuf.Timestamp
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_node_state_proto_init() }
@@ -724,6 +757,7 @@ func file_nodemuster_v1_node_state_proto_init() {
 		return
 	}
 	file_nodemuster_v1_fault_proto_init()
+	file_nodemuster_v1_feature_proto_init()
 	file_nodemuster_v1_inventory_proto_init()
 	file_nodemuster_v1_node_proto_init()
 	file_nodemuster_v1_node_action_proto_init()

@@ -365,7 +365,9 @@ type ListNodesResponse struct {
 	// When the page was read.
 	Time *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
 	// Set when include_rules was.
-	Rules         *RuleSet `protobuf:"bytes,5,opt,name=rules,proto3" json:"rules,omitempty"`
+	Rules *RuleSet `protobuf:"bytes,5,opt,name=rules,proto3" json:"rules,omitempty"`
+	// Full view only: the parts that this page's inventories share, each once.
+	Parts         []*InventoryPart `protobuf:"bytes,6,rep,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -431,6 +433,13 @@ func (x *ListNodesResponse) GetTime() *timestamppb.Timestamp {
 func (x *ListNodesResponse) GetRules() *RuleSet {
 	if x != nil {
 		return x.Rules
+	}
+	return nil
+}
+
+func (x *ListNodesResponse) GetParts() []*InventoryPart {
+	if x != nil {
+		return x.Parts
 	}
 	return nil
 }
@@ -1041,7 +1050,7 @@ var File_nodemuster_v1_planner_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnodemuster/v1/planner.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1enodemuster/v1/attachment.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1enodemuster/v1/node_state.proto\x1a\x18nodemuster/v1/plan.proto\"-\n" +
+	"\x1bnodemuster/v1/planner.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1enodemuster/v1/attachment.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1enodemuster/v1/node_state.proto\x1a\x18nodemuster/v1/plan.proto\"-\n" +
 	"\x0eGetNodeRequest\x12\x1b\n" +
 	"\x04name\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x04name\"\x8b\x02\n" +
 	"\x0fGetNodeResponse\x12,\n" +
@@ -1057,13 +1066,14 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\tpage_size\x18\x04 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x05 \x01(\tR\tpageToken\x12#\n" +
-	"\rinclude_rules\x18\x06 \x01(\bR\fincludeRules\"\xfc\x01\n" +
+	"\rinclude_rules\x18\x06 \x01(\bR\fincludeRules\"\xb0\x02\n" +
 	"\x11ListNodesResponse\x12.\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x18.nodemuster.v1.NodeStateR\x05nodes\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x121\n" +
 	"\bleft_out\x18\x03 \x01(\v2\x16.nodemuster.v1.LeftOutR\aleftOut\x12.\n" +
 	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12,\n" +
-	"\x05rules\x18\x05 \x01(\v2\x16.nodemuster.v1.RuleSetR\x05rules\"\xe4\x02\n" +
+	"\x05rules\x18\x05 \x01(\v2\x16.nodemuster.v1.RuleSetR\x05rules\x122\n" +
+	"\x05parts\x18\x06 \x03(\v2\x1c.nodemuster.v1.InventoryPartR\x05parts\"\xe4\x02\n" +
 	"\aLeftOut\x12!\n" +
 	"\fnot_selected\x18\x01 \x01(\x05R\vnotSelected\x12\x1a\n" +
 	"\bcordoned\x18\x02 \x01(\x05R\bcordoned\x12\x14\n" +
@@ -1162,11 +1172,12 @@ var file_nodemuster_v1_planner_proto_goTypes = []any{
 	(*Change)(nil),                // 16: nodemuster.v1.Change
 	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 	(*RuleSet)(nil),               // 18: nodemuster.v1.RuleSet
-	(*Hardware)(nil),              // 19: nodemuster.v1.Hardware
-	(*structpb.Struct)(nil),       // 20: google.protobuf.Struct
-	(*NodePlan)(nil),              // 21: nodemuster.v1.NodePlan
-	(*CleanupPlan)(nil),           // 22: nodemuster.v1.CleanupPlan
-	(*NetworkPlan)(nil),           // 23: nodemuster.v1.NetworkPlan
+	(*InventoryPart)(nil),         // 19: nodemuster.v1.InventoryPart
+	(*Hardware)(nil),              // 20: nodemuster.v1.Hardware
+	(*structpb.Struct)(nil),       // 21: google.protobuf.Struct
+	(*NodePlan)(nil),              // 22: nodemuster.v1.NodePlan
+	(*CleanupPlan)(nil),           // 23: nodemuster.v1.CleanupPlan
+	(*NetworkPlan)(nil),           // 24: nodemuster.v1.NetworkPlan
 }
 var file_nodemuster_v1_planner_proto_depIdxs = []int32{
 	14, // 0: nodemuster.v1.GetNodeResponse.node:type_name -> nodemuster.v1.NodeState
@@ -1179,31 +1190,32 @@ var file_nodemuster_v1_planner_proto_depIdxs = []int32{
 	6,  // 7: nodemuster.v1.ListNodesResponse.left_out:type_name -> nodemuster.v1.LeftOut
 	17, // 8: nodemuster.v1.ListNodesResponse.time:type_name -> google.protobuf.Timestamp
 	18, // 9: nodemuster.v1.ListNodesResponse.rules:type_name -> nodemuster.v1.RuleSet
-	0,  // 10: nodemuster.v1.WatchNodesRequest.view:type_name -> nodemuster.v1.View
-	1,  // 11: nodemuster.v1.WatchNodesResponse.event:type_name -> nodemuster.v1.WatchNodesResponse.Event
-	14, // 12: nodemuster.v1.WatchNodesResponse.node:type_name -> nodemuster.v1.NodeState
-	11, // 13: nodemuster.v1.FindNodesResponse.nodes:type_name -> nodemuster.v1.FoundNode
-	6,  // 14: nodemuster.v1.FindNodesResponse.left_out:type_name -> nodemuster.v1.LeftOut
-	19, // 15: nodemuster.v1.FoundNode.hardware:type_name -> nodemuster.v1.Hardware
-	20, // 16: nodemuster.v1.PlanRequest.policies:type_name -> google.protobuf.Struct
-	21, // 17: nodemuster.v1.PlanResponse.nodes:type_name -> nodemuster.v1.NodePlan
-	22, // 18: nodemuster.v1.PlanResponse.cleanup:type_name -> nodemuster.v1.CleanupPlan
-	23, // 19: nodemuster.v1.PlanResponse.networks:type_name -> nodemuster.v1.NetworkPlan
-	2,  // 20: nodemuster.v1.PlannerService.GetNode:input_type -> nodemuster.v1.GetNodeRequest
-	4,  // 21: nodemuster.v1.PlannerService.ListNodes:input_type -> nodemuster.v1.ListNodesRequest
-	7,  // 22: nodemuster.v1.PlannerService.WatchNodes:input_type -> nodemuster.v1.WatchNodesRequest
-	9,  // 23: nodemuster.v1.PlannerService.FindNodes:input_type -> nodemuster.v1.FindNodesRequest
-	12, // 24: nodemuster.v1.PlannerService.Plan:input_type -> nodemuster.v1.PlanRequest
-	3,  // 25: nodemuster.v1.PlannerService.GetNode:output_type -> nodemuster.v1.GetNodeResponse
-	5,  // 26: nodemuster.v1.PlannerService.ListNodes:output_type -> nodemuster.v1.ListNodesResponse
-	8,  // 27: nodemuster.v1.PlannerService.WatchNodes:output_type -> nodemuster.v1.WatchNodesResponse
-	10, // 28: nodemuster.v1.PlannerService.FindNodes:output_type -> nodemuster.v1.FindNodesResponse
-	13, // 29: nodemuster.v1.PlannerService.Plan:output_type -> nodemuster.v1.PlanResponse
-	25, // [25:30] is the sub-list for method output_type
-	20, // [20:25] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	19, // 10: nodemuster.v1.ListNodesResponse.parts:type_name -> nodemuster.v1.InventoryPart
+	0,  // 11: nodemuster.v1.WatchNodesRequest.view:type_name -> nodemuster.v1.View
+	1,  // 12: nodemuster.v1.WatchNodesResponse.event:type_name -> nodemuster.v1.WatchNodesResponse.Event
+	14, // 13: nodemuster.v1.WatchNodesResponse.node:type_name -> nodemuster.v1.NodeState
+	11, // 14: nodemuster.v1.FindNodesResponse.nodes:type_name -> nodemuster.v1.FoundNode
+	6,  // 15: nodemuster.v1.FindNodesResponse.left_out:type_name -> nodemuster.v1.LeftOut
+	20, // 16: nodemuster.v1.FoundNode.hardware:type_name -> nodemuster.v1.Hardware
+	21, // 17: nodemuster.v1.PlanRequest.policies:type_name -> google.protobuf.Struct
+	22, // 18: nodemuster.v1.PlanResponse.nodes:type_name -> nodemuster.v1.NodePlan
+	23, // 19: nodemuster.v1.PlanResponse.cleanup:type_name -> nodemuster.v1.CleanupPlan
+	24, // 20: nodemuster.v1.PlanResponse.networks:type_name -> nodemuster.v1.NetworkPlan
+	2,  // 21: nodemuster.v1.PlannerService.GetNode:input_type -> nodemuster.v1.GetNodeRequest
+	4,  // 22: nodemuster.v1.PlannerService.ListNodes:input_type -> nodemuster.v1.ListNodesRequest
+	7,  // 23: nodemuster.v1.PlannerService.WatchNodes:input_type -> nodemuster.v1.WatchNodesRequest
+	9,  // 24: nodemuster.v1.PlannerService.FindNodes:input_type -> nodemuster.v1.FindNodesRequest
+	12, // 25: nodemuster.v1.PlannerService.Plan:input_type -> nodemuster.v1.PlanRequest
+	3,  // 26: nodemuster.v1.PlannerService.GetNode:output_type -> nodemuster.v1.GetNodeResponse
+	5,  // 27: nodemuster.v1.PlannerService.ListNodes:output_type -> nodemuster.v1.ListNodesResponse
+	8,  // 28: nodemuster.v1.PlannerService.WatchNodes:output_type -> nodemuster.v1.WatchNodesResponse
+	10, // 29: nodemuster.v1.PlannerService.FindNodes:output_type -> nodemuster.v1.FindNodesResponse
+	13, // 30: nodemuster.v1.PlannerService.Plan:output_type -> nodemuster.v1.PlanResponse
+	26, // [26:31] is the sub-list for method output_type
+	21, // [21:26] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_planner_proto_init() }
@@ -1212,6 +1224,7 @@ func file_nodemuster_v1_planner_proto_init() {
 		return
 	}
 	file_nodemuster_v1_attachment_proto_init()
+	file_nodemuster_v1_inventory_proto_init()
 	file_nodemuster_v1_node_action_proto_init()
 	file_nodemuster_v1_node_state_proto_init()
 	file_nodemuster_v1_plan_proto_init()

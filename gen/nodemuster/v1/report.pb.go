@@ -27,8 +27,10 @@ type ReportInventoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The Node's name. Where callers are authenticated it must be the one in the caller's token.
 	NodeName string `protobuf:"bytes,1,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
-	// The whole inventory, changed or not.
-	Inventory     *Inventory `protobuf:"bytes,2,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// The inventory, changed or not, less any parts that are given by their digests.
+	Inventory *Inventory `protobuf:"bytes,2,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// The digests of the InventoryParts that are left out. A caller that sends everything needs none.
+	PartDigests   [][]byte `protobuf:"bytes,3,rep,name=part_digests,json=partDigests,proto3" json:"part_digests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -77,11 +79,20 @@ func (x *ReportInventoryRequest) GetInventory() *Inventory {
 	return nil
 }
 
-// ReportInventoryResponse says that every report of the call was accepted.
+func (x *ReportInventoryRequest) GetPartDigests() [][]byte {
+	if x != nil {
+		return x.PartDigests
+	}
+	return nil
+}
+
+// ReportInventoryResponse says whether the last report of the call was accepted.
 type ReportInventoryResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The parts that the planner does not have. If there are any, it has ignored the report, which must be sent again with them.
+	MissingDigests [][]byte `protobuf:"bytes,1,rep,name=missing_digests,json=missingDigests,proto3" json:"missing_digests,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ReportInventoryResponse) Reset() {
@@ -114,16 +125,25 @@ func (*ReportInventoryResponse) Descriptor() ([]byte, []int) {
 	return file_nodemuster_v1_report_proto_rawDescGZIP(), []int{1}
 }
 
+func (x *ReportInventoryResponse) GetMissingDigests() [][]byte {
+	if x != nil {
+		return x.MissingDigests
+	}
+	return nil
+}
+
 var File_nodemuster_v1_report_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x1anodemuster/v1/report.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1dnodemuster/v1/inventory.proto\"y\n" +
+	"\x1anodemuster/v1/report.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1dnodemuster/v1/inventory.proto\"\xa6\x01\n" +
 	"\x16ReportInventoryRequest\x12'\n" +
 	"\tnode_name\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\xfd\x01R\bnodeName\x126\n" +
-	"\tinventory\x18\x02 \x01(\v2\x18.nodemuster.v1.InventoryR\tinventory\"\x19\n" +
-	"\x17ReportInventoryResponse2v\n" +
+	"\tinventory\x18\x02 \x01(\v2\x18.nodemuster.v1.InventoryR\tinventory\x12+\n" +
+	"\fpart_digests\x18\x03 \x03(\fB\b\xbaH\x05\x92\x01\x02\x10\bR\vpartDigests\"B\n" +
+	"\x17ReportInventoryResponse\x12'\n" +
+	"\x0fmissing_digests\x18\x01 \x03(\fR\x0emissingDigests2v\n" +
 	"\x10InventoryService\x12b\n" +
 	"\x0fReportInventory\x12%.nodemuster.v1.ReportInventoryRequest\x1a&.nodemuster.v1.ReportInventoryResponse(\x01BAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
 
