@@ -33,7 +33,7 @@ type Host struct {
 	Cpu *Cpu `protobuf:"bytes,3,opt,name=cpu,proto3" json:"cpu,omitempty"`
 	// The memory.
 	Memory *Memory `protobuf:"bytes,4,opt,name=memory,proto3" json:"memory,omitempty"`
-	// The block devices, sorted by name.
+	// The machine's own disks, sorted by name. Loop, device-mapper, iSCSI and other such devices come and go with pods, and are left out.
 	Disks []*Disk `protobuf:"bytes,5,rep,name=disks,proto3" json:"disks,omitempty"`
 	// The USB devices, sorted.
 	Usb []*UsbDevice `protobuf:"bytes,6,rep,name=usb,proto3" json:"usb,omitempty"`
@@ -42,9 +42,11 @@ type Host struct {
 	// The fields that could not be read, by their path, such as osRelease or kernel.config. A rule that uses one is frozen.
 	Unknown []string `protobuf:"bytes,8,rep,name=unknown,proto3" json:"unknown,omitempty"`
 	// The fields that the machine does not offer at all. A rule that reads one is frozen too, but may first ask with has().
-	Absent        []string `protobuf:"bytes,9,rep,name=absent,proto3" json:"absent,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Absent []string `protobuf:"bytes,9,rep,name=absent,proto3" json:"absent,omitempty"`
+	// Whether any block device is not rotational, counting those that `disks` leaves out.
+	NonRotationalDisk bool `protobuf:"varint,10,opt,name=non_rotational_disk,json=nonRotationalDisk,proto3" json:"non_rotational_disk,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Host) Reset() {
@@ -140,21 +142,30 @@ func (x *Host) GetAbsent() []string {
 	return nil
 }
 
+func (x *Host) GetNonRotationalDisk() bool {
+	if x != nil {
+		return x.NonRotationalDisk
+	}
+	return false
+}
+
 // Kernel describes the running kernel.
 type Kernel struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As uname -r gives it.
 	Release string `protobuf:"bytes,1,opt,name=release,proto3" json:"release,omitempty"`
-	// The release as label values: full, and major, minor and revision where it has them.
+	// The release as label values: full, and major, minor and revision where it starts with numbers. A number that it lacks is empty.
 	Version map[string]string `protobuf:"bytes,2,rep,name=version,proto3" json:"version,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The loaded modules, sorted.
 	Modules []string `protobuf:"bytes,3,rep,name=modules,proto3" json:"modules,omitempty"`
-	// The modules that are built in, sorted.
+	// The modules that are built in, sorted. They have their files' names, so some have a dash where a loaded module has an underscore.
 	BuiltinModules []string `protobuf:"bytes,4,rep,name=builtin_modules,json=builtinModules,proto3" json:"builtin_modules,omitempty"`
 	// The options that are set, without CONFIG_ and quotes, such as NO_HZ with the value y.
 	Config map[string]string `protobuf:"bytes,5,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Whether SELinux is enforcing.
-	Selinux       bool `protobuf:"varint,6,opt,name=selinux,proto3" json:"selinux,omitempty"`
+	Selinux bool `protobuf:"varint,6,opt,name=selinux,proto3" json:"selinux,omitempty"`
+	// Whether KVM is available.
+	Kvm           bool `protobuf:"varint,7,opt,name=kvm,proto3" json:"kvm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -231,6 +242,13 @@ func (x *Kernel) GetSelinux() bool {
 	return false
 }
 
+func (x *Kernel) GetKvm() bool {
+	if x != nil {
+		return x.Kvm
+	}
+	return false
+}
+
 // Cpu describes a machine's processors.
 type Cpu struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -249,7 +267,18 @@ type Cpu struct {
 	// Whether any core runs more than one thread.
 	Multithreading bool `protobuf:"varint,7,opt,name=multithreading,proto3" json:"multithreading,omitempty"`
 	// How many sockets are filled.
-	Sockets       int32 `protobuf:"varint,8,opt,name=sockets,proto3" json:"sockets,omitempty"`
+	Sockets int32 `protobuf:"varint,8,opt,name=sockets,proto3" json:"sockets,omitempty"`
+	// For example kvm, or none on bare metal. Like `features`, it comes from the processor itself.
+	Hypervisor string `protobuf:"bytes,9,opt,name=hypervisor,proto3" json:"hypervisor,omitempty"`
+	// The version of AVX10, or 0 without it. It is known whenever `features` is.
+	Avx10Version int32 `protobuf:"varint,10,opt,name=avx10_version,json=avx10Version,proto3" json:"avx10_version,omitempty"`
+	// The settings of the intel_pstate driver: status, turbo, and scaling_governor if all processors agree. Empty without that driver.
+	Pstate map[string]string `protobuf:"bytes,11,rep,name=pstate,proto3" json:"pstate,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The setting of the intel_idle driver: enabled, which is true or false. Empty without that driver.
+	Cstate map[string]string `protobuf:"bytes,12,rep,name=cstate,proto3" json:"cstate,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The confidential computing that is turned on. These are true or missing: sgx.enabled, tdx.enabled, tdx.protected,
+	// sev.enabled, sev.es.enabled and sev.snp.enabled. These are amounts: sgx.epc, tdx.total_keys, sev.asids and sev.encrypted_state_ids.
+	Security      map[string]string `protobuf:"bytes,13,rep,name=security,proto3" json:"security,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -340,13 +369,52 @@ func (x *Cpu) GetSockets() int32 {
 	return 0
 }
 
+func (x *Cpu) GetHypervisor() string {
+	if x != nil {
+		return x.Hypervisor
+	}
+	return ""
+}
+
+func (x *Cpu) GetAvx10Version() int32 {
+	if x != nil {
+		return x.Avx10Version
+	}
+	return 0
+}
+
+func (x *Cpu) GetPstate() map[string]string {
+	if x != nil {
+		return x.Pstate
+	}
+	return nil
+}
+
+func (x *Cpu) GetCstate() map[string]string {
+	if x != nil {
+		return x.Cstate
+	}
+	return nil
+}
+
+func (x *Cpu) GetSecurity() map[string]string {
+	if x != nil {
+		return x.Security
+	}
+	return nil
+}
+
 // Memory describes a machine's memory.
 type Memory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many NUMA nodes there are.
 	NumaNodes int32 `protobuf:"varint,1,opt,name=numa_nodes,json=numaNodes,proto3" json:"numa_nodes,omitempty"`
-	// Whether any swap space is in use.
-	Swap          bool `protobuf:"varint,2,opt,name=swap,proto3" json:"swap,omitempty"`
+	// Whether any swap space is turned on.
+	Swap bool `protobuf:"varint,2,opt,name=swap,proto3" json:"swap,omitempty"`
+	// The devices on the NVDIMM bus, sorted by name.
+	Nv []*NvDevice `protobuf:"bytes,3,rep,name=nv,proto3" json:"nv,omitempty"`
+	// How many huge pages are reserved, for each size that the kernel offers, such as 2Mi.
+	Hugepages     map[string]int64 `protobuf:"bytes,4,rep,name=hugepages,proto3" json:"hugepages,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -395,20 +463,104 @@ func (x *Memory) GetSwap() bool {
 	return false
 }
 
+func (x *Memory) GetNv() []*NvDevice {
+	if x != nil {
+		return x.Nv
+	}
+	return nil
+}
+
+func (x *Memory) GetHugepages() map[string]int64 {
+	if x != nil {
+		return x.Hugepages
+	}
+	return nil
+}
+
+// NvDevice is a device on the bus for non-volatile memory.
+type NvDevice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For example namespace0.0.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// For example nd_dax.
+	Devtype string `protobuf:"bytes,2,opt,name=devtype,proto3" json:"devtype,omitempty"`
+	// For example fsdax. Only some types have one.
+	Mode          string `protobuf:"bytes,3,opt,name=mode,proto3" json:"mode,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NvDevice) Reset() {
+	*x = NvDevice{}
+	mi := &file_nodemuster_v1_host_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NvDevice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NvDevice) ProtoMessage() {}
+
+func (x *NvDevice) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_host_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NvDevice.ProtoReflect.Descriptor instead.
+func (*NvDevice) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_host_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *NvDevice) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NvDevice) GetDevtype() string {
+	if x != nil {
+		return x.Devtype
+	}
+	return ""
+}
+
+func (x *NvDevice) GetMode() string {
+	if x != nil {
+		return x.Mode
+	}
+	return ""
+}
+
 // Disk is a block device.
 type Disk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For example nvme0n1.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// False for a solid-state disk.
-	Rotational    *bool `protobuf:"varint,2,opt,name=rotational,proto3,oneof" json:"rotational,omitempty"`
+	Rotational *bool `protobuf:"varint,2,opt,name=rotational,proto3,oneof" json:"rotational,omitempty"`
+	// Whether it can be mapped into memory with no page cache.
+	Dax *bool `protobuf:"varint,3,opt,name=dax,proto3,oneof" json:"dax,omitempty"`
+	// One of none, host-aware and host-managed.
+	Zoned string `protobuf:"bytes,4,opt,name=zoned,proto3" json:"zoned,omitempty"`
+	// How many zones it has.
+	Zones         *int32 `protobuf:"varint,5,opt,name=zones,proto3,oneof" json:"zones,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Disk) Reset() {
 	*x = Disk{}
-	mi := &file_nodemuster_v1_host_proto_msgTypes[4]
+	mi := &file_nodemuster_v1_host_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -420,7 +572,7 @@ func (x *Disk) String() string {
 func (*Disk) ProtoMessage() {}
 
 func (x *Disk) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_host_proto_msgTypes[4]
+	mi := &file_nodemuster_v1_host_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -433,7 +585,7 @@ func (x *Disk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Disk.ProtoReflect.Descriptor instead.
 func (*Disk) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_host_proto_rawDescGZIP(), []int{4}
+	return file_nodemuster_v1_host_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Disk) GetName() string {
@@ -450,6 +602,27 @@ func (x *Disk) GetRotational() bool {
 	return false
 }
 
+func (x *Disk) GetDax() bool {
+	if x != nil && x.Dax != nil {
+		return *x.Dax
+	}
+	return false
+}
+
+func (x *Disk) GetZoned() string {
+	if x != nil {
+		return x.Zoned
+	}
+	return ""
+}
+
+func (x *Disk) GetZones() int32 {
+	if x != nil && x.Zones != nil {
+		return *x.Zones
+	}
+	return 0
+}
+
 // UsbDevice is a USB device, once for each class that it or its interfaces have.
 type UsbDevice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -458,14 +631,16 @@ type UsbDevice struct {
 	// Four hex digits.
 	VendorId string `protobuf:"bytes,2,opt,name=vendor_id,json=vendorId,proto3" json:"vendor_id,omitempty"`
 	// Four hex digits.
-	DeviceId      string `protobuf:"bytes,3,opt,name=device_id,json=deviceId,proto3" json:"device_id,omitempty"`
+	DeviceId string `protobuf:"bytes,3,opt,name=device_id,json=deviceId,proto3" json:"device_id,omitempty"`
+	// Its serial number, if it has one.
+	Serial        string `protobuf:"bytes,4,opt,name=serial,proto3" json:"serial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UsbDevice) Reset() {
 	*x = UsbDevice{}
-	mi := &file_nodemuster_v1_host_proto_msgTypes[5]
+	mi := &file_nodemuster_v1_host_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -477,7 +652,7 @@ func (x *UsbDevice) String() string {
 func (*UsbDevice) ProtoMessage() {}
 
 func (x *UsbDevice) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_host_proto_msgTypes[5]
+	mi := &file_nodemuster_v1_host_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -490,7 +665,7 @@ func (x *UsbDevice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsbDevice.ProtoReflect.Descriptor instead.
 func (*UsbDevice) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_host_proto_rawDescGZIP(), []int{5}
+	return file_nodemuster_v1_host_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *UsbDevice) GetUsbClass() string {
@@ -514,11 +689,18 @@ func (x *UsbDevice) GetDeviceId() string {
 	return ""
 }
 
+func (x *UsbDevice) GetSerial() string {
+	if x != nil {
+		return x.Serial
+	}
+	return ""
+}
+
 var File_nodemuster_v1_host_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x18nodemuster/v1/host.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\"\xbb\x04\n" +
+	"\x18nodemuster/v1/host.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\"\xeb\x04\n" +
 	"\x04Host\x12L\n" +
 	"\n" +
 	"os_release\x18\x01 \x03(\v2\".nodemuster.v1.Host.OsReleaseEntryB\t\xbaH\x06\x9a\x01\x03\x10\x80\x02R\tosRelease\x12-\n" +
@@ -529,13 +711,15 @@ const file_nodemuster_v1_host_proto_rawDesc = "" +
 	"\x03usb\x18\x06 \x03(\v2\x18.nodemuster.v1.UsbDeviceB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\x03usb\x128\n" +
 	"\x03dmi\x18\a \x03(\v2\x1c.nodemuster.v1.Host.DmiEntryB\b\xbaH\x05\x9a\x01\x02\x10 R\x03dmi\x12\"\n" +
 	"\aunknown\x18\b \x03(\tB\b\xbaH\x05\x92\x01\x02\x10@R\aunknown\x12 \n" +
-	"\x06absent\x18\t \x03(\tB\b\xbaH\x05\x92\x01\x02\x10@R\x06absent\x1a<\n" +
+	"\x06absent\x18\t \x03(\tB\b\xbaH\x05\x92\x01\x02\x10@R\x06absent\x12.\n" +
+	"\x13non_rotational_disk\x18\n" +
+	" \x01(\bR\x11nonRotationalDisk\x1a<\n" +
 	"\x0eOsReleaseEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
 	"\bDmiEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9c\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xae\x03\n" +
 	"\x06Kernel\x12\x18\n" +
 	"\arelease\x18\x01 \x01(\tR\arelease\x12F\n" +
 	"\aversion\x18\x02 \x03(\v2\".nodemuster.v1.Kernel.VersionEntryB\b\xbaH\x05\x9a\x01\x02\x10\bR\aversion\x12#\n" +
@@ -544,13 +728,14 @@ const file_nodemuster_v1_host_proto_rawDesc = "" +
 	"\xbaH\a\x92\x01\x04\x10\x80\x80\x01R\x0ebuiltinModules\x12E\n" +
 	"\x06config\x18\x05 \x03(\v2!.nodemuster.v1.Kernel.ConfigEntryB\n" +
 	"\xbaH\a\x9a\x01\x04\x10\x80\x80\x02R\x06config\x12\x18\n" +
-	"\aselinux\x18\x06 \x01(\bR\aselinux\x1a:\n" +
+	"\aselinux\x18\x06 \x01(\bR\aselinux\x12\x10\n" +
+	"\x03kvm\x18\a \x01(\bR\x03kvm\x1a:\n" +
 	"\fVersionEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf9\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbd\x05\n" +
 	"\x03Cpu\x12\x1b\n" +
 	"\tvendor_id\x18\x01 \x01(\tR\bvendorId\x12\x16\n" +
 	"\x06family\x18\x02 \x01(\x05R\x06family\x12\x14\n" +
@@ -560,21 +745,53 @@ const file_nodemuster_v1_host_proto_rawDesc = "" +
 	"\x05flags\x18\x05 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\x05flags\x12%\n" +
 	"\bfeatures\x18\x06 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\bfeatures\x12&\n" +
 	"\x0emultithreading\x18\a \x01(\bR\x0emultithreading\x12\x18\n" +
-	"\asockets\x18\b \x01(\x05R\asockets\";\n" +
+	"\asockets\x18\b \x01(\x05R\asockets\x12\x1e\n" +
+	"\n" +
+	"hypervisor\x18\t \x01(\tR\n" +
+	"hypervisor\x12#\n" +
+	"\ravx10_version\x18\n" +
+	" \x01(\x05R\favx10Version\x12@\n" +
+	"\x06pstate\x18\v \x03(\v2\x1e.nodemuster.v1.Cpu.PstateEntryB\b\xbaH\x05\x9a\x01\x02\x10\bR\x06pstate\x12@\n" +
+	"\x06cstate\x18\f \x03(\v2\x1e.nodemuster.v1.Cpu.CstateEntryB\b\xbaH\x05\x9a\x01\x02\x10\bR\x06cstate\x12F\n" +
+	"\bsecurity\x18\r \x03(\v2 .nodemuster.v1.Cpu.SecurityEntryB\b\xbaH\x05\x9a\x01\x02\x10\x10R\bsecurity\x1a9\n" +
+	"\vPstateEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vCstateEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rSecurityEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfb\x01\n" +
 	"\x06Memory\x12\x1d\n" +
 	"\n" +
 	"numa_nodes\x18\x01 \x01(\x05R\tnumaNodes\x12\x12\n" +
-	"\x04swap\x18\x02 \x01(\bR\x04swap\"N\n" +
+	"\x04swap\x18\x02 \x01(\bR\x04swap\x122\n" +
+	"\x02nv\x18\x03 \x03(\v2\x17.nodemuster.v1.NvDeviceB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\x02nv\x12L\n" +
+	"\thugepages\x18\x04 \x03(\v2$.nodemuster.v1.Memory.HugepagesEntryB\b\xbaH\x05\x9a\x01\x02\x10 R\thugepages\x1a<\n" +
+	"\x0eHugepagesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"L\n" +
+	"\bNvDevice\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\adevtype\x18\x02 \x01(\tR\adevtype\x12\x12\n" +
+	"\x04mode\x18\x03 \x01(\tR\x04mode\"\xa8\x01\n" +
 	"\x04Disk\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\n" +
 	"rotational\x18\x02 \x01(\bH\x00R\n" +
-	"rotational\x88\x01\x01B\r\n" +
-	"\v_rotational\"b\n" +
+	"rotational\x88\x01\x01\x12\x15\n" +
+	"\x03dax\x18\x03 \x01(\bH\x01R\x03dax\x88\x01\x01\x12\x14\n" +
+	"\x05zoned\x18\x04 \x01(\tR\x05zoned\x12\x19\n" +
+	"\x05zones\x18\x05 \x01(\x05H\x02R\x05zones\x88\x01\x01B\r\n" +
+	"\v_rotationalB\x06\n" +
+	"\x04_daxB\b\n" +
+	"\x06_zones\"z\n" +
 	"\tUsbDevice\x12\x1b\n" +
 	"\tusb_class\x18\x01 \x01(\tR\busbClass\x12\x1b\n" +
 	"\tvendor_id\x18\x02 \x01(\tR\bvendorId\x12\x1b\n" +
-	"\tdevice_id\x18\x03 \x01(\tR\bdeviceIdBAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
+	"\tdevice_id\x18\x03 \x01(\tR\bdeviceId\x12\x16\n" +
+	"\x06serial\x18\x04 \x01(\tR\x06serialBAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
 
 var (
 	file_nodemuster_v1_host_proto_rawDescOnce sync.Once
@@ -588,34 +805,44 @@ func file_nodemuster_v1_host_proto_rawDescGZIP() []byte {
 	return file_nodemuster_v1_host_proto_rawDescData
 }
 
-var file_nodemuster_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_nodemuster_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_nodemuster_v1_host_proto_goTypes = []any{
 	(*Host)(nil),      // 0: nodemuster.v1.Host
 	(*Kernel)(nil),    // 1: nodemuster.v1.Kernel
 	(*Cpu)(nil),       // 2: nodemuster.v1.Cpu
 	(*Memory)(nil),    // 3: nodemuster.v1.Memory
-	(*Disk)(nil),      // 4: nodemuster.v1.Disk
-	(*UsbDevice)(nil), // 5: nodemuster.v1.UsbDevice
-	nil,               // 6: nodemuster.v1.Host.OsReleaseEntry
-	nil,               // 7: nodemuster.v1.Host.DmiEntry
-	nil,               // 8: nodemuster.v1.Kernel.VersionEntry
-	nil,               // 9: nodemuster.v1.Kernel.ConfigEntry
+	(*NvDevice)(nil),  // 4: nodemuster.v1.NvDevice
+	(*Disk)(nil),      // 5: nodemuster.v1.Disk
+	(*UsbDevice)(nil), // 6: nodemuster.v1.UsbDevice
+	nil,               // 7: nodemuster.v1.Host.OsReleaseEntry
+	nil,               // 8: nodemuster.v1.Host.DmiEntry
+	nil,               // 9: nodemuster.v1.Kernel.VersionEntry
+	nil,               // 10: nodemuster.v1.Kernel.ConfigEntry
+	nil,               // 11: nodemuster.v1.Cpu.PstateEntry
+	nil,               // 12: nodemuster.v1.Cpu.CstateEntry
+	nil,               // 13: nodemuster.v1.Cpu.SecurityEntry
+	nil,               // 14: nodemuster.v1.Memory.HugepagesEntry
 }
 var file_nodemuster_v1_host_proto_depIdxs = []int32{
-	6, // 0: nodemuster.v1.Host.os_release:type_name -> nodemuster.v1.Host.OsReleaseEntry
-	1, // 1: nodemuster.v1.Host.kernel:type_name -> nodemuster.v1.Kernel
-	2, // 2: nodemuster.v1.Host.cpu:type_name -> nodemuster.v1.Cpu
-	3, // 3: nodemuster.v1.Host.memory:type_name -> nodemuster.v1.Memory
-	4, // 4: nodemuster.v1.Host.disks:type_name -> nodemuster.v1.Disk
-	5, // 5: nodemuster.v1.Host.usb:type_name -> nodemuster.v1.UsbDevice
-	7, // 6: nodemuster.v1.Host.dmi:type_name -> nodemuster.v1.Host.DmiEntry
-	8, // 7: nodemuster.v1.Kernel.version:type_name -> nodemuster.v1.Kernel.VersionEntry
-	9, // 8: nodemuster.v1.Kernel.config:type_name -> nodemuster.v1.Kernel.ConfigEntry
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	7,  // 0: nodemuster.v1.Host.os_release:type_name -> nodemuster.v1.Host.OsReleaseEntry
+	1,  // 1: nodemuster.v1.Host.kernel:type_name -> nodemuster.v1.Kernel
+	2,  // 2: nodemuster.v1.Host.cpu:type_name -> nodemuster.v1.Cpu
+	3,  // 3: nodemuster.v1.Host.memory:type_name -> nodemuster.v1.Memory
+	5,  // 4: nodemuster.v1.Host.disks:type_name -> nodemuster.v1.Disk
+	6,  // 5: nodemuster.v1.Host.usb:type_name -> nodemuster.v1.UsbDevice
+	8,  // 6: nodemuster.v1.Host.dmi:type_name -> nodemuster.v1.Host.DmiEntry
+	9,  // 7: nodemuster.v1.Kernel.version:type_name -> nodemuster.v1.Kernel.VersionEntry
+	10, // 8: nodemuster.v1.Kernel.config:type_name -> nodemuster.v1.Kernel.ConfigEntry
+	11, // 9: nodemuster.v1.Cpu.pstate:type_name -> nodemuster.v1.Cpu.PstateEntry
+	12, // 10: nodemuster.v1.Cpu.cstate:type_name -> nodemuster.v1.Cpu.CstateEntry
+	13, // 11: nodemuster.v1.Cpu.security:type_name -> nodemuster.v1.Cpu.SecurityEntry
+	4,  // 12: nodemuster.v1.Memory.nv:type_name -> nodemuster.v1.NvDevice
+	14, // 13: nodemuster.v1.Memory.hugepages:type_name -> nodemuster.v1.Memory.HugepagesEntry
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_host_proto_init() }
@@ -623,14 +850,14 @@ func file_nodemuster_v1_host_proto_init() {
 	if File_nodemuster_v1_host_proto != nil {
 		return
 	}
-	file_nodemuster_v1_host_proto_msgTypes[4].OneofWrappers = []any{}
+	file_nodemuster_v1_host_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodemuster_v1_host_proto_rawDesc), len(file_nodemuster_v1_host_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
