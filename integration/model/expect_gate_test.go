@@ -87,11 +87,12 @@ func (e *expectation) stance(r rule) stance {
 	switch {
 	case selected, r.expression == uncompilable && recorded:
 		return s
-	case uncertain && !recorded:
+	case uncertain && !recorded && !e.mayInherit():
 		return holds
 	case uncertain:
 		return s | holds
-	case r.selector == gpuLabel && (e.mayHaveLost() || recorded && !e.known()):
+	// A loss that took the label away may be out of sight.
+	case r.selector == gpuLabel && (e.mayHaveLost() || (recorded || e.mayInherit()) && (!e.known() || e.hardware.handedOver)):
 		return s | ignores
 	default:
 		return ignores
@@ -112,6 +113,11 @@ func (e *expectation) stanceIfOverridden(r rule) (s stance) {
 	return s
 }
 
+// mayInherit reports whether a gate may take its state from an earlier Node of the same machine, having none on this one.
+func (e *expectation) mayInherit() bool {
+	return e.node.registrations > 1 && e.state.record.Node != e.state.uid
+}
+
 func (e *expectation) mayHaveLost() bool {
 	h := e.hardware
 	return e.known() && (h.gpus-h.dead < e.node.most.gpus || h.nics < e.node.most.nics)
@@ -124,7 +130,7 @@ func (e *expectation) stanceIfSelected(r rule) (s stance) {
 		s = opens
 		if e.node.anchors[r.uid].closed > e.hardware.gpus {
 			s = closes // Guarantee 5: lost hardware opens no gate.
-		} else if e.wasClosed(r) && (r.waits && !waitsOver || r.expression != conditionOnly && e.mayHaveLost()) {
+		} else if e.wasClosed(r) && r.waits && !waitsOver || (e.wasClosed(r) || e.mayInherit()) && r.expression != conditionOnly && e.mayHaveLost() {
 			s |= closes
 		}
 	}
@@ -155,7 +161,7 @@ func (e *expectation) verdict(r rule) (mayPass, mayFail bool) {
 	case r.expression == allRespond:
 		return h.dead == 0, h.dead > 0
 	default:
-		return h.dead == 0 && h.gpus >= e.state.baseline(), h.gpus-h.dead < e.node.most.gpus
+		return h.dead == 0 && h.gpus >= e.state.baseline(gpuModel) && h.nics >= e.state.baseline(nicModel), e.mayHaveLost()
 	}
 }
 

@@ -116,7 +116,7 @@ func (p write) checkRecord() error {
 		}
 		return nil
 	}
-	if p.after.baseline() < p.before.baseline() {
+	if p.after.baseline(gpuModel) < p.before.baseline(gpuModel) || p.after.baseline(nicModel) < p.before.baseline(nicModel) {
 		return errors.New("guarantee 5: the baseline fell")
 	}
 	for key := range p.after.values {

@@ -27,6 +27,11 @@ type hardware struct {
 	handedOver bool
 }
 
+const (
+	gpuModel = "10de:2330"
+	nicModel = "8086:1592"
+)
+
 func nicAddress(index int) string { return fmt.Sprintf("0000:02:00.%d", index) }
 
 func (h hardware) inventory() *pb.Inventory {
@@ -38,12 +43,12 @@ func (h hardware) inventory() *pb.Inventory {
 		})
 	}
 	for i := range h.nics {
-		nic := &pb.Nic{}
+		nic, unknown := &pb.Nic{HandedOver: true}, []string{"nic.interfaces"}
 		if i > 0 || !h.handedOver {
-			nic.Interfaces = []*pb.Interface{{Name: fmt.Sprint("eth", i)}}
+			nic, unknown = &pb.Nic{Interfaces: []*pb.Interface{{Name: fmt.Sprint("eth", i)}}}, nil
 		}
 		inventory.Devices = append(inventory.Devices, &pb.Device{
-			PciAddress: nicAddress(i), VendorId: "8086", DeviceId: "1592", Driver: "ice", Kind: &pb.Device_Nic{Nic: nic},
+			PciAddress: nicAddress(i), VendorId: "8086", DeviceId: "1592", Driver: "ice", Unknown: unknown, Kind: &pb.Device_Nic{Nic: nic},
 		})
 	}
 	return inventory
@@ -62,6 +67,8 @@ type node struct {
 	ready        bool
 	// mainboard and disks count how often each has been exchanged.
 	mainboard, disks int
+	// registrations counts the Nodes that this machine has had.
+	registrations int
 	// curse befalls every write to it.
 	curse fault
 	// tampered has when another party last wrote each key, and tamperings counts the writes to the pool's resource.
@@ -87,6 +94,7 @@ func (w *world) stopReporting(n *node) {
 // register makes the Node.
 func (w *world) register(n *node) {
 	n.memory = memory{}
+	n.registrations++
 	object := &corev1.Node{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
 		ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{keyName(zoneLabel): "true"}},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,8 +39,9 @@ type override struct {
 // record is the oracle's own reading of the ownership record.
 type record struct {
 	Node, Accepted string
-	Baseline       map[string]int
-	Rules          map[string]entry
+	// Devices is the baseline. At has the addresses of the devices that are alike, separated by spaces.
+	Devices []struct{ Model, At string }
+	Rules   map[string]entry
 }
 
 type entry struct {
@@ -122,12 +124,14 @@ func (s *state) isOurs(key string) bool {
 	return false
 }
 
-// baseline is the most GPUs that the record vouches for.
-func (s *state) baseline() int {
-	if s.record.Node != s.uid || s.record.Accepted != s.values[acceptedKey] {
-		return 0
+// baseline is the most devices of a model that the record vouches for. It belongs to the machine, so it holds on a restored Node too.
+func (s *state) baseline(model string) (count int) {
+	for _, alike := range s.record.Devices {
+		if alike.Model == model && s.record.Accepted == s.values[acceptedKey] {
+			count += len(strings.Fields(alike.At))
+		}
 	}
-	return s.record.Baseline["10de:2330"]
+	return count
 }
 
 // gate is where the record says that this very rule stands, in the node's present boot.

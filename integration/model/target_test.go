@@ -100,6 +100,7 @@ func (w *world) replace(n *node, disksToo bool) {
 	w.leave(n)
 	if n.mainboard++; disksToo {
 		n.disks++
+		n.registrations = 0
 		w.targets[n.name].replaced = true
 	}
 	w.join(n)
