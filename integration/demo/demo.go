@@ -28,15 +28,16 @@ type demo struct {
 	t              testenv.T
 	planner, probe *testenv.Service
 	trees          map[string]*sysfstest.Tree
+	logs           map[string]*testenv.KernelLog
 }
 
 func start(t testenv.T) *demo {
-	d := &demo{Cluster: testenv.Start(t), t: t, trees: map[string]*sysfstest.Tree{}}
+	d := &demo{Cluster: testenv.Start(t), t: t, trees: map[string]*sysfstest.Tree{}, logs: map[string]*testenv.KernelLog{}}
 	d.planner, _ = d.StartServices()
 	for _, name := range servers {
-		d.trees[name] = testenv.WriteMachine(t, sysfstest.GPUServer())
+		d.trees[name], d.logs[name] = testenv.WriteMachine(t, sysfstest.GPUServer()), testenv.NewKernelLog(t)
 		// A synthetic tree raises no kernel events, so only polling sees it change.
-		d.join(name, "--sysroot="+d.trees[name].Root, "--scan-interval=500ms")
+		d.join(name, "--sysroot="+d.trees[name].Root, "--scan-interval=500ms", "--kernel-log="+d.logs[name].Path)
 	}
 	d.join(thisMachine)
 	testenv.Check(t, d.planner.WaitReady(t.Context()))

@@ -41,6 +41,18 @@ func (d *demo) loseGPU() {
 	d.showNodes()
 }
 
+func (d *demo) logXid() {
+	const taints = "get node gpu-4 -o jsonpath={.spec.taints[*].key}"
+	say("Gate on faults too. Then the kernel of gpu-4 logs Xid 48, an uncorrectable memory error.")
+	d.kubectl("apply -f deploy/examples/gate-health.yaml")
+	d.logs["gpu-4"].Xid(sysfstest.GPUAddress(5), 48, "An uncorrectable double bit error (DBE) has been detected on GPU")
+	d.await(taints, "readiness.k8s.io/health")
+	d.muster("nodes")
+	say("That lasts until the machine reboots, or until someone resets the GPU and says so.")
+	d.muster("accept gpu-4")
+	d.await(taints, "")
+}
+
 func (d *demo) makeTypo() {
 	const degraded = `get labelrule gpus -o jsonpath={.status.conditions[?(@.type=="Degraded")]`
 	say(`Someone types "10DE" for "10de" in the label rule, which then matches no node, and applies it without a plan.`)

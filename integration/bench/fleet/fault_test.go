@@ -5,6 +5,7 @@ package fleet
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -70,6 +71,39 @@ func BenchmarkFaultToTaint(b *testing.B) {
 			announce(false)
 		}
 		reportPercentiles(b, name, waits)
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkLogLineToTaint appends a fatal Xid to the log that a real probe follows, and times from there to the taint.
+// It accepts each fault before it logs the next.
+func BenchmarkLogLineToTaint(b *testing.B) {
+	f, name := newFixture(b, 1, 0), mixed.Name(0)
+	f.Apply(testenv.Manifest(v1alpha1.KindReadinessRule, "health", `taint: {key: `+gateKey+`, effect: NoSchedule}, checks: [
+		{name: no-faults, expression: '!faults.exists(f, f.severity == "Fatal")'}]`))
+	tree, log := testenv.WriteMachine(b, sysfstest.GPUServer()), testenv.NewKernelLog(b)
+	planner, _ := f.StartServices()
+	f.StartProbe(name, "--planner="+planner.Address, "--sysroot="+tree.Root, "--kernel-log="+log.Path)
+	awaitTaint := func(tainted bool) { f.await(func() bool { return f.nodes[name].tainted == tainted }) }
+	awaitTaint(false)
+
+	// The probe reports a fault that is new to it at once, and may delay one that it has reported before.
+	for _, round := range []string{"new", "repeated"} {
+		var waits []time.Duration
+		for _, number := range []int{48, 79, 119} {
+			for gpu := range 8 {
+				time.Sleep(300 * time.Millisecond) // Lines that follow closely are coalesced.
+				began := time.Now()
+				log.Xid(sysfstest.GPUAddress(gpu), number, "a fatal error")
+				awaitTaint(true)
+				waits = append(waits, time.Since(began))
+				f.Muster("accept", name)
+				awaitTaint(false)
+			}
+		}
+		slices.Sort(waits)
+		b.ReportMetric(waits[len(waits)/2].Seconds()*1000, round+"-p50-ms")
+		b.ReportMetric(waits[len(waits)-1].Seconds()*1000, round+"-max-ms")
 	}
 	b.ReportMetric(0, "ns/op")
 }
