@@ -59,7 +59,7 @@ func TestManualRecoveryWaitsForAnOperator(t *testing.T) {
 	t.Log("Accepting a node that still fails neither opens it nor counts for later.")
 	f.report(withDeadGPU(t), "a")
 	f.awaitCondition("False", "a")
-	f.requireSteady("a", healthKey, true, func() { f.Muster("accept", "a") })
+	f.requireSteady("a", healthKey, true, func() { f.accept("a") })
 
 	t.Log("A mended node stays closed, through a restart too, and is no longer offered to the repairer.")
 	const waiting = "recovery is Manual; run `muster accept`"

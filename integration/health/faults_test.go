@@ -73,7 +73,7 @@ func TestANarrowLinkClosesTheNodeUntilItIsWideAgain(t *testing.T) {
 	f.AwaitMetric(f.planner, `nodemuster_faults{code="PcieLinkNarrow",severity="Degraded"} 1`)
 
 	// The probe still sees this fault, so it cannot be accepted.
-	f.requireSteady("a", healthKey, true, func() { f.Muster("accept", "a"); s.sync() })
+	f.requireSteady("a", healthKey, true, func() { f.accept("a"); s.sync() })
 
 	require.NoError(t, s.TrainLink(gpu, 32, 16))
 	f.AwaitTaint(healthKey, false, "a")

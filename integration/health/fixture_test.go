@@ -121,6 +121,16 @@ func (f *fixture) awaitOpen(key string, names ...string) {
 	}, names...)
 }
 
+// accept runs `muster accept`, and waits until the node's record shows that the planner has acted on it.
+func (f *fixture) accept(name string) {
+	f.t.Helper()
+	f.Muster("accept", name)
+	f.AwaitNodes("the acceptance in its record", func(node *corev1.Node) bool {
+		record, err := ownership.ParseRecord(node.Annotations[ownership.RecordAnnotation])
+		return err == nil && record.Accepted == node.Annotations[ownership.AcceptedAnnotation]
+	}, name)
+}
+
 // requireSteady fails unless a node has a taint, or lacks it, throughout an action and until the planner has caught up.
 func (f *fixture) requireSteady(name, key string, tainted bool, action func()) {
 	f.t.Helper()

@@ -34,8 +34,13 @@ func newRepairer(t *testing.T) *repairer {
 		r.fleet = append(r.fleet, fmt.Sprint("node-", i))
 	}
 	r.join(whole(t), r.fleet...)
+	r.awaitReports()
 	r.written = r.RecordNodes()
 	return r
+}
+
+func (r *repairer) awaitReports() {
+	r.AwaitMetric(r.planner, fmt.Sprint(`nodemuster_nodes{hardware="known"} `, fleetSize))
 }
 
 // run waits until the gate has closed and holds so many nodes, and then repairs those that it has been given.
@@ -105,7 +110,7 @@ func TestAFaultOnEveryNodeLosesNoMoreThanTheCap(t *testing.T) {
 	r.report(withDeadGPU(t), r.fleet...)
 	r.run(0, fleetSize)
 	r.restartPlanner()
-	r.AwaitMetric(r.planner, fmt.Sprint(`nodemuster_nodes{hardware="known"} `, fleetSize))
+	r.awaitReports()
 	r.run(0, fleetSize)
 	require.Len(t, r.lost, defaultCap)
 }
