@@ -18,6 +18,10 @@ allowedDomains:
   - ignore-taint.cluster-autoscaler.kubernetes.io
   - status-taint.cluster-autoscaler.kubernetes.io
 
+# Install the NodeFeature CRD if the cluster has none. NVIDIA's GPU Feature Discovery needs it, and it
+# usually comes with node-feature-discovery. Uninstalling leaves it.
+nodeFeatureCRD: false
+
 # auto waits out each policy's grace period, true deletes at once, and false turns cleanup off.
 cleanupRemovedNodes: auto
 

@@ -1,16 +1,18 @@
 package expr
 
 import (
+	"strings"
 	"sync"
 
 	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 )
 
 // maxCachedResults limits the size of a resultCache, which would otherwise grow with every shape that it has ever seen.
 const maxCachedResults = 2048
 
-// resultCache holds one program's result for each machine.Shape.
+// resultCache holds one program's result for each cacheKey.
 type resultCache struct {
 	mu      sync.RWMutex
 	entries map[cacheKey]cachedResult
@@ -19,13 +21,16 @@ type resultCache struct {
 // cacheKey is everything that a cached result depends on.
 type cacheKey struct {
 	shape machine.ID
+	parts part.Set
+	// These list the facts about the host that have no value.
+	unknownFacts, absentFacts string
 	// compared is nil if the result does not depend on the baseline, as on most machines.
 	compared   *baseline.Comparison
 	assumption baseline.Assumption
 	// handedOver lists the indexes of a pool's devices that were handed over, as text so that the key is comparable.
 	handedOver string
-	// explained is set for a result of Explain.
-	explained bool
+	// explained is set for a result of Explain, and perDevice for one of Select.
+	explained, perDevice bool
 }
 
 type cachedResult struct {
@@ -33,16 +38,28 @@ type cachedResult struct {
 	err   error
 }
 
-// cached calls evaluate once for each machine.Shape, if the expression reads nothing but the shape, and otherwise every
-// time. A fleet has few shapes, so most nodes cost no evaluation at all.
+// cached calls evaluate once for all machines that share what the expression reads, such as their shape or their kernel.
+// A fleet has few of each, so most nodes cost no evaluation at all.
 func cached[T any](p *Program, in *Input, key cacheKey, evaluate func() (T, error)) (T, error) {
-	if !p.ReadsHardware() || p.reads.node || p.reads.needsFullDevices(in.Machine) || p.reads.faults && len(in.Machine.Faults) > 0 {
+	if err := p.checkReported(in.Machine); err != nil {
+		var none T
+		return none, err
+	}
+	if !p.ReadsHardware() || p.reads.isPerNode(in.Machine) {
 		return evaluate()
 	}
-	key.shape = in.Machine.ID
-	if c := in.Compared; p.ReadsDevices() &&
+	if p.ReadsDeviceLists() || key.perDevice {
+		key.shape = in.Machine.ID
+	}
+	if c := in.Compared; p.ReadsDeviceLists() &&
 		(key.explained || key.assumption != baseline.Assumption{} || len(c.Unreadable) > 0 || p.reads.missing && len(c.Missing) > 0) {
 		key.compared = c
+	}
+	for _, kind := range p.reads.parts {
+		key.parts[kind] = in.Machine.Parts[kind]
+	}
+	if host := in.Machine.Host; p.reads.host {
+		key.unknownFacts, key.absentFacts = strings.Join(host.GetUnknown(), " "), strings.Join(host.GetAbsent(), " ")
 	}
 	p.results.mu.RLock()
 	known := p.results.entries[key]

@@ -5,6 +5,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -20,6 +21,8 @@ type Result int
 const (
 	Bool Result = iota + 1
 	String
+	// Labels is a map of strings to strings.
+	Labels
 	// JSON is any value that JSON can hold.
 	JSON
 )
@@ -79,11 +82,15 @@ func firstError(issues *cel.Issues) error {
 	return fmt.Errorf("%d:%d: %s", max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1, message)
 }
 
+func isNotString(t *cel.Type) bool { return t.Kind() != types.StringKind && t.Kind() != types.DynKind }
+
 func checkResult(got *cel.Type, wanted Result) error {
 	switch {
 	case got.Kind() == types.DynKind:
 	case wanted == Bool && got.Kind() != types.BoolKind:
 		return errors.New("1:1: the expression must give a bool, not " + got.String())
+	case wanted == Labels && (got.Kind() != types.MapKind || slices.ContainsFunc(got.Parameters(), isNotString)):
+		return errors.New("1:1: the expression must give a map of strings to strings, not " + got.String())
 	case wanted == String && got.Kind() != types.StringKind:
 		return errors.New("1:1: the expression must give a string, not " + got.String() + "; wrap it in string()")
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 )
 
-// ErrUnknown is the error of a run whose result depends on a device that cannot be seen.
-var ErrUnknown = errors.New("the result depends on a device that cannot be seen")
+// ErrUnknown is the error of a run whose result depends on something that cannot be seen.
+var ErrUnknown = errors.New("the result depends on something that cannot be seen")
 
 // Bool runs an expression that was compiled for Bool.
 func (p *Program) Bool(in *Input) (bool, error) { return p.BoolAssuming(in, baseline.Assumption{}) }
@@ -60,6 +60,9 @@ func agreed[T any](p *Program, in *Input, assumption baseline.Assumption, same f
 
 // Map runs a JSON expression with each of the given devices as `device`.
 func (p *Program) Map(in *Input, devices []int) (*structpb.ListValue, error) {
+	if err := p.checkReported(in.Machine); err != nil {
+		return nil, err
+	}
 	run, list := p.newRun(in, baseline.Assumption{}), &structpb.ListValue{}
 	for _, i := range devices {
 		var converted any
@@ -87,19 +90,25 @@ func (p *Program) newRun(in *Input, assumption baseline.Assumption) *run {
 	r := &run{Program: p, variables: activation{Input: in}}
 	if p.reads.devices {
 		r.variables.view = in.view(assumption, p.reads.needsFullDevices(in.Machine))
-		r.variables.hidden = r.variables.view.Hidden
+		r.variables.hidden.fields = r.variables.view.Hidden
+	}
+	if p.reads.host {
+		r.variables.setHost()
+	}
+	if p.reads.pci {
+		r.variables.hideUnreadableIDs()
 	}
 	return r
 }
 
 func (r *run) eval(device int) (value ref.Val, err error) {
 	program := r.program
-	if len(r.variables.hidden) > 0 {
+	if len(r.variables.hidden.fields) > 0 {
 		if program, err = r.hiding(); err != nil {
 			return nil, err
 		}
 	}
-	r.variables.device = device
+	r.variables.device, r.variables.hidden.readFact = device, ""
 	return r.evalProgram(program, &r.variables)
 }
 
@@ -114,6 +123,8 @@ func (r *run) evalProgram(program cel.Program, variables interpreter.Activation)
 		return nil, errTooMuchData
 	case r.cost > maxCost:
 		return nil, errTooManySteps
+	case types.IsUnknown(value) && r.variables.hidden.readFact != "":
+		return nil, UnknownFactError(r.variables.hidden.readFact)
 	case types.IsUnknown(value):
 		return nil, ErrUnknown
 	default:

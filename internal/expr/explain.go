@@ -18,7 +18,7 @@ import (
 //
 // It follows the expression from the top, into each part whose value is not the one that is needed.
 func (p *Program) Explain(in *Input, assumption baseline.Assumption) []Finding {
-	if !p.ReadsHardware() {
+	if !p.ReadsDevices() {
 		return nil
 	}
 	findings, _ := cached(p, in, cacheKey{assumption: assumption, explained: true}, func() ([]Finding, error) {

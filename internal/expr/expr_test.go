@@ -1,10 +1,12 @@
 package expr
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -90,6 +92,26 @@ func TestACachedResultDoesNotHideALoss(t *testing.T) {
 		whole, err := program.Bool(in)
 		require.NoError(t, err)
 		require.Equal(t, missing == nil, whole)
+	}
+}
+
+func TestMachinesShareAResultByWhatItReads(t *testing.T) {
+	for source, want := range map[string]int{
+		`size(gpus) == 1`: 1, `host.osRelease["ID"] == "a"`: 2, `"m" in host.kernel.modules`: 3, `host.memory.swap`: 0,
+	} {
+		program, err := Compile(source, NodeScope, Bool)
+		require.NoError(t, err)
+		for i := range 6 {
+			inventory := server(t, fmt.Sprint(i)).Machine.Inventory()
+			inventory.Host = &pb.Host{
+				OsRelease: map[string]string{"ID": fmt.Sprint(i % 2)}, Kernel: &pb.Kernel{Modules: []string{fmt.Sprint(i % 3)}}, Disks: []*pb.Disk{{Name: fmt.Sprint(i)}},
+			}
+			m, err := machine.New(proto.CloneOf(inventory))
+			require.NoError(t, err)
+			_, err = program.Bool(&Input{Machine: m, Compared: baseline.Baseline{}.Compare(m)})
+			require.NoError(t, err)
+		}
+		require.Len(t, program.results.entries, want, source)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"cel.dev/cel-go/interpreter"
-	"google.golang.org/protobuf/proto"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
@@ -13,9 +12,11 @@ import (
 
 // Input holds the values of an expression's variables. It is not safe for concurrent use.
 type Input struct {
-	// Machine and Compared must be set for an expression that reads devices. For one that reads only faults, Machine is enough.
+	// Machine and Compared must be set for an expression that reads devices. For the rest of a report, Machine is enough.
 	Machine  *machine.Machine
 	Compared *baseline.Comparison
+	// Features is the value of `features`.
+	Features map[string]string
 	// Node is called when `node` is read.
 	Node func() *pb.NodeVariable
 	// Object is an unstructured Kubernetes object.
@@ -62,7 +63,9 @@ type activation struct {
 	view *view
 	// device is the index of `device` in the view.
 	device int
-	hidden map[proto.Message][]string
+	// host is nil for an expression that does not read it.
+	host   *pb.Host
+	hidden hiddenFields
 	meter  meter
 }
 
@@ -82,12 +85,18 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		return a.Compared.Missing, true
 	case "faults":
 		return a.Machine.Faults, true
+	case "pci":
+		return a.Machine.Parts.Functions(), true
+	case "host":
+		return a.host, true
+	case "features":
+		return a.Features, true
 	case "node":
 		return a.Node(), true
 	case "object":
 		return a.Object, true
 	case hiddenName:
-		return hiddenFields{fields: a.hidden}, true
+		return &a.hidden, true
 	case meterName:
 		return &a.meter, true
 	default:

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
 )
 
 // The limits on an expression. When a pool's expression runs for each device, maxCost and maxHandledBytes apply to all
@@ -36,7 +37,7 @@ func checkTypeGrowth(parsed *ast.AST) error {
 		if deepensType(e) {
 			constructors++
 		}
-		if slices.ContainsFunc(e.AsMap().Entries(), func(entry ast.EntryExpr) bool { return isComputed(entry.AsMapEntry().Key()) }) {
+		if slices.ContainsFunc(e.AsMap().Entries(), func(entry ast.EntryExpr) bool { return !isText(entry.AsMapEntry().Key()) }) {
 			computedKeys++
 		}
 	}))
@@ -48,6 +49,12 @@ func checkTypeGrowth(parsed *ast.AST) error {
 	default:
 		return nil
 	}
+}
+
+// isText reports whether an expression is a literal, or starts with one that something is added to. Its type is then
+// as small as a type can be.
+func isText(e ast.Expr) bool {
+	return isLiteral(e) || e.AsCall().FunctionName() == operators.Add && isText(e.AsCall().Args()[0])
 }
 
 // deepensType reports whether an expression's type can be one level deeper than that of any other.

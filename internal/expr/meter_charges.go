@@ -29,7 +29,7 @@ func chargesFor(checked *ast.AST, result Result) charges {
 		default:
 		}
 	}))
-	if result == JSON {
+	if result == JSON || result == Labels {
 		c.addSizeCharges(checked, checked.Expr())
 	}
 	return c

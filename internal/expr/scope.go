@@ -19,6 +19,7 @@ type Scope struct {
 var (
 	deviceType  = cel.ObjectType("nodemuster.v1.Device")
 	devicesType = cel.ListType(deviceType)
+	labelsType  = cel.MapType(cel.StringType, cel.StringType)
 
 	nodeVariables = []cel.EnvOption{
 		cel.Variable("devices", devicesType),
@@ -26,6 +27,9 @@ var (
 		cel.Variable("nics", devicesType),
 		cel.Variable("missing", devicesType),
 		cel.Variable("faults", cel.ListType(cel.ObjectType("nodemuster.v1.Fault"))),
+		cel.Variable("pci", cel.ListType(cel.ObjectType("nodemuster.v1.PciFunction"))),
+		cel.Variable("host", cel.ObjectType("nodemuster.v1.Host")),
+		cel.Variable("features", labelsType),
 		cel.Variable("node", cel.ObjectType("nodemuster.v1.NodeVariable")),
 	}
 
@@ -40,7 +44,7 @@ var (
 // registry holds the protobuf types. It accepts a field by its JSON name or by its protobuf name, as protojson and
 // grpcurl do.
 var registry = sync.OnceValues(func() (*types.Registry, error) {
-	return types.NewProtoRegistry(types.JSONFieldNames(true), types.ProtoTypeDefs(&pb.Device{}, &pb.Fault{}, &pb.NodeVariable{}))
+	return types.NewProtoRegistry(types.JSONFieldNames(true), types.ProtoTypeDefs(&pb.Device{}, &pb.Fault{}, &pb.Host{}, &pb.NodeVariable{}))
 })
 
 func newScope(variables ...cel.EnvOption) Scope {
@@ -55,6 +59,6 @@ func newScope(variables ...cel.EnvOption) Scope {
 			cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()),
 			ext.Strings(), ext.Lists(ext.ListsMaxRangeSize(4096)), ext.Sets(), ext.Math(), ext.Bindings(), ext.Network(), visibleDeclaration,
 		}
-		return cel.NewEnv(slices.Concat(options, functions(own), variables)...)
+		return cel.NewEnv(slices.Concat(options, functions(own), labelFunctions(), variables)...)
 	})}
 }

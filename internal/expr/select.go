@@ -22,7 +22,7 @@ var (
 //
 // A NIC whose index is in handedOver is selected unless the fields that are still visible make the expression false.
 func (p *Program) Select(in *Input, handedOver ...int) ([]int, error) {
-	var key cacheKey
+	key := cacheKey{perDevice: true}
 	if len(handedOver) > 0 {
 		key.handedOver = fmt.Sprint(handedOver)
 	}
@@ -32,16 +32,18 @@ func (p *Program) Select(in *Input, handedOver ...int) ([]int, error) {
 }
 
 func (r *run) selectDevices(handedOver []int) (selected []int, _ error) {
-	devices, hidden := r.variables.Machine.Devices, r.variables.hidden
+	devices, hidden := r.variables.Machine.Devices, r.variables.hidden.fields
 	if r.variables.view != nil {
 		devices = r.variables.view.Devices
 	}
 	for i, device := range devices {
 		inUse := slices.Contains(handedOver, i)
-		if r.variables.hidden = hidden; inUse {
-			r.variables.hidden = map[proto.Message][]string{device: hiddenDeviceFields, device.GetNic(): hiddenNICFields}
+		if r.variables.hidden.fields = hidden; inUse {
+			r.variables.hidden.add(map[proto.Message][]string{device: hiddenDeviceFields, device.GetNic(): hiddenNICFields})
 		}
 		switch meets, err := as[bool](r.eval(i)); {
+		case errors.As(err, new(UnknownFactError)):
+			return nil, err
 		case errors.Is(err, ErrUnknown) && inUse:
 			selected = append(selected, i)
 		case errors.Is(err, ErrUnknown), meets && i >= len(r.variables.Machine.Devices):

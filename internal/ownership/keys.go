@@ -21,13 +21,15 @@ const (
 	OverridePrefix = "override.nodemuster.io/"
 )
 
+const nfdDomain = "feature.node.kubernetes.io"
+
 // AllowedDomains are the domains under kubernetes.io and k8s.io in which rules may set keys.
 type AllowedDomains []string
 
 // DefaultAllowedDomains are node-feature-discovery's, node-readiness-controller's and the autoscalers'.
 func DefaultAllowedDomains() AllowedDomains {
 	return AllowedDomains{
-		"feature.node.kubernetes.io",
+		nfdDomain,
 		"readiness.k8s.io",
 		"startup-taint.cluster-autoscaler.kubernetes.io",
 		"ignore-taint.cluster-autoscaler.kubernetes.io",

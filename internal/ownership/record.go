@@ -46,6 +46,8 @@ func KindOf(id string) v1alpha1.Kind {
 type Entry struct {
 	// Keys are sorted.
 	Keys []Key `json:"keys,omitempty"`
+	// Adopted has the sorted indexes of the labels among Keys that were on the node before they became ours.
+	Adopted []int `json:"adopted,omitempty"`
 	// ValueDigests has a Digest of the value that we wrote for each overridable key. If the key has any other value, a
 	// person has overridden it.
 	ValueDigests map[Key]string `json:"wrote,omitempty"`
@@ -143,6 +145,7 @@ func (e Entry) IsEmpty() bool { return len(e.Keys) == 0 && e.Gate == Gate{} && e
 
 // Equal reports whether two entries say the same.
 func (e Entry) Equal(other Entry) bool {
-	return e.Deleted == other.Deleted && slices.Equal(e.Keys, other.Keys) && maps.Equal(e.ValueDigests, other.ValueDigests) && e.samePool(other.Pool) &&
+	return e.Deleted == other.Deleted && slices.Equal(e.Keys, other.Keys) && slices.Equal(e.Adopted, other.Adopted) &&
+		maps.Equal(e.ValueDigests, other.ValueDigests) && e.samePool(other.Pool) &&
 		e.Condition == other.Condition && e.Gate.equal(other.Gate)
 }

@@ -107,3 +107,19 @@ func (k Key) RecordedSize(overridable bool) int {
 	}
 	return size
 }
+
+// IsAdopted reports whether Keys[i] was on the node before it became ours.
+func (e Entry) IsAdopted(i int) bool {
+	_, found := slices.BinarySearch(e.Adopted, i)
+	return found
+}
+
+// SetAdopted notes which of the entry's keys were. It must be called once Keys is in its final order.
+func (e *Entry) SetAdopted(adopted map[Key]bool) {
+	e.Adopted = nil
+	for i, key := range e.Keys {
+		if adopted[key] {
+			e.Adopted = append(e.Adopted, i)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 )
@@ -39,6 +40,7 @@ func (r *Record) migrateVersion1(text string) (err error) {
 		return err
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.Rules)) {
+		r.Rules[id] = withNFDLabelsAdopted(r.Rules[id])
 		gate := r.Rules[id].Gate
 		if gate.LastMatch != nil {
 			gate.LastMatch.Lost = true
@@ -55,6 +57,17 @@ func (r *Record) migrateVersion1(text string) (err error) {
 		}
 	}
 	return nil
+}
+
+// withNFDLabelsAdopted takes node-feature-discovery's labels to have been adopted. Version 1 did not say which were, and
+// the shipped example adopted those.
+func withNFDLabelsAdopted(entry Entry) Entry {
+	for i, key := range entry.Keys {
+		if key.Field == pb.Field_FIELD_LABEL && isUnder(key.Name, nfdDomain) {
+			entry.Adopted = append(entry.Adopted, i)
+		}
+	}
+	return entry
 }
 
 func (r *Record) rememberDead(reason string) {

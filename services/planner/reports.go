@@ -13,6 +13,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/validation"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
@@ -32,40 +33,48 @@ func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.Re
 	own, authenticated := rpc.CallerNode(stream.Context())
 	connection := rpc.ConnectionOf(stream.Context())
 	session := inventory.Session{Order: connection.Number, Ended: connection.Closed}
+	response := &pb.ReportInventoryResponse{}
 	for {
 		var encoded emptypb.Empty
 		if err := stream.RecvMsg(&encoded); errors.Is(err, io.EOF) {
-			return stream.SendAndClose(&pb.ReportInventoryResponse{})
+			return stream.SendAndClose(response)
 		} else if err != nil {
 			return err
 		}
-		node, reported, err := decodeReport(encoded.ProtoReflect().GetUnknown())
+		request, err := decodeReport(encoded.ProtoReflect().GetUnknown())
 		if err != nil {
 			return status.Error(codes.InvalidArgument, err.Error())
 		}
-		if authenticated && node != own {
-			return status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, node)
+		if authenticated && request.GetNodeName() != own {
+			return status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, request.GetNodeName())
 		}
-		if err := s.reports.Report(stream.Context(), node, reported, session); err != nil {
+		var parts []*part.Part
+		if parts, response.MissingDigests = s.reports.FindParts(stream.Context(), request.GetPartDigests()); len(response.GetMissingDigests()) > 0 {
+			continue
+		}
+		reported, err := machine.New(request.GetInventory(), parts...)
+		if err != nil {
+			return status.Error(codes.InvalidArgument, err.Error())
+		}
+		if err := s.reports.Report(stream.Context(), request.GetNodeName(), reported, session); err != nil {
 			return status.FromContextError(err).Err()
 		}
 	}
 }
 
-func decodeReport(encoded []byte) (node string, reported *machine.Machine, err error) {
+func decodeReport(encoded []byte) (*pb.ReportInventoryRequest, error) {
 	if len(encoded) > maxReportBytes {
-		return "", nil, fmt.Errorf("the report is %d bytes, which is over the limit of %d MiB", len(encoded), maxReportBytes>>20)
+		return nil, fmt.Errorf("the report is %d bytes, which is over the limit of %d MiB", len(encoded), maxReportBytes>>20)
 	}
-	var request pb.ReportInventoryRequest
-	if err := proto.Unmarshal(encoded, &request); err != nil {
-		return "", nil, err
+	request := &pb.ReportInventoryRequest{}
+	if err := proto.Unmarshal(encoded, request); err != nil {
+		return nil, err
 	}
-	if err := validation.Check(&request); err != nil {
-		return "", nil, err
+	if err := validation.Check(request); err != nil {
+		return nil, err
 	}
 	if request.GetInventory() == nil {
-		return "", nil, errors.New("the report has no inventory")
+		return nil, errors.New("the report has no inventory")
 	}
-	reported, err = machine.New(request.GetInventory())
-	return request.GetNodeName(), reported, err
+	return request, nil
 }

@@ -2,12 +2,14 @@ package planner
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -187,5 +189,38 @@ func TestAReportFromAnEarlierBootIsIgnored(t *testing.T) {
 		boot("third")
 		_, decision := f.Explain("a")
 		require.Empty(t, decision.Hardware.Unknown)
+	})
+}
+
+func TestOnlyTheFirstProbeIsAskedForAPart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, conn := oneNode(t)
+		whole := inventoryOf(1)
+		whole.Host = &pb.Host{Kernel: &pb.Kernel{Config: map[string]string{"ONLY_IN_THIS_TEST": "y"}}}
+		encoded, err := proto.Marshal(whole)
+		require.NoError(t, err)
+		digest := sha256.Sum256(encoded[proto.Size(inventoryOf(1)):])
+		missing := func() [][]byte {
+			call, err := pb.NewInventoryServiceClient(conn).ReportInventory(t.Context())
+			assert.NoError(t, err)
+			rest := inventoryOf(2)
+			rest.Host = &pb.Host{}
+			assert.NoError(t, call.Send(&pb.ReportInventoryRequest{NodeName: "a", Inventory: rest, PartDigests: [][]byte{digest[:]}}))
+			response, err := call.CloseAndRecv()
+			assert.NoError(t, err)
+			return response.GetMissingDigests()
+		}
+		require.Equal(t, [][]byte{digest[:]}, missing())
+		require.Equal(t, 1, f.Inventory.Unreported(), "a report that lacks a part is ignored")
+
+		second := make(chan [][]byte)
+		go func() { second <- missing() }()
+		synctest.Wait()
+		require.NoError(t, report(t, conn, whole))
+		require.Empty(t, <-second)
+		view, _ := f.Explain("a")
+		require.Len(t, view.Machine.Devices, 2)
+		require.Equal(t, whole.GetHost().GetKernel().GetConfig(), view.Machine.Parts.JoinHost(view.Machine.Host).GetKernel().GetConfig())
+		time.Sleep(time.Minute)
 	})
 }

@@ -50,6 +50,8 @@ rules:
     resourceNames: [labelrules.nodemuster.io, devicepools.nodemuster.io, readinessrules.nodemuster.io]
     verbs: [get]
   - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions], verbs: [list, watch]}
+  # The planner watches these only in the namespaces that a LabelRule names.
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch]}
   {{- range .Values.cleanupKinds }}
   - {apiGroups: [{{ quote .apiGroup }}], resources: [{{ quote .resource }}], verbs: [list, watch]}
   {{- end }}

@@ -135,12 +135,10 @@ type NodeState struct {
 	// Full view only: the parts that are left out of the inventory. A listing has them all in its own `parts`. GetNode
 	// leaves out only the kernel's configuration.
 	PartDigests [][]byte `protobuf:"bytes,21,rep,name=part_digests,json=partDigests,proto3" json:"part_digests,omitempty"`
-	// Full view only: the NodeFeature objects that name the node.
-	NodeFeatures []*FeatureSource `protobuf:"bytes,22,rep,name=node_features,json=nodeFeatures,proto3" json:"node_features,omitempty"`
-	// Full view only: why NodeFeature objects are not known. Empty when they are.
-	NodeFeaturesUnknown string `protobuf:"bytes,23,opt,name=node_features_unknown,json=nodeFeaturesUnknown,proto3" json:"node_features_unknown,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Full view only: the NodeFeature objects that name the node, in the namespaces that rules read.
+	NodeFeatures  []*FeatureSource `protobuf:"bytes,22,rep,name=node_features,json=nodeFeatures,proto3" json:"node_features,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeState) Reset() {
@@ -325,13 +323,6 @@ func (x *NodeState) GetNodeFeatures() []*FeatureSource {
 		return x.NodeFeatures
 	}
 	return nil
-}
-
-func (x *NodeState) GetNodeFeaturesUnknown() string {
-	if x != nil {
-		return x.NodeFeaturesUnknown
-	}
-	return ""
 }
 
 // Closing is a time during which a gate had closed a node.
@@ -630,7 +621,7 @@ var File_nodemuster_v1_node_state_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1bnodemuster/v1/feature.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\xbb\b\n" +
+	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1bnodemuster/v1/feature.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\x87\b\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05gated\x18\x02 \x01(\bR\x05gated\x12\x12\n" +
@@ -658,8 +649,7 @@ const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\bobserved\x18\x13 \x01(\tR\bobserved\x120\n" +
 	"\ahistory\x18\x14 \x03(\v2\x16.nodemuster.v1.ClosingR\ahistory\x12!\n" +
 	"\fpart_digests\x18\x15 \x03(\fR\vpartDigests\x12A\n" +
-	"\rnode_features\x18\x16 \x03(\v2\x1c.nodemuster.v1.FeatureSourceR\fnodeFeatures\x122\n" +
-	"\x15node_features_unknown\x18\x17 \x01(\tR\x13nodeFeaturesUnknown\x1a;\n" +
+	"\rnode_features\x18\x16 \x03(\v2\x1c.nodemuster.v1.FeatureSourceR\fnodeFeatures\x1a;\n" +
 	"\rBaselineEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x99\x01\n" +

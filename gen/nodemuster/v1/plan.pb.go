@@ -483,9 +483,11 @@ type RuleSet struct {
 	// The rules, as Kind/name, that the planner has seen deleted.
 	DeletedRules []string `protobuf:"bytes,4,rep,name=deleted_rules,json=deletedRules,proto3" json:"deleted_rules,omitempty"`
 	// Sorted by rule. A rule that has used nothing is left out.
-	Budgets       []*BudgetUse `protobuf:"bytes,5,rep,name=budgets,proto3" json:"budgets,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Budgets []*BudgetUse `protobuf:"bytes,5,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	// The namespaces whose NodeFeature objects the nodes have. It has "*" if no other namespace has any.
+	FeatureNamespaces []string `protobuf:"bytes,6,rep,name=feature_namespaces,json=featureNamespaces,proto3" json:"feature_namespaces,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *RuleSet) Reset() {
@@ -549,6 +551,13 @@ func (x *RuleSet) GetDeletedRules() []string {
 func (x *RuleSet) GetBudgets() []*BudgetUse {
 	if x != nil {
 		return x.Budgets
+	}
+	return nil
+}
+
+func (x *RuleSet) GetFeatureNamespaces() []string {
+	if x != nil {
+		return x.FeatureNamespaces
 	}
 	return nil
 }
@@ -735,13 +744,14 @@ const file_nodemuster_v1_plan_proto_rawDesc = "" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x120\n" +
 	"\x06object\x18\x02 \x01(\v2\x18.nodemuster.v1.ObjectRefR\x06object\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage\"\xf9\x02\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\"\xa8\x03\n" +
 	"\aRuleSet\x121\n" +
 	"\x05rules\x18\x01 \x03(\v2\x1b.nodemuster.v1.RuleSet.RuleR\x05rules\x12'\n" +
 	"\x0fallowed_domains\x18\x02 \x03(\tR\x0eallowedDomains\x12%\n" +
 	"\x0eunlisted_kinds\x18\x03 \x03(\tR\runlistedKinds\x12#\n" +
 	"\rdeleted_rules\x18\x04 \x03(\tR\fdeletedRules\x122\n" +
-	"\abudgets\x18\x05 \x03(\v2\x18.nodemuster.v1.BudgetUseR\abudgets\x1a\x91\x01\n" +
+	"\abudgets\x18\x05 \x03(\v2\x18.nodemuster.v1.BudgetUseR\abudgets\x12-\n" +
+	"\x12feature_namespaces\x18\x06 \x03(\tR\x11featureNamespaces\x1a\x91\x01\n" +
 	"\x04Rule\x12/\n" +
 	"\x06policy\x18\x01 \x01(\v2\x17.google.protobuf.StructR\x06policy\x12.\n" +
 	"\x04seen\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04seen\x12(\n" +

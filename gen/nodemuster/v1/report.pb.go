@@ -136,12 +136,12 @@ var File_nodemuster_v1_report_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x1anodemuster/v1/report.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1dnodemuster/v1/inventory.proto\"\xa6\x01\n" +
+	"\x1anodemuster/v1/report.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1dnodemuster/v1/inventory.proto\"\xac\x01\n" +
 	"\x16ReportInventoryRequest\x12'\n" +
 	"\tnode_name\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\xfd\x01R\bnodeName\x126\n" +
-	"\tinventory\x18\x02 \x01(\v2\x18.nodemuster.v1.InventoryR\tinventory\x12+\n" +
-	"\fpart_digests\x18\x03 \x03(\fB\b\xbaH\x05\x92\x01\x02\x10\bR\vpartDigests\"B\n" +
+	"\tinventory\x18\x02 \x01(\v2\x18.nodemuster.v1.InventoryR\tinventory\x121\n" +
+	"\fpart_digests\x18\x03 \x03(\fB\x0e\xbaH\v\x92\x01\b\x10\b\"\x04z\x02h R\vpartDigests\"B\n" +
 	"\x17ReportInventoryResponse\x12'\n" +
 	"\x0fmissing_digests\x18\x01 \x03(\fR\x0emissingDigests2v\n" +
 	"\x10InventoryService\x12b\n" +

@@ -41,6 +41,9 @@ func (d *Decision) preconditions() []*pb.Fact {
 		// A rule may record a key that already has the right value. No change mentions that key, so it is listed here.
 		if verdict.Changing || verdict.Rule.stage != StageLabels {
 			addUnchanged(verdict.Rule.keys)
+			addUnchanged(slices.DeleteFunc(slices.Clone(d.record.Rules[verdict.Rule.ID].Keys), func(key ownership.Key) bool {
+				return slices.Contains(verdict.Rule.keys, key) || slices.Contains(d.before.Rules[verdict.Rule.ID].Keys, key)
+			}))
 		}
 		logic, isGate := verdict.Rule.logic.(*gate)
 		if !isGate {

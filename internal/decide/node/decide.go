@@ -78,6 +78,7 @@ func (e *Evaluation) finish(proposals, placeholders []*Proposal) *Decision {
 	d.record.Rules = make(map[string]ownership.Entry, len(e.before.Rules))
 	for _, p := range slices.Concat(proposals, placeholders) {
 		slices.SortFunc(p.entry.Keys, ownership.Key.Compare)
+		p.entry.SetAdopted(e.adopted)
 		if !p.entry.IsEmpty() {
 			d.record.Rules[p.Rule.ID] = p.entry
 		}

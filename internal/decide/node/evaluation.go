@@ -1,6 +1,8 @@
 package node
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"time"
 
@@ -24,6 +26,8 @@ type Evaluation struct {
 	before   ownership.Record
 	hardware Hardware
 	input    expr.Input
+	// features is what `features` holds for the rule that is being evaluated.
+	features offeredFeatures
 
 	// labels are the node's labels as the current stage sees them. Label rules see only those that are not ours, so
 	// that no rule depends on its own output. Later stages see the resolved labels too.
@@ -35,6 +39,8 @@ type Evaluation struct {
 
 	// owners maps each key that we may change or remove to the ID of the rule that owned it before this decision.
 	owners map[ownership.Key]string
+	// adopted has those that were on the node before they became ours, and those that become ours in this decision.
+	adopted map[ownership.Key]bool
 	// assigned has the keys that have been given to a rule so far in this decision.
 	assigned map[ownership.Key]assignment
 	// annotationBytes is the total size of the node's annotations, with the changes decided so far and what they
@@ -53,7 +59,10 @@ func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
 	e.assigned = make(map[ownership.Key]assignment, len(e.before.Rules))
 	maps.Copy(e.labels, e.Node.GetLabels())
 	for id, entry := range e.before.Rules {
-		for _, key := range entry.Keys {
+		for i, key := range entry.Keys {
+			if entry.IsAdopted(i) {
+				e.adopted = withEntry(e.adopted, key, true)
+			}
 			if owner, shared := e.owners[key]; entry.StillOurs(key, e.Node.Node) && (!shared || id < owner) {
 				e.owners[key] = id
 				if key.Field == pb.Field_FIELD_LABEL {
@@ -88,14 +97,28 @@ func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
 
 func (e *Evaluation) hardwareKnown() bool { return e.hardware.Unknown == "" }
 
-// canRun reports whether an expression can be evaluated. One that reads hardware cannot while the hardware is unknown.
-func (e *Evaluation) canRun(program *expr.Program) bool {
-	return e.hardwareKnown() || !program.ReadsHardware()
+var errFeaturesUnknown = fmt.Errorf("the features are not known: %w", expr.ErrUnknown)
+
+// checkInputs returns an error if an expression cannot be run, because the whole of something that it reads is not known.
+func (e *Evaluation) checkInputs(program *expr.Program) error {
+	switch {
+	case program.ReadsFeatures() && e.features.unknown != "":
+		return errFeaturesUnknown
+	case program.ReadsDevices() && !e.hardwareKnown(), program.ReadsHardware() && e.hardware.Machine == nil:
+		return expr.ErrUnknown
+	default:
+		return nil
+	}
 }
 
-// whyUndecided says why an expression that reads hardware has no result.
-func (e *Evaluation) whyUndecided() string {
+// whyUndecided says why an expression has no result. The error is expr.ErrUnknown, or wraps it.
+func (e *Evaluation) whyUndecided(err error) string {
+	fact, isFact := errors.AsType[expr.UnknownFactError](err)
 	switch {
+	case isFact:
+		return fact.Error()
+	case errors.Is(err, errFeaturesUnknown):
+		return e.features.unknown
 	case !e.hardwareKnown():
 		return e.hardware.Unknown
 	case len(e.hardware.Unreadable()) > 0:
@@ -107,7 +130,7 @@ func (e *Evaluation) whyUndecided() string {
 
 // hasHandedOver reports whether a pod or a userspace driver holds a NIC that an expression could be counting on.
 func (e *Evaluation) hasHandedOver(program *expr.Program) bool {
-	return program.ReadsDevices() && len(e.hardware.Compared.HandedOver) > 0
+	return program.ReadsDeviceLists() && len(e.hardware.Compared.HandedOver) > 0
 }
 
 // beforeHandover has the NICs that are handed over as they were while the host could see them.
@@ -131,9 +154,9 @@ func (e *Evaluation) exposeResolvedLabels(proposals []*Proposal) {
 		if !p.undecided || p.Rule.DryRun {
 			continue
 		}
-		for _, key := range p.Rule.keys {
-			if key.Field == pb.Field_FIELD_LABEL && !e.labels.Has(key.Name) {
-				e.pendingLabels = append(e.pendingLabels, key.Name)
+		for _, name := range e.rules.selectorKeys {
+			if p.Rule.declares(labelKey(name)) && !e.labels.Has(name) {
+				e.pendingLabels = append(e.pendingLabels, name)
 			}
 		}
 	}

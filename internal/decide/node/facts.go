@@ -33,6 +33,10 @@ type Facts struct {
 	// EarlierGates has the gates' state, by rule ID, from a deleted Node of the same name and machine.
 	EarlierGates map[string]ownership.Gate
 
+	// NodeFeatures are the NodeFeature objects that name the node, sorted by namespace and name.
+	NodeFeatures      []*pb.FeatureSource
+	FeatureNamespaces FeatureNamespaces
+
 	Memory Memory
 	// SkipWaits makes the decision as if every wait, such as failAfter and recoverAfter, had elapsed. Previews set it.
 	SkipWaits bool
@@ -51,6 +55,8 @@ type Memory struct {
 	repairs    map[string]repairHistory
 	// unbound has the time at which each published NIC was first seen with no driver, by PCI address.
 	unbound map[string]time.Time
+	// sources is keyed by the ID of a rule that reads `features`.
+	sources map[string]sourceMemory
 	// rules are those of the last decision. pendingEdits has the IDs of those whose latest edit had not taken effect.
 	rules        *Rules
 	pendingEdits []string

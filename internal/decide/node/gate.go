@@ -109,7 +109,7 @@ func (g *gateEvaluation) applyResult() {
 		g.proposal.escalate(Unknown, "", "")
 		g.onFailure(AwaitingReport)
 	default:
-		g.proposal.freeze(Unknown, "", g.whyUndecided())
+		g.proposal.freeze(Unknown, "", g.whyUndecided(g.result.unknown))
 	}
 }
 

@@ -23,14 +23,15 @@ type checkResult struct {
 	failingNICs []string
 	// definite is set when one of the failures is a check, or a condition that is True or False. A condition that is
 	// Unknown, or that has not been reported yet, does not show that anything is wrong.
-	definite       bool
-	err            error
-	unknown        bool
+	definite bool
+	err      error
+	// unknown is set if a check has no result yet.
+	unknown        error
 	lacksCondition bool
 }
 
 func (f checkResult) failed() bool { return len(f.failures) > 0 }
-func (f checkResult) passed() bool { return !f.failed() && f.err == nil && !f.unknown }
+func (f checkResult) passed() bool { return !f.failed() && f.err == nil && f.unknown == nil }
 
 func (g *gate) runChecks(e *Evaluation, state ownership.Gate) checkResult {
 	var result checkResult
@@ -58,15 +59,16 @@ func (g *gate) runChecks(e *Evaluation, state ownership.Gate) checkResult {
 		result.failures, result.definite = nil, false
 	}
 
+	e.offerFeatures(nil)
 	for _, check := range g.checks {
 		switch holds, assumed, err := e.runCheck(check.expression); {
 		case errors.Is(err, expr.ErrUnknown):
-			result.unknown = true
+			result.unknown = cmp.Or(result.unknown, err)
 		case err != nil:
 			result.err = cmp.Or(result.err, fmt.Errorf("check %s: %w", check.name, err))
 		case !holds:
 			result.addFailedCheck(check.name, check.expression.Explain(&e.input, assumed))
-			result.hardwareFailed = result.hardwareFailed || check.expression.ReadsHardware()
+			result.hardwareFailed = result.hardwareFailed || check.expression.ReadsDevices()
 		}
 	}
 	return result
@@ -75,14 +77,14 @@ func (g *gate) runChecks(e *Evaluation, state ownership.Gate) checkResult {
 // runCheck runs one check, and says what it had to assume. A NIC that a pod holds is in use and not lost, so a check
 // fails only if it would also fail with that NIC as it was.
 func (e *Evaluation) runCheck(program *expr.Program) (holds bool, assumed baseline.Assumption, err error) {
-	if !e.canRun(program) {
+	if unknown := e.checkInputs(program); unknown != nil {
 		// A fault is known even if the scan failed. That there is none is not.
-		if e.hardware.Machine != nil && !program.ReadsDevices() {
+		if e.hardware.Machine != nil && !program.ReadsDeviceLists() && !program.ReadsFeatures() {
 			if holds, err := program.Bool(&e.input); !holds && err == nil && len(e.hardware.Faults()) > 0 {
 				return false, assumed, nil
 			}
 		}
-		return false, assumed, expr.ErrUnknown
+		return false, assumed, unknown
 	}
 	if holds, err = program.Bool(&e.input); holds || !e.hasHandedOver(program) {
 		return holds, assumed, err

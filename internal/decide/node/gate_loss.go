@@ -29,7 +29,7 @@ func (e *Evaluation) isHandedOver(address string) bool {
 
 // passesThroughLoss reports whether a closed node may pass its checks only because something has gone out of sight.
 func (g *gateEvaluation) passesThroughLoss(closure *ownership.Closure) bool {
-	if closure.Devices.IsZero() || !g.proposal.Rule.readsHardware || !g.hardwareKnown() {
+	if closure.Devices.IsZero() || !g.proposal.Rule.readsDevices || !g.hardwareKnown() {
 		return false
 	}
 	if len(closure.Devices.Compare(g.Machine).Missing) > 0 {

@@ -52,7 +52,7 @@ func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 			w.expect(closes)
 			w.expectVerdict("g", Converged, "", "0000:02:00.0 is not responding")
 			w.report(gpu(1))
-			w.expect()
+			w.expectChanges()
 			w.expectVerdict("g", Converged, "", "muster accept")
 			w.report(gpu(1), gpu(2))
 			w.expect(opens)
@@ -62,7 +62,7 @@ func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 			w.report(deadGPU(1), deadGPU(2))
 			w.expect(closes)
 			w.report(gpu(1))
-			w.expect()
+			w.expectChanges()
 			w.report(gpu(1), nic(3), nic(4))
 			w.expect("record")
 			w.report(gpu(1), gpu(2))
@@ -78,7 +78,7 @@ func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 			w.expect("record")
 			require.True(w.t, w.verdict("new").Gate.Disrupted)
 			w.report(gpu(1))
-			w.expect()
+			w.expectChanges()
 		},
 		"when the gate is renamed after the label has gone": func(w *world) {
 			w.loseSelectedLabel()

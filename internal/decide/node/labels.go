@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -16,10 +15,14 @@ import (
 
 func init() { Register(v1alpha1.KindLabelRule, StageLabels, CompileLabelRule) }
 
+const ruleApplies = "the rule applies"
+
 // labelRule is the Logic of a LabelRule.
 type labelRule struct {
 	when     *expr.Program
 	settings []setting
+	// computed is nil without a labelsExpression.
+	computed *computedLabels
 }
 
 type setting struct {
@@ -43,23 +46,44 @@ func CompileLabelRule(object *v1alpha1.LabelRule, allowed ownership.AllowedDomai
 			next.key = r.Declare(path+".key", ownership.Key{Field: field, Name: string(given.Key)}, allowed)
 			next.expression = r.compile(path+".valueExpression", given.ValueExpression, expr.NodeScope, expr.String)
 			if given.Value != nil {
-				next.value = *given.Value
-				r.reject(path+".value", checkValue(next.key, next.value))
+				var err error
+				next.value, err = normalValue(next.key, *given.Value)
+				r.reject(path+".value", err)
 			}
 			r.valueSources = withEntry(r.valueSources, next.key, valueSource{next.value, given.ValueExpression})
-			selectsOnIt := func(requirement labels.Requirement) bool { return requirement.Key() == next.key.Name }
-			if r.takeOver && field == pb.Field_FIELD_LABEL && slices.ContainsFunc(r.selector, selectsOnIt) {
-				r.reject(path+".key", errors.New("a rule cannot take over a label that it selects on: it would no longer see it, and so remove it"))
-			}
+			r.rejectIfSelectedOn(path + ".key")
 			logic.settings = append(logic.settings, next)
 		}
 	}
 	add("labels", pb.Field_FIELD_LABEL, object.Spec.Labels)
 	add("annotations", pb.Field_FIELD_ANNOTATION, object.Spec.Annotations)
+	add("resources", pb.Field_FIELD_RESOURCE, object.Spec.Resources)
+	logic.computed = r.compileComputedLabels(object.Spec, allowed)
+	r.FeatureNamespaces = object.Spec.FeatureNamespaces
 	return r
 }
 
+// rejectIfSelectedOn rejects a rule that would take over one of the labels that it selects on.
+func (r *Rule) rejectIfSelectedOn(path string) {
+	if r.takeOver && slices.ContainsFunc(r.selector, func(requirement labels.Requirement) bool { return r.declares(labelKey(requirement.Key())) }) {
+		r.reject(path, errors.New("a rule cannot take over a label that it selects on: it would no longer see it, and so remove it"))
+	}
+}
+
+func labelKey(name string) ownership.Key {
+	return ownership.Key{Field: pb.Field_FIELD_LABEL, Name: name}
+}
+
 func (l *labelRule) Evaluate(e *Evaluation, p *Proposal) {
+	if p.Rule.readsFeatures {
+		e.offerFeatures(p.Rule.FeatureNamespaces)
+	}
+	if l.propose(e, p); p.Rule.readsFeatures && !p.undecided {
+		e.outlastSources(p)
+	}
+}
+
+func (l *labelRule) propose(e *Evaluation, p *Proposal) {
 	if l.when != nil {
 		holds, err := e.applies(p.Rule, l.when)
 		if err != nil {
@@ -71,7 +95,7 @@ func (l *labelRule) Evaluate(e *Evaluation, p *Proposal) {
 			return
 		}
 	}
-	p.Matches, p.Message = true, "the rule applies"
+	p.Matches, p.Message = true, ruleApplies
 	for _, setting := range l.settings {
 		if setting.expression != nil {
 			var err error
@@ -79,19 +103,26 @@ func (l *labelRule) Evaluate(e *Evaluation, p *Proposal) {
 				e.freezeOn(p, setting.key.String(), err)
 				return
 			}
-			if err := checkValue(setting.key, setting.value); err != nil {
-				p.freeze(Failed, ReasonInvalidValue, fmt.Sprintf("%s: %v; labelValue() makes any text valid", setting.key, err))
+			if setting.value, err = normalValue(setting.key, setting.value); err != nil {
+				p.freeze(Failed, ReasonInvalidValue, withAdvice(setting.key, err))
 				return
 			}
 		}
+		if setting.key.Field == pb.Field_FIELD_RESOURCE && e.isContested(p.Rule, setting.key, setting.value) {
+			p.freeze(Failed, ReasonConflict, contestedMessage(setting.key))
+			return
+		}
 		p.wants = append(p.wants, setting.want)
+	}
+	if l.computed != nil {
+		l.computed.propose(e, p)
 	}
 }
 
 // applies runs a label rule's `when`. A rule that applies does not stop applying because a pod has taken a NIC.
 func (e *Evaluation) applies(rule *Rule, when *expr.Program) (bool, error) {
-	if !e.canRun(when) {
-		return false, expr.ErrUnknown
+	if err := e.checkInputs(when); err != nil {
+		return false, err
 	}
 	holds, err := when.Bool(&e.input)
 	if holds || !e.hasHandedOver(when) || len(e.before.Rules[rule.ID].Keys) == 0 {
@@ -107,8 +138,8 @@ func (e *Evaluation) applies(rule *Rule, when *expr.Program) (bool, error) {
 // valueOf runs a setting's expression. A value that depends on a NIC which a pod has taken stays as it is, until the
 // rule is edited.
 func (e *Evaluation) valueOf(rule *Rule, s setting) (string, error) {
-	if !e.canRun(s.expression) {
-		return "", expr.ErrUnknown
+	if err := e.checkInputs(s.expression); err != nil {
+		return "", err
 	}
 	value, err := s.expression.String(&e.input)
 	live, present := s.key.ValueOn(e.Node.Node)
@@ -121,11 +152,4 @@ func (e *Evaluation) valueOf(rule *Rule, s setting) (string, error) {
 		return live, nil
 	}
 	return value, err
-}
-
-func checkValue(key ownership.Key, value string) error {
-	if key.Field != pb.Field_FIELD_ANNOTATION && len(validation.IsValidLabelValue(value)) > 0 {
-		return fmt.Errorf("%.80q is not a valid value", value)
-	}
-	return nil
 }

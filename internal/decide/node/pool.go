@@ -39,18 +39,22 @@ func CompileDevicePool(object *v1alpha1.DevicePool, allowed ownership.AllowedDom
 	if spec.Annotation != "" {
 		logic.annotation = r.Declare("annotation", ownership.Key{Field: pb.Field_FIELD_ANNOTATION, Name: string(spec.Annotation)}, allowed)
 	}
-	r.takeOver, r.readsHardware = spec.TakeOver, true
+	r.takeOver, r.readsHardware, r.readsDevices = spec.TakeOver, true, true
 	r.MaxRemovals = r.compileLimit("maxRemovals", spec.MaxRemovals, DefaultMaxRemovals)
 	return r
 }
 
 func (r *pool) Evaluate(e *Evaluation, p *Proposal) {
 	if !e.hardwareKnown() {
-		p.freeze(Unknown, "", e.whyUndecided())
+		p.freeze(Unknown, "", e.hardware.Unknown)
 		return
 	}
-	if e.isContested(p.Rule, r.resource) {
-		p.freeze(Failed, ReasonConflict, fmt.Sprintf("something else, perhaps a device plugin, keeps changing %s", r.resource))
+	if e.offerFeatures(nil); p.Rule.readsFeatures && e.features.unknown != "" {
+		p.freeze(Unknown, "", e.features.unknown)
+		return
+	}
+	if e.isContested(p.Rule, r.resource, strconv.Itoa(len(e.before.Rules[p.Rule.ID].Devices))) {
+		p.freeze(Failed, ReasonConflict, contestedMessage(r.resource))
 		return
 	}
 	picked, err := r.choose(e, p.Rule)
@@ -73,7 +77,7 @@ func (r *pool) Evaluate(e *Evaluation, p *Proposal) {
 	if count > 0 && r.annotation.Name != "" {
 		text, err := r.annotationText(e, picked)
 		if err != nil {
-			p.freeze(Failed, ReasonExpressionFailed, "annotationExpression: "+err.Error())
+			e.freezeOn(p, "annotationExpression", err)
 			return
 		}
 		list = string(text)

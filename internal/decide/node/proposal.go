@@ -48,7 +48,7 @@ func (p *Proposal) freeze(state State, reason, message string) {
 // freezeOn freezes a proposal because one of its rule's expressions has failed, or has no result yet.
 func (e *Evaluation) freezeOn(p *Proposal, expression string, err error) {
 	if errors.Is(err, expr.ErrUnknown) {
-		p.freeze(Unknown, "", e.whyUndecided())
+		p.freeze(Unknown, "", e.whyUndecided(err))
 	} else {
 		p.freeze(Failed, ReasonExpressionFailed, expression+": "+err.Error())
 	}

@@ -18,8 +18,8 @@ func (e *Evaluation) recordHardware(proposals []*Proposal) {
 		if p.Rule.DryRun || !p.Selected {
 			continue
 		}
-		read = read || p.Rule.readsHardware
-		needed = needed || p.Rule.readsLosses || p.Rule.IsGate() && (p.Rule.readsHardware || p.entry.Gate.LastMatch != nil)
+		read = read || p.Rule.readsDevices
+		needed = needed || p.Rule.readsLosses || p.Rule.IsGate() && (p.Rule.readsDevices || p.entry.Gate.LastMatch != nil)
 		needsID = needsID || p.entry.Gate.PassedChecks != "" || p.entry.Gate.OfMachine() != ownership.Gate{}
 	}
 	record, next := &e.decision.record, e.hardware.Remembered

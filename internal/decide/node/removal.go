@@ -46,15 +46,18 @@ func (r resolver) isRemoval(p *Proposal, key ownership.Key, to *string) bool {
 	case key.Field == pb.Field_FIELD_TAINT:
 		return to == nil && edited && !p.Selected && !r.passes(p.Rule)
 	case to == nil:
-		return edited || p.Rule.readsHardware
+		return edited || p.Rule.readsDevices
 	case key.Field == pb.Field_FIELD_RESOURCE:
 		// The record's count matters too, so that repairing a resource which someone else has raised is not a removal.
 		text, _ := key.ValueOn(r.Node.Node)
 		live, _ := strconv.Atoi(text)
 		next, _ := strconv.Atoi(*to)
+		if p.Rule.stage == StageLabels {
+			return next < live && (edited || p.Rule.readsDevices)
+		}
 		return next < min(live, len(r.before.Rules[r.owners[key]].Devices))
 	default:
-		return key.Field == pb.Field_FIELD_LABEL && edited && (!p.wantsKey(key) || !slices.Contains(p.Rule.uneditedValues, key))
+		return key.Field == pb.Field_FIELD_LABEL && edited && (!p.wantsKey(key) || !p.Rule.valueIsUnedited(key))
 	}
 }
 
@@ -217,7 +220,7 @@ func (e *Evaluation) finishRemovalVerdict(p *Proposal, before ownership.Entry) {
 	removal.Carries = len(before.Keys) > 0 || removal.Due || slices.ContainsFunc(p.entry.Keys, isOurs)
 	removal.Unknown = removal.Carries && p.undecided && p.State == Unknown
 	// A rule that loses a key to an older one changes its value when that one is deleted, as in a rename.
-	losesKey := p.Reason == ReasonConflict && (removal.Carries || slices.ContainsFunc(p.Rule.keys, isOurs))
+	losesKey := p.Reason == ReasonConflict && (removal.Carries || slices.ContainsFunc(p.Rule.keys, isOurs) || slices.ContainsFunc(p.wants, func(w want) bool { return isOurs(w.key) }))
 	if mayChange := removal.Due || p.undecided && removal.Carries || losesKey; mayChange && !p.Rule.Absent && e.editPending(p.Rule) {
 		removal.EditPending = true
 		e.rememberPendingEdit(p)

@@ -97,6 +97,9 @@ func (r resolver) assignWants(p *Proposal) {
 func (r resolver) grant(p *Proposal, w want) {
 	r.annotationBytes += r.growth(p, w)
 	p.entry.Keys = append(p.entry.Keys, w.key)
+	if w.key.Field == pb.Field_FIELD_LABEL && r.isForeign(w.key) {
+		r.adopted = withEntry(r.adopted, w.key, true)
+	}
 	if w.overridable {
 		p.entry.ValueDigests = withEntry(p.entry.ValueDigests, w.key, ownership.Digest(w.value))
 	}
@@ -145,7 +148,7 @@ func (r resolver) removeUnwanted(key ownership.Key, owner string) {
 	}
 	var last *Proposal
 	for _, p := range r.proposals {
-		if p.undecided && !p.Rule.DryRun && slices.Contains(p.Rule.keys, key) {
+		if p.undecided && !p.Rule.DryRun && p.mayTurnOutToWant(key, owner, r.rules) {
 			r.retainKey(p, key, r.before.Rules[owner])
 			if p.entry.Devices == nil && p.Rule.Kind == ownership.KindOf(owner) {
 				p.entry.Pool = r.before.Rules[owner].Pool
@@ -167,11 +170,19 @@ func (r resolver) removeUnwanted(key ownership.Key, owner string) {
 	reason := "the rule was deleted"
 	if last != nil {
 		last.markChanging()
-		if reason = last.Message; last.Selected && !slices.Contains(last.Rule.keys, key) && !last.Rule.IsGate() {
+		if reason = last.Message; last.Selected && !last.Rule.declares(key) && !last.Rule.IsGate() {
 			reason = "the rule no longer has this key"
+		} else if last.Selected && last.Message == ruleApplies && last.Rule.hasPrefixOf(key) {
+			reason = "labelsExpression no longer gives this key"
 		}
 	}
 	r.change(key, nil, owner, reason)
+}
+
+// mayTurnOutToWant reports whether an undecided rule should keep a key that its owner has let go of. Many rules share a
+// prefix, so a prefix alone counts only where the owner has gone, as in a rename.
+func (p *Proposal) mayTurnOutToWant(key ownership.Key, owner string, rules *Rules) bool {
+	return slices.Contains(p.Rule.keys, key) || rules.Get(owner) == nil && p.Rule.hasPrefixOf(key)
 }
 
 func (e *Evaluation) change(key ownership.Key, to *string, rule, reason string) {

@@ -38,21 +38,25 @@ type Rule struct {
 	HadClosedNodes bool
 	// MaxUnavailable is set only for a gate.
 	MaxRemovals, MaxUnavailable Limit
+	// FeatureNamespaces are those whose NodeFeature objects the rule reads.
+	FeatureNamespaces []string
 
 	logic    Logic
 	stage    Stage
 	selector labels.Requirements
 	// badSelector is set when the selector is invalid, so that it is not known which nodes the rule selects.
 	badSelector bool
-	// keys lists every key that the rule may set.
-	keys []ownership.Key
+	// keys lists every key that the rule may set, besides the labels that have one of keyPrefixes.
+	keys        []ownership.Key
+	keyPrefixes []string
 	// valueSources has what the spec gives for each label's value, and uneditedValues the labels whose value no pending
 	// edit has changed.
 	valueSources   map[ownership.Key]valueSource
 	uneditedValues []ownership.Key
 
-	takeOver                              bool
-	readsHardware, readsLosses, readsNode bool
+	takeOver bool
+	// These say what any of its expressions reads, as the methods of expr.Program do.
+	readsHardware, readsDevices, readsLosses, readsFeatures, readsNode bool
 }
 
 // Logic is the part of a rule that is particular to its kind.
@@ -142,10 +146,12 @@ func (r *Rule) compile(path string, source v1alpha1.Expression, scope expr.Scope
 		r.reject(path, err)
 		// The expression may read hardware. Assuming that it does keeps a gate that selects on this rule's labels from
 		// letting go of a node that loses hardware.
-		r.readsHardware = true
+		r.readsHardware, r.readsDevices = true, true
 		return nil
 	}
 	r.readsHardware = r.readsHardware || program.ReadsHardware()
+	r.readsDevices = r.readsDevices || program.ReadsDevices()
+	r.readsFeatures = r.readsFeatures || program.ReadsFeatures()
 	r.readsLosses = r.readsLosses || program.ReadsLosses()
 	r.readsNode = r.readsNode || program.ReadsNode()
 	return program

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/overlay"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -23,8 +22,10 @@ type Rules struct {
 	byID map[string]*Rule
 	// selectorKeys are the labels that any rule selects on.
 	selectorKeys []string
-	// hardwareLabels are the labels that label rules derive from hardware.
+	// hardwareLabels are those of them that label rules derive from the machine. The loss of a GPU can also take away
+	// one that comes from a kernel module, or from a vendor's tool.
 	hardwareLabels map[string]bool
+	readsFeatures  bool
 }
 
 // Options are the settings that apply to a whole set of rules.
@@ -50,15 +51,25 @@ func NewRules(rules []*Rule, options Options) *Rules {
 		for _, requirement := range rule.selector {
 			set.selectorKeys = append(set.selectorKeys, requirement.Key())
 		}
-		for _, key := range rule.keys {
-			if key.Field == pb.Field_FIELD_LABEL && rule.readsHardware {
-				set.hardwareLabels[key.Name] = true
-			}
-		}
+		set.readsFeatures = set.readsFeatures || rule.readsFeatures
 	}
 	slices.Sort(set.selectorKeys)
 	set.selectorKeys = slices.Compact(set.selectorKeys)
+	for _, name := range set.selectorKeys {
+		set.hardwareLabels[name] = slices.ContainsFunc(set.all, func(rule *Rule) bool {
+			return (rule.readsHardware || rule.readsFeatures) && rule.declares(labelKey(name))
+		})
+	}
 	return set
+}
+
+// FeatureNamespaces returns the namespaces whose NodeFeature objects any rule reads.
+func (s *Rules) FeatureNamespaces() sets.Set[string] {
+	namespaces := sets.New[string]()
+	for _, rule := range s.all {
+		namespaces.Insert(rule.FeatureNamespaces...)
+	}
+	return namespaces
 }
 
 // labelRulesIncomplete reports whether the set may lack a label rule, because that kind cannot be listed or a deleted

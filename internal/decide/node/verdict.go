@@ -26,6 +26,7 @@ const (
 	ReasonShortfall        = "Shortfall"
 	ReasonDamagedRecord    = "DamagedRecord"
 	ReasonInvalidOverride  = "InvalidOverride"
+	ReasonInvalidFeatures  = "InvalidFeatures"
 	ReasonRecordTooLarge   = "RecordTooLarge"
 	ReasonMaxUnavailable   = "MaxUnavailable"
 	ReasonMaxRemovals      = "MaxRemovals"

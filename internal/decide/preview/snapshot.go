@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -41,16 +43,25 @@ func NewSnapshot(listing *pb.ListNodesResponse) (*Snapshot, error) {
 	if s.Rules, err = rulesOf(listing.GetRules()); err != nil {
 		return nil, err
 	}
+	parts, err := partsOf(listing)
+	if err != nil {
+		return nil, err
+	}
+	namespaces := node.FeatureNamespaces{}
+	for _, namespace := range listing.GetRules().GetFeatureNamespaces() {
+		namespaces[namespace] = ""
+	}
 	machineIDs := map[string]int{}
 	for _, state := range listing.GetNodes() {
 		machineIDs[state.GetKubernetes().GetSystem().GetMachineId()]++
 	}
 	for _, state := range listing.GetNodes() {
-		facts, err := factsOf(state, s.time)
+		facts, err := factsOf(state, parts, s.time)
 		if err != nil {
 			return nil, fmt.Errorf("node %q: %w", state.GetName(), err)
 		}
 		facts.Memory = node.MemoryOfEdits(s.Rules, state.GetPendingEdits())
+		facts.NodeFeatures, facts.FeatureNamespaces = state.GetNodeFeatures(), namespaces
 		facts.SharesMachineID = machineIDs[facts.Node.GetSystem().GetMachineId()] > 1
 		s.fleet = append(s.fleet, facts)
 	}
@@ -68,7 +79,23 @@ func (s *Snapshot) Plan(ctx context.Context, unsaved *Unsaved) (*pb.NodePlan, er
 	return Nodes(ctx, slices.Values(s.fleet), unsaved.Over(s.Rules, s.time), Budgets{s.Rules, s.budgets}, s.time)
 }
 
-func factsOf(state *pb.NodeState, now time.Time) (facts node.Facts, err error) {
+// partsOf returns a listing's parts by the digests that its nodes use for them.
+func partsOf(listing *pb.ListNodesResponse) (map[string]*part.Part, error) {
+	byDigest := map[string]*part.Part{}
+	for _, listed := range listing.GetParts() {
+		_, parts, err := new(part.Splitter).Split(listed.GetContent())
+		if err != nil {
+			return nil, err
+		}
+		// A kernel's configuration comes inside an otherwise empty kernel, so it is the last part that counts.
+		for _, p := range parts {
+			byDigest[string(listed.GetDigest())] = cmp.Or(p, byDigest[string(listed.GetDigest())])
+		}
+	}
+	return byDigest, nil
+}
+
+func factsOf(state *pb.NodeState, parts map[string]*part.Part, now time.Time) (facts node.Facts, err error) {
 	if state.GetKubernetes().GetName() == "" || state.GetHardware() != nil && state.GetInventory() == nil {
 		return facts, errors.New("it is not in the full view")
 	}
@@ -80,9 +107,15 @@ func factsOf(state *pb.NodeState, now time.Time) (facts node.Facts, err error) {
 			return facts, fmt.Errorf("observed: %w", err)
 		}
 	}
+	var own []*part.Part
+	for _, digest := range state.GetPartDigests() {
+		if own = append(own, parts[string(digest)]); parts[string(digest)] == nil {
+			return facts, errors.New("a part of its inventory is not among the listing's parts")
+		}
+	}
 	if state.GetInventory() != nil {
 		facts.ReportedAt = now.Add(-state.GetInventoryAge().AsDuration())
-		facts.Machine, err = machine.New(state.GetInventory())
+		facts.Machine, err = machine.New(state.GetInventory(), own...)
 	}
 	return facts, err
 }

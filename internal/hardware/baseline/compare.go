@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 )
 
 // Comparison is how a report stands against a baseline. It is immutable.
@@ -36,16 +37,19 @@ type Part struct {
 func (c *Comparison) HasLoss() bool { return len(c.worse) > 0 }
 
 // IsWorse reports whether a part is not as good as it once was.
-func (c *Comparison) IsWorse(part Part) bool { return c.worse[part] }
+func (c *Comparison) IsWorse(p Part) bool { return c.worse[p] }
 
-type comparisonKey struct{ shape, bus machine.ID }
+type comparisonKey struct {
+	shape machine.ID
+	bus   part.Digest
+}
 
 // maxComparisons is how many results a baseline keeps. It is more than the states that a fleet's machines are usually in.
 const maxComparisons = 32
 
 // Compare compares a report with the baseline. The report must list the bus.
 func (b Baseline) Compare(m *machine.Machine) *Comparison {
-	l, key := b.list(), comparisonKey{m.ID, m.Bus.ID}
+	l, key := b.list(), comparisonKey{m.ID, m.Parts.DigestOf(part.PCI)}
 	l.mu.RLock()
 	known := l.comparisons[key]
 	l.mu.RUnlock()

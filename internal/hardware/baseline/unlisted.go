@@ -18,7 +18,7 @@ func (c *Comparison) setAsideUnlisted(earlier []Device, m *machine.Machine) (res
 	for _, device := range uncounted(m) {
 		models[device.Address] = device.Model
 	}
-	for _, function := range m.Bus.Functions {
+	for _, function := range m.Parts.Functions() {
 		if !isIdentified(function) {
 			unreadable[function.GetPciAddress()] = function
 		}
@@ -33,7 +33,7 @@ func (c *Comparison) setAsideUnlisted(earlier []Device, m *machine.Machine) (res
 		}
 	}
 	c.unidentified = slices.Clone(kept)
-	for _, function := range m.Bus.Functions {
+	for _, function := range m.Parts.Functions() {
 		if unreadable[function.GetPciAddress()] != nil {
 			for _, kind := range possibleKinds(function.GetPciClass()) {
 				c.unidentified = append(c.unidentified, Device{function.GetPciAddress(), Profile{Class: function.GetPciClass(), Kind: kind}})
@@ -51,7 +51,7 @@ func (c *Comparison) judgeUnplaced(unplaced []Device, m *machine.Machine, counte
 	}
 	p := newPairing(unplaced, uncounted(m))
 	p.byModel(func(Device) bool { return true })
-	unreadable := len(slices.DeleteFunc(slices.Clone(m.Bus.Functions), isIdentified))
+	unreadable := len(slices.DeleteFunc(slices.Clone(m.Parts.Functions()), isIdentified))
 	for i, device := range unplaced {
 		sameModel := func(other Device) bool { return other.Model == device.Model }
 		switch {
@@ -73,7 +73,7 @@ func uncounted(m *machine.Machine) (others []Device) {
 			others = append(others, Device{device.GetPciAddress(), Profile{Model: machine.Model(device)}})
 		}
 	}
-	for _, function := range m.Bus.Functions {
+	for _, function := range m.Parts.Functions() {
 		if _, listed := m.Index(function.GetPciAddress()); !listed && isIdentified(function) {
 			others = append(others, Device{function.GetPciAddress(), Profile{Model: function.GetVendorId() + ":" + function.GetDeviceId()}})
 		}

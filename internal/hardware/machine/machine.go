@@ -1,5 +1,5 @@
 // Package machine stores the probes' inventories compactly. A fleet has thousands of nodes but few models of server.
-// Each inventory is therefore split into a Shape and a Bus, which identical machines share, and the few values that are
+// Each inventory is therefore split into a Shape and some other parts, which identical machines share, and the few values that are
 // particular to one machine.
 package machine
 
@@ -14,6 +14,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/fault"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 	"github.com/nodemuster/nodemuster/internal/hardware/topology"
 )
 
@@ -21,7 +22,12 @@ import (
 type Machine struct {
 	*Shape
 
-	Bus       *Bus
+	Parts part.Set
+	// Host is nil if the report has none. It is without its parts, which Parts.JoinHost puts in.
+	Host              *pb.Host
+	FeatureFiles      []*pb.FeatureSource
+	FeatureFilesError string
+
 	Faults    []*pb.Fault
 	KernelLog *pb.KernelLog
 	// reportedFaults is Faults as the probe sent it.
@@ -42,8 +48,9 @@ type linkAddresses struct {
 	addresses []string
 }
 
-// New splits an inventory into its parts. It modifies and keeps the inventory, so the caller must not use it afterwards.
-func New(inventory *pb.Inventory) (*Machine, error) {
+// New splits an inventory up. It modifies and keeps the inventory, so the caller must not use it afterwards. The caller
+// passes any parts that were left out of it.
+func New(inventory *pb.Inventory, leftOut ...*part.Part) (*Machine, error) {
 	if err := checkTimes(inventory); err != nil {
 		return nil, err
 	}
@@ -70,10 +77,14 @@ func New(inventory *pb.Inventory) (*Machine, error) {
 		device.Faults = nil
 		m.addFaultIfDead(device)
 	}
-	var err error
-	if m.Bus, err = shareBus(inventory.GetPci()); err != nil {
+	rest, parts, err := new(part.Splitter).Split(inventory)
+	if err != nil {
 		return nil, err
 	}
+	for _, p := range leftOut {
+		parts[p.Kind] = p
+	}
+	m.Parts, m.Host, m.FeatureFiles, m.FeatureFilesError = parts, rest.GetHost(), inventory.GetFeatureFiles(), inventory.GetFeatureFilesError()
 	m.Shape, err = shareShape(inventory.GetComplete(), devices, inventory.GetUnreadable())
 	return m, err
 }
@@ -102,14 +113,17 @@ func checkTimes(inventory *pb.Inventory) error {
 // Equal reports whether two machines have the same inventory. The receiver may be nil, and the result is then false.
 func (m *Machine) Equal(other *Machine) bool {
 	sameLink := func(a, b linkAddresses) bool { return a.mac == b.mac && slices.Equal(a.addresses, b.addresses) }
+	samePart := func(a, b *part.Part) bool { return a == b || a != nil && b != nil && a.Digest == b.Digest }
+	sameFile := func(a, b *pb.FeatureSource) bool { return proto.Equal(a, b) }
 	sameFault := func(a, b *pb.Fault) bool { return proto.Equal(a, b) }
-	return m != nil && m.ID == other.ID && m.Bus.ID == other.Bus.ID && m.BootID == other.BootID && m.BootTime.Equal(other.BootTime) &&
+	return m != nil && m.ID == other.ID && slices.EqualFunc(m.Parts[:], other.Parts[:], samePart) && m.BootID == other.BootID && m.BootTime.Equal(other.BootTime) &&
 		slices.EqualFunc(m.links, other.links, sameLink) && slices.Equal(m.uuids, other.uuids) &&
-		slices.EqualFunc(m.reportedFaults, other.reportedFaults, sameFault) && proto.Equal(m.KernelLog, other.KernelLog)
+		slices.EqualFunc(m.reportedFaults, other.reportedFaults, sameFault) && proto.Equal(m.KernelLog, other.KernelLog) &&
+		proto.Equal(m.Host, other.Host) && slices.EqualFunc(m.FeatureFiles, other.FeatureFiles, sameFile) && m.FeatureFilesError == other.FeatureFilesError
 }
 
 // ListsTheBus reports whether the report says which devices the machine has, even if some of them could not be read.
-func (m *Machine) ListsTheBus() bool { return m.Complete || len(m.Bus.Functions) > 0 }
+func (m *Machine) ListsTheBus() bool { return m.Complete || m.Parts[part.PCI] != nil }
 
 // WithFaults returns the machine with other faults. A device that has the fault NotResponding is marked as such.
 func (m *Machine) WithFaults(faults []*pb.Fault) *Machine {
@@ -182,11 +196,11 @@ func (m *Machine) CountInterfaces(device int) int {
 	return count + len(ipoibPorts)
 }
 
-// Inventory returns what was reported. It must not be changed.
+// Inventory returns what was reported, without its Parts. It must not be changed.
 func (m *Machine) Inventory() *pb.Inventory {
 	inventory := &pb.Inventory{
 		Complete: m.Complete, Devices: fault.Attach(m.devicesWithAddresses(), m.reportedFaults), BootId: m.BootID, Unreadable: m.Unreadable,
-		Pci: m.Bus.Functions, Faults: m.reportedFaults, KernelLog: m.KernelLog,
+		Faults: m.reportedFaults, KernelLog: m.KernelLog, Host: m.Host, FeatureFiles: m.FeatureFiles, FeatureFilesError: m.FeatureFilesError,
 	}
 	if !m.BootTime.IsZero() {
 		inventory.BootTime = timestamppb.New(m.BootTime)

@@ -11,13 +11,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/intern"
 )
 
-// ID is the hash of the contents of a Shape or a Bus.
+// ID is the hash of a Shape's contents.
 type ID [sha256.Size]byte
-
-func idOf(part *pb.Inventory) (ID, error) {
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(part)
-	return sha256.Sum256(encoded), err
-}
 
 // Shape is an inventory's devices, without their MAC addresses, IP addresses, UUIDs and faults. Machines of the same
 // model in the same state share one Shape, which is immutable.
@@ -34,10 +29,11 @@ type Shape struct {
 var shapes intern.Table[ID, Shape]
 
 func shareShape(complete bool, devices []*pb.Device, unreadable []*pb.ReadError) (*Shape, error) {
-	id, err := idOf(&pb.Inventory{Complete: complete, Devices: devices, Unreadable: unreadable})
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(&pb.Inventory{Complete: complete, Devices: devices, Unreadable: unreadable})
 	if err != nil {
 		return nil, err
 	}
+	id := ID(sha256.Sum256(encoded))
 	return shapes.Share(id, func() *Shape {
 		shape, interfaces := &Shape{ID: id, Complete: complete, Devices: devices, Unreadable: unreadable}, 0
 		for _, device := range devices {
@@ -59,21 +55,4 @@ func (s *Shape) Device(address string) *pb.Device {
 		return s.Devices[i]
 	}
 	return nil
-}
-
-// Bus is every function on a machine's PCI bus. It is shared apart from the Shape, because it does not change when a
-// link or a driver does. It is immutable.
-type Bus struct {
-	ID        ID
-	Functions []*pb.PciFunction
-}
-
-var buses intern.Table[ID, Bus]
-
-func shareBus(functions []*pb.PciFunction) (*Bus, error) {
-	id, err := idOf(&pb.Inventory{Pci: functions})
-	if err != nil {
-		return nil, err
-	}
-	return buses.Share(id, func() *Bus { return &Bus{id, functions} }), nil
 }

@@ -9,6 +9,8 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
+
 	"github.com/nodemuster/nodemuster/internal/wake"
 )
 
@@ -141,6 +143,6 @@ func (r *reporting) start(ctx context.Context, address string) {
 	ctx, r.streams[address] = context.WithCancel(ctx)
 	r.running.Go(func() {
 		defer conn.Close()
-		Stream{Conn: conn, NodeName: r.NodeName, Feed: r.Feed, Failed: fail}.Run(ctx)
+		Stream{Conn: conn, NodeName: r.NodeName, Feed: r.Feed, Splitter: &part.Splitter{}, Failed: fail}.Run(ctx)
 	})
 }

@@ -1,16 +1,20 @@
 package report
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/connectivity"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 )
 
 const (
@@ -29,6 +33,8 @@ type Stream struct {
 	Conn     *grpc.ClientConn
 	NodeName string
 	Feed     *Feed
+	// Splitter may be shared among streams whose inventories share their parts. Without one, those are hashed for every report.
+	Splitter *part.Splitter
 	// Failed is called with the error when reporting fails, unless the previous failure had the same error.
 	Failed func(error)
 }
@@ -79,21 +85,45 @@ func (s Stream) report(ctx context.Context) error {
 	}
 }
 
-// send sends one report in a call of its own. Keeping the call open between reports would double the memory that each
-// node costs the planner.
+// send sends an inventory with only the digests of its parts, and then again with any parts that the planner lacks.
 func (s Stream) send(ctx context.Context, inventory *nodemusterv1.Inventory) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	call, err := nodemusterv1.NewInventoryServiceClient(s.Conn).ReportInventory(ctx)
+	rest, leftOut, err := cmp.Or(s.Splitter, &part.Splitter{}).Split(inventory)
 	if err != nil {
 		return err
 	}
-	// Send returns io.EOF if the server has ended the call, and CloseAndRecv then returns the real error.
-	if err := call.Send(&nodemusterv1.ReportInventoryRequest{NodeName: s.NodeName, Inventory: inventory}); err != nil && !errors.Is(err, io.EOF) {
-		return err
+	var included part.Set
+	for {
+		missing, err := s.call(ctx, &nodemusterv1.ReportInventoryRequest{NodeName: s.NodeName, Inventory: included.Join(rest), PartDigests: leftOut.Digests()})
+		if err != nil || len(missing) == 0 {
+			return err
+		}
+		before := included
+		for kind, p := range leftOut {
+			if p != nil && slices.ContainsFunc(missing, func(digest []byte) bool { return bytes.Equal(digest, p.Digest[:]) }) {
+				included[kind], leftOut[kind] = p, nil
+			}
+		}
+		if included == before {
+			return errors.New("the planner asks for a part that was not left out")
+		}
 	}
-	_, err = call.CloseAndRecv()
-	return err
+}
+
+// call sends one report in a call of its own. Keeping the call open between reports would double the memory that each
+// node costs the planner.
+func (s Stream) call(ctx context.Context, request *nodemusterv1.ReportInventoryRequest) (missing [][]byte, err error) {
+	call, err := nodemusterv1.NewInventoryServiceClient(s.Conn).ReportInventory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Send returns io.EOF if the server has ended the call, and CloseAndRecv then returns the real error.
+	if err := call.Send(request); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	response, err := call.CloseAndRecv()
+	return response.GetMissingDigests(), err
 }
 
 // waitForNextReport returns when the inventory changes, a heartbeat is due, or the connection is lost. A new connection

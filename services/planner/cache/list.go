@@ -40,6 +40,22 @@ func Each[L runtime.Object](ctx context.Context, collection Lister[L], visit fun
 	}
 }
 
+// InPagesOf makes a collection's pages smaller, for objects that can be very large.
+func InPagesOf[L runtime.Object](collection Collection[L], size int64) Collection[L] {
+	return smallPages[L]{collection, size}
+}
+
+type smallPages[L runtime.Object] struct {
+	Collection[L]
+
+	size int64
+}
+
+func (s smallPages[L]) List(ctx context.Context, options metav1.ListOptions) (L, error) {
+	options.Limit = s.size
+	return s.Collection.List(ctx, options)
+}
+
 // Named narrows a collection to the objects with one name. It uses a field selector, so it needs only the rights to
 // list and watch.
 func Named[L runtime.Object](collection Collection[L], name string) Collection[L] {

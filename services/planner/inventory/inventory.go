@@ -12,6 +12,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 )
 
 // Session is one connection from a probe to this planner.
@@ -37,6 +38,8 @@ type Store struct {
 
 	mu      sync.RWMutex
 	entries map[string]entry
+	// requested has the parts that some probe has just been asked for. Each channel is closed when its part arrives, or is overdue.
+	requested map[part.Digest]chan struct{}
 }
 
 // entry is what is known under one name. It may have a report and no Node, or a Node and no report.
@@ -63,7 +66,7 @@ func (e entry) isFromEarlierBoot(m *machine.Machine) bool {
 // New returns an empty Store. The Store calls changed with each report that differs from the previous one or replaces
 // an expired one, and with nil for a report that DropDisconnected drops.
 func New(changed func(name string, m *machine.Machine)) *Store {
-	return &Store{changed: changed, entries: map[string]entry{}}
+	return &Store{changed: changed, entries: map[string]entry{}, requested: map[part.Digest]chan struct{}{}}
 }
 
 // Report stores a node's report. The Node need not exist yet.
@@ -72,6 +75,7 @@ func New(changed func(name string, m *machine.Machine)) *Store {
 // one must not replace that if it was only delayed.
 func (s *Store) Report(ctx context.Context, name string, m *machine.Machine, session Session) error {
 	s.mu.Lock()
+	s.partsArrived(m.Parts)
 	e, now, err := s.entries[name], time.Now(), ctx.Err()
 	// A report from an older connection can arrive after one from a newer connection, for example if this planner was
 	// paused. It is ignored while the newer connection is open, unless only the older one is from the Node's boot.

@@ -138,7 +138,7 @@ func (s *observedNode) differs(next *observedNode) bool {
 	sameReport := s.Machine == next.Machine || next.Machine != nil && s.Machine.Equal(next.Machine)
 	return !sameReport || s.Gated != next.Gated || s.Held != next.Held || s.Failure.GetMessage() != next.Failure.GetMessage() ||
 		!slices.EqualFunc(s.RemovalsHeld, next.RemovalsHeld, func(a, b *node.Rule) bool { return a.ID == b.ID }) ||
-		!sameHardware(s.Hardware(s.at), next.Hardware(next.at)) ||
+		!slices.Equal(s.NodeFeatures, next.NodeFeatures) || !sameHardware(s.Hardware(s.at), next.Hardware(next.at)) ||
 		s.Node != next.Node && !proto.Equal(withoutHeartbeats(s.Node.Node), withoutHeartbeats(next.Node.Node))
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/expr"
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
@@ -79,7 +81,7 @@ func (f *filter) satisfiesExpression(ctx context.Context, view *nodecontroller.V
 	if err := ctx.Err(); err != nil {
 		return false, asStatus(ctx, err, codes.Canceled)
 	}
-	if f.program.ReadsHardware() && view.WhyUnknown(now) != "" {
+	if (f.program.ReadsHardware() || f.program.ReadsFeatures()) && view.WhyUnknown(now) != "" {
 		f.leftOut.Unknown++
 		return false, nil
 	}
@@ -93,6 +95,9 @@ func (f *filter) satisfiesExpression(ctx context.Context, view *nodecontroller.V
 	if f.program.ReadsHardware() {
 		hardware := view.Hardware(now)
 		input.Machine, input.Compared = hardware.Machine, hardware.Compared
+	}
+	if f.program.ReadsFeatures() {
+		input.Features = node.MergeFeatures(slices.Concat(view.Machine.FeatureFiles, view.NodeFeatures))
 	}
 	holds, err := f.program.Bool(&input)
 	switch {

@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -32,6 +33,12 @@ func (s *Server) GetNode(_ context.Context, request *pb.GetNodeRequest) (*pb.Get
 	}
 	now := time.Now()
 	response := &pb.GetNodeResponse{Node: s.state(&view, pb.View_VIEW_FULL, now), Pending: decision.Changes, HeldRemovals: decision.HeldRemovals}
+	if view.Machine != nil {
+		var included, leftOut part.Set
+		included, leftOut[part.KernelConfig] = view.Machine.Parts, view.Machine.Parts[part.KernelConfig]
+		included[part.KernelConfig] = nil
+		response.Node.Inventory, response.Node.PartDigests = included.Join(response.GetNode().GetInventory()), leftOut.Digests()
+	}
 	var heldRules []string
 	for _, verdict := range decision.Verdicts {
 		response.Verdicts = append(response.Verdicts, explain(verdict, view.Node))

@@ -11,6 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
+	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
 // pageBytes keeps a page under the 4 MiB that gRPC clients accept by default, and limits the planner's memory. A node
@@ -43,7 +45,7 @@ func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*
 			return nil, asStatus(ctx, err, codes.Unavailable)
 		}
 	}
-	size := proto.Size(page)
+	size, listed := proto.Size(page), map[part.Digest]bool{}
 	for view := range s.index.after(last) {
 		count := len(page.GetNodes())
 		if count > 0 && count == int(request.GetPageSize()) {
@@ -55,14 +57,29 @@ func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*
 		}
 		if matches {
 			state := s.state(view, request.GetView(), now)
-			if size += proto.Size(state); count > 0 && size > pageBytes {
+			parts, partsSize := newParts(view, state, listed)
+			if size += proto.Size(state) + partsSize; count > 0 && size > pageBytes {
 				return withNextPageToken(page, last), nil
 			}
-			page.Nodes = append(page.Nodes, state)
+			page.Nodes, page.Parts = append(page.Nodes, state), append(page.Parts, parts...)
 		}
 		last = view.Node.GetName()
 	}
 	return page, nil
+}
+
+// newParts returns the parts of a node's inventory that a page has not listed yet, and their size. It marks them as listed.
+func newParts(view *nodecontroller.View, state *pb.NodeState, listed map[part.Digest]bool) (parts []*pb.InventoryPart, size int) {
+	if len(state.GetPartDigests()) == 0 {
+		return nil, 0
+	}
+	for _, p := range view.Machine.Parts {
+		if p != nil && !listed[p.Digest] {
+			listed[p.Digest] = true
+			parts, size = append(parts, &pb.InventoryPart{Digest: p.Digest[:], Content: p.Content}), size+proto.Size(p.Content)
+		}
+	}
+	return parts, size
 }
 
 func withNextPageToken(page *pb.ListNodesResponse, last string) *pb.ListNodesResponse {

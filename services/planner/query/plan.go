@@ -62,15 +62,18 @@ func withoutConfigs(plan *pb.NetworkPlan) *pb.NetworkPlan {
 }
 
 func (s *Server) plan(ctx context.Context, unsaved *preview.Unsaved) (*pb.PlanResponse, error) {
+	now, saved := time.Now(), s.config.Nodes.Rules()
+	rules := unsaved.Over(saved, now)
+	addFeatures := s.config.Nodes.ReadFeatures(ctx, rules)
 	fleet := func(yield func(node.Facts) bool) {
 		for view := range s.index.after("") {
-			if !yield(view.Facts) {
+			facts := view.Facts
+			if addFeatures(&facts); !yield(facts) {
 				return
 			}
 		}
 	}
-	now, saved := time.Now(), s.config.Nodes.Rules()
-	nodes, err := preview.Nodes(ctx, fleet, unsaved.Over(saved, now), preview.Budgets{Saved: saved, Uses: s.config.Nodes.Budget.Uses()}, now)
+	nodes, err := preview.Nodes(ctx, fleet, rules, preview.Budgets{Saved: saved, Uses: s.config.Nodes.Budget.Uses()}, now)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ func (s *Server) ruleSet(ctx context.Context) (*pb.RuleSet, error) {
 	inForce := s.config.Nodes.Rules()
 	set := &pb.RuleSet{
 		AllowedDomains: inForce.Allowed, DeletedRules: sets.List(inForce.Deleted.Clone().Insert(inForce.RecentlyDeleted...)), Budgets: s.config.Nodes.Budget.Uses(),
+		FeatureNamespaces: s.config.Nodes.KnownFeatureNamespaces(ctx),
 	}
 	for _, kind := range node.Kinds() {
 		if slices.Contains(inForce.UnlistedKinds, kind) {

@@ -40,8 +40,9 @@ func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time)
 	state.Missing, state.Joined, state.BeforeBoot = lost, timestamp(view.Joined), view.ConditionsBeforeBoot
 	state.PendingEdits = view.Memory.PendingEdits()
 	if view.Machine != nil {
-		state.Inventory = view.Machine.Inventory()
+		state.Inventory, state.PartDigests = view.Machine.Inventory(), view.Machine.Parts.Digests()
 	}
+	state.NodeFeatures = view.NodeFeatures
 	if remembered := hardware.Remembered; !remembered.Baseline.IsZero() {
 		state.Baseline = remembered.Baseline.Counts()
 	}

@@ -21,7 +21,8 @@ func ReleaseCommand(caller *connect.Options) *cobra.Command {
 		Use:   "release [NODE...]",
 		Short: "Remove what nodemuster has put on nodes, for a clean exit",
 		Long: `Remove the labels, annotations, resources, conditions and taints that nodemuster owns, and its own
-records, from the named nodes or from all. What anyone else has set stays.
+records, from the named nodes or from all. What anyone else has set stays, and so does a label that was
+there before a rule took it over.
 
 Stop the planner first, with "helm uninstall" for example, or it puts everything back.`,
 		Example: `  muster release --dry-run

@@ -58,10 +58,10 @@ func (r *releaser) partition(n *node.Node) (going, staying []ownership.Key, err 
 		}
 	}
 	for _, entry := range n.Record.Rules {
-		for _, key := range entry.Keys {
+		for i, key := range entry.Keys {
 			switch _, present := key.ValueOn(n.Node); {
 			case !present:
-			case r.keepLabels || !entry.StillOurs(key, n.Node):
+			case r.keepLabels || entry.IsAdopted(i) || !entry.StillOurs(key, n.Node):
 				staying = append(staying, key)
 			// A kubelet can write its own node's record, so the record is not enough reason to remove a reserved
 			// key. The record must stay too, or a later run with the right --allowed-domains would not find the key.

@@ -3,6 +3,7 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,6 +23,11 @@ func (r *report) noteChainedSelectors(saved *pb.RuleSet, request *pb.PlanRequest
 	}
 	for _, name := range names {
 		for _, key := range selectedKeys(rules[name].NodeSelector) {
+			for _, other := range names {
+				if setBy[key] == "" && slices.ContainsFunc(rules[other].KeyPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+					setBy[key] = other
+				}
+			}
 			if setter := setBy[key]; setter != "" && setter != name {
 				r.notef("LabelRule/%s selects on %s, which LabelRule/%s sets. Label rules do not see each other's labels: put the condition in `when`.", name, key, setter)
 			}

@@ -2,10 +2,12 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,6 +115,11 @@ func (p *Planner) List(ctx context.Context, first *pb.ListNodesRequest) (all *pb
 				return err
 			}
 			all.Nodes, all.NextPageToken = append(all.Nodes, page.GetNodes()...), page.GetNextPageToken()
+			for _, part := range page.GetParts() {
+				if !slices.ContainsFunc(all.GetParts(), func(known *pb.InventoryPart) bool { return bytes.Equal(known.GetDigest(), part.GetDigest()) }) {
+					all.Parts = append(all.Parts, part)
+				}
+			}
 			addLeftOut(all.GetLeftOut(), page.GetLeftOut())
 		}
 		return nil

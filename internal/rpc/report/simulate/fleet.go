@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/backoff"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
@@ -22,6 +23,7 @@ type Dialer func(...grpc.DialOption) (*grpc.ClientConn, error)
 
 // Fleet is a set of simulated probes. It is safe for concurrent use.
 type Fleet struct {
+	splitter part.Splitter
 	dial     Dialer
 	failures rate.Sometimes
 	running  sync.WaitGroup
@@ -86,7 +88,7 @@ func (f *Fleet) Set(name string, inventory *nodemusterv1.Inventory) error {
 	f.nodes[name] = node{feed: feed, stop: stop}
 	f.running.Go(func() {
 		defer conn.Close()
-		report.Stream{Conn: conn, NodeName: name, Feed: feed, Failed: func(err error) {
+		report.Stream{Conn: conn, NodeName: name, Feed: feed, Splitter: &f.splitter, Failed: func(err error) {
 			f.failures.Do(func() { slog.Warn("cannot report to the planner; will keep trying", "node", name, "error", err) })
 		}}.Run(ctx)
 	})

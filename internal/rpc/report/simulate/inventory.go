@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 )
 
 // ForNode returns a copy of an inventory for the named node. The copy has MAC addresses and GPU UUIDs that are derived
@@ -29,10 +30,9 @@ func ForNode(machine *nodemusterv1.Inventory, name string) *nodemusterv1.Invento
 			gpu.Uuid = uuidFor(name, device)
 		}
 	}
-	return &nodemusterv1.Inventory{
-		Complete: machine.GetComplete(), Devices: devices, Unreadable: machine.GetUnreadable(),
-		Pci: machine.GetPci(), Faults: machine.GetFaults(), KernelLog: machine.GetKernelLog(),
-	}
+	own := part.ShallowCopy(machine)
+	own.Devices, own.BootId, own.BootTime = devices, "", nil
+	return own
 }
 
 // uuidFor replaces the hex digits of a GPU's UUID, so that it keeps its vendor's format.

@@ -38,9 +38,11 @@ type Controller struct {
 	env   reconcile.Env
 	hooks Hooks
 	// work queues the names of the nodes to decide on again. resync asks for a decision on every node.
-	work    workqueue.TypedDelayingInterface[string]
-	resync  wake.Signal
-	latency prometheus.Histogram
+	work   workqueue.TypedDelayingInterface[string]
+	resync wake.Signal
+	// rulesChanged wakes the goroutine that watches the namespaces which rules name.
+	rulesChanged wake.Signal
+	latency      prometheus.Histogram
 
 	// mu guards what follows, and each nodeState. It is never held while an expression runs.
 	mu    sync.RWMutex
@@ -55,6 +57,7 @@ type Controller struct {
 	// machineIDs counts the Nodes that have each machineID. deleted is keyed by the name of a Node that has gone.
 	machineIDs map[string]int
 	deleted    map[string]deletedNode
+	features   nodeFeatures
 }
 
 // nodeState is what the Controller knows of one Node. If the Node is deleted and created again, it gets a new
@@ -88,8 +91,9 @@ type nodeState struct {
 // New returns an empty Controller. Run must be called.
 func New(env reconcile.Env, hooks Hooks) *Controller {
 	c := &Controller{
-		env: env, hooks: hooks, work: workqueue.NewTypedDelayingQueue[string](), resync: wake.NewSignal(),
+		env: env, hooks: hooks, work: workqueue.NewTypedDelayingQueue[string](), resync: wake.NewSignal(), rulesChanged: wake.NewSignal(),
 		nodes: map[string]*nodeState{}, machineIDs: map[string]int{}, deleted: map[string]deletedNode{},
+		features: nodeFeatures{byNode: map[string][]*pb.FeatureSource{}},
 	}
 	c.Inventory, c.Budget = inventory.New(c.reported), budget.New(c.work.Add)
 	c.registerMetrics()
@@ -102,6 +106,7 @@ func (c *Controller) Run(ctx context.Context) {
 	defer background.Wait()
 	background.Go(func() { c.runResyncs(ctx) })
 	background.Go(func() { c.Inventory.Run(ctx) })
+	background.Go(func() { c.watchFeatures(ctx) })
 	background.Go(func() { c.Budget.Run(ctx) })
 	background.Go(func() { wait.Until(c.forgetDeleted, time.Minute, ctx.Done()) })
 	context.AfterFunc(ctx, c.work.ShutDown)
@@ -133,6 +138,7 @@ func (c *Controller) SetRules(rules *node.Rules) {
 		}
 	}
 	c.rules, c.totals = rules, totals
+	c.rulesChanged.Notify()
 	c.requestResync()
 }
 
@@ -154,6 +160,7 @@ func (c *Controller) stateOf(name string) *nodeState {
 func (c *Controller) factsOf(n *nodeState) node.Facts {
 	facts := n.facts
 	facts.Machine, facts.ReportedAt = c.Inventory.Latest(n.name)
+	facts.NodeFeatures, facts.FeatureNamespaces = c.features.byNode[n.name], c.features.namespaces
 	facts.SharesMachineID = c.machineIDs[facts.Node.GetSystem().GetMachineId()] > 1
 	return facts
 }

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/nodemuster/nodemuster/internal/ownership"
@@ -23,7 +22,7 @@ type repairHistory struct {
 // isContested reports whether another writer keeps changing one of our resources. A device plugin that has no devices
 // does so. Each of its changes looks like the kubelet zeroing the resource at a restart, which we should repair, so
 // only their number tells the two apart.
-func (e *Evaluation) isContested(rule *Rule, resource ownership.Key) bool {
+func (e *Evaluation) isContested(rule *Rule, resource ownership.Key, expected string) bool {
 	if rule.DryRun || e.owners[resource] != rule.ID {
 		return false
 	}
@@ -32,7 +31,7 @@ func (e *Evaluation) isContested(rule *Rule, resource ownership.Key) bool {
 		history = repairHistory{since: e.now}
 	}
 	live, _ := resource.ValueOn(e.Node.Node)
-	drifted := live != strconv.Itoa(len(e.before.Rules[rule.ID].Devices))
+	drifted := live != expected
 	if drifted && !history.drifted {
 		history.count++
 	}
@@ -44,4 +43,8 @@ func (e *Evaluation) isContested(rule *Rule, resource ownership.Key) bool {
 	}
 	e.wakeAt(history.since.Add(repairWindow))
 	return true
+}
+
+func contestedMessage(resource ownership.Key) string {
+	return "something else, perhaps a device plugin, keeps changing " + resource.String()
 }
