@@ -78,7 +78,7 @@ func (e *Evaluation) resolveConditions(gates, placeholders []*Proposal) {
 	var assigned map[string]string
 	for _, p := range slices.Concat(gates, placeholders) {
 		recorded := e.before.Rules[p.Rule.ID].Condition
-		if frozen := p.Rule.DryRun || p.undecided && p.condition == nil; frozen && recorded != "" && assigned[recorded] == "" {
+		if recorded != "" && assigned[recorded] == "" && p.freezesCondition(recorded) {
 			p.entry.Condition, assigned = recorded, withEntry(assigned, recorded, p.Rule.ID)
 		}
 		if p.condition == nil {
@@ -111,6 +111,13 @@ func (e *Evaluation) resolveConditions(gates, placeholders []*Proposal) {
 			e.change(ownership.Key{Field: pb.Field_FIELD_CONDITION, Name: live.GetType()}, nil, e.conditionOwner(live.GetType()), "no gate sets this condition on the node any more")
 		}
 	}
+}
+
+// freezesCondition reports whether a condition that the rule has set must stay as it is. One that a valid spec no longer
+// names goes even while the gate is undecided, because a repairer would still act on it.
+func (p *Proposal) freezesCondition(name string) bool {
+	dropped := p.Rule.logic != nil && p.Rule.Err == nil && p.Rule.NodeCondition() != name
+	return p.Rule.DryRun || p.undecided && p.condition == nil && !dropped
 }
 
 // conditionOwner returns the ID of the rule that the record gives a condition to, or only the kind if there is none.

@@ -52,6 +52,14 @@ func TestNodeCondition(t *testing.T) {
 			w.gate("g", checks("size(gpus) == 3")+", nodeCondition: Healthy")
 			w.expect(isUnknown)
 		},
+		"goes when the rule drops it, though the hardware is not known": func(w *world) {
+			failed(w, "")
+			w.restart()
+			w.gate("g", checks("1 +"))
+			w.expect()
+			w.gate("g", twoGPUs)
+			w.expect(removed)
+		},
 		"is Unknown on a node that has never passed": func(w *world) {
 			w.gate("g", spec)
 			w.join()
