@@ -16,11 +16,25 @@ func (g *gateEvaluation) rememberFailingHardware(closure *ownership.Closure) {
 		return
 	}
 	closure.Devices = closure.Devices.Merge(baseline.Present(g.Machine))
-	// The list changes only once all that it names have recovered, so that another link which flaps causes no write.
-	if !slices.ContainsFunc(closure.Suspects, func(address string) bool { return slices.Contains(g.result.failingNICs, address) }) &&
-		!slices.ContainsFunc(closure.Suspects, g.isHandedOver) && len(g.result.failingNICs)+len(closure.Suspects) > 0 {
-		closure.Suspects = g.result.failingNICs
+	closure.Suspects = g.nextSuspects(closure.Suspects)
+}
+
+// maxSuspects keeps the record small. It is more than a server has physical NICs.
+const maxSuspects = 64
+
+// nextSuspects adds the NICs that fail now. It drops none until all have recovered, so that a second link which flaps
+// causes one write and no more.
+func (g *gateEvaluation) nextSuspects(suspects []string) []string {
+	failing := g.result.failingNICs
+	if !slices.ContainsFunc(suspects, func(address string) bool { return slices.Contains(failing, address) || g.isHandedOver(address) }) {
+		return failing
 	}
+	for _, address := range failing {
+		if !slices.Contains(suspects, address) && len(suspects) < maxSuspects {
+			suspects = append(slices.Clip(suspects), address)
+		}
+	}
+	return suspects
 }
 
 func (e *Evaluation) isHandedOver(address string) bool {

@@ -147,6 +147,21 @@ func TestAnAdapterThatAPodHoldsIsNotLost(t *testing.T) {
 			s.after(s.SetExclusiveRDMA(false), s.MoveAllToPod(nicAt(0)))
 			w.expect(closes)
 		},
+		"nor does a pod mend one that failed after the gate had closed": func(w *world) {
+			s := start(w, eightPorts)
+			s.after(s.PortDown(nicAt(0)))
+			w.expect(closes)
+			s.after(s.PortDown(nicAt(1)))
+			w.expect("record")
+			s.after(s.Restore(nicAt(1)))
+			w.expect()
+			s.after(s.PortDown(nicAt(1)))
+			w.expect()
+			s.after(s.MoveAllToPod(nicAt(1)), s.Restore(nicAt(0)))
+			w.expect()
+			s.after(s.Restore(nicAt(1)))
+			w.expect(opens)
+		},
 		"and a pod that takes the failed one does not mend it": func(w *world) {
 			for _, check := range []string{eightPorts, `nics.all(n, n.nic.rdmaPorts.all(p, p.active))`} {
 				s := start(w, check)
