@@ -81,15 +81,15 @@ func (d *Decision) beforeOpening(opening []*pb.Change) ownership.Record {
 	interim, before := d.record, d.before
 	interim.Rules, interim.History = maps.Clone(d.record.Rules), before.History
 	for id, final := range d.record.Rules {
-		// A gate's state must change in the same patch as its taint. LastMatch is the exception and is written now,
-		// because the publishing patch may remove the labels that it saves.
+		// A gate's state must change in the same patch as its taint. LastMatch is written now, because the publishing
+		// patch may remove the labels that it saves, and so is the condition, which that patch sets.
 		// The taint that goes may also be one from before an edit.
 		opensEarlier := len(final.Keys) == 0 && slices.ContainsFunc(before.Rules[id].Keys, opens)
 		if rule := d.rules.Get(id); rule != nil && (opensEarlier || slices.ContainsFunc(rule.keys, opens)) {
 			delete(interim.Rules, id)
-			if earlier, had := before.Rules[id]; had || final.Gate.LastMatch != nil {
+			if earlier, had := before.Rules[id]; had || final.Gate.LastMatch != nil || final.Condition != "" {
 				earlier.Gate.UID = cmp.Or(earlier.Gate.UID, final.Gate.UID) // A gate that had no entry has no UID yet.
-				earlier.Gate.LastMatch = final.Gate.LastMatch
+				earlier.Gate.LastMatch, earlier.Condition = final.Gate.LastMatch, final.Condition
 				interim.Rules[id] = earlier
 			}
 		}
@@ -112,15 +112,18 @@ func (d *Decision) beforeOpening(opening []*pb.Change) ownership.Record {
 }
 
 // beforePublishing returns the record to write when taints are added. The gates have their entries from published, and
-// the label rules and pools keep their earlier ones.
+// the label rules and pools keep their earlier ones. A condition that is about to go keeps its owner until it has gone.
 func (d *Decision) beforePublishing(published ownership.Record) ownership.Record {
 	isGate := func(id string) bool { return stageOf(ownership.KindOf(id)) == StageTaints }
 	interim := published
 	interim.Rules = maps.Clone(published.Rules)
 	maps.DeleteFunc(interim.Rules, func(id string, _ ownership.Entry) bool { return !isGate(id) })
 	for id, earlier := range d.node.Record.Rules {
-		if !isGate(id) {
+		if entry := interim.Rules[id]; !isGate(id) {
 			interim.Rules[id] = earlier
+		} else if earlier.Condition != "" {
+			entry.Condition = earlier.Condition
+			interim.Rules[id] = entry
 		}
 	}
 	return interim

@@ -60,6 +60,21 @@ func TestNodeCondition(t *testing.T) {
 			w.gate("g", twoGPUs)
 			w.expect(removed)
 		},
+		"is in the record after each patch that leaves it on the node": func(w *world) {
+			ownerAfterFirstPatch := func(want string) string {
+				require.Equal(w.t, want, w.apply(w.decide().Action().GetSteps()[0]))
+				return NewNode(w.node, nil).Record.Rules["ReadinessRule/g"].Condition
+			}
+			open(w, "")
+			w.gate("g", twoGPUs)
+			w.report(gpu(1))
+			require.Equal(w.t, "Healthy", ownerAfterFirstPatch(closes))
+			w.expect(removed)
+			w.gate("g", spec)
+			w.report(gpu(1), gpu(2))
+			require.Equal(w.t, "Healthy", ownerAfterFirstPatch(isTrue))
+			w.expect(opens)
+		},
 		"is Unknown on a node that has never passed": func(w *world) {
 			w.gate("g", spec)
 			w.join()
