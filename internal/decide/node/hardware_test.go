@@ -120,6 +120,18 @@ func TestAnAdapterThatAPodHoldsIsNotLost(t *testing.T) {
 			s.after(s.Restore(nicAt(1)))
 			w.expect(opens)
 		},
+		"nor is a label lost when another NIC cannot be read, though its rule is new": func(w *world) {
+			w.labelRule("r", `when: '`+eightPorts+`', labels: [{key: fast, value: v}]`)
+			s := w.server()
+			s.after(s.SetExclusiveRDMA(true))
+			w.expect("+label fast=v")
+			w.restart()
+			s.after(s.UnreadablePorts(nicAt(0)), s.MoveAllToPod(nicAt(1)))
+			w.expectChanges()
+			w.expectVerdict("r", Unknown, "", "the probe cannot read "+nicAt(0))
+			s.after(s.PortDown(nicAt(2)))
+			w.expectChanges("-label fast")
+		},
 		"if it is held before it is first seen": func(w *world) {
 			w.gate("g", checks(eightPorts))
 			s := w.server()

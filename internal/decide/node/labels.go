@@ -129,10 +129,16 @@ func (e *Evaluation) applies(rule *Rule, when *expr.Program) (bool, error) {
 		return holds, err
 	}
 	held, heldErr := when.BoolAssuming(&e.input, beforeHandover)
-	if held || errors.Is(heldErr, expr.ErrUnknown) && err == nil && !e.editPending(rule) {
+	switch {
+	case held:
 		return true, nil
+	case err != nil || !errors.Is(heldErr, expr.ErrUnknown):
+		return false, err
+	case len(e.hardware.Unreadable()) > 0:
+		return false, heldErr // The unreadable device may be what decides, and no edit changes that.
+	default:
+		return !e.editPending(rule), nil
 	}
-	return false, err
 }
 
 // valueOf runs a setting's expression. A value that depends on a NIC which a pod has taken stays as it is, until the
