@@ -72,6 +72,16 @@ func TestWhatIsUnknownIsOneDevice(t *testing.T) {
 			s.after(s.Remove(gpuAt(2)))
 			w.expect("+label gpus=7, " + closes)
 		},
+		"a GPU whose driver has never been read does not hide that another has lost its own": func(w *world) {
+			w.gate("g", checks(`size(gpus.filter(g, g.driver == "nvidia")) >= 3`))
+			unreadable, unbound := gpu(1), gpu(2)
+			unreadable.Driver, unreadable.Unknown, unbound.Driver = "", []string{"driver"}, ""
+			w.report(unreadable, gpu(2), gpu(3))
+			w.expectChanges()
+			w.expectVerdict("g", Unknown, "", "the probe cannot read 0000:01:00.0")
+			w.report(unreadable, unbound, gpu(3))
+			w.expect(closes)
+		},
 		"a function that has never been read may be a GPU": func(w *world) {
 			w.labelRule("gpus", countGPUs)
 			w.labelRule("any", `when: 'size(gpus) > 0', labels: [{key: any, value: v}]`)

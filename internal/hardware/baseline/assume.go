@@ -1,6 +1,7 @@
 package baseline
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -75,13 +76,15 @@ func (c *Comparison) Assume(devices []*pb.Device, assumption Assumption) *View {
 	return v
 }
 
-// template returns a device's profile. If it has never been seen with links, it borrows those of another of its model.
+// template returns a device's profile. If it has never been seen with a driver or links, it borrows those of another of
+// its model.
 func (c *Comparison) template(device *pb.Device) Profile {
 	profile := c.best[device.GetPciAddress()]
 	for _, other := range c.Raised.Devices() {
 		if other.Model != machine.Model(device) || machine.IsUserspaceDriver(device.GetDriver()) {
 			continue
 		}
+		profile.Driver = cmp.Or(profile.Driver, other.Driver)
 		if len(profile.Interfaces) == 0 {
 			profile.Interfaces = other.Interfaces
 		}
