@@ -61,11 +61,13 @@ func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 			w.gate("g", allAlive)
 			w.report(deadGPU(1), deadGPU(2))
 			w.expect(closes)
-			w.report(gpu(1))
+			first, second := gpu(1), gpu(2)
+			first.Responding, second.Responding = new(true), new(true)
+			w.report(first)
 			w.expectChanges()
-			w.report(gpu(1), nic(3), nic(4))
+			w.report(first, nic(3), nic(4))
 			w.expect("record")
-			w.report(gpu(1), gpu(2))
+			w.report(first, second)
 			w.expect(opens)
 		},
 		"when the gate is renamed while the hardware is not known": func(w *world) {
