@@ -18,12 +18,14 @@ import (
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 )
@@ -151,12 +153,15 @@ func (w *world) wakeWatches() {
 	w.changed.Broadcast()
 }
 
-// patch takes a strategic patch for a plain one, which it is while the only list in it is the atomic one of taints.
+// patch takes a strategic patch for a plain one, which is quicker, unless it has the one list that is merged by key.
 func (w *world) patch(q *request, live *object) (*http.Response, error) {
 	var next *object
-	if q.Header.Get("Content-Type") == string(types.JSONPatchType) {
+	switch sort := types.PatchType(q.Header.Get("Content-Type")); {
+	case sort == types.JSONPatchType:
 		next = newObject(must(must(jsonpatch.DecodePatch(q.body)).Apply(live.json)))
-	} else {
+	case sort == types.StrategicMergePatchType && bytes.Contains(q.body, []byte(`"conditions":`)):
+		next = newObject(must(strategicpatch.StrategicMergePatch(live.json, q.body, corev1.Node{})))
+	default:
 		next = newObject(must(jsonpatch.MergePatch(live.json, q.body)))
 	}
 	if version := next.GetResourceVersion(); version != "" && version != live.GetResourceVersion() || next.GetUID() != live.GetUID() {

@@ -60,6 +60,9 @@ func (w *world) wrongNode() error {
 	if w.fleet != nil {
 		return w.fleet.wrongNode()
 	}
+	if w.health != nil {
+		return w.health.wrongNode()
+	}
 	for name, object := range w.objects["nodes"] {
 		n, s := w.nodes[name], stateOf(object)
 		// What a planner makes of a silent node depends on what it last heard, if anything.
@@ -201,8 +204,11 @@ func (w *world) finish() {
 	w.logf("heartbeats, the same reports and a restart")
 	before := w.writes
 	for _, n := range w.nodes {
-		w.heartbeat(n)
-		w.report(n, func(*hardware) {})
+		if w.heartbeat(n); w.health != nil {
+			w.health.publish(n)
+		} else {
+			w.report(n, func(*hardware) {})
+		}
 	}
 	w.sleep(0)
 	w.start(w.leader())

@@ -1,8 +1,9 @@
 // Package model drives the real planner and executor through random histories, in memory and on a
 // fake clock. An oracle that shares no code with them judges each write as it is applied.
 //
-// There are two properties. One mixes every kind of policy on three nodes, and judges guarantees 1 to 9. The other, in the
-// fleet files, makes mistakes on seven nodes, which is enough to pass the limits, and judges guarantee 11.
+// There are three properties. The first mixes every kind of policy on three nodes, and judges guarantees 1 to 9. The second,
+// in the fleet files, makes mistakes on seven nodes, which is enough to pass the limits, and judges guarantee 11. The third,
+// in the health files, breaks drivers, ports and GPUs under one gate, and judges its taint and its Node condition.
 //
 // The tests run a seeded quick set. For a long run on fresh seeds:
 //

@@ -91,6 +91,10 @@ func (w *world) judgeNode(n *node, patch write) {
 		w.fleet.judgeNode(n, patch)
 		return
 	}
+	if w.health != nil {
+		w.health.judgeNode(n, patch)
+		return
+	}
 	var fitting []*expectation
 	objections := map[string]bool{}
 	for _, v := range w.withCounting(w.views(n, before), n, patch) {

@@ -5,11 +5,13 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/stretchr/testify/require"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/klog/v2"
 	"pgregory.net/rapid"
@@ -27,12 +29,26 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestGuaranteesHoldThroughRandomHistories(t *testing.T) { check(t, drawHistory, play) }
+func TestGuaranteesHoldThroughRandomHistories(t *testing.T) {
+	t.Parallel()
+	check(t, drawHistory, play)
+}
 
-func TestNoMistakeReachesTheWholeFleet(t *testing.T) { check(t, drawFleetHistory, playFleet) }
+func TestNoMistakeReachesTheWholeFleet(t *testing.T) {
+	t.Parallel()
+	check(t, drawFleetHistory, playFleet)
+}
+
+// These histories are dense with faults, so a third as many will do. The number is a global flag, so the test is not parallel.
+func TestEachDeviceIsJudgedOnItsOwn(t *testing.T) {
+	checks := flag.Lookup("rapid.checks").Value
+	all := checks.String()
+	defer func() { require.NoError(t, checks.Set(all)) }()
+	require.NoError(t, checks.Set(strconv.Itoa((must(strconv.Atoi(all))+2)/3)))
+	check(t, drawHealthHistory, play)
+}
 
 func check(t *testing.T, drawHistory func(*rapid.T) []step, play func(*testing.T, []step) string) {
-	t.Parallel()
 	// A failure may not come back when rapid replays it, so the shortest is kept here.
 	var shortest string
 	played := 0

@@ -99,9 +99,13 @@ func (w *world) register(n *node) {
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
 		ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{keyName(zoneLabel): "true"}},
 	}
-	object.Status.NodeInfo.SystemUUID, object.Status.NodeInfo.MachineID = fmt.Sprint("board-", n.name, n.mainboard), n.machineID()
+	n.identify(object)
 	n.postStatus(object)
 	w.put("nodes", newObject(must(json.Marshal(object))))
+}
+
+func (n *node) identify(object *corev1.Node) {
+	object.Status.NodeInfo.SystemUUID, object.Status.NodeInfo.MachineID = fmt.Sprint("board-", n.name, n.mainboard), n.machineID()
 }
 
 func (n *node) machineID() string { return fmt.Sprint("disks-", n.name, n.disks) }
@@ -112,7 +116,8 @@ func (n *node) postStatus(object *corev1.Node) {
 		status = corev1.ConditionTrue
 	}
 	object.Status.NodeInfo.BootID, object.Status.NodeInfo.KernelVersion = strconv.Itoa(n.boot), strconv.Itoa(n.kernel)
-	object.Status.Conditions = []corev1.NodeCondition{{Type: readyCondition, Status: status, LastHeartbeatTime: metav1.Now()}}
+	others := slices.DeleteFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == readyCondition })
+	object.Status.Conditions = append(others, corev1.NodeCondition{Type: readyCondition, Status: status, LastHeartbeatTime: metav1.Now()})
 }
 
 func (w *world) heartbeat(n *node) { w.updateNode(n, n.postStatus) }

@@ -14,19 +14,20 @@ import (
 
 // Keys are spelt as in the ownership record. There are few, so that rules and other writers collide.
 const (
-	gpuLabel      = "label:example.com/gpu"
-	tierLabel     = "label:example.com/tier"
-	poolResource  = "resource:example.com/nics"
-	poolList      = "annotation:example.com/nics"
-	firstTaint    = "taint:example.com/first:NoSchedule"
-	secondTaint   = "taint:example.com/second:NoSchedule"
-	evictingTaint = "taint:example.com/first:NoExecute"
-	zoneLabel     = "label:example.org/zone"
-	mistypedZone  = "label:example.org/zoen"
-	foreignTaint  = "taint:example.org/theirs:NoSchedule"
-	recordKey     = "annotation:" + ownership.RecordAnnotation
-	overrideKey   = "annotation:" + ownership.OverridePrefix + "x"
-	acceptedKey   = "annotation:" + ownership.AcceptedAnnotation
+	gpuLabel        = "label:example.com/gpu"
+	tierLabel       = "label:example.com/tier"
+	poolResource    = "resource:example.com/nics"
+	poolList        = "annotation:example.com/nics"
+	firstTaint      = "taint:example.com/first:NoSchedule"
+	secondTaint     = "taint:example.com/second:NoSchedule"
+	evictingTaint   = "taint:example.com/first:NoExecute"
+	zoneLabel       = "label:example.org/zone"
+	mistypedZone    = "label:example.org/zoen"
+	foreignTaint    = "taint:example.org/theirs:NoSchedule"
+	healthCondition = "condition:example.com/Healthy"
+	recordKey       = "annotation:" + ownership.RecordAnnotation
+	overrideKey     = "annotation:" + ownership.OverridePrefix + "x"
+	acceptedKey     = "annotation:" + ownership.AcceptedAnnotation
 
 	readyCondition = "example.com/Ready"
 )
@@ -89,6 +90,9 @@ type spec struct {
 	maxRemovals int
 	value       string
 	secondLabel bool
+	// secondCheck follows a gate's expression. nodeCondition has it set healthCondition, and manual is its recovery.
+	secondCheck           string
+	nodeCondition, manual bool
 }
 
 func (r rule) id() string { return string(r.kind) + "/" + r.name }
@@ -171,7 +175,10 @@ func (s spec) String() string {
 	case v1alpha1.KindReadinessRule:
 		add(true, `"taint": {"key": %q, "effect": %q}, "enforcementMode": %q`, keyName(s.key), strings.Split(s.key, ":")[2], s.mode)
 		add(s.expression == conditionOnly, `"conditions": [{"type": %q, "requiredStatus": "True"}]`, readyCondition)
-		add(s.expression != conditionOnly, `"checks": [{"name": "check", "expression": %q}]`, s.expression)
+		second := either(s.secondCheck != "", fmt.Sprintf(`, {"name": "second", "expression": %q}`, s.secondCheck), "")
+		add(s.expression != conditionOnly, `"checks": [{"name": "check", "expression": %q}%s]`, s.expression, second)
+		add(s.nodeCondition, `"nodeCondition": %q`, keyName(healthCondition))
+		add(s.manual, `"recovery": "Manual"`)
 		add(s.limit > 0, `"maxUnavailable": %d`, s.limit)
 		add(s.waits, `"failAfter": %q, "recoverAfter": %[1]q`, wait)
 	default:

@@ -20,13 +20,13 @@ const absent = "<absent>"
 
 // state is one version of a Node, as the oracle reads it.
 type state struct {
-	uid, kernel string
-	created     time.Time
-	boot        int
-	ready       bool
-	values      map[string]string
-	record      record
-	damaged     bool
+	uid, kernel, machineID string
+	created                time.Time
+	boot                   int
+	ready                  bool
+	values                 map[string]string
+	record                 record
+	damaged                bool
 	// override is for the gate named x.
 	override override
 }
@@ -39,17 +39,19 @@ type override struct {
 // record is the oracle's own reading of the ownership record.
 type record struct {
 	Node, Accepted string
+	Machine        struct{ MachineID string }
 	// Devices is the baseline. At has the addresses of the devices that are alike, separated by spaces.
 	Devices []struct{ Model, At string }
 	Rules   map[string]entry
 }
 
 type entry struct {
-	Keys    []string
-	Wrote   map[string]string
-	Devices []string
-	Gate    gateEntry
-	Deleted bool
+	Keys      []string
+	Wrote     map[string]string
+	Devices   []string
+	Gate      gateEntry
+	Condition string
+	Deleted   bool
 }
 
 type gateEntry struct {
@@ -69,7 +71,14 @@ func stateOf(o *object) *state {
 	object := decode[corev1.Node](o.json)
 	s := &state{
 		uid: string(object.UID), created: object.CreationTimestamp.Time, boot: must(strconv.Atoi(object.Status.NodeInfo.BootID)),
-		kernel: object.Status.NodeInfo.KernelVersion, ready: object.Status.Conditions[0].Status == corev1.ConditionTrue, values: map[string]string{},
+		kernel: object.Status.NodeInfo.KernelVersion, machineID: object.Status.NodeInfo.MachineID, values: map[string]string{},
+	}
+	for _, condition := range object.Status.Conditions {
+		if condition.Type == readyCondition {
+			s.ready = condition.Status == corev1.ConditionTrue
+		} else {
+			s.values["condition:"+string(condition.Type)] = string(condition.Status)
+		}
 	}
 	for key, value := range object.Labels {
 		s.values["label:"+key] = value
@@ -107,7 +116,9 @@ func (s *state) isClosed() bool {
 	return s.has(firstTaint) || s.has(secondTaint) || s.has(evictingTaint)
 }
 
-func (s *state) lists(id, key string) bool { return slices.Contains(s.record.Rules[id].Keys, key) }
+func (s *state) lists(id, key string) bool {
+	return slices.Contains(s.record.Rules[id].Keys, key) || key == "condition:"+s.record.Rules[id].Condition
+}
 
 // owns leaves out an overridable key that a person has given a value of their own.
 func (s *state) owns(id, key string) bool {
@@ -127,7 +138,7 @@ func (s *state) isOurs(key string) bool {
 // baseline is the most devices of a model that the record vouches for. It belongs to the machine, so it holds on a restored Node too.
 func (s *state) baseline(model string) (count int) {
 	for _, alike := range s.record.Devices {
-		if alike.Model == model && s.record.Accepted == s.values[acceptedKey] {
+		if alike.Model == model && s.record.Accepted == s.values[acceptedKey] && s.record.Machine.MachineID == s.machineID {
 			count += len(strings.Fields(alike.At))
 		}
 	}

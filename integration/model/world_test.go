@@ -38,6 +38,8 @@ type world struct {
 
 	// fleet judges the writes to Nodes in the histories of guarantee 11, and is nil in the others.
 	fleet *fleet
+	// health does the same in the histories of faults.
+	health *health
 	// terms counts each start of a planner and each change of leader, and lastTerm is when the last of those was.
 	terms    int
 	lastTerm time.Time
