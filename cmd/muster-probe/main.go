@@ -40,14 +40,14 @@ func main() {
 	o := options{server: rpc.NewServerOptions(rpc.Probe)}
 	command := &cobra.Command{
 		Use:   "muster-probe",
-		Short: "Scan this machine's GPUs and NICs, and report them to the planners",
+		Short: "Scan this machine's GPUs, NICs and host facts, and report them to the planners",
 		RunE:  func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
 	}
 	flags := command.Flags()
 	o.server.AddFlags(flags)
 	flags.StringSliceVar(&o.planners, "planner", nil, "planner `addresses` as host:port; every address that each resolves to gets reports")
 	flags.StringVar(&o.nodeName, "node-name", "", "`name` of this machine's Node (default: the host name, as for the kubelet)")
-	flags.StringVar(&o.sysroot, "sysroot", "/", "`folder` that holds sys/")
+	flags.StringVar(&o.sysroot, "sysroot", "/", "`folder` that holds sys/, etc/os-release and the other files of the host")
 	flags.StringVar(&o.kernelLog, "kernel-log", "", "report the faults in this `file`: /dev/kmsg, or a growing file of records in its format")
 	flags.DurationVar(&o.scanInterval, "scan-interval", 10*time.Second, "longest time between scans; kernel events cause one sooner")
 	rpc.Main(command)
@@ -87,6 +87,7 @@ func (o *options) run(ctx context.Context) error {
 	}
 	// Listening starts before the first scan, so that no change is missed between the two.
 	events := probe.KernelEvents(ctx)
+	probe.WatchFeatureFiles(ctx, o.sysroot, events)
 	monitor, err := probe.NewMonitor(scanner.Scan)
 	if err != nil {
 		return err

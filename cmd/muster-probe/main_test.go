@@ -2,6 +2,7 @@ package main
 
 import (
 	"os/exec"
+	"regexp"
 	"testing"
 	"time"
 
@@ -25,10 +26,12 @@ func TestBadFlagsStopTheProbe(t *testing.T) {
 	}
 }
 
-func TestProbeLinksNothingOfKubernetes(t *testing.T) {
+func TestProbeLinksNoKubernetesTypesOrClient(t *testing.T) {
 	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
 	require.NoError(t, err)
 	require.Contains(t, string(packages), "google.golang.org/grpc")
-	assert.NotContains(t, string(packages), "k8s.io/")
+	// These import only the standard library.
+	small := []string{"k8s.io/utils/ptr", "k8s.io/apimachinery/pkg/api/validate/constraints", "k8s.io/apimachinery/pkg/api/validate/content"}
+	assert.Subset(t, small, regexp.MustCompile(`.*k8s\.io/.*`).FindAllString(string(packages), -1))
 	assert.NotContains(t, string(packages), "cel-go", "it would cost every node 5 MiB")
 }

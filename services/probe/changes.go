@@ -47,6 +47,8 @@ func logChanges(before, after *nodemusterv1.Inventory) {
 	if before != nil {
 		log.devices(before.GetDevices(), after.GetDevices())
 	}
+	log.featureFiles(before, after)
+	log.host(before.GetHost(), after.GetHost())
 	if log.count > maxLoggedChanges {
 		slog.Info("more changed than is logged", "omitted", log.count-maxLoggedChanges)
 	}

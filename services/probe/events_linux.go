@@ -17,10 +17,10 @@ import (
 // kernelUevents is the group of the kernel's own messages, as opposed to udev's.
 const kernelUevents = 1
 
-// KernelEvents returns a channel that signals when the kernel announces something that may change the inventory, until
+// KernelEvents returns a signal that is notified when the kernel announces something that may change the inventory, until
 // ctx ends. Listening needs no privilege. If it is forbidden anyway, a warning is logged and those events are not
 // signalled.
-func KernelEvents(ctx context.Context) <-chan struct{} {
+func KernelEvents(ctx context.Context) wake.Signal {
 	events := wake.NewSignal()
 	for _, source := range []eventSource{
 		{"link", unix.NETLINK_ROUTE, unix.RTMGRP_LINK | unix.RTMGRP_IPV4_IFADDR | unix.RTMGRP_IPV6_IFADDR | unix.RTMGRP_IPV4_ROUTE | unix.RTMGRP_IPV6_ROUTE, isNetworkChange},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,63 +13,117 @@ import (
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
+const listSeparator = ", "
+
 // fields logs each field in which two versions of a device differ.
 func (c *changeLog) fields(before, after *nodemusterv1.Device) {
-	if proto.Equal(before, after) {
-		return
-	}
-	from, to := fieldValues{}, fieldValues{}
-	from.addMessage("", before.ProtoReflect())
-	to.addMessage("", after.ProtoReflect())
-	either := maps.Clone(from)
-	maps.Copy(either, to)
-	for _, path := range slices.Sorted(maps.Keys(either)) {
-		if from[path] != to[path] {
-			c.add(slog.LevelInfo, "a device changed", "device", after.GetPciAddress(), "field", path, "from", cmp.Or(from[path], "unset"), "to", cmp.Or(to[path], "unset"))
-		}
+	for _, change := range differences(before, after) {
+		c.add(slog.LevelInfo, "a device changed", "device", after.GetPciAddress(), "field", change.path, "from", orUnset(change.from), "to", orUnset(change.to))
 	}
 }
 
-// fieldValues holds a device's values as text, by paths such as nic.interfaces[eth0].state. It is filled by reflection,
-// so that a field which is added to the inventory is logged too.
-type fieldValues map[string]string
+func orUnset(value string) string { return cmp.Or(value, "unset") }
 
-func (v fieldValues) addMessage(prefix string, message protoreflect.Message) {
-	fields := message.Descriptor().Fields()
+// difference is a value that has changed, as text. Its path is like nic.interfaces[eth0].state.
+type difference struct {
+	path, from, to string
+	isList         bool
+}
+
+// differences compares two messages of one type, and returns what differs in the order of the paths. It works by
+// reflection, so that a field which is added to the inventory is logged too.
+func differences(before, after proto.Message) []difference {
+	if proto.Equal(before, after) {
+		return nil
+	}
+	var c comparison
+	c.messages("", before.ProtoReflect(), after.ProtoReflect())
+	slices.SortFunc(c, func(a, b difference) int { return cmp.Compare(a.path, b.path) })
+	return c
+}
+
+type comparison []difference
+
+// messages compares two messages, of which one may be an invalid message that stands for none.
+func (c *comparison) messages(prefix string, before, after protoreflect.Message) {
+	fields := before.Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		path, value := prefix+field.JSONName(), message.Get(field)
+		path, from, to := prefix+field.JSONName(), before.Get(field), after.Get(field)
 		switch {
-		case field.HasPresence() && !message.Has(field):
-		case field.IsList():
-			v.addList(path, value.List())
+		case field.IsMap():
+			if !from.Equal(to) {
+				c.maps(path, mapTexts(from.Map()), mapTexts(to.Map()))
+			}
+		case field.IsList() && field.Message() != nil:
+			c.items(path, itemsByName(from.List()), itemsByName(to.List()))
 		case field.Message() != nil:
-			v.addMessage(path+".", value.Message())
+			c.messages(path+".", from.Message(), to.Message())
 		default:
-			v[path] = value.String()
+			if from, to := text(before, field), text(after, field); from != to {
+				*c = append(*c, difference{path, from, to, field.IsList()})
+			}
 		}
 	}
 }
 
-func (v fieldValues) addList(path string, list protoreflect.List) {
-	var texts []string
-	for i := range list.Len() {
-		message, isMessage := list.Get(i).Interface().(protoreflect.Message)
-		if !isMessage {
-			texts = append(texts, list.Get(i).String())
-			continue
+func (c *comparison) maps(path string, before, after map[string]string) {
+	for _, key := range changedKeys(before, after) {
+		*c = append(*c, difference{path: path + "[" + key + "]", from: before[key], to: after[key]})
+	}
+}
+
+func (c *comparison) items(path string, before, after map[string]protoreflect.Message) {
+	for name, item := range before {
+		c.messages(path+"["+name+"].", item, cmp.Or(after[name], item.Type().Zero()))
+	}
+	for name, item := range after {
+		if before[name] == nil {
+			c.messages(path+"["+name+"].", item.Type().Zero(), item)
 		}
-		// An item goes by its name and not its position, which changes when another item comes or goes.
-		name := fmt.Sprint(i)
+	}
+}
+
+// text returns a value or a list of values, or "" if it is unset.
+func text(message protoreflect.Message, field protoreflect.FieldDescriptor) string {
+	if !message.IsValid() || field.HasPresence() && !message.Has(field) {
+		return ""
+	}
+	if !field.IsList() {
+		return message.Get(field).String()
+	}
+	list := message.Get(field).List()
+	texts := make([]string, list.Len())
+	for i := range texts {
+		texts[i] = list.Get(i).String()
+	}
+	return strings.Join(texts, listSeparator)
+}
+
+func mapTexts(entries protoreflect.Map) map[string]string {
+	texts := make(map[string]string, entries.Len())
+	for key, value := range entries.Range {
+		texts[key.String()] = value.String()
+	}
+	return texts
+}
+
+// itemsByName names each item, because its position changes when another item comes or goes.
+func itemsByName(list protoreflect.List) map[string]protoreflect.Message {
+	items := map[string]protoreflect.Message{}
+	for i := range list.Len() {
+		message, name := list.Get(i).Message(), fmt.Sprint(i)
 		switch item := message.Interface().(type) {
 		case *nodemusterv1.Fault:
 			continue // Faults have their own lines.
-		case *nodemusterv1.Interface:
-			name = item.GetName()
 		case *nodemusterv1.RdmaPort:
 			name = fmt.Sprintf("%s/%d", item.GetDevice(), item.GetPort())
+		case *nodemusterv1.UsbDevice:
+			name = item.GetUsbClass() + "_" + item.GetVendorId() + "_" + item.GetDeviceId()
+		case interface{ GetName() string }:
+			name = item.GetName()
 		}
-		v.addMessage(path+"["+name+"].", message)
+		items[name] = message
 	}
-	v[path] = strings.Join(texts, ", ")
+	return items
 }

@@ -48,8 +48,8 @@ func withKernelLog(scanned *nodemusterv1.Inventory, report *kernellog.Report) *n
 	if report == nil {
 		return scanned
 	}
-	merged := proto.CloneOf(scanned)
-	merged.KernelLog = report.Status
+	merged := proto.CloneOf(withoutHost(scanned))
+	merged.Host, merged.KernelLog = scanned.GetHost(), report.Status
 	merged.Faults = fault.Sorted(slices.Concat(merged.GetFaults(), report.Faults))
 	merged.Devices = fault.Attach(merged.GetDevices(), merged.GetFaults())
 	return merged

@@ -104,13 +104,17 @@ func (m *Monitor) unknown(err error) *nodemusterv1.Inventory {
 	last, _ := m.feed.Latest()
 	return &nodemusterv1.Inventory{
 		BootId: last.GetBootId(), BootTime: last.GetBootTime(),
-		Unreadable: []*nodemusterv1.ReadError{{Subject: "sys", Error: strings.ToValidUTF8(err.Error(), "\uFFFD")}},
+		Unreadable:        []*nodemusterv1.ReadError{{Subject: "sys", Error: strings.ToValidUTF8(err.Error(), "\uFFFD")}},
+		FeatureFilesError: "the scan failed",
 	}
 }
 
 func (m *Monitor) setScanned(inventory *nodemusterv1.Inventory) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	if isUnchanged(m.scanned, inventory) {
+		return
+	}
 	m.scanned = inventory
 	m.rememberGPUs(inventory.GetDevices())
 	m.publish()

@@ -56,11 +56,23 @@ spec:
             timeoutSeconds: 5
           volumeMounts:
             - {name: sys, mountPath: /host/sys, readOnly: true}
+            - {name: os-release, mountPath: /host/etc/os-release, readOnly: true}
+            - {name: boot, mountPath: /host/boot, readOnly: true}
+            - {name: modules, mountPath: /host/lib/modules, readOnly: true}
+            - {name: feature-files, mountPath: /host/etc/kubernetes/node-feature-discovery/features.d, readOnly: true}
             {{- if $planner }}
             - {name: caller, mountPath: /run/nodemuster/caller, readOnly: true}
             {{- end }}
       volumes:
         - {name: sys, hostPath: {path: /sys, type: Directory}}
+        # With no type, the runtime would make a folder in place of a missing file.
+        - {name: os-release, hostPath: {path: /etc/os-release, type: FileOrCreate}}
+        # For the kernel's configuration and its built-in modules. These have no type, because the kubelet checks a type,
+        # and on Talos it runs in a container that has no /boot.
+        - {name: boot, hostPath: {path: /boot}}
+        - {name: modules, hostPath: {path: /lib/modules}}
+        # The folder itself, because on Bottlerocket it is a link to another place on the host.
+        - {name: feature-files, hostPath: {path: /etc/kubernetes/node-feature-discovery/features.d, type: DirectoryOrCreate}}
         {{- if $planner }}
         - {{ include "nodemuster.callerVolume" "planner" | indent 10 | trim }}
         {{- end }}

@@ -50,6 +50,7 @@ func (s *Scanner) checkBoot() {
 	id, started := readBoot(s.procFolder(&scanErrors{}))
 	if id != "" && s.bootID != "" && id != s.bootID {
 		s.history = newHistory()
+		s.forgetHost()
 	}
 	s.bootID, s.bootTime = id, started
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jaypipes/ghw"
 	"golang.org/x/sys/unix"
+	"k8s.io/utils/ptr"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
@@ -33,11 +34,13 @@ type model struct{ vendor, device string }
 
 // function is one entry on the PCI bus. Its model is empty if any of its ids could not be read.
 type function struct {
-	model
-	address string
-	class   string // and subclass
-	physfn  string // read only for the functions that are reported as devices
-	dir     folder
+	ids
+	address  string
+	totalVFs *int32
+	// lacksSRIOV is true if it is known to have no sriov_totalvfs.
+	lacksSRIOV bool
+	physfn     string // read only for the functions that are reported as devices
+	dir        folder
 }
 
 // bus is the PCI functions, sorted by address.
@@ -57,13 +60,19 @@ func (b bus) find(address string) function {
 
 // forgetIDs leaves a function listed with no ids, which says that nothing is known of it.
 func (b bus) forgetIDs(address string) {
-	b.functions[b.byAddress[address]].model = model{}
+	f := &b.functions[b.byAddress[address]]
+	f.ids = ids{class: f.class}
 }
 
 // matches reports whether the bus is as an earlier report listed it.
 func (b bus) matches(report []*nodemusterv1.PciFunction) bool {
 	return slices.EqualFunc(b.functions, report, func(f function, old *nodemusterv1.PciFunction) bool {
-		return f.address == old.GetPciAddress() && f.model == model{old.GetVendorId(), old.GetDeviceId()} && f.class == old.GetPciClass()
+		oldIDs := ids{
+			model:     model{old.GetVendorId(), old.GetDeviceId()},
+			subsystem: model{old.GetSubsystemVendorId(), old.GetSubsystemDeviceId()},
+			class:     old.GetPciClass(),
+		}
+		return f.address == old.GetPciAddress() && f.ids == oldIDs && ptr.Equal(f.totalVFs, old.TotalVfs)
 	})
 }
 
@@ -74,7 +83,10 @@ func (b bus) report() []*nodemusterv1.PciFunction {
 	}
 	list := make([]*nodemusterv1.PciFunction, len(b.functions))
 	for i, f := range b.functions {
-		list[i] = &nodemusterv1.PciFunction{PciAddress: f.address, VendorId: f.vendor, DeviceId: f.device, PciClass: f.class}
+		list[i] = &nodemusterv1.PciFunction{
+			PciAddress: f.address, VendorId: f.vendor, DeviceId: f.device, PciClass: f.class,
+			SubsystemVendorId: f.subsystem.vendor, SubsystemDeviceId: f.subsystem.device, TotalVfs: f.totalVFs,
+		}
 	}
 	return list
 }
@@ -109,9 +121,11 @@ func (s *Scanner) readBus(sys folder) bus {
 			continue
 		}
 		s.identify(busfd, &f)
+		s.readTotalVFs(busfd, &f)
 		b.byAddress[address] = len(b.functions)
 		b.functions = append(b.functions, f)
 	}
+	s.lastBus = b
 	return b
 }
 

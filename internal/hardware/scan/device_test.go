@@ -108,5 +108,25 @@ func TestLiveCountOfVFsComesFromLinks(t *testing.T) {
 }
 
 func TestNoNamesWithoutADatabase(t *testing.T) {
-	assert.Empty(t, loadNames(t.TempDir()).Vendors)
+	wanted := map[model]modelName{{"10de", "2330"}: {}}
+	lookUpNames(wanted, t.TempDir())
+	assert.Equal(t, map[model]modelName{{"10de", "2330"}: {}}, wanted)
+}
+
+func TestAProductIsNamedOnlyUnderItsOwnVendor(t *testing.T) {
+	wanted := map[model]modelName{{"10de", "2330"}: {}, {"10de", "0002"}: {}, {"15b3", "1021"}: {}, {"ffff", "2330"}: {}}
+	findNames(wanted, strings.NewReader(`10de  NVIDIA
+# 0002  a comment
+	2330  H100
+		0002 2330  a subsystem
+10df  Another vendor
+	0002  Its product
+15b3  Mellanox
+	1021  ConnectX-7
+C 02  Network controller
+	1021  not a product
+`))
+	assert.Equal(t, map[model]modelName{
+		{"10de", "2330"}: {"NVIDIA", "H100"}, {"10de", "0002"}: {vendor: "NVIDIA"}, {"15b3", "1021"}: {"Mellanox", "ConnectX-7"}, {"ffff", "2330"}: {},
+	}, wanted)
 }

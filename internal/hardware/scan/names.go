@@ -1,27 +1,39 @@
 package scan
 
 import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"io"
+	"maps"
+	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
+	"strings"
 
-	"github.com/jaypipes/pcidb"
+	"golang.org/x/sys/unix"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
+// maxNamesFile is ten times the size of pci.ids.
+const maxNamesFile = 16 << 20
+
 type modelName struct{ vendor, product string }
 
-// name fills in the devices' vendor and product names. The parsed pci.ids takes more memory than the rest of the probe,
-// so it is loaded only when a new model appears, and is freed afterwards.
+// name fills in the devices' vendor and product names. pci.ids is read only when a new model appears.
 func (s *Scanner) name(devices []*nodemusterv1.Device) {
 	isNew := func(device *nodemusterv1.Device) bool {
 		_, known := s.names[modelOf(device)]
 		return !known
 	}
 	if slices.ContainsFunc(devices, isNew) {
-		s.lookUp(devices)
-		debug.FreeOSMemory()
+		wanted := map[model]modelName{}
+		for _, device := range devices {
+			wanted[modelOf(device)] = modelName{}
+		}
+		lookUpNames(wanted, s.sysroot, "/")
+		maps.Copy(s.names, wanted)
 	}
 	for _, device := range devices {
 		name := s.names[modelOf(device)]
@@ -29,30 +41,61 @@ func (s *Scanner) name(devices []*nodemusterv1.Device) {
 	}
 }
 
-func (s *Scanner) lookUp(devices []*nodemusterv1.Device) {
-	db := loadNames(s.sysroot, "/")
-	for _, device := range devices {
-		var name modelName
-		if vendor := db.Vendors[device.VendorId]; vendor != nil {
-			name.vendor = validUTF8(vendor.Name)
-		}
-		if product := db.Products[device.VendorId+device.DeviceId]; product != nil {
-			name.product = validUTF8(product.Name)
-		}
-		s.names[modelOf(device)] = name
-	}
-}
-
-// loadNames parses the first pci.ids under the roots. With none, or a damaged one, there are no names.
-func loadNames(roots ...string) (db pcidb.DB) {
-	defer func() { _ = recover() }() // pcidb panics on a short line
+// lookUpNames fills in the names from the first pci.ids under the roots.
+func lookUpNames(wanted map[model]modelName, roots ...string) {
 	for _, root := range roots {
 		for _, file := range []string{"hwdata/pci.ids", "misc/pci.ids", "hwdata/pci.ids.gz", "misc/pci.ids.gz"} {
-			// The path is given explicitly, because pcidb would otherwise prefer a file in the user's cache.
-			if found, err := pcidb.New(&pcidb.WithOption{Path: new(filepath.Join(root, "usr/share", file)), EnableNetworkFetch: new(false)}); err == nil {
-				return *found
+			if readNames(wanted, filepath.Join(root, "usr/share", file)) {
+				return
 			}
 		}
 	}
-	return db
+}
+
+// readNames returns false if there is no such file.
+func readNames(wanted map[model]modelName, path string) bool {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	var content io.Reader = file
+	if strings.HasSuffix(path, ".gz") {
+		if content, err = gzip.NewReader(file); err != nil {
+			return false
+		}
+	}
+	findNames(wanted, io.LimitReader(content, maxNamesFile))
+	return true
+}
+
+// findNames reads pci.ids line by line. Parsing it whole, as pcidb does, takes 11 MiB, which is half of the probe's memory.
+// A vendor's line is its id, two spaces and its name. Its products follow in the same form, after one tab.
+func findNames(wanted map[model]modelName, content io.Reader) {
+	const idLength, nameOffset = 4, 6
+	var vendor string // empty unless it is wanted
+	for lines := bufio.NewScanner(content); lines.Scan(); {
+		line, isProduct := bytes.CutPrefix(lines.Bytes(), []byte("\t"))
+		if len(line) <= nameOffset || line[0] == '#' || line[0] == '\t' || isProduct && vendor == "" {
+			continue
+		}
+		id, text := line[:idLength], line[nameOffset:]
+		if !isProduct {
+			vendor = ""
+		}
+		for m, name := range wanted {
+			switch {
+			case !isProduct && m.vendor == string(id):
+				vendor, name.vendor = m.vendor, validUTF8(string(text))
+			case isProduct && m.vendor == vendor && m.device == string(id):
+				name.product = validUTF8(string(text))
+			default:
+				continue
+			}
+			wanted[m] = name
+		}
+	}
 }

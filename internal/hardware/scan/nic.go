@@ -23,7 +23,7 @@ type interfaceList struct {
 
 // startNIC adds a NIC's reads to the batch.
 func (p *pass) startNIC(b *batch, r *reading) {
-	nic := &nodemusterv1.Nic{TotalVfs: r.dir.number("sriov_totalvfs")}
+	nic := &nodemusterv1.Nic{TotalVfs: r.totalVFs}
 	r.device.Kind = &nodemusterv1.Device_Nic{Nic: nic}
 	if nic.TotalVfs != nil || r.dir.has("sriov_numvfs") {
 		p.startNumVFs(b, r)

@@ -1,5 +1,5 @@
-// Package scan reads a machine's GPUs, NICs and GPU switches, and their faults, from sysfs. It
-// needs no privilege, vendor driver or subprocess.
+// Package scan reads a machine's GPUs, NICs and GPU switches, and their faults, from sysfs, and adds the facts about its
+// host. It needs no privilege, vendor driver or subprocess.
 package scan
 
 import (
@@ -13,6 +13,8 @@ import (
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/fault"
+	"github.com/nodemuster/nodemuster/internal/hardware/feature"
+	"github.com/nodemuster/nodemuster/internal/hardware/host"
 	"github.com/nodemuster/nodemuster/internal/hardware/jobs"
 )
 
@@ -28,6 +30,10 @@ type Scanner struct {
 	// once is true if there will be no second scan, so that counters need not be read.
 	once   bool
 	runner jobs.Runner
+	// lastBus is the bus as the last pass read it.
+	lastBus      bus
+	hostFacts    *host.Reader
+	featureFiles *feature.Files
 	history
 }
 
@@ -44,6 +50,7 @@ func New(sysroot string) (*Scanner, error) {
 		sysroot: sysroot, live: isSysfs(filepath.Join(sysroot, "sys")), parse: parse,
 		parsed: map[string]ids{}, names: map[model]modelName{}, history: newHistory(),
 	}
+	s.forgetHost()
 	if s.live {
 		// The boot time is read only once, because the kernel's value moves whenever the clock is stepped.
 		s.bootID, s.bootTime = readBoot(s.procFolder(&scanErrors{}))
@@ -85,7 +92,7 @@ func (s *Scanner) Scan() (*nodemusterv1.Inventory, error) {
 	for _, device := range devices {
 		s.previous[device.GetPciAddress()] = device
 	}
-	return &nodemusterv1.Inventory{
+	inventory := &nodemusterv1.Inventory{
 		Complete:   !p.sys.errs.incomplete,
 		Devices:    fault.Attach(devices, faults),
 		Faults:     faults,
@@ -93,7 +100,9 @@ func (s *Scanner) Scan() (*nodemusterv1.Inventory, error) {
 		BootId:     s.bootID,
 		BootTime:   s.bootTime,
 		Unreadable: p.sys.errs.unreadable,
-	}, nil
+	}
+	s.addHost(inventory, p.now)
+	return inventory, nil
 }
 
 // checkSysroot returns an error for a mistyped path or an empty mount point, which would otherwise look like a machine

@@ -83,9 +83,10 @@ func TestGPUServer(t *testing.T) {
 		find(inventory, nic0).GetNic())
 
 	require.Len(t, inventory.GetPci(), len(sysfstest.GPUServer()))
-	assertJSON(t, `{"pciAddress": "0000:02:00.0", "vendorId": "1a03", "deviceId": "2000", "pciClass": "0300"}`, inventory.GetPci()[1])
+	assertJSON(t, `{"pciAddress": "0000:02:00.0", "vendorId": "1a03", "deviceId": "2000", "pciClass": "0300",
+		"subsystemVendorId": "0000", "subsystemDeviceId": "0000"}`, inventory.GetPci()[1])
 
-	inventory.Devices, inventory.Pci = nil, nil
+	inventory.Devices, inventory.Pci, inventory.Host = nil, nil, nil
 	assertJSON(t, `{"complete": true}`, inventory) // a copy of a machine has no boot
 }
 
@@ -109,7 +110,9 @@ func TestWrongSysrootIsAnError(t *testing.T) {
 func TestCopyWithNoPCIDevicesIsIncomplete(t *testing.T) {
 	tree := write(t, sysfstest.PlainVM()[:1])
 	require.NoError(t, tree.Remove("0000:00:00.0"))
-	assertJSON(t, `{"unreadable": [{"subject": "sys", "error": "bus/pci/devices: empty"}]}`, scanOnce(t, tree))
+	inventory := scanOnce(t, tree)
+	inventory.Host = nil
+	assertJSON(t, `{"unreadable": [{"subject": "sys", "error": "bus/pci/devices: empty"}]}`, inventory)
 }
 
 func TestOneOddDeviceHidesNoOther(t *testing.T) {

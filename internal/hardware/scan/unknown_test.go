@@ -59,8 +59,10 @@ func TestFailedReadMarksOneField(t *testing.T) {
 func TestFunctionWithNoIDsStaysOnTheBus(t *testing.T) {
 	tree := write(t, oneGPU)
 	require.NoError(t, errors.Join(tree.Set(gpu0, "modalias", ""), tree.Set(gpu0, "device", "")))
+	inventory := scanOnce(t, tree)
+	inventory.Host = nil
 	assertJSON(t, `{"pci": [{"pciAddress": "0000:19:00.0", "pciClass": "0302"}],
-		"unreadable": [{"subject": "0000:19:00.0", "error": "modalias: malformed"}]}`, scanOnce(t, tree))
+		"unreadable": [{"subject": "0000:19:00.0", "error": "modalias: malformed"}]}`, inventory)
 }
 
 func TestVirtualFunctionsAreCountedWhateverTheirClass(t *testing.T) {

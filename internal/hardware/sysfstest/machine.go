@@ -14,16 +14,17 @@ type Machine []Device
 
 // Device is one PCI function. Only the address and the ids are required.
 type Device struct {
-	Address                     string
-	VendorID, DeviceID, ClassID string   // four hex digits each
-	Bridges                     []string // addresses, outermost first
-	Driver                      string
-	NUMANode                    int // -1 for unknown
-	IOMMUGroup                  string
-	Physfn                      string
-	TotalVFs, NumVFs            int
-	Interfaces                  []Interface
-	RDMAPorts                   []RDMAPort
+	Address                              string
+	VendorID, DeviceID, ClassID          string   // four hex digits each
+	SubsystemVendorID, SubsystemDeviceID string   // 0000 unless set
+	Bridges                              []string // addresses, outermost first
+	Driver                               string
+	NUMANode                             int // -1 for unknown
+	IOMMUGroup                           string
+	Physfn                               string
+	TotalVFs, NumVFs                     int
+	Interfaces                           []Interface
+	RDMAPorts                            []RDMAPort
 }
 
 // Interface is a network interface, with its link up.
@@ -80,10 +81,12 @@ func (d Device) files() attributes {
 		config = "\xff\xff\xff\xff\x06\x00\x10\x00"
 	}
 	upper := strings.ToUpper
+	subsystemVendor, subsystemDevice := cmp.Or(d.SubsystemVendorID, "0000"), cmp.Or(d.SubsystemDeviceID, "0000")
 	files := attributes{
 		"vendor": "0x" + d.VendorID, "device": "0x" + d.DeviceID, "class": "0x" + d.ClassID + "00",
-		"modalias": fmt.Sprintf("pci:v0000%sd0000%ssv00000000sd00000000bc%.2ssc%si00",
-			upper(d.VendorID), upper(d.DeviceID), upper(d.ClassID), upper(d.ClassID[min(2, len(d.ClassID)):])),
+		"subsystem_vendor": "0x" + subsystemVendor, "subsystem_device": "0x" + subsystemDevice,
+		"modalias": fmt.Sprintf("pci:v0000%sd0000%ssv0000%ssd0000%sbc%.2ssc%si00", upper(d.VendorID), upper(d.DeviceID),
+			upper(subsystemVendor), upper(subsystemDevice), upper(d.ClassID), upper(d.ClassID[min(2, len(d.ClassID)):])),
 		"numa_node": fmt.Sprint(d.NUMANode), "config": config,
 		"power_state": "D0", "power/runtime_status": "active",
 		"max_link_speed": "32.0 GT/s PCIe", "max_link_width": "16",

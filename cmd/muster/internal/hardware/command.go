@@ -34,7 +34,7 @@ func newCommand(planner *remote.Planner, name, summary string, show func(io.Writ
   muster %[1]s`, name),
 	}
 	format := output.AddFlag(command)
-	sysroot := command.Flags().String("sysroot", "/", "with no NODE, the `folder` that holds sys/")
+	sysroot := command.Flags().String("sysroot", "/", "with no NODE, the `folder` that holds sys/, etc/os-release and the other files of the host")
 	command.ValidArgsFunction = planner.CompleteNode
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		var inventory *pb.Inventory

@@ -1,6 +1,7 @@
 package hardware
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -30,7 +31,7 @@ func TestInventoryJSONKeepsZerosAndOmitsUnknowns(t *testing.T) {
 		{PciAddress: "0000:19:00.0", NumaNode: new(int32(0)), ProductName: `a,"b":""`, Kind: &pb.Device_Gpu{Gpu: &pb.Gpu{}}},
 		{PciAddress: "0000:1a:00.0", Kind: &pb.Device_Nic{Nic: &pb.Nic{}}},
 	}}))
-	assert.JSONEq(t, `{"complete": false, "unreadable": [], "pci": [], "faults": [], "devices": [
+	assert.JSONEq(t, `{"complete": false, "unreadable": [], "pci": [], "faults": [], "featureFiles": [], "devices": [
 		{"pciAddress": "0000:19:00.0", "numaNode": 0, "productName": "a,\"b\":\"\"", "pciPath": [], "unknown": [], "faults": [], "gpu": {}},
 		{"pciAddress": "0000:1a:00.0", "pciPath": [], "unknown": [], "faults": [],
 			"nic": {"primary": false, "handedOver": false, "interfaces": [], "rdmaPorts": [], "rdmaDevices": []}}]}`,
@@ -56,6 +57,37 @@ func TestInventoryTableShowsFaults(t *testing.T) {
 	assert.Regexp(t, `PcieLinkNarrow +Degraded +0000:31:00.0 +- +its link runs at x4 instead of x16`, printed)
 	assert.Regexp(t, `0000:01:00.0 +nic.rdmaDevices, nic.rdmaPorts`, printed)
 	assert.Contains(t, printed, "0000:01:00.0  infiniband: not a directory\n\nThe scan is incomplete")
+}
+
+func TestInventorySummarisesTheHost(t *testing.T) {
+	tree, err := sysfstest.PlainVM().Write(t.TempDir())
+	require.NoError(t, err)
+	assert.NotContains(t, run(t, InventoryCommand(&remote.Planner{}), tree), "HOST", "a copy of the devices alone")
+
+	require.NoError(t, errors.Join(tree.AddHost(), tree.SetFile("proc/config.gz", "\x1f\x8b"), tree.SetFeatureFile("gfd", "a=1\nb=\x1b[2J")))
+	printed := run(t, InventoryCommand(&remote.Planner{}), tree)
+	assert.Contains(t, printed, `
+HOST      DETAILS
+Machine   Example Systems G8
+OS        Ubuntu 24.04.1 LTS
+Kernel    6.8.0-52-generic, 3 modules
+CPU       AMD EPYC 9654 96-Core Processor, 2 sockets, multithreading
+Memory    2 NUMA nodes
+Attached  1 disk, 1 USB device
+Unknown   kernel.config
+
+FEATURE FILE  LABELS  PROBLEM
+gfd           1       "b=\x1b[2J" is not a valid label
+`)
+}
+
+func TestInventoryJSONKeepsTheHostsEmptyValuesAndOmitsItsUnknowns(t *testing.T) {
+	var printed strings.Builder
+	require.NoError(t, printInventory(&printed, new(output.JSON), &pb.Inventory{Host: &pb.Host{
+		Kernel: &pb.Kernel{Version: map[string]string{"major": "6", "revision": ""}}, Unknown: []string{"kernel.selinux"},
+	}}))
+	assert.JSONEq(t, `{"complete": false, "unreadable": [], "pci": [], "faults": [], "featureFiles": [], "devices": [],
+		"host": {"kernel": {"version": {"major": "6", "revision": ""}}, "unknown": ["kernel.selinux"]}}`, printed.String())
 }
 
 func TestTopologyOfManyNICsFitsATerminal(t *testing.T) {

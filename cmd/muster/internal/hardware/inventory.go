@@ -1,6 +1,7 @@
 package hardware
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -8,22 +9,36 @@ import (
 	"regexp"
 	"strings"
 
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
 // emptyText matches a JSON field whose value is the empty string, unless it is the first of several in its object. It
-// cannot match inside a string, where quotes are escaped, and an Inventory has no maps whose entries it could match.
+// cannot match inside a string, where quotes are escaped, and the keys of labels have a slash.
 var emptyText = regexp.MustCompile(`,\s*"\w+":\s*""|(\{)\s*"\w+":\s*""\s*(\})`)
 
 // printInventory prints an inventory. JSON and YAML spell out what is false or
-// an empty list, and leave out what is unknown.
+// an empty list, and leave out what is unknown. In the host they leave out both, since an unknown fact would read as false.
 func printInventory(w io.Writer, format *output.Format, inventory *pb.Inventory) error {
-	encoded, err := output.Encode(inventory)
+	encoded, err := encodeInventory(inventory)
 	if err != nil {
 		return err
 	}
-	return format.Print(w, json.RawMessage(emptyText.ReplaceAll(encoded, []byte("$1$2"))), func(screen *output.Screen) { drawInventory(screen, inventory) })
+	return format.Print(w, encoded, func(screen *output.Screen) { drawInventory(screen, inventory) })
+}
+
+func encodeInventory(inventory *pb.Inventory) (json.RawMessage, error) {
+	rest := proto.CloneOf(inventory)
+	rest.Host = nil
+	encoded, err := output.Encode(rest)
+	if encoded = emptyText.ReplaceAll(encoded, []byte("$1$2")); err != nil || inventory.GetHost() == nil {
+		return encoded, err
+	}
+	host, err := protojson.Marshal(inventory.GetHost())
+	return fmt.Appendf(nil, `%s,"host":%s}`, bytes.TrimSuffix(encoded, []byte("}")), host), err
 }
 
 func drawInventory(screen *output.Screen, inventory *pb.Inventory) {
@@ -60,6 +75,8 @@ func drawInventory(screen *output.Screen, inventory *pb.Inventory) {
 	section(screen, []string{"INTERFACE", "ADDRESS", "STATE", "SPEED", "MTU", "BOND", "IP", "MAC"}, interfaces)
 	section(screen, []string{"RDMA PORT", "ADDRESS", "STATE", "RATE", "LINK LAYER"}, ports)
 	section(screen, []string{"ADDRESS", "DRIVER VERSION", "FIRMWARE", "UUID"}, versions)
+	drawHost(screen, inventory.GetHost())
+	drawFeatureFiles(screen, inventory)
 	drawFaults(screen, inventory)
 	drawUnreadable(screen, inventory)
 }
