@@ -59,6 +59,6 @@ func newScope(variables ...cel.EnvOption) Scope {
 			cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()),
 			ext.Strings(), ext.Lists(ext.ListsMaxRangeSize(4096)), ext.Sets(), ext.Math(), ext.Bindings(), ext.Network(), visibleDeclaration,
 		}
-		return cel.NewEnv(slices.Concat(options, functions(own), labelFunctions(), variables)...)
+		return cel.NewEnv(slices.Concat(options, functions(own), labelFunctions(), versionFunctions, variables)...)
 	})}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,9 +21,10 @@ func Command() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import -f FILE|DIR|-",
 		Short: "Convert other controllers' resources into policies",
-		Long: `Convert NodeReadinessRule, SriovNetwork, SriovIBNetwork, OVSNetwork and HostDeviceNetwork files into policies, and print them.
+		Long: `Convert NodeFeatureRule, NodeReadinessRule, SriovNetwork, SriovIBNetwork, OVSNetwork and HostDeviceNetwork files into policies, and print them.
 Whatever cannot be carried over is named on standard error. It needs no cluster, and changes none.`,
 		Example: `  muster import -f old/ --resource-prefix openshift.io > policies.yaml
+  kubectl get nodefeaturerules -o yaml | muster import -f - --take-over
   kubectl get sriovnetworks -A -o yaml | muster import -f - --resource-prefix nvidia.com --namespace nodemuster --take-over`,
 		Args: cobra.NoArgs,
 	}
@@ -35,7 +37,7 @@ Whatever cannot be carried over is named on standard error. It needs no cluster,
 	flags := command.Flags()
 	flags.StringVar(&o.resourcePrefix, "resource-prefix", "", "sriov-network-operator's resource `prefix`, such as openshift.io or nvidia.com; its networks need it")
 	flags.StringVarP(&o.namespace, "namespace", "n", "", "nodemuster's `namespace`, for networks that set networkNamespace (default: they go to that namespace)")
-	flags.BoolVar(&o.takeOver, "take-over", false, "set takeOver on networks, so that they adopt existing attachments")
+	flags.BoolVar(&o.takeOver, "take-over", false, "set takeOver on networks and label rules, so that they adopt the attachments and labels that exist")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "set dryRun on every policy")
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -52,37 +54,57 @@ Whatever cannot be carried over is named on standard error. It needs no cluster,
 	return command
 }
 
+// conversion is what became of one document.
+type conversion struct {
+	document *manifest.Document
+	results  []*result
+	// notes has those of every result, and those on parts of the document that gave no policy.
+	notes []string
+	err   error
+}
+
 // convertAll converts every document that it can, and returns the errors of the others together.
 func (o options) convertAll(documents []*manifest.Document, notes io.Writer) ([]*result, error) {
+	var conversions []*conversion
+	for _, document := range documents {
+		if reason := skipReason(document); reason != "" {
+			fmt.Fprintln(notes, output.Safe(origin(document)+" is skipped: "+reason))
+		} else if r, err := o.convert(document); err != nil {
+			conversions = append(conversions, &conversion{document: document, err: err})
+		} else {
+			conversions = append(conversions, &conversion{document: document, results: []*result{r}, notes: slices.Clone(r.notes)})
+		}
+	}
+	o.convertFeatureRules(conversions)
+
 	var results []*result
 	var faults []error
 	made := map[string]*manifest.Document{}
-	for _, document := range documents {
-		origin := document.Source()
-		if document.GetKind() != "" {
-			origin += strings.TrimRight(": "+document.GetKind()+" "+document.GetName(), " ")
+	for _, c := range conversions {
+		for _, r := range c.results {
+			if c.err = cmp.Or(c.err, r.check()); c.err == nil && made[r.id()] != nil {
+				c.err = fmt.Errorf("it would replace the %s made from %s", r.id(), made[r.id()].Source())
+			}
 		}
-		if reason := skipReason(document); reason != "" {
-			fmt.Fprintln(notes, output.Safe(origin+" is skipped: "+reason))
+		if c.err != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", origin(c.document), c.err))
 			continue
 		}
-		r, err := o.convert(document)
-		if err == nil {
-			err = r.check()
+		for _, r := range c.results {
+			made[r.id()], results = c.document, append(results, r)
 		}
-		switch {
-		case err != nil:
-			faults = append(faults, fmt.Errorf("%s: %w", origin, err))
-		case made[r.id()] != nil:
-			faults = append(faults, fmt.Errorf("%s: it would replace the %s made from %s", origin, r.id(), made[r.id()].Source()))
-		default:
-			made[r.id()], results = document, append(results, r)
-			for _, note := range r.notes {
-				fmt.Fprintln(notes, output.Safe(origin+": "+note))
-			}
+		for _, note := range c.notes {
+			fmt.Fprintln(notes, output.Safe(origin(c.document)+": "+note))
 		}
 	}
 	return results, errors.Join(faults...)
+}
+
+func origin(document *manifest.Document) string {
+	if document.GetKind() == "" {
+		return document.Source()
+	}
+	return strings.TrimRight(document.Source()+": "+document.GetKind()+" "+document.GetName(), " ")
 }
 
 // write prints the policies. YAML is meant to be saved, so each policy is a document of its own with its notes as

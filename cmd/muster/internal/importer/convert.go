@@ -53,6 +53,7 @@ var converters = map[string]struct {
 	apiVersion string
 	convert    func(options, []byte) (*result, error)
 }{
+	nodeFeatureRuleKind: {"nfd.k8s-sigs.io/v1alpha1", options.nodeFeatureRule},
 	"NodeReadinessRule": {"readiness.node.x-k8s.io/v1alpha1", options.readinessRule},
 	"SriovNetwork":      {sriovOperatorVersion, options.sriovNetwork},
 	"SriovIBNetwork":    {sriovOperatorVersion, options.infiniBandNetwork},

@@ -1,0 +1,42 @@
+package nfd
+
+// flagSet is a feature whose elements are only present or absent.
+func flagSet(available *condition, present func(name string) *condition, names ...item) feature {
+	return feature{
+		available: available, names: names,
+		isFlag:  func(string) bool { return true },
+		element: func(name string) element { return element{{present(name), literal("")}} },
+	}
+}
+
+func loadedModules() feature {
+	// has() cannot tell a kernel that has no module loaded from one that cannot load any.
+	f := flagSet(not(contains("host.absent", "kernel.modules")),
+		func(name string) *condition { return contains(modules, name) }, eachName(modules, anyText("name")))
+	f.notEmpty = has(modules)
+	return f
+}
+
+func enabledModules() feature {
+	return flagSet(has(builtinModules),
+		func(name string) *condition {
+			return or(contains(builtinModules, name), and(has(modules), contains(modules, name)))
+		},
+		eachName("("+builtinModules+" + (has("+modules+") ? "+modules+" : []))", anyText("name")))
+}
+
+// cpuid is all flags but for one element, which has a value.
+func cpuid() feature {
+	const list, versionName = "host.cpu.features", "AVX10_VERSION"
+	version := element{{test("host.cpu.avx10Version > 0"), integer("host.cpu.avx10Version")}}
+	return feature{
+		available: always, mixed: true, names: []item{eachName(list, word("name", 24)), namedItem(versionName, version)},
+		isFlag: func(name string) bool { return name != versionName },
+		element: func(name string) element {
+			if name == versionName {
+				return version
+			}
+			return element{{contains(list, name), literal("")}}
+		},
+	}
+}
