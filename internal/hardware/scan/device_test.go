@@ -89,11 +89,13 @@ func TestBlockedReadHidesOnlyItsOwnFields(t *testing.T) {
 func TestLiveCountOfVFsComesFromLinks(t *testing.T) {
 	for name, test := range map[string]struct {
 		links []string
+		host  *network
 		want  *int32
 	}{
-		"there are none":             {nil, new(int32(0))},
-		"there are two":              {[]string{"virtfn0", "virtfn1"}, new(int32(2))},
-		"the first has been removed": {[]string{"virtfn1"}, nil},
+		"there are none":             {nil, &network{}, new(int32(0))},
+		"there are two":              {[]string{"virtfn0", "virtfn1"}, &network{}, new(int32(2))},
+		"the first has been removed": {[]string{"virtfn1"}, &network{}, nil},
+		"netlink does not answer":    {[]string{"virtfn0"}, nil, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := folder{path: t.TempDir(), errs: &scanErrors{}}
@@ -101,7 +103,7 @@ func TestLiveCountOfVFsComesFromLinks(t *testing.T) {
 				require.NoError(t, os.Symlink("../vf", dir.path+"/"+link))
 			}
 			onOpen(t, "sriov_numvfs", func() { t.Error("reading sriov_numvfs takes the device's lock") })
-			assert.Equal(t, test.want, countVirtfnLinks(dir, nil, nil))
+			assert.Equal(t, test.want, countVirtfnLinks(dir, test.host, nil))
 			assert.Equal(t, test.want == nil, dir.errs.incomplete)
 		})
 	}

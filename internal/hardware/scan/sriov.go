@@ -54,6 +54,12 @@ func countVirtfnLinks(dir folder, host *network, confirmed *int32) *int32 {
 	// The kernel removes the links from virtfn0 upwards.
 	changing := count > 0 && !slices.Contains(names, "virtfn0")
 	if !changing && (confirmed == nil || *confirmed != count) {
+		if host == nil {
+			// A driver that sets up a new function can hold netlink's lock for long. The next scan would take this count
+			// for confirmed, so it is not reported.
+			dir.recordIncomplete("sriov_numvfs", errNoAnswer)
+			return nil
+		}
 		// The kernel sets its own count only after the last link has been added or removed.
 		final, ok := askNumVFs(dir.sub("net"), host)
 		changing = ok && final != count
@@ -68,9 +74,6 @@ func countVirtfnLinks(dir folder, host *network, confirmed *int32) *int32 {
 // askNumVFs gets the kernel's count of virtual functions through one of the physical function's interfaces. It returns
 // false if there is none in the probe's network namespace.
 func askNumVFs(net folder, host *network) (int32, bool) {
-	if host == nil {
-		return 0, false
-	}
 	names, _ := net.names()
 	for _, name := range names {
 		index, err := strconv.Atoi(net.text(name + "/ifindex"))
