@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,6 +44,14 @@ func TestPrimaryNIC(t *testing.T) {
 	}{
 		{"nexthop objects", "1", often, nexthops},
 		{"nexthop objects that routes name only by id", "0", often, nexthops},
+		// The kernel deletes a nexthop object and its routes when the link goes down, and does not restore them.
+		{"a nexthop object whose link goes down", "1", onlyOnEvents, []step{
+			{ip("nexthop add id 1 via 192.0.2.1 dev nic1", "route add default nhid 1"), first},
+			{cable(false, vm.NIC1), first},
+			{cable(true, vm.NIC1), first},
+			{ip("route add default via 192.0.2.129"), second},
+			{ip("route delete default"), none},
+		}},
 		{"IPv4 by way of IPv6", "1", onlyOnEvents, []step{
 			{ip("-4 route add default via inet6 fe80::1 dev nic2"), second},
 			{ip("-4 route replace default nexthop via inet6 fe80::1 dev nic1 nexthop via inet6 fe80::1 dev nic2"), both},
@@ -75,6 +84,9 @@ func TestPrimaryNIC(t *testing.T) {
 			p := startProbe(t, g, test.scans)
 			for i, step := range test.steps {
 				step.change(g)
+				if i > 0 && slices.Equal(step.want, test.steps[i-1].want) {
+					p.catchUp(g)
+				}
 				p.await(func(t *assert.CollectT, inventory *pb.Inventory) {
 					assert.True(t, inventory.GetComplete(), "step %d: %v", i, inventory.GetUnreadable())
 					assert.Equal(t, addresses(step.want...), addressesWhere(inventory, isPrimary), "step %d", i)

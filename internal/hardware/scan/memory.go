@@ -15,6 +15,7 @@ type history struct {
 	memories map[string]*memory // by address
 	// managementSlots says, of each slot that has been judged, whether its functions manage NVSwitches.
 	managementSlots map[string]bool
+	primaries       primaryMemory
 
 	// pci is the bus as the last scan reported it. The tree is read again only when that changes.
 	pci  []*nodemusterv1.PciFunction
@@ -26,7 +27,10 @@ type history struct {
 }
 
 func newHistory() history {
-	return history{memories: map[string]*memory{}, managementSlots: map[string]bool{}, neurons: map[string]*slowRead[[]counters.Reading]{}}
+	return history{
+		memories: map[string]*memory{}, managementSlots: map[string]bool{}, primaries: primaryMemory{},
+		neurons: map[string]*slowRead[[]counters.Reading]{},
+	}
 }
 
 // memory is what a Scanner remembers of one device.

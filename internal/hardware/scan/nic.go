@@ -50,6 +50,8 @@ func (p *pass) finishNIC(r *reading) {
 	nic.Interfaces, nic.Primary = net.interfaces, net.primary
 	if !whole || p.hostUnknown {
 		r.markUnreadable(machine.FieldInterfaces)
+	} else if p.host != nil {
+		nic.Primary = p.primaries.keep(r.address, net, p.host.reportingTo(r.dir))
 	}
 	if p.hostUnknown || p.live && !whole && !net.primary {
 		r.markUnreadable(machine.FieldPrimary)
