@@ -37,7 +37,7 @@ type image struct {
 // writeImage gathers the guest's files in an empty folder, and returns them as an initramfs.
 func (p Packages) writeImage(ctx context.Context, kernel Suite, dir string) ([]byte, error) {
 	im := &image{packages: p, kernel: kernel, dir: dir, modules: map[string]string{}}
-	for _, name := range []string{"bin", "dev", "lib", "lib64", "modules", "proc", "sys", "tmp"} {
+	for _, name := range []string{"bin", "dev", "etc", "lib", "lib64", "modules", "proc", "sys", "tmp"} {
 		if err := os.Mkdir(filepath.Join(dir, name), 0o755); err != nil {
 			return nil, err
 		}
@@ -49,6 +49,7 @@ func (p Packages) writeImage(ctx context.Context, kernel Suite, dir string) ([]b
 		im.addProgram(p.program("bin/busybox"), "bin/busybox"),
 		im.addProgram(p.program("bin/ip"), "bin/ip"),
 		im.addModules(ctx),
+		os.WriteFile(filepath.Join(dir, "etc/os-release"), []byte("ID=lab\nVERSION_ID=1\n"), 0o644),
 	); err != nil {
 		return nil, fmt.Errorf("building the guest's image (`make lab` builds its programs): %w", err)
 	}
