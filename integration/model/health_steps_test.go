@@ -63,7 +63,9 @@ func (h *health) setOverride(n *node, r *healthRecord, to string) {
 }
 
 // renew notes that a Node has a new UID, which has passed nothing.
-func (r *healthRecord) renew() { r.fresh, r.unproven, r.inUse, r.passed = true, true, false, "" }
+func (r *healthRecord) renew() {
+	r.fresh, r.newer, r.unproven, r.inUse, r.passed = true, true, true, false, ""
+}
 
 // restore gives a Node a new UID and keeps its record, so that nothing known of the machine may be forgotten.
 func (h *health) restore(n *node, r *healthRecord) {
@@ -146,6 +148,6 @@ func (h *health) deleteGate() {
 	h.remove(gate, "x")
 	clear(h.keptSlots)
 	for _, r := range h.records {
-		r.gateMemory, r.unproven = gateMemory{}, false
+		r.gateMemory, r.newer, r.unproven = gateMemory{}, false, false
 	}
 }

@@ -27,9 +27,9 @@ type healthRecord struct {
 	// settled is the Node as it was before the present event. fresh is set if that event gave it a new UID.
 	settled standing
 	fresh   bool
-	// unproven is set while a Node that is newer than the gate may not have passed it.
-	unproven bool
-	override string
+	// newer is set if the Node is newer than the gate, and unproven while it may not have passed since the gate selected it.
+	newer, unproven bool
+	override        string
 }
 
 // standing is the three things on a Node that these histories follow.
@@ -98,6 +98,8 @@ func (r *healthRecord) learn(h *health, now standing) {
 	}
 	if selected {
 		r.raise(&r.atLeast)
+	} else {
+		r.unproven = r.newer
 	}
 	r.mayBeAnchored = r.mayBeAnchored || now.labelled
 	r.anchored = r.anchored || now.labelled && r.picture(broken, invisible, r.atMost).satisfies(h.label.expression)
