@@ -122,6 +122,17 @@ func TestLosingHardwareNeverOpensAGate(t *testing.T) {
 			s.after(s.SlowPort(nicAt(0), 100))
 			w.expect("-label fast, " + closes)
 		},
+		"when the label goes before the checks have had a result": func(w *world) {
+			w.labelRule("r", `when: 'gpus.all(g, g.driver != "")', labels: [{key: driver, value: v}]`)
+			w.gate("g", checks(eightPorts)+", nodeSelector: {matchLabels: {driver: v}}")
+			s := w.server()
+			s.after(s.UnreadablePorts(nicAt(0)))
+			w.expect("+label driver=v")
+			s.after(s.Unbind(gpuAt(0)))
+			w.expect("-label driver")
+			s.after(s.PortDown(nicAt(1)))
+			w.expect(closes)
+		},
 		"when the port that failed the check goes with its driver": func(w *world) {
 			w.gate("g", checks(`nics.all(n, n.nic.rdmaPorts.all(p, p.active))`))
 			s := w.server()

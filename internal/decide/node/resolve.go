@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"slices"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -118,8 +119,12 @@ func (r resolver) grant(p *Proposal, w want) {
 // retainEntry copies a rule's entry into the next record and leaves its keys as they are, except for those that an
 // older rule has taken.
 func (r resolver) retainEntry(p *Proposal) {
-	before := r.before.Rules[p.Rule.ID]
+	before, lastMatch := r.before.Rules[p.Rule.ID], p.entry.Gate.LastMatch
 	p.entry.Pool, p.entry.Gate = before.Pool, before.Gate
+	// A gate whose checks have no result still selects the node, and must go on doing so if a loss takes a label away.
+	if lastMatch != nil && !p.Rule.DryRun {
+		p.entry.Gate.UID, p.entry.Gate.LastMatch = cmp.Or(before.Gate.UID, p.Rule.UID), lastMatch
+	}
 	for _, key := range before.Keys {
 		if _, taken := r.assigned[key]; r.covers(key) && (!taken || key.Field == pb.Field_FIELD_TAINT) {
 			r.retainKey(p, key, before)
