@@ -82,6 +82,16 @@ func TestWhatIsUnknownIsOneDevice(t *testing.T) {
 			w.report(unreadable, unbound, gpu(3))
 			w.expect(closes)
 		},
+		"a port that has never been read is not taken to be down, though a spare one is": func(w *world) {
+			w.gate("g", checks(eightPorts))
+			s := w.server(sysfstest.Device{
+				Address: "0000:0b:00.0", VendorID: "15b3", DeviceID: "1021", ClassID: "0207", Driver: "mlx5_core",
+				RDMAPorts: []sysfstest.RDMAPort{{Device: "mlx5_20", Port: 1, RateGbps: 400, LinkLayer: "InfiniBand"}},
+			})
+			s.after(s.PortDown("0000:0b:00.0"), s.UnreadablePorts(nicAt(0)))
+			w.expectChanges()
+			w.expectVerdict("g", Unknown, "", "the probe cannot read "+nicAt(0))
+		},
 		"a function that has never been read may be a GPU": func(w *world) {
 			w.labelRule("gpus", countGPUs)
 			w.labelRule("any", `when: 'size(gpus) > 0', labels: [{key: any, value: v}]`)

@@ -76,20 +76,21 @@ func (c *Comparison) Assume(devices []*pb.Device, assumption Assumption) *View {
 	return v
 }
 
-// template returns a device's profile. If it has never been seen with a driver or links, it borrows those of another of
-// its model.
+// template returns a device's profile. If it has never been seen with a driver or links, it borrows the best that any
+// other of its model has had.
 func (c *Comparison) template(device *pb.Device) Profile {
-	profile := c.best[device.GetPciAddress()]
+	own := c.best[device.GetPciAddress()]
+	profile := own
 	for _, other := range c.Raised.Devices() {
 		if other.Model != machine.Model(device) || machine.IsUserspaceDriver(device.GetDriver()) {
 			continue
 		}
 		profile.Driver = cmp.Or(profile.Driver, other.Driver)
-		if len(profile.Interfaces) == 0 {
-			profile.Interfaces = other.Interfaces
+		if len(own.Interfaces) == 0 {
+			profile.Interfaces = bestLinks(profile.Interfaces, other.Interfaces)
 		}
-		if len(profile.Ports) == 0 {
-			profile.Ports = other.Ports
+		if len(own.Ports) == 0 {
+			profile.Ports = bestLinks(profile.Ports, other.Ports)
 		}
 	}
 	return profile

@@ -69,6 +69,13 @@ func profileOf(device *pb.Device) Profile {
 		// Any more interfaces than ports are IPoIB children, which come and go with pods.
 		interfaces = interfaces[:min(len(interfaces), max(1, len(ports)))]
 	}
+	// A list that was only partly read would make a link whose state is not known look as if it had never been up.
+	if slices.Contains(device.GetUnknown(), machine.FieldRDMAPorts) {
+		ports = nil
+	}
+	if slices.Contains(device.GetUnknown(), machine.FieldInterfaces) {
+		interfaces = nil
+	}
 	for _, port := range ports[:min(len(ports), maxLinks)] {
 		profile.Ports = append(profile.Ports, newLink(port.GetActive(), port.GetRateGbps()*mbpsPerGbps, port.GetLinkLayer()))
 	}
