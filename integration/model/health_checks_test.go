@@ -114,6 +114,8 @@ func (k *knowledge) picture(unreadable, held guess, memory [deviceCount]seen) (p
 		case g == invisible:
 		case isGPU(i):
 			p[i].unbound = g == broken
+		case g == leastBest && k.atMost[i].ports == nil: // It may be as good as any other of its model.
+			p[i].ports = []int{slices.Max(slices.Concat([]int{portDown}, k.atLeast[nic0].ports, k.atLeast[nic1].ports, k.atLeast[spareNIC].ports))}
 		case g == broken, g == leastBest && k.atLeast[i].ports == nil:
 			p[i].ports = []int{portDown}
 		case k.atLeast[i].ports == nil: // Nothing says that it has only one port.

@@ -121,6 +121,9 @@ func (d device) asNIC() *pb.Device {
 		VendorId: "15b3", DeviceId: "1021", PciClass: "0207", Driver: either(d.unbound, "", "mlx5_core"), Responding: new(true), Kind: &pb.Device_Nic{Nic: nic},
 	}
 	switch up := d.rate != portDown; {
+	case d.unreadable && !d.unbound: // The port is listed, without its state.
+		adapter.Unknown, nic.RdmaDevices = []string{"nic.interfaces", "nic.rdmaPorts"}, []string{"mlx5"}
+		nic.RdmaPorts = []*pb.RdmaPort{{Device: "mlx5", Port: 1, LinkLayer: "InfiniBand"}}
 	case d.unreadable, d.isHeld():
 		adapter.Unknown = []string{"nic.interfaces", "nic.rdmaDevices", "nic.rdmaPorts"}
 	case !d.unbound:
