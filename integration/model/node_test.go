@@ -116,8 +116,8 @@ func (n *node) postStatus(object *corev1.Node) {
 		status = corev1.ConditionTrue
 	}
 	object.Status.NodeInfo.BootID, object.Status.NodeInfo.KernelVersion = strconv.Itoa(n.boot), strconv.Itoa(n.kernel)
-	others := slices.DeleteFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == readyCondition })
-	object.Status.Conditions = append(others, corev1.NodeCondition{Type: readyCondition, Status: status, LastHeartbeatTime: metav1.Now()})
+	object.Status.Conditions = slices.DeleteFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == readyCondition })
+	object.Status.Conditions = append(object.Status.Conditions, corev1.NodeCondition{Type: readyCondition, Status: status, LastHeartbeatTime: metav1.Now()})
 }
 
 func (w *world) heartbeat(n *node) { w.updateNode(n, n.postStatus) }
