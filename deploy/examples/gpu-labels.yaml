@@ -9,10 +9,10 @@ spec:
     - key: example.com/gpu.present
       value: "true"
     - key: example.com/gpu.count
-      valueExpression: string(size(gpus))
+      valueExpression: string(size(gpus.filter(g, g.vendorId == "10de")))
     # Product names come from pci.ids, and hold spaces and brackets.
     - key: example.com/gpu.product
-      valueExpression: 'labelValue(gpus[0].productName != "" ? gpus[0].productName : gpus[0].deviceId)'
+      valueExpression: 'labelValue(gpus.filter(g, g.vendorId == "10de").map(g, g.productName != "" ? g.productName : g.deviceId)[0])'
     # `kubectl label --overwrite` turns this off on one node, and removing the label turns it on again.
     - key: example.com/deploy.driver
       value: "true"

@@ -11,6 +11,7 @@ spec:
       example.com/gpu.present: "true" # from gpu-labels.yaml
   # The functions that manage a B200's NVSwitches have the same class, and are not NICs.
   select: has(device.nic) && device.pciClass == "0207" && device.physfn == ""
+  # A node with fewer gets what it has, and the pool reports a shortfall. Narrow the selector if some have none by design.
   count: 8
   resourceName: example.com/infiniband
   annotation: example.com/infiniband

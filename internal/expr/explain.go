@@ -13,8 +13,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 )
 
-// Explain returns the devices and faults that make a Bool expression false, with the value that is wrong in each. It
-// returns none where it cannot tell, as for a count that is short of devices which the machine never had.
+// Explain returns the devices and faults that make a Bool expression false, with the value that is wrong in each. Of a
+// count that is short of devices which the machine never had, it can give only the count.
 //
 // It follows the expression from the top, into each part whose value is not the one that is needed.
 func (p *Program) Explain(in *Input, assumption baseline.Assumption) []Finding {
@@ -26,7 +26,11 @@ func (p *Program) Explain(in *Input, assumption baseline.Assumption) []Finding {
 		withLost.Lost = baseline.AtBest
 		x := &explainer{now: p.newRun(in, assumption), before: p.newRun(in, withLost), programs: map[int64]cel.Program{}}
 		x.findOwners()
-		return x.distinct(x.explain(p.checked.Expr(), true, nil)), nil
+		findings := x.distinct(x.explain(p.checked.Expr(), true, nil))
+		if len(findings) == 0 && x.shortCount != "" {
+			findings = []Finding{{Count: x.shortCount}}
+		}
+		return findings, nil
 	})
 	return findings
 }
@@ -38,6 +42,8 @@ type explainer struct {
 	// programs has each part of the expression that has been made ready to run, by its id.
 	programs map[int64]cel.Program
 	owners   map[proto.Message]Finding
+	// shortCount is the size of the last list, outside any loop, that was found too short.
+	shortCount string
 }
 
 // scope is a variable of a macro, and those of the macros around it.
@@ -52,6 +58,8 @@ type scope struct {
 func (s *scope) with(name string, value ref.Val) *scope {
 	return &scope{name: name, value: value, before: value, outer: s}
 }
+
+func (s *scope) isInLoop() bool { return s != nil && (s.definition == nil || s.outer.isInLoop()) }
 
 func (s *scope) find(name string) *scope {
 	for s != nil && s.name != name {
@@ -153,6 +161,9 @@ func (x *explainer) explainOperands(call ast.CallExpr, want bool, s *scope) (fin
 		own := x.explain(operand, want, s)
 		if eitherWouldDo && len(own) > 0 && !slices.ContainsFunc(own, Finding.isIdentity) {
 			return own
+		}
+		if eitherWouldDo {
+			findings = nil // The earlier operands usually only say which machines or devices the last one is for.
 		}
 		findings = append(findings, own...)
 	}

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -38,6 +39,9 @@ func (x *explainer) explainCount(e ast.Expr, want bool, s *scope) (findings []Fi
 		}
 		wouldDo := func(size types.Int) bool { return holds[1+cmp.Compare(size, bound)*(1-2*i)] == want }
 		if wouldDo(max(size+1, bound)) || wouldDo(max(size, bound)+1) {
+			if !s.isInLoop() {
+				x.shortCount = fmt.Sprintf("%d, against %d", size, bound)
+			}
 			return x.tooFew(list, x.rejected(list, itsScope), x.lostFrom(list, itsScope), itsScope), true
 		}
 		if !isCount {

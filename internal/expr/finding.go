@@ -25,6 +25,8 @@ type Finding struct {
 	Gone bool
 	// Field is the JSON name of the field that is wrong, if one is. Value is what it holds, or empty if it holds nothing.
 	Field, Value string
+	// Count is set alone, on a finding which says no more than that a count is short.
+	Count string
 
 	part baseline.Part
 }
@@ -35,7 +37,7 @@ var stateFields = []string{
 	"numVfs", "interfaces", "rdmaDevices", "rdmaPorts", "mtu", "speedMbps", "state", "addresses", "bond", "active", "rateGbps",
 }
 
-func (f Finding) isEmpty() bool    { return f.Device == nil && f.Fault == nil }
+func (f Finding) isEmpty() bool    { return f.Device == nil && f.Fault == nil && f.Count == "" }
 func (f Finding) isState() bool    { return f.Gone || slices.Contains(stateFields, f.Field) }
 func (f Finding) isIdentity() bool { return !f.isState() }
 

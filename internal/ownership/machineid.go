@@ -32,6 +32,16 @@ func (m MachineID) Differs(now MachineID, nodeName string, sharesMachineID bool)
 	}
 }
 
+// HasOtherDevices is Differs for what is known of a machine's devices, which go with its mainboard more than with its
+// disks. A Node's provider id cannot change, and an image can bring its machineID to a new instance, so neither of those
+// outweighs a new systemUUID on its own.
+func (m MachineID) HasOtherDevices(now MachineID, nodeName string, sharesMachineID bool) bool {
+	if compareIDs(m.SystemUUID, now.SystemUUID) != idsDiffer {
+		return m.Differs(now, nodeName, sharesMachineID)
+	}
+	return sharesMachineID || compareIDs(m.MachineID, now.MachineID) != idsMatch || compareIDs(m.ProviderID, now.ProviderID) == idsDiffer
+}
+
 // Updated returns the ids to store for a machine that does not differ from this one. A provider id that arrives after
 // the others is not worth a write of its own.
 func (m MachineID) Updated(now MachineID) MachineID {

@@ -23,9 +23,9 @@ type Record struct {
 	// Node is the UID of the Node that the record was written on. If the UID differs, as after a restore from backup,
 	// the rules still own their keys, but the gates no longer count the node as having passed.
 	Node string `json:"node"`
-	// Accepted is the value that AcceptedAnnotation had when the record was written. If the annotation has changed
-	// since, what the record says has been lost or has failed no longer applies.
-	Accepted string `json:"accepted,omitempty"`
+	// Accepted is the last acceptance that the record has taken into account. If the annotation has a newer one, what
+	// the record says has been lost or has failed no longer applies.
+	Accepted Acceptance `json:"accepted,omitempty"`
 	Hardware
 	// Rules is keyed by RuleID.
 	Rules map[string]Entry `json:"rules,omitempty"`
@@ -106,7 +106,7 @@ func (r Record) check() error {
 			return fmt.Errorf("%q has profiles that do not fit its devices", id)
 		}
 		// Go can parse some times that it cannot encode again, such as one with the offset +24:00.
-		if entry.Gate.Closed != nil || entry.Gate.Reboot != nil {
+		if entry.Gate.Closed != nil || entry.Gate.Overridden != nil || entry.Gate.Reboot != nil {
 			if _, err := json.Marshal(entry.Gate); err != nil {
 				return fmt.Errorf("%q has a time that is out of range", id)
 			}

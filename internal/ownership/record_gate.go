@@ -18,11 +18,15 @@ type Gate struct {
 	// PassedChecks is a Digest of the checks and conditions that the node last passed. Only a gate with a nodeCondition
 	// records it.
 	PassedChecks string `json:"passedChecks,omitempty"`
+	// PassedIn is the boot id in which it last passed them.
+	PassedIn string `json:"passedIn,omitempty"`
 	// Boot is the boot id that a per-boot gate last saw.
 	Boot      string     `json:"boot,omitempty"`
 	Reboot    *Reboot    `json:"reboot,omitempty"`
 	Closed    *Closure   `json:"closed,omitempty"`
 	LastMatch *LastMatch `json:"basis,omitempty"`
+	// Overridden is the closure that an override has lifted. It applies again once the override ends.
+	Overridden *Closure `json:"overridden,omitempty"`
 }
 
 // Disrupted reports whether the gate has closed the node in a way that counts against maxUnavailable.
@@ -30,7 +34,7 @@ func (g Gate) Disrupted() bool { return g.Closed != nil && (g.Closed.WasOpen || 
 
 // Accept returns the state without what it remembers of losses and failures.
 func (g Gate) Accept() Gate {
-	if g.LastMatch = nil; g.Closed != nil {
+	if g.LastMatch, g.Overridden = nil, nil; g.Closed != nil {
 		g.Closed = &Closure{Since: g.Closed.Since, Reason: g.Closed.Reason, WasOpen: g.Closed.WasOpen, HoldsSlot: g.Closed.HoldsSlot}
 	}
 	return g
@@ -38,7 +42,7 @@ func (g Gate) Accept() Gate {
 
 // OfMachine returns the part of the state that belongs to the machine and not to its Node. It has no slot.
 func (g Gate) OfMachine() Gate {
-	kept := Gate{LastMatch: g.LastMatch}
+	kept := Gate{LastMatch: g.LastMatch, Overridden: g.Overridden}
 	if g.Closed != nil && (!g.Closed.Devices.IsZero() || g.Closed.AwaitsAccept) {
 		closure := *g.Closed
 		closure.WasOpen, closure.HoldsSlot = false, false
@@ -51,9 +55,9 @@ func (g Gate) OfMachine() Gate {
 }
 
 func (g Gate) equal(other Gate) bool {
-	return g.UID == other.UID && g.Passed == other.Passed && g.PassedChecks == other.PassedChecks && g.Boot == other.Boot &&
+	return g.UID == other.UID && g.Passed == other.Passed && g.PassedChecks == other.PassedChecks && g.PassedIn == other.PassedIn && g.Boot == other.Boot &&
 		bothEqual(g.Reboot, other.Reboot, func(a, b *Reboot) bool { return a.StaleUntil.Equal(b.StaleUntil) }) &&
-		bothEqual(g.Closed, other.Closed, (*Closure).equal) &&
+		bothEqual(g.Closed, other.Closed, (*Closure).equal) && bothEqual(g.Overridden, other.Overridden, (*Closure).equal) &&
 		bothEqual(g.LastMatch, other.LastMatch, func(a, b *LastMatch) bool { return a.Lost == b.Lost && maps.Equal(a.Labels, b.Labels) })
 }
 

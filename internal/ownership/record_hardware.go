@@ -20,7 +20,9 @@ type Hardware struct {
 }
 
 // Accept returns what is left once an operator has accepted the hardware as it is.
-func (h Hardware) Accept() Hardware { return Hardware{Machine: h.Machine, Faults: h.Faults.Accept()} }
+func (h Hardware) Accept(acceptance Acceptance) Hardware {
+	return Hardware{Machine: h.Machine, Faults: h.Faults.Accept(acceptance.Time())}
+}
 
 // Merge adds what a planner has observed of the same machine.
 func (h Hardware) Merge(observed Hardware) Hardware {

@@ -34,8 +34,9 @@ const storedVersion2 = `{"v":2,"node":"uid","machine":{"systemUUID":"s","provide
 	`"devices":[{"model":"10de:2330","class":"0302","kind":"gpu","driver":"nvidia","at":"1b:00.0 0001:00:00.0"},` +
 	`{"model":"15b3:1021","class":"0207","kind":"nic","interfaces":[{}],"ports":[{"up":true,"mbps":400000,"layer":"InfiniBand"}],"at":"0002:00:00.0"}],` +
 	`"faults":{"boot":"b","logFrom":0,"list":[{"code":"HostMemoryErrors","severity":"Fatal","until":"2030-01-01T01:00:00Z"},` +
-	`{"code":"Xid","number":79,"at":"0000:1b:00.0","severity":"Fatal","message":"m","line":9,"accepted":true,"awaitsReport":true}]},` +
-	`"rules":{"ReadinessRule/g":{"condition":"Healthy","gate":{"uid":"u","passedChecks":"00","basis":{"lost":true},` +
+	`{"code":"Xid","number":79,"at":"0000:1b:00.0","severity":"Fatal","message":"m","line":9,"accepted":true,"acceptedAt":"2030-01-01T00:00:00Z"},` +
+	`{"code":"PcieLinkNarrow","at":"0001:00:00.0","severity":"Degraded","width":4}]},` +
+	`"rules":{"LabelRule/l":{"keys":["label:a","label:b"],"adopted":[1]},"ReadinessRule/g":{"condition":"Healthy","gate":{"uid":"u","passedChecks":"00","passedIn":"b","overridden":{"since":"2030-01-01T00:00:01Z","reason":"r"},"basis":{"lost":true},` +
 	`"closed":{"since":"2030-01-01T00:00:01Z","reason":"r","slot":true,"manual":true,"suspects":["0002:00:00.0"],` +
 	`"devices":[{"model":"10de:2330","unresponsive":true,"unplaced":1}]}}}},` +
 	`"history":[{"rule":"ReadinessRule/g","since":"2029-01-01T00:00:00Z","until":"2029-01-02T00:00:00Z","reason":"r"}]}`

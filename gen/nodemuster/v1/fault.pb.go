@@ -41,7 +41,9 @@ type Fault struct {
 	// When it ends unless it happens again. Unset for one that lasts while it is seen, or until a reboot.
 	Until *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=until,proto3" json:"until,omitempty"`
 	// True for a Notice that would be Fatal, had its line not been old when the probe first read the log.
-	FatalIfNew    bool `protobuf:"varint,8,opt,name=fatal_if_new,json=fatalIfNew,proto3" json:"fatal_if_new,omitempty"`
+	FatalIfNew bool `protobuf:"varint,8,opt,name=fatal_if_new,json=fatalIfNew,proto3" json:"fatal_if_new,omitempty"`
+	// When the line with that sequence number was written, if the fault is or would be Fatal.
+	Logged        *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=logged,proto3" json:"logged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -132,6 +134,13 @@ func (x *Fault) GetFatalIfNew() bool {
 	return false
 }
 
+func (x *Fault) GetLogged() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Logged
+	}
+	return nil
+}
+
 // KernelLog says how the probe is reading the kernel's log.
 type KernelLog struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -191,7 +200,7 @@ var File_nodemuster_v1_fault_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_fault_proto_rawDesc = "" +
 	"\n" +
-	"\x19nodemuster/v1/fault.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\x02\n" +
+	"\x19nodemuster/v1/fault.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe5\x02\n" +
 	"\x05Fault\x12\x1b\n" +
 	"\x04code\x18\x01 \x01(\tB\a\xbaH\x04r\x02(@R\x04code\x12#\n" +
 	"\bseverity\x18\x02 \x01(\tB\a\xbaH\x04r\x02(\x10R\bseverity\x12(\n" +
@@ -202,7 +211,8 @@ const file_nodemuster_v1_fault_proto_rawDesc = "" +
 	"\bsequence\x18\x06 \x01(\x04H\x00R\bsequence\x88\x01\x01\x120\n" +
 	"\x05until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12 \n" +
 	"\ffatal_if_new\x18\b \x01(\bR\n" +
-	"fatalIfNewB\v\n" +
+	"fatalIfNew\x122\n" +
+	"\x06logged\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x06loggedB\v\n" +
 	"\t_sequence\"Y\n" +
 	"\tKernelLog\x12\x1e\n" +
 	"\x05error\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\x05error\x12,\n" +
@@ -228,11 +238,12 @@ var file_nodemuster_v1_fault_proto_goTypes = []any{
 }
 var file_nodemuster_v1_fault_proto_depIdxs = []int32{
 	2, // 0: nodemuster.v1.Fault.until:type_name -> google.protobuf.Timestamp
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 1: nodemuster.v1.Fault.logged:type_name -> google.protobuf.Timestamp
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_fault_proto_init() }

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -108,11 +110,14 @@ func (e *Evaluation) finish(proposals, placeholders []*Proposal) *Decision {
 	return d
 }
 
-// changeOnlyTaints is for a node whose record cannot be written. A node that fails must be closed even so, but no other
-// key may be set without a record of who owns it.
+// changeOnlyTaints is for a node whose record cannot be written. A node that fails must be closed even so, and a
+// repair called off, but no other key may be set without a record of who owns it.
 func (d *Decision) changeOnlyTaints() {
 	d.record, d.keepsRecord = d.node.Record, true
-	d.Changes = slices.DeleteFunc(d.Changes, func(change *pb.Change) bool { return change.GetField() != pb.Field_FIELD_TAINT })
+	d.Changes = slices.DeleteFunc(d.Changes, func(change *pb.Change) bool {
+		callsOffRepair := change.GetField() == pb.Field_FIELD_CONDITION && change.GetFrom() == string(corev1.ConditionFalse)
+		return change.GetField() != pb.Field_FIELD_TAINT && !callsOffRepair
+	})
 	for i := range d.Verdicts {
 		if verdict := &d.Verdicts[i]; verdict.Changing && !verdict.Rule.DryRun {
 			verdict.escalate(Failed, ReasonRecordTooLarge, "the node's annotations leave no room for "+ownership.RecordAnnotation+", so only its taints change; remove some")

@@ -25,8 +25,8 @@ type Facts struct {
 	ReportedAt time.Time
 	// Observed is what this planner has seen of the machine, as Observe returns it. It may be ahead of the record.
 	Observed ownership.Hardware
-	// StaleUntil is when the planner saw the Node pass to another machine or boot. A report that was last confirmed
-	// before then, and names no boot, may describe the earlier one, so nothing is remembered from it.
+	// StaleUntil is when the planner last saw the machine change in a way that its report may not show yet, as when the
+	// Node passed to another machine. Nothing is remembered from a report that has not been confirmed since.
 	StaleUntil time.Time
 	// SharesMachineID is set if another Node has the same machineID, which then says nothing about the machine.
 	SharesMachineID bool

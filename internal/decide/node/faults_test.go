@@ -10,11 +10,13 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/fault"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 func xid(number int32, line uint64) *pb.Fault {
 	f := fault.New(fault.Xid, number, "0000:01:00.0", "text")
-	f.Sequence = &line
+	// Line n is written n twelfths of a second after the gate is created, and an acceptance comes after line 11.
+	f.Sequence, f.Logged = &line, timestamppb.New(time.Date(2030, 1, 1, 0, 0, 1, 0, time.UTC).Add(time.Duration(line)*time.Second/12))
 	return f
 }
 
@@ -75,6 +77,41 @@ func TestFaultsOutlastTheProbe(t *testing.T) {
 			w.reportFaults(5, xid(48, 12), xid(79, 11))
 			w.expectChanges()
 			require.Equal(w.t, "closed: check a failed (0000:01:00.0 has Xid 48: text)", w.verdict("g").Message)
+		},
+		"and not one that has happened again since": func(w *world) {
+			w.reportFaults(5, xid(79, 10))
+			w.expect(closes)
+			w.accept()
+			w.restart()
+			w.reportFaults(5, xid(79, 13))
+			w.expectChanges()
+		},
+		"removing the annotation, or putting an older one back, accepts nothing": func(w *world) {
+			w.accept()
+			w.expect("record")
+			w.reportFaults(5, xid(79, 20))
+			w.expect(closes)
+			delete(w.node.Annotations, ownership.AcceptedAnnotation)
+			w.expect()
+			w.node.Annotations[ownership.AcceptedAnnotation] = "2029-01-01T00:00:00Z"
+			w.expect()
+		},
+		"a narrow link stays one while the device sleeps, or a new probe takes it for the best": func(w *world) {
+			report := func(width int32, faults ...*pb.Fault) {
+				device := gpu(1)
+				if width > 0 {
+					device.Responding, device.Link = new(true), &pb.PcieLink{MaxWidth: new(int32(16)), Width: &width}
+				}
+				w.reportInventory(&pb.Inventory{Complete: true, Devices: []*pb.Device{device}, Faults: faults})
+			}
+			report(4, fault.New(fault.PcieLinkNarrow, 0, "0000:01:00.0", "text"))
+			w.expect(closes)
+			for _, width := range []int32{0, 4} {
+				report(width)
+				w.expect()
+			}
+			report(16)
+			w.expect(opens)
 		},
 		"a line is old only if it was when the log was first read in the boot": func(w *world) {
 			w.reportFaults(20, old(xid(79, 4)))

@@ -22,7 +22,7 @@ func FuzzRecord(f *testing.F) {
 			`"profiles":[{"model":"15b3:1021","interfaces":-1},{"kernelDriver":true}],"profileOf":[1,0],"list":"00"}}}`,
 		`{"v":2,"node":"uid","machine":{"systemUUID":"s"},"devices":[{"model":"10de:2330","kind":"gpu","driver":"nvidia","at":"01:00.0 02:00.0"},` +
 			`{"model":"15b3:1021","kind":"nic","ports":[{"up":true,"mbps":400000}],"unplaced":2}],` +
-			`"faults":{"boot":"boot-1","logFrom":3,"list":[{"code":"Xid","number":79,"at":"0000:01:00.0","severity":"Fatal","line":9,"awaitsReport":true}]},` +
+			`"faults":{"boot":"boot-1","logFrom":3,"list":[{"code":"Xid","number":79,"at":"0000:01:00.0","severity":"Fatal","line":9,"accepted":true}]},` +
 			`"rules":{"ReadinessRule/g":{"condition":"C","gate":{"closed":{"since":"2030-01-01T00:00:00Z","manual":true,"suspects":["x"],"devices":[{"model":"a:b","unplaced":1}]}}}},` +
 			`"history":[{"rule":"ReadinessRule/g"}]}`,
 		`{"v":1,"node":"uid","rules":{"LabelRule/r":{"keys":["label:gpus","label:gpus"]},"LabelRule/e":{},"ReadinessRule/x":{"keys":["taint:example.com/gate"]}}}`,

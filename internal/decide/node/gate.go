@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -29,8 +30,6 @@ type gateEvaluation struct {
 	result   checkResult
 	// tainted is set when the node has the gate's taint now, whoever added it.
 	tainted bool
-	// hardwareLost is set when the checks pass only with less hardware than the node had when they failed.
-	hardwareLost bool
 }
 
 func (g *gate) Evaluate(e *Evaluation, p *Proposal) {
@@ -84,6 +83,7 @@ func (g *gateEvaluation) applyOverride() bool {
 	g.wakeAt(override.Until)
 	reason := fmt.Sprintf("%s until %s: %.200s", overridden, override.Until.UTC().Format(time.RFC3339), override.Reason)
 	if override.State == ownership.GateOpen {
+		g.state.Overridden = cmp.Or(g.state.OfMachine().Closed, g.state.Overridden)
 		g.open(reason)
 	} else {
 		g.close(reason, false)
@@ -116,14 +116,22 @@ func (g *gateEvaluation) applyResult() {
 // onPass opens the gate on a node that passes, unless hardware has been lost or the node must wait.
 func (g *gateEvaluation) onPass() {
 	closure := g.state.Closed
-	if g.hardwareLost = closure != nil && g.passesThroughLoss(closure); g.hardwareLost {
-		g.close("the checks pass, but hardware has been lost since they failed; restore it, or run `muster accept`", false)
-		return
+	if lifted := g.state.Overridden; lifted != nil {
+		if why := g.whyStillClosed(lifted); why != "" {
+			g.onFailure(why)
+			return
+		}
+		g.state.Overridden = nil
 	}
-	g.state.PassedChecks = g.checksDigest
-	switch recovering := closure != nil && closure.WasOpen && !g.waitElapsed(true, g.recoverAfter); {
-	case closure != nil && closure.AwaitsAccept && g.manual:
-		g.close("passing again, but recovery is Manual; run `muster accept`", false)
+	why := g.whyStillClosed(closure)
+	if why != hardwareWasLost && g.nodeCondition != "" {
+		g.state.PassedChecks, g.state.PassedIn = g.checksDigest, cmp.Or(g.Node.GetSystem().GetBootId(), g.state.PassedIn)
+	}
+	// The time for which the node has passed runs while it waits for an acceptance.
+	recovering := closure != nil && closure.WasOpen && why != hardwareWasLost && !g.waitElapsed(true, g.recoverAfter)
+	switch {
+	case why != "":
+		g.close(why, false)
 	case recovering:
 		g.close("passing again, and waiting out recoverAfter", false)
 		g.proposal.escalate(Pending, "", g.proposal.Message)
@@ -133,6 +141,26 @@ func (g *gateEvaluation) onPass() {
 		g.state.Passed = g.state.Passed || closure != nil || g.mode != v1alpha1.Continuous || g.nodeIsNewerThan(g.proposal.Rule)
 		g.state.Reboot = nil
 		g.open("every condition and check holds")
+	}
+}
+
+// These are the reasons why a node that passes stays closed until an operator acts.
+const (
+	hardwareWasLost  = "the checks pass, but hardware has been lost since they failed; restore it, or run `muster accept`"
+	recoveryIsManual = "passing again, but recovery is Manual; run `muster accept`"
+)
+
+// whyStillClosed returns one of those reasons for a closure, which may be nil, or "" if neither applies.
+func (g *gateEvaluation) whyStillClosed(closure *ownership.Closure) string {
+	switch {
+	case closure == nil:
+		return ""
+	case g.passesThroughLoss(closure):
+		return hardwareWasLost
+	case closure.AwaitsAccept && g.manual:
+		return recoveryIsManual
+	default:
+		return ""
 	}
 }
 
@@ -155,6 +183,10 @@ func (g *gateEvaluation) onFailure(reason string) {
 		updated := *closure
 		if updated.Reason == AwaitingReport {
 			updated.Reason = reason
+		}
+		if lifted := g.state.Overridden; lifted != nil {
+			updated.Devices, updated.Suspects, updated.AwaitsAccept = lifted.Devices.Merge(updated.Devices), lifted.Suspects, lifted.AwaitsAccept
+			g.state.Overridden = nil
 		}
 		updated.AwaitsAccept = g.manual && (updated.AwaitsAccept || g.result.failed() && (updated.WasOpen || g.state.Passed))
 		g.rememberFailingHardware(&updated)

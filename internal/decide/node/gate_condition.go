@@ -1,15 +1,14 @@
 package node
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -40,92 +39,49 @@ func (r *Rule) NodeCondition() string {
 }
 
 // proposeCondition says what the gate's nodeCondition should be, once its taint is decided.
-//
-// A repairer destroys a node whose condition is False. So that takes a closed node which has passed these very checks
-// and now fails them, and a slot. A mistyped check, which no node has passed, can then never hand one over.
 func (g *gateEvaluation) proposeCondition(overridden bool) {
 	p := g.proposal
-	if g.nodeCondition == "" {
-		return
-	}
-	status, live := corev1.ConditionUnknown, g.Node.condition(g.nodeCondition)
-	ours := live == nil || g.Node.Record.OwnsCondition(live)
-	wasFalse := live.GetStatus() == string(corev1.ConditionFalse)
 	switch {
-	case g.state.Closed == nil:
-		if p.clearsTaint || !g.tainted || g.state.Passed {
-			status = corev1.ConditionTrue
-		}
-	case overridden || !ours || g.state.PassedChecks != g.checksDigest || !g.tainted && len(p.wants) == 0:
-	case wasFalse && !g.result.passed(), wasFalse && g.hardwareLost:
-		status = corev1.ConditionFalse
-	case !g.result.definite && !g.hardwareLost || p.undecided:
-	case !g.state.Closed.WasOpen && !g.waitElapsed(false, g.failAfter):
-	case slices.Contains(g.held, p.Rule):
-		g.hold(p.Message + "; setting " + g.nodeCondition + " to False is held by maxUnavailable")
+	case g.nodeCondition == "":
+	case g.state.Closed == nil && (p.clearsTaint || !g.tainted || g.state.Passed):
+		p.condition = &conditionWant{corev1.ConditionTrue, p.Rule.ID + " is open"}
+	case g.state.Closed != nil && !overridden && g.goesToRepair():
+		p.condition = &conditionWant{corev1.ConditionFalse, p.Rule.ID + " has closed the node: " + cmp.Or(g.result.reason(), g.state.Closed.Reason)}
 	default:
-		status, p.Gate.WillDisrupt = corev1.ConditionFalse, true
-		g.holdSlot()
-	}
-	p.condition = &conditionWant{status, p.Rule.ID + " is open"}
-	if status != corev1.ConditionTrue {
-		p.condition.message = p.Rule.ID + ": " + p.Message
+		p.condition = notForRepair(p.Rule)
 	}
 }
 
-// resolveConditions gives each nodeCondition to the oldest gate that wants it, and removes ours that no gate wants.
-func (e *Evaluation) resolveConditions(gates, placeholders []*Proposal) {
-	var assigned map[string]string
-	for _, p := range slices.Concat(gates, placeholders) {
-		recorded := e.before.Rules[p.Rule.ID].Condition
-		if recorded != "" && assigned[recorded] == "" && p.freezesCondition(recorded) {
-			p.entry.Condition, assigned = recorded, withEntry(assigned, recorded, p.Rule.ID)
-		}
-		if p.condition == nil {
-			continue
-		}
-		key := ownership.Key{Field: pb.Field_FIELD_CONDITION, Name: p.Rule.NodeCondition()}
-		switch live := e.Node.condition(key.Name); {
-		case assigned[key.Name] != "" && assigned[key.Name] != p.Rule.ID:
-			p.escalate(Failed, ReasonConflict, fmt.Sprintf("%s belongs to the older %s", key, assigned[key.Name]))
-		case live != nil && !e.Node.Record.OwnsCondition(live):
-			p.escalate(Failed, ReasonConflict, fmt.Sprintf("%s is set by someone else; choose another type", key))
-		default:
-			changes := live.GetStatus() != string(p.condition.status)
-			if changes {
-				p.markChanging()
-			}
-			if p.Rule.DryRun {
-				continue
-			}
-			if p.entry.Condition, assigned = key.Name, withEntry(assigned, key.Name, p.Rule.ID); changes {
-				e.change(key, new(string(p.condition.status)), p.Rule.ID, p.condition.message)
-			}
-		}
-	}
-	if slices.Contains(e.rules.UnlistedKinds, v1alpha1.KindReadinessRule) {
-		return
-	}
-	for _, live := range e.Node.GetConditions() {
-		if assigned[live.GetType()] == "" && e.Node.Record.OwnsCondition(live) && ownership.CheckCondition(live.GetType()) == nil {
-			e.change(ownership.Key{Field: pb.Field_FIELD_CONDITION, Name: live.GetType()}, nil, e.conditionOwner(live.GetType()), "no gate sets this condition on the node any more")
-		}
-	}
+func notForRepair(rule *Rule) *conditionWant {
+	return &conditionWant{corev1.ConditionUnknown, rule.ID + " does not say that the node needs a repair; see `muster explain`"}
 }
 
-// freezesCondition reports whether a condition that the rule has set must stay as it is. One that a valid spec no longer
-// names goes even while the gate is undecided, because a repairer would still act on it.
-func (p *Proposal) freezesCondition(name string) bool {
-	dropped := p.Rule.logic != nil && p.Rule.Err == nil && p.Rule.NodeCondition() != name
-	return p.Rule.DryRun || p.undecided && p.condition == nil && !dropped
-}
-
-// conditionOwner returns the ID of the rule that the record gives a condition to, or only the kind if there is none.
-func (e *Evaluation) conditionOwner(name string) string {
-	for id, entry := range e.before.Rules {
-		if entry.Condition == name {
-			return id
-		}
+// goesToRepair reports whether a closed node's condition should be False, and asks for a slot if that is new.
+//
+// A repairer destroys such a node. So it must have passed these very checks, and be known to fail them now. A mistyped
+// check, which no node has passed, can then never hand one over.
+func (g *gateEvaluation) goesToRepair() bool {
+	p, live := g.proposal, g.Node.condition(g.nodeCondition)
+	isTainted := g.tainted || len(p.wants) > 0
+	if live != nil && !g.Node.Record.OwnsCondition(live) || g.state.PassedChecks != g.checksDigest || !isTainted {
+		return false
 	}
-	return string(v1alpha1.KindReadinessRule)
+	if live.GetStatus() == string(corev1.ConditionFalse) {
+		// A node that is being repaired stops reporting, and that must not call the repair off.
+		return g.result.failed() || g.result.unknown != nil && !g.hardwareKnown()
+	}
+	wait := g.failAfter
+	if boot := g.Node.GetSystem().GetBootId(); boot != "" && g.state.PassedIn != "" && boot != g.state.PassedIn {
+		wait = max(wait, startUpPeriod) // After a reboot, drivers and links take minutes to come up.
+	}
+	if !g.result.definite || p.undecided || !g.waitElapsed(false, wait) {
+		return false
+	}
+	if slices.Contains(g.held, p.Rule) {
+		g.hold(p.Message + "; setting " + g.nodeCondition + " to False is held by maxUnavailable")
+		return false
+	}
+	p.Gate.WillDisrupt = true
+	g.holdSlot()
+	return true
 }

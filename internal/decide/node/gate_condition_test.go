@@ -56,7 +56,7 @@ func TestNodeCondition(t *testing.T) {
 			failed(w, "")
 			w.restart()
 			w.gate("g", checks("1 +"))
-			w.expect()
+			w.expect(isUnknown)
 			w.gate("g", twoGPUs)
 			w.expect(removed)
 		},

@@ -44,6 +44,8 @@ func (f *checkResult) addFailedCheck(name string, findings []expr.Finding) {
 func describe(f expr.Finding) string {
 	device := f.Device
 	switch {
+	case f.Count != "":
+		return "it counts " + f.Count
 	case f.Fault != nil:
 		return fault.Describe(f.Fault)
 	case f.Gone && f.Port == nil && f.Interface == nil:

@@ -13,7 +13,7 @@ func (g *gate) currentState(e *Evaluation, rule *Rule) ownership.Gate {
 	state.LastMatch = e.nextLastMatch(rule, state.LastMatch)
 
 	if g.nodeCondition == "" {
-		state.PassedChecks = ""
+		state.PassedChecks, state.PassedIn = "", ""
 	}
 	switch boot := e.Node.GetSystem().GetBootId(); {
 	case g.mode != v1alpha1.PerBoot:
@@ -21,7 +21,8 @@ func (g *gate) currentState(e *Evaluation, rule *Rule) ownership.Gate {
 	case state.Boot == "":
 		state.Boot = boot
 	case boot != "" && boot != state.Boot:
-		state.Boot, state.Passed, state.PassedChecks, state.Reboot = boot, false, "", g.recordReboot(e)
+		state.Boot, state.Passed, state.Reboot = boot, false, g.recordReboot(e)
+		state.PassedChecks, state.PassedIn = "", ""
 	}
 	return state
 }
@@ -33,10 +34,11 @@ func (g *gate) currentState(e *Evaluation, rule *Rule) ownership.Gate {
 func (e *Evaluation) inheritedState(rule *Rule) ownership.Gate {
 	state := e.before.Rules[rule.ID].Gate
 	if state.UID != rule.UID {
-		state = ownership.Gate{UID: rule.UID, LastMatch: state.LastMatch}
+		state = ownership.Gate{UID: rule.UID, LastMatch: state.LastMatch, Overridden: state.Overridden}
 	}
 	if earlier := e.EarlierGates[rule.ID]; e.Node.Record.Node != e.Node.GetUid() {
 		state.Closed, state.LastMatch = cmp.Or(state.Closed, earlier.Closed), cmp.Or(state.LastMatch, earlier.LastMatch)
+		state.Overridden = cmp.Or(state.Overridden, earlier.Overridden)
 	}
 	for _, taint := range rule.keys {
 		owner := e.owners[taint]

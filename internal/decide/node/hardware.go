@@ -73,7 +73,7 @@ func (f *Facts) takeReportIn(remembered ownership.Hardware, now time.Time) Hardw
 	}
 	faults, current := remembered.Faults.Update(fault.Report{
 		Boot: cmp.Or(f.Machine.BootID, f.Node.GetSystem().GetBootId()), Faults: f.Machine.Faults, KernelLog: f.Machine.KernelLog,
-		MayStillBeDead: func(address string) bool { return mayStillBeDead(f.Machine, address) },
+		Device: f.Machine.Device, Complete: f.Machine.Complete,
 	}, now)
 	h.Machine = f.Machine.WithFaults(current)
 	if h.Unknown == "" {
@@ -89,15 +89,7 @@ func (f *Facts) takeReportIn(remembered ownership.Hardware, now time.Time) Hardw
 }
 
 func (f *Facts) reportMayBeStale() bool {
-	return f.Machine.BootID == "" && f.ReportedAt.Before(f.StaleUntil)
-}
-
-// mayStillBeDead reports whether a report leaves open that a dead device still is. A device that is asleep is not asked.
-func mayStillBeDead(m *machine.Machine, address string) bool {
-	if device := m.Device(address); device != nil {
-		return !device.GetResponding()
-	}
-	return !m.Complete
+	return f.ReportedAt.Before(f.StaleUntil)
 }
 
 // MachineID returns the ids of the machine behind the node.
@@ -107,5 +99,5 @@ func (n *Node) MachineID() ownership.MachineID {
 
 // IsAnotherMachine reports whether the machine behind the node is surely not the given one.
 func (f *Facts) IsAnotherMachine(earlier ownership.MachineID) bool {
-	return earlier.Differs(f.Node.MachineID(), f.Node.GetName(), f.SharesMachineID)
+	return earlier.HasOtherDevices(f.Node.MachineID(), f.Node.GetName(), f.SharesMachineID)
 }

@@ -174,6 +174,17 @@ func TestAnAdapterThatAPodHoldsIsNotLost(t *testing.T) {
 			s.after(s.PortDown(nicAt(1)))
 			w.expect(closes)
 		},
+		"even if it is the second to fail": func(w *world) {
+			s := start(w, eightPorts)
+			s.after(s.PortDown(nicAt(0)))
+			w.expect(closes)
+			s.after(s.PortDown(nicAt(1)))
+			w.expect()
+			s.after(s.MoveAllToPod(nicAt(1)))
+			w.expect("record")
+			s.after(s.Restore(nicAt(0)))
+			w.expectChanges()
+		},
 		"but in shared mode it is a fault": func(w *world) {
 			s := start(w, eightPorts)
 			s.after(s.SetExclusiveRDMA(false), s.MoveAllToPod(nicAt(0)))
@@ -260,6 +271,16 @@ func TestWhatIsMissing(t *testing.T) {
 			w.report(gpu(2), nic(3))
 			w.expect(closes)
 		},
+		"one that becomes readable does not stand in for it": func(w *world) {
+			w.gate("g", checks(noneLost))
+			s := w.server()
+			s.after(s.unreadableIDs(nicAt(7)))
+			w.expect("record")
+			s.after(s.Remove(nicAt(0)))
+			w.expect(closes)
+			s.after(s.Restore(nicAt(7)))
+			w.expect("record")
+		},
 		"a dead GPU still is while it sleeps, until it answers or the machine reboots": func(w *world) {
 			w.gate("g", checks(eightGPUs))
 			s := w.server()
@@ -307,13 +328,16 @@ func TestABaselineBelongsToTheMachine(t *testing.T) {
 		"the UUID is byte-swapped": {func(w *world) {
 			w.node.System.SystemUuid, w.node.System.MachineId = "04030201-0605-0807-090a-0b0c0d0e0f10", "new"
 		}, true},
-		"the mainboard is swapped":       {func(w *world) { w.node.System.SystemUuid = "new" }, true},
-		"another machine takes the Node": {func(w *world) { w.node.System.SystemUuid, w.node.System.MachineId = "new", "new" }, false},
-		"with the same image":            {func(w *world) { w.node.System.SystemUuid, w.facts.SharesMachineID = "new", true }, false},
+		"the mainboard is swapped":               {func(w *world) { w.node.System.SystemUuid = "new" }, true},
+		"another machine takes the Node":         {func(w *world) { w.node.System.SystemUuid, w.node.System.MachineId = "new", "new" }, false},
+		"whose provider id cannot change":        {func(w *world) { w.node.System.SystemUuid, w.node.System.MachineId = "new", "" }, false},
+		"another instance of an image registers": {func(w *world) { w.node.System.SystemUuid, w.node.ProviderId = "new", "aws:///i-2" }, false},
+		"with the same image":                    {func(w *world) { w.node.System.SystemUuid, w.facts.SharesMachineID = "new", true }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.node.System.SystemUuid, w.node.System.MachineId = uuid, "disk"
+			w.node.ProviderId = "aws:///i-1"
 			w.labelRule("r", countGPUs)
 			w.gate("g", wholeOnLabel)
 			w.report(gpu(1), gpu(2))

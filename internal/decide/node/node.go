@@ -60,7 +60,9 @@ func (n *Node) recordsTaint(taint *pb.Taint) bool {
 }
 
 // Accepted returns a value that changes each time an operator runs `muster accept` on the node.
-func (n *Node) Accepted() string { return n.GetAnnotations()[ownership.AcceptedAnnotation] }
+func (n *Node) Accepted() ownership.Acceptance {
+	return ownership.Acceptance(n.GetAnnotations()[ownership.AcceptedAnnotation])
+}
 
 func (n *Node) condition(name string) *pb.NodeCondition {
 	return findCondition(n.GetConditions(), name)

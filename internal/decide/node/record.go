@@ -20,13 +20,15 @@ import (
 func (f *Facts) ValidRecord() ownership.Record {
 	n := f.Node
 	valid := n.Record
-	restored, accepted, replaced := valid.Node != n.GetUid(), valid.Accepted != n.Accepted(), f.IsAnotherMachine(valid.Machine)
-	valid.Version, valid.Node, valid.Accepted = ownership.RecordVersion, n.GetUid(), n.Accepted()
+	restored, accepted, replaced := valid.Node != n.GetUid(), n.Accepted().Follows(valid.Accepted), f.IsAnotherMachine(valid.Machine)
+	if valid.Version, valid.Node = ownership.RecordVersion, n.GetUid(); accepted {
+		valid.Accepted = n.Accepted()
+	}
 	switch {
 	case replaced:
 		valid.Hardware, valid.History = ownership.Hardware{}, nil
 	case accepted:
-		valid.Hardware = valid.Accept()
+		valid.Hardware = valid.Accept(valid.Accepted)
 	case !restored:
 		return valid
 	}
@@ -36,7 +38,7 @@ func (f *Facts) ValidRecord() ownership.Record {
 			entry.Gate = entry.Gate.Accept()
 		}
 		if replaced {
-			entry.Gate.PassedChecks = ""
+			entry.Gate.PassedChecks, entry.Gate.PassedIn = "", ""
 		}
 		if restored {
 			entry.Gate = n.restoredGate(entry)

@@ -179,8 +179,9 @@ func (w *world) expectChanges(patches ...string) {
 
 // accept does what `muster accept` and then a running planner do.
 func (w *world) accept() {
-	w.node.Annotations[ownership.AcceptedAnnotation] += "x"
-	w.facts.Observed = w.facts.Observed.Accept()
+	w.now = w.now.Add(time.Second)
+	w.node.Annotations[ownership.AcceptedAnnotation] = w.now.Format(time.RFC3339)
+	w.facts.Observed = w.facts.Observed.Accept(ownership.Acceptance(w.now.Format(time.RFC3339)))
 }
 
 func (w *world) apply(step *pb.Step) string {

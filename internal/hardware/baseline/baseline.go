@@ -32,6 +32,7 @@ var (
 
 // Device is one device of a Baseline.
 type Device struct {
+	// A function whose ids have never been read has only an address.
 	// Address is empty if only the model is known, which is so for a device from a version 1 record until it is next seen.
 	Address string
 	Profile
@@ -81,7 +82,9 @@ func (b Baseline) SameDevices(other Baseline) bool {
 func (b Baseline) Counts() map[string]int32 {
 	counts := map[string]int32{}
 	for _, device := range b.Devices() {
-		counts[device.Model]++
+		if device.Model != "" {
+			counts[device.Model]++
+		}
 	}
 	return counts
 }
@@ -96,7 +99,7 @@ func (b Baseline) Merge(later Baseline) Baseline {
 	}
 	p := newPairing(b.Devices(), later.Devices())
 	p.byAddress()
-	p.byModel(func(Device) bool { return true })
+	p.byModel()
 	merged := slices.Clone(later.Devices())
 	for i, earlier := range b.Devices() {
 		if j := p.partner[i]; j == unpaired {

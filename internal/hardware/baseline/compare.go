@@ -39,6 +39,14 @@ func (c *Comparison) HasLoss() bool { return len(c.worse) > 0 }
 // IsWorse reports whether a part is not as good as it once was.
 func (c *Comparison) IsWorse(p Part) bool { return c.worse[p] }
 
+// Unseen returns the part of the baseline that the report could not confirm. An acceptance keeps that, because a NIC
+// which a pod holds would otherwise lose the ports that checks count on.
+func (c *Comparison) Unseen() Baseline {
+	return New(slices.DeleteFunc(slices.Clone(c.Raised.Devices()), func(device Device) bool {
+		return !slices.Contains(c.HandedOver, device.Address) && !slices.Contains(c.Unreadable, device.Address)
+	}))
+}
+
 type comparisonKey struct {
 	shape machine.ID
 	bus   part.Digest
@@ -74,11 +82,11 @@ func compare(earlier []Device, m *machine.Machine) *Comparison {
 			raised = append(raised, Device{device.GetPciAddress(), profileOf(device)})
 		}
 	}
-	earlier, kept := c.setAsideUnlisted(earlier, m)
+	earlier, kept := c.setAsideUnlisted(earlier, m, raised)
 
 	p := newPairing(earlier, raised)
 	p.byAddress()
-	p.byModel(func(Device) bool { return true })
+	p.byModel()
 	was := make([]Profile, len(raised))
 	var unplaced []Device
 	for i, device := range earlier {

@@ -21,10 +21,10 @@ func (p *pairing) byAddress() {
 	p.pair(func(device Device) string { return device.Address + " " + device.Model }, func(device Device) bool { return device.Address != "" })
 }
 
-// byModel pairs the remaining devices of each model in order, if the earlier one is eligible. Addresses change when a
+// byModel pairs the remaining devices of each model in order. Addresses change when a
 // card moves to another slot, when firmware numbers the buses differently, and when a cloud restarts a machine.
-func (p *pairing) byModel(eligible func(Device) bool) {
-	p.pair(func(device Device) string { return device.Model }, eligible)
+func (p *pairing) byModel() {
+	p.pair(func(device Device) string { return device.Model }, func(device Device) bool { return device.Model != "" })
 }
 
 func (p *pairing) pair(keyOf func(Device) string, eligible func(Device) bool) {

@@ -13,7 +13,7 @@ import (
 
 // setAsideUnlisted takes those devices out of a baseline's. It returns the rest, and the ones that must stay in the
 // baseline because they are only unreadable.
-func (c *Comparison) setAsideUnlisted(earlier []Device, m *machine.Machine) (rest, kept []Device) {
+func (c *Comparison) setAsideUnlisted(earlier []Device, m *machine.Machine, counted []Device) (rest, kept []Device) {
 	models, unreadable := map[string]string{}, map[string]*pb.PciFunction{}
 	for _, device := range uncounted(m) {
 		models[device.Address] = device.Model
@@ -25,6 +25,11 @@ func (c *Comparison) setAsideUnlisted(earlier []Device, m *machine.Machine) (res
 	}
 	for _, device := range earlier {
 		switch model, onBus := models[device.Address]; {
+		case device.Model == "":
+			// If its ids can be read now, it has been there all along, and cannot stand in for a device that has vanished.
+			if i := slices.IndexFunc(counted, func(now Device) bool { return now.Address == device.Address }); i >= 0 {
+				rest = append(rest, counted[i])
+			}
 		case unreadable[device.Address] != nil:
 			kept = append(kept, device)
 			delete(unreadable, device.Address)
@@ -33,11 +38,17 @@ func (c *Comparison) setAsideUnlisted(earlier []Device, m *machine.Machine) (res
 		}
 	}
 	c.unidentified = slices.Clone(kept)
+	hasUnplaced := slices.ContainsFunc(earlier, func(device Device) bool { return device.Address == "" })
 	for _, function := range m.Parts.Functions() {
-		if unreadable[function.GetPciAddress()] != nil {
-			for _, kind := range possibleKinds(function.GetPciClass()) {
-				c.unidentified = append(c.unidentified, Device{function.GetPciAddress(), Profile{Class: function.GetPciClass(), Kind: kind}})
-			}
+		address, kinds := function.GetPciAddress(), possibleKinds(function.GetPciClass())
+		if unreadable[address] == nil || len(kinds) == 0 {
+			continue
+		}
+		for _, kind := range kinds {
+			c.unidentified = append(c.unidentified, Device{address, Profile{Class: function.GetPciClass(), Kind: kind}})
+		}
+		if !hasUnplaced { // Otherwise it may be one of those.
+			kept = append(kept, Device{Address: address})
 		}
 	}
 	return rest, kept
@@ -50,7 +61,7 @@ func (c *Comparison) judgeUnplaced(unplaced []Device, m *machine.Machine, counte
 		return nil
 	}
 	p := newPairing(unplaced, uncounted(m))
-	p.byModel(func(Device) bool { return true })
+	p.byModel()
 	unreadable := len(slices.DeleteFunc(slices.Clone(m.Parts.Functions()), isIdentified))
 	for i, device := range unplaced {
 		sameModel := func(other Device) bool { return other.Model == device.Model }

@@ -2,10 +2,9 @@ package fault
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"time"
-
-	"k8s.io/utils/ptr"
 )
 
 // Memory is what is known of a machine's faults in one boot, and that a probe forgets when it restarts. It is stored in
@@ -17,13 +16,10 @@ type Memory struct {
 	FirstNewLine *uint64 `json:"logFrom,omitempty"`
 	// Faults are sorted by key.
 	Faults []Remembered `json:"list,omitempty"`
-
-	// sawAcceptance is set once Accept has been called.
-	sawAcceptance bool
 }
 
-// Remembered is a fault that outlasts the report that showed it: a Fatal one from the log, one from a counter, or a
-// device that did not respond when it was last awake.
+// Remembered is a fault that outlasts the report that showed it. That is a Fatal one from the log, one from a counter,
+// or one in the state of a device, which a new probe cannot see while the device sleeps.
 type Remembered struct {
 	Key
 
@@ -32,10 +28,15 @@ type Remembered struct {
 	// Sequence and Until tell one occurrence of the fault from the next. A counter's fault also ends at Until.
 	Sequence uint64    `json:"line,omitempty"`
 	Until    time.Time `json:"until,omitzero"`
-	// Accepted is set if an operator has accepted this occurrence. While AwaitsReport is set too, the occurrence may be
-	// out of date, and the acceptance will cover the one in the next report.
-	Accepted     bool `json:"accepted,omitempty"`
-	AwaitsReport bool `json:"awaitsReport,omitempty"`
+	// Width is the number of lanes, for a narrow link that is the device's own.
+	Width int32 `json:"width,omitempty"`
+	// Accepted is set if an operator has accepted this occurrence. A fault that repeats is not stored each time, so the
+	// acceptance also covers any occurrence from before AcceptedAt.
+	Accepted   bool      `json:"accepted,omitempty"`
+	AcceptedAt time.Time `json:"acceptedAt,omitzero"`
+
+	// occurred is when this occurrence was, if a report has said so. It is not stored.
+	occurred time.Time
 }
 
 const (
@@ -44,6 +45,11 @@ const (
 	// maxUntilLag is how far the stored end of a fault may fall behind, so that a rising counter causes few writes.
 	maxUntilLag = 10 * time.Minute
 )
+
+// isState reports whether a fault is in the state of a device, and not something that happened to it.
+func (k Key) isState() bool {
+	return k.Code == NotResponding || k.Code == PcieLinkNarrow || k.Code == PcieLinkSlow
+}
 
 // IsZero reports whether there is nothing to store.
 func (m Memory) IsZero() bool { return m.FirstNewLine == nil && len(m.Faults) == 0 }
@@ -62,21 +68,20 @@ func (m Memory) StandsFor(later Memory) bool {
 }
 
 func (m Memory) matches(other Memory, same func(a, b Remembered) bool) bool {
-	return m.IsZero() && other.IsZero() || m.Boot == other.Boot && ptr.Equal(m.FirstNewLine, other.FirstNewLine) && slices.EqualFunc(m.Faults, other.Faults, same)
+	return m.IsZero() && other.IsZero() || m.Boot == other.Boot && reflect.DeepEqual(m.FirstNewLine, other.FirstNewLine) && slices.EqualFunc(m.Faults, other.Faults, same)
 }
 
 func (r Remembered) equal(other Remembered) bool {
-	r.Until, other.Until = r.Until.UTC(), other.Until.UTC()
-	return r == other
+	return r.Key == other.Key && r.Severity == other.Severity && r.Message == other.Message && r.Sequence == other.Sequence && r.Width == other.Width &&
+		r.Until.Equal(other.Until) && r.Accepted == other.Accepted && r.AcceptedAt.Equal(other.AcceptedAt)
 }
 
-// Accept returns the memory once an operator has accepted the machine as it is.
-func (m Memory) Accept() Memory {
-	m.Faults = slices.DeleteFunc(slices.Clone(m.Faults), func(r Remembered) bool { return r.Code == NotResponding })
+// Accept returns the memory once an operator has accepted the machine as it was at some time, which may be zero.
+func (m Memory) Accept(at time.Time) Memory {
+	m.Faults = slices.DeleteFunc(slices.Clone(m.Faults), Remembered.isState)
 	for i := range m.Faults {
-		m.Faults[i].Accepted, m.Faults[i].AwaitsReport = true, true
+		m.Faults[i].Accepted, m.Faults[i].AcceptedAt = true, at
 	}
-	m.sawAcceptance = true
 	return m
 }
 
@@ -91,13 +96,7 @@ func (m Memory) Merge(observed Memory) Memory {
 	m.Boot, m.FirstNewLine = cmp.Or(m.Boot, observed.Boot), cmp.Or(m.FirstNewLine, observed.FirstNewLine)
 	m.Faults = slices.Clone(m.Faults)
 	for _, seen := range observed.Faults {
-		switch i, found := m.find(seen.Key); {
-		case !found:
-			m.Faults = slices.Insert(m.Faults, i, seen)
-		case m.Faults[i].AwaitsReport && !observed.sawAcceptance:
-		case m.Faults[i].AwaitsReport || !m.Faults[i].Accepted || !m.Faults[i].covers(seen):
-			m.Faults[i] = seen
-		}
+		m.put(seen)
 	}
 	return m
 }
@@ -108,10 +107,27 @@ func (m Memory) find(key Key) (int, bool) {
 	return slices.BinarySearchFunc(m.Faults, key, func(r Remembered, key Key) int { return r.Compare(key) })
 }
 
-// covers reports whether another occurrence of the fault is no later than this one. Sequence numbers start again after
-// a reboot that was not noticed, so a lower one is a later occurrence too.
-func (r Remembered) covers(other Remembered) bool {
-	return r.Sequence == other.Sequence && !other.Until.After(r.Until)
+// put adds the latest occurrence of a fault. It counts as accepted if an earlier acceptance covers it.
+func (m *Memory) put(next Remembered) {
+	i, found := m.find(next.Key)
+	if !found {
+		m.Faults = slices.Insert(m.Faults, i, next)
+		return
+	}
+	earlier := m.Faults[i]
+	if !next.Accepted && earlier.acceptanceCovers(next) {
+		next.Accepted, next.AcceptedAt = true, earlier.AcceptedAt
+	}
+	// A restarted probe may start from another line, which is not worth a write.
+	if next.Accepted == earlier.Accepted && !next.isState() {
+		next.Message = earlier.Message
+	}
+	m.Faults[i] = next
+}
+
+func (r Remembered) acceptanceCovers(next Remembered) bool {
+	same := r.Sequence == next.Sequence && !next.Until.After(r.Until)
+	return r.Accepted && (same || !next.occurred.IsZero() && !next.occurred.After(r.AcceptedAt))
 }
 
 // NextEnd returns when the first of the faults from counters ends, or the zero time.

@@ -15,8 +15,9 @@ type Report struct {
 	Boot      string
 	Faults    []*pb.Fault
 	KernelLog *pb.KernelLog
-	// MayStillBeDead reports whether the device at an address is listed, and has not been seen to respond.
-	MayStillBeDead func(address string) bool
+	// Device returns the device at an address, or nil. Complete is set if that means that there is none.
+	Device   func(address string) *pb.Device
+	Complete bool
 }
 
 // Update takes a report in. It returns the new memory, and the faults that the machine has now: those reported and
@@ -32,18 +33,21 @@ func (m Memory) Update(report Report, now time.Time) (Memory, []*pb.Fault) {
 	if len(m.Faults)+len(report.Faults) == 0 {
 		return m, nil
 	}
-	m.Faults = slices.DeleteFunc(slices.Clone(m.Faults), func(r Remembered) bool {
-		return !r.Until.IsZero() && !now.Before(r.Until) && !slices.ContainsFunc(report.Faults, r.is) ||
-			r.Code == NotResponding && !report.MayStillBeDead(r.Address)
-	})
+	m.Faults = slices.DeleteFunc(slices.Clone(m.Faults), func(r Remembered) bool { return r.hasEnded(report, now) })
 	var current []*pb.Fault
 	for _, f := range report.Faults {
-		if !m.remember(f) {
+		next, lasts := m.toRemember(f, report)
+		i, found := m.find(next.Key)
+		switch {
+		case lasts:
+			m.put(next)
+		case !found || m.Faults[i].Accepted && !f.GetFatalIfNew():
+			// Otherwise it is a milder form of a fault that is remembered, or the old line of one that was accepted.
 			current = append(current, f)
 		}
 	}
-	for i, r := range m.Faults {
-		if m.Faults[i].AwaitsReport = false; !r.Accepted {
+	for _, r := range m.Faults {
+		if !r.Accepted {
 			current = append(current, r.fault())
 		}
 	}
@@ -51,33 +55,43 @@ func (m Memory) Update(report Report, now time.Time) (Memory, []*pb.Fault) {
 	return m, Sorted(current)
 }
 
-func (r Remembered) is(f *pb.Fault) bool { return r.Key == KeyOf(f) }
+// hasEnded reports whether a remembered fault is over.
+func (r Remembered) hasEnded(report Report, now time.Time) bool {
+	switch {
+	case slices.ContainsFunc(report.Faults, func(f *pb.Fault) bool { return KeyOf(f) == r.Key }):
+		return false
+	case !r.isState():
+		return !r.Until.IsZero() && !now.Before(r.Until)
+	}
+	device := report.Device(r.Address)
+	if device == nil {
+		return report.Complete
+	}
+	// In a virtual machine a new probe takes the width that it finds to be the best, and reports no fault.
+	stillNarrow := r.Width > 0 && device.GetLink().GetWidth() == r.Width
+	return device.GetResponding() && !stillNarrow
+}
 
-// remember adds a reported fault if it is of a sort that outlasts a report, and reports whether the memory speaks for it.
-func (m *Memory) remember(f *pb.Fault) bool {
-	next := Remembered{Key: KeyOf(f), Severity: Severity(f.GetSeverity()), Message: f.GetMessage(), Sequence: f.GetSequence()}
+// toRemember returns a reported fault as it is stored, and whether it is of a sort that outlasts a report.
+func (m Memory) toRemember(f *pb.Fault, report Report) (next Remembered, lasts bool) {
+	next = Remembered{Key: KeyOf(f), Severity: Severity(f.GetSeverity()), Message: f.GetMessage(), Sequence: f.GetSequence()}
+	if f.GetLogged() != nil {
+		next.occurred = f.GetLogged().AsTime()
+	}
 	if f.GetUntil() != nil {
-		next.Until = f.GetUntil().AsTime()
+		// The time is in whole seconds, so the rise was up to a second later.
+		next.Until, next.occurred = f.GetUntil().AsTime(), f.GetUntil().AsTime().Add(time.Second-Lasts)
 	}
 	// A probe that has restarted finds lines old that were new to the one before it, or that came in between.
 	if f.GetFatalIfNew() && m.FirstNewLine != nil && next.Sequence >= *m.FirstNewLine {
 		next.Severity = Fatal
 	}
-	lasts := next.Code == NotResponding || f.Sequence != nil && next.Severity == Fatal || f.GetUntil() != nil && IsSerious(f)
-	i, found := m.find(next.Key)
-	switch {
-	case !lasts:
-		return found && (!m.Faults[i].Accepted || f.GetFatalIfNew())
-	case !found:
-		m.Faults = slices.Insert(m.Faults, i, next)
-	default:
-		earlier := m.Faults[i]
-		if next.Accepted = earlier.Accepted && (earlier.AwaitsReport || earlier.covers(next)); next.Accepted || !earlier.Accepted {
-			next.Message = earlier.Message // A restarted probe may start from another line, which is not worth a write.
-		}
-		m.Faults[i] = next
+	if link := report.Device(next.Address).GetLink(); next.Code == PcieLinkNarrow && link.GetWidth() < link.GetMaxWidth() {
+		next.Width = link.GetWidth()
 	}
-	return true
+	// Where the machine does not say whether a device responds, nothing could show that its link has recovered.
+	hasState := next.Code == NotResponding || next.isState() && report.Device(next.Address).GetResponding()
+	return next, hasState || f.Sequence != nil && next.Severity == Fatal || f.GetUntil() != nil && IsSerious(f)
 }
 
 func (m *Memory) forgetLeastSevere() {

@@ -38,6 +38,7 @@ type change int
 const (
 	unchanged change = iota
 	changed
+	repeatedFatal
 	newFatal
 )
 
@@ -72,7 +73,10 @@ func (s faultSet) add(f *pb.Fault, ends time.Time) change {
 	if rankOf(f) == notice || rankOf(f) < rankOf(known.fault) || f.GetSequence() == known.fault.GetSequence() {
 		return unchanged
 	}
-	known.fault.Sequence = f.Sequence
+	known.fault.Sequence, known.fault.Logged = f.Sequence, f.GetLogged()
+	if rankOf(f) == fatal {
+		return repeatedFatal
+	}
 	return changed
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 	"github.com/nodemuster/nodemuster/internal/wake"
@@ -152,6 +154,9 @@ func (f *Follower) add(r record, old bool, written, now time.Time) {
 		return
 	}
 	found.Sequence = new(r.sequence)
+	if rankOf(found) == fatal {
+		found.Logged = timestamppb.New(written)
+	}
 	// However old such a line is, it is reported for the full time. The planner may have seen this boot before the
 	// line was written, and then it takes the fault for Fatal.
 	if old && rankOf(found) == fatal {

@@ -24,6 +24,10 @@ func (s *schedule) note(c change, now time.Time) {
 	if c == unchanged {
 		return
 	}
+	// The fault may have been accepted, and then its return is as urgent as a new one. The rest of a storm can wait.
+	if c == repeatedFatal && now.Sub(s.last) >= quietPeriod {
+		c = newFatal
+	}
 	if s.pending == unchanged {
 		s.first = now
 	}

@@ -57,6 +57,7 @@ var (
 	cloudNICs = []string{
 		"1d0f:0051", "1d0f:0ec2", "1d0f:1ec2", "1d0f:ec20", "1d0f:ec21", // AWS ENA
 		"1414:00ba",              // Azure MANA
+		"1ded:107f",              // Alibaba Cloud eRDMA
 		"1af4:1000", "1af4:1041", // virtio
 		"15ad:07b0", // VMware vmxnet3
 	}

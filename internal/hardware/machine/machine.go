@@ -101,14 +101,16 @@ func (m *Machine) addFaultIfDead(device *pb.Device) {
 // checkTimes refuses a time that is out of range. It cannot be encoded as JSON, so one such report would break every
 // listing of the fleet.
 func checkTimes(inventory *pb.Inventory) error {
-	if booted := inventory.GetBootTime(); booted != nil && !booted.IsValid() {
+	if isOutOfRange(inventory.GetBootTime()) {
 		return errors.New("boot_time is out of range")
 	}
-	if slices.ContainsFunc(inventory.GetFaults(), func(f *pb.Fault) bool { return f.GetUntil() != nil && !f.GetUntil().IsValid() }) {
-		return errors.New("a fault's until is out of range")
+	if slices.ContainsFunc(inventory.GetFaults(), func(f *pb.Fault) bool { return isOutOfRange(f.GetUntil()) || isOutOfRange(f.GetLogged()) }) {
+		return errors.New("a fault has a time that is out of range")
 	}
 	return nil
 }
+
+func isOutOfRange(stamp *timestamppb.Timestamp) bool { return stamp != nil && !stamp.IsValid() }
 
 // Equal reports whether two machines have the same inventory. The receiver may be nil, and the result is then false.
 func (m *Machine) Equal(other *Machine) bool {

@@ -108,6 +108,13 @@ func (s *Store) Latest(name string) (*machine.Machine, time.Time) {
 	return e.machine, e.reportedAt
 }
 
+// IsConnected reports whether the probe that sent a node's last report is still connected.
+func (s *Store) IsConnected(name string) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.entries[name].session.isOpen()
+}
+
 // NodeAdded records that a Node now exists. If an earlier Node of that name was deleted, the new one gets its report
 // only if the same probe is still connected, because otherwise it may be another machine.
 func (s *Store) NodeAdded(name string) {

@@ -222,6 +222,9 @@ func (e explanation) drawAdvice() {
 	if slices.ContainsFunc(e.GetNode().GetFaults(), outlastsItsCause) {
 		rows = append(rows, output.Cells("  Once the fault is repaired:", "reboot the node, or muster accept "+name))
 	}
+	if slices.ContainsFunc(e.closedGates(), func(gate *pb.Verdict) bool { return strings.Contains(gate.GetMessage(), "`muster accept`") }) {
+		rows = append(rows, output.Cells("  If the node is fit for work:", "muster accept "+name))
+	}
 	for _, gate := range e.closedGates() {
 		// A gate whose removals are held is absent or no longer selects the node, so it reads no override.
 		if !gate.GetDryRun() && gate.GetState() != pb.Verdict_STATE_FAILED && !slices.Contains(e.GetNode().GetRemovalsHeld(), gate.GetRule()) {

@@ -60,7 +60,18 @@ A fault that the probe still sees stays, such as a device that does not respond.
 		return c.annotate(command, names, ownership.AcceptedAnnotation, &now, effect{
 			usual:     "accepted; its baseline starts again from the hardware that it has now",
 			ifDamaged: "the request is noted, but the node's record is damaged, so no baseline is stored and no gate opens " + untilRepaired,
+			corrected: afterLastAcceptance,
 		})
 	}
 	return command
+}
+
+// afterLastAcceptance returns a later time if the one just written is not after the last, as when someone's clock was
+// ahead. The planner would take it for a value that a restore has put back.
+func afterLastAcceptance(node *corev1.Node) *string {
+	record, _ := recordOf(node)
+	if ownership.Acceptance(node.Annotations[ownership.AcceptedAnnotation]).Follows(record.Accepted) || record.Accepted.Time().IsZero() {
+		return nil
+	}
+	return new(record.Accepted.Time().Add(time.Nanosecond).Format(time.RFC3339Nano))
 }

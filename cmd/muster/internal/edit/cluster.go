@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
@@ -48,17 +49,27 @@ func nodeNames(args []string) (names []string) {
 const untilRepaired = "until the annotation " + ownership.RecordAnnotation + " is restored or removed"
 
 // effect says what an annotation does to a node, and what it does if the node's record is damaged.
-type effect struct{ usual, ifDamaged string }
+type effect struct {
+	usual, ifDamaged string
+	// corrected, if it is set, returns the value that a patched Node turns out to need instead, or nil.
+	corrected func(*corev1.Node) *string
+}
 
 // annotate sets an annotation on each node, or removes it for a nil value. A node that fails does not stop the rest.
 func (c *cluster) annotate(command *cobra.Command, names []string, key string, value *string, done effect) error {
-	changes := []*pb.Change{{Field: pb.Field_FIELD_ANNOTATION, Key: key, To: value}}
+	patch := func(name string, value *string) (*corev1.Node, error) {
+		changes := []*pb.Change{{Field: pb.Field_FIELD_ANNOTATION, Key: key, To: value}}
+		return c.client.PatchNode(command.Context(), kube.NodePatch{Name: name, Changes: changes, FieldManager: fieldManager})
+	}
 	messages, failures := make([]string, len(names)), make([]error, len(names))
 	var workers errgroup.Group
 	workers.SetLimit(patchesInFlight)
 	for i, name := range names {
 		workers.Go(func() error {
-			node, err := c.client.PatchNode(command.Context(), kube.NodePatch{Name: name, Changes: changes, FieldManager: fieldManager})
+			node, err := patch(name, value)
+			if err == nil && done.corrected != nil && done.corrected(node) != nil {
+				node, err = patch(name, done.corrected(node))
+			}
 			if failures[i], messages[i] = err, done.usual; err == nil {
 				if _, err := recordOf(node); err != nil {
 					messages[i] = done.ifDamaged

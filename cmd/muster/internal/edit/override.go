@@ -68,7 +68,7 @@ func OverrideCommand(caller *connect.Options) *cobra.Command {
 }
 
 func overrideEffect(usual string) effect {
-	return effect{usual, usual + "; the node's record is damaged, so no taint is lifted " + untilRepaired}
+	return effect{usual, usual + "; the node's record is damaged, so no taint is lifted " + untilRepaired, nil}
 }
 
 func (o overrideOptions) override(now time.Time) (ownership.Override, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 	"github.com/nodemuster/nodemuster/internal/wake"
 	"github.com/nodemuster/nodemuster/services/planner/budget"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
@@ -69,6 +70,8 @@ type nodeState struct {
 
 	// facts does not include the probe's report, which factsOf adds from the inventory.
 	facts node.Facts
+	// accepted is the last acceptance that facts.Observed has taken into account.
+	accepted ownership.Acceptance
 	// aheadOfWatch is set while facts.Node comes from a direct read, so that older versions from the watch are ignored.
 	aheadOfWatch bool
 

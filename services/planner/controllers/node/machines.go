@@ -1,10 +1,14 @@
 package node
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -19,13 +23,13 @@ const rememberDeletedFor = time.Hour
 type deletedNode struct {
 	hardware ownership.Hardware
 	gates    map[string]ownership.Gate
-	accepted string
+	accepted ownership.Acceptance
 	until    time.Time
 }
 
 func (c *Controller) rememberDeleted(n *nodeState) {
 	facts := c.factsOf(n)
-	gone := deletedNode{facts.Hardware(time.Now()).Remembered, facts.GatesOfMachine(), facts.Node.Accepted(), time.Now().Add(rememberDeletedFor)}
+	gone := deletedNode{facts.Hardware(time.Now()).Remembered, facts.GatesOfMachine(), n.accepted, time.Now().Add(rememberDeletedFor)}
 	if !gone.hardware.Baseline.IsZero() || !gone.hardware.Faults.IsZero() || gone.gates != nil {
 		c.deleted[n.name] = gone
 	}
@@ -41,28 +45,50 @@ func (c *Controller) forgetDeleted() {
 // is nil for a new Node.
 func (c *Controller) followMachine(n *nodeState, earlier *node.Node) {
 	next, now := n.facts.Node, time.Now()
-	accepted := earlier != nil && earlier.Accepted() != next.Accepted()
-	if gone, found := c.deleted[n.name]; found {
-		delete(c.deleted, n.name)
-		n.facts.Observed, n.facts.EarlierGates = gone.hardware, gone.gates
-		// A Node that is restored from a backup may bring an older acceptance, which its record has already acted on.
-		accepted = !slices.Contains([]string{"", gone.accepted, next.Record.Accepted}, next.Accepted())
+	if earlier == nil {
+		// Nothing has been observed yet that an acceptance could apply to, unless the machine had a Node before.
+		n.accepted = next.Accepted()
+		if gone, found := c.deleted[n.name]; found {
+			delete(c.deleted, n.name)
+			n.facts.Observed, n.facts.EarlierGates, n.accepted = gone.hardware, gone.gates, gone.accepted
+		}
 	}
-	switch facts := c.factsOf(n); {
+	facts, accepted := c.factsOf(n), next.Accepted().Follows(n.accepted)
+	if accepted {
+		n.accepted = next.Accepted()
+	}
+	// A report that names its boot is held against the Node's, so only one that does not can be out of date unnoticed.
+	namesNoBoot := facts.Machine != nil && facts.Machine.BootID == ""
+	switch {
 	case facts.IsAnotherMachine(facts.Observed.Machine):
 		// A report that lacks some of the earlier machine's devices is surely the new machine's.
-		if m := facts.Machine; m != nil && m.ListsTheBus() && len(facts.Observed.Baseline.Compare(m).Missing) == 0 {
+		if namesNoBoot && facts.Machine.ListsTheBus() && len(facts.Observed.Baseline.Compare(facts.Machine).Missing) == 0 {
 			n.facts.StaleUntil = now
 		}
 		n.facts.Observed, n.facts.EarlierGates = ownership.Hardware{}, nil
 	case accepted:
-		n.facts.Observed, n.facts.EarlierGates = facts.Observed.Accept(), nil
+		c.accept(n, facts, earlier)
 	}
-	if earlier != nil && earlier.GetSystem().GetBootId() != "" && earlier.GetSystem().GetBootId() != next.GetSystem().GetBootId() {
+	if earlier != nil && namesNoBoot && !slices.Contains([]string{"", next.GetSystem().GetBootId()}, earlier.GetSystem().GetBootId()) {
 		n.facts.StaleUntil = now
 	}
-	facts := c.factsOf(n)
+	facts = c.factsOf(n)
 	n.facts.Observed = facts.Observe(now)
+}
+
+// accept starts what has been observed of a machine again.
+func (c *Controller) accept(n *nodeState, facts node.Facts, earlier *node.Node) {
+	now := time.Now()
+	n.facts.Observed, n.facts.EarlierGates = facts.Observed.Accept(n.accepted), nil
+	facts.Node = cmp.Or(earlier, facts.Node)
+	if before := facts.Hardware(now).Compared; before != nil {
+		n.facts.Observed.Baseline = before.Unseen()
+	}
+	// The machine may have been switched off to take a device out, and its last report still has that device.
+	ready, _ := ownership.Key{Field: pb.Field_FIELD_CONDITION, Name: string(corev1.NodeReady)}.ValueOn(n.facts.Node.Node)
+	if !c.Inventory.IsConnected(n.name) || ready == string(corev1.ConditionUnknown) {
+		n.facts.StaleUntil = now
+	}
 }
 
 func (c *Controller) countMachineID(object *node.Node, change int) {
