@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [captures, e2e, lab, netns, reallogs, scheduler, soak]
+  build-tags: [captures, e2e, lab, netns, reallogs, scheduler, soak, upgrade]
 
 linters:
   default: standard

@@ -12,7 +12,7 @@ export CGO_ENABLED := 0
 
 have = $(shell PATH="$(PATH)" command -v $(1))
 
-.PHONY: build test race generate generators api reference lint alerts demo e2e lab binaries images dist bench soak control-plane clean
+.PHONY: build test race generate generators api reference lint alerts demo e2e lab upgrade binaries images dist bench soak control-plane clean
 
 build:
 	go build -ldflags '$(STAMP)' -o bin/ ./cmd/...
@@ -93,6 +93,14 @@ e2e: build
 lab: build control-plane
 	go build -tags lab -o bin/lab-agent ./integration/lab/agent
 	go test -tags lab -count 1 -v ./integration/lab $(TESTFLAGS)
+
+# The last release is built from this repository's history, so the clone must not be shallow.
+LAST_RELEASE := 2b13f3f
+OLD          := $(CURDIR)/.cache/release-$(LAST_RELEASE)
+upgrade: build control-plane
+	mkdir -p $(OLD) && git archive $(LAST_RELEASE) | tar -x -C $(OLD)
+	go -C $(OLD) build -buildvcs=false -o bin/ ./cmd/...
+	NODEMUSTER_OLD_RELEASE=$(OLD) go test -tags upgrade -count 1 -v ./integration/upgrade $(TESTFLAGS)
 
 BENCH ?= .
 bench: build control-plane

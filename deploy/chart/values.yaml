@@ -40,6 +40,8 @@ probe:
   # Report Xids and the other faults that show only in the kernel's log.
   # This makes the probe a privileged container that runs as root.
   kernelLog: false
+  # OnDelete keeps the running probes through an upgrade, so that the planners can go first.
+  updateStrategy: RollingUpdate
   # Both ports are on the node's loopback.
   port: 9740
   metricsPort: 9741

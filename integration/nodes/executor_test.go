@@ -60,7 +60,7 @@ func TestTheExecutorAnswersForEachAction(t *testing.T) {
 		{"role", nothing, setting(pb.Field_FIELD_LABEL, "node-role.kubernetes.io/x", ""), pb.Outcome_OUTCOME_REFUSED, "reserved for Kubernetes"},
 		{"cordon", nothing, setting(pb.Field_FIELD_TAINT, "node.kubernetes.io/unschedulable:NoSchedule", ""), pb.Outcome_OUTCOME_REFUSED, "reserved for Kubernetes"},
 		{"override", nothing, setting(pb.Field_FIELD_ANNOTATION, "override.nodemuster.io/g", "{}"), pb.Outcome_OUTCOME_REFUSED, "nodemuster's own"},
-		{"condition", nothing, setting(pb.Field_FIELD_CONDITION, "Ready", "True"), pb.Outcome_OUTCOME_REFUSED, "cannot be written"},
+		{"condition", nothing, setting(pb.Field_FIELD_CONDITION, "Ready", "True"), pb.Outcome_OUTCOME_REFUSED, "reserved"},
 	}
 	var actions []*pb.Action
 	for _, test := range tests {

@@ -15,6 +15,7 @@ kind: DaemonSet
 {{ include "nodemuster.metadata" $self }}
 spec:
   updateStrategy:
+    type: {{ .Values.probe.updateStrategy }}
     # A node keeps what it has while its probe is away.
     rollingUpdate: {maxUnavailable: 10%}
   selector:

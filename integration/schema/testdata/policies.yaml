@@ -7,6 +7,10 @@ spec:
   when: "true"
   labels: [{key: a.com/a, value: b, overridable: true}, {key: a.com/b, valueExpression: "'b'"}]
   annotations: [{key: a.com/a, value: b, overridable: true}, {key: a.com/b, valueExpression: "'b'"}]
+  resources: [{key: a.com/a, value: "1", overridable: false}, {key: a.com/b, valueExpression: "'1'"}]
+  labelsExpression: features
+  keyPrefixes: [a.com/]
+  featureNamespaces: [vendor]
   takeOver: true
   maxRemovals: 20%
   dryRun: true
@@ -49,6 +53,8 @@ spec:
   taint: {key: a.com/gate, value: closed, effect: NoSchedule, timeAdded: "2030-01-02T03:04:05Z"}
   failAfter: 1m
   recoverAfter: 30s
+  recovery: Manual
+  nodeCondition: a.com/Healthy
   maxUnavailable: 10%
   dryRun: true
 ---

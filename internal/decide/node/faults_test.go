@@ -15,8 +15,8 @@ import (
 
 func xid(number int32, line uint64) *pb.Fault {
 	f := fault.New(fault.Xid, number, "0000:01:00.0", "text")
-	// Line n is written n twelfths of a second after the gate is created, and an acceptance comes after line 11.
-	f.Sequence, f.Logged = &line, timestamppb.New(time.Date(2030, 1, 1, 0, 0, 1, 0, time.UTC).Add(time.Duration(line)*time.Second/12))
+	// A test's first acceptance then falls between lines 11 and 12.
+	f.Sequence, f.Logged = &line, timestamppb.New(time.Date(2030, 1, 1, 0, 0, 1, 0, time.UTC).Add(time.Duration(line)*90*time.Millisecond))
 	return f
 }
 

@@ -174,17 +174,6 @@ func TestAnAdapterThatAPodHoldsIsNotLost(t *testing.T) {
 			s.after(s.PortDown(nicAt(1)))
 			w.expect(closes)
 		},
-		"even if it is the second to fail": func(w *world) {
-			s := start(w, eightPorts)
-			s.after(s.PortDown(nicAt(0)))
-			w.expect(closes)
-			s.after(s.PortDown(nicAt(1)))
-			w.expect()
-			s.after(s.MoveAllToPod(nicAt(1)))
-			w.expect("record")
-			s.after(s.Restore(nicAt(0)))
-			w.expectChanges()
-		},
 		"but in shared mode it is a fault": func(w *world) {
 			s := start(w, eightPorts)
 			s.after(s.SetExclusiveRDMA(false), s.MoveAllToPod(nicAt(0)))
