@@ -10,7 +10,7 @@ import (
 // replacements are tried in the place of every value: each type, and values at the edges of the CRDs' limits and rules.
 var replacements = []any{
 	nil, true, 1.5, int64(-1), int64(0), int64(5000), int64(1) << 40, []any{}, []any{"a"}, map[string]any{}, map[string]any{"surplus": "a"},
-	"", "Not valid!", "plain", "nodemuster.io/a", "120%", "-1s", "1.2.3s", "Node", "dhcp", "rdma", strings.Repeat("a", 64), strings.Repeat("a", 320),
+	"", "Not valid!", "plain", "nodemuster.io/a", "120%", "-1s", "1.2.3s", "Node", "Ready", "dhcp", "rdma", strings.Repeat("a", 64), strings.Repeat("a", 320),
 }
 
 // mutant is a changed value, with a description of the change.

@@ -21,9 +21,11 @@ const kernelUevents = 1
 // ctx ends. Listening needs no privilege. If it is forbidden anyway, a warning is logged and those events are not
 // signalled.
 func KernelEvents(ctx context.Context) wake.Signal {
+	const networkGroups = unix.RTMGRP_LINK | unix.RTMGRP_IPV4_IFADDR | unix.RTMGRP_IPV6_IFADDR | unix.RTMGRP_IPV4_ROUTE | unix.RTMGRP_IPV6_ROUTE |
+		1<<(unix.RTNLGRP_NEXTHOP-1)
 	events := wake.NewSignal()
 	for _, source := range []eventSource{
-		{"link", unix.NETLINK_ROUTE, unix.RTMGRP_LINK | unix.RTMGRP_IPV4_IFADDR | unix.RTMGRP_IPV6_IFADDR | unix.RTMGRP_IPV4_ROUTE | unix.RTMGRP_IPV6_ROUTE, isNetworkChange},
+		{"link", unix.NETLINK_ROUTE, networkGroups, isNetworkChange},
 		{"device", unix.NETLINK_KOBJECT_UEVENT, kernelUevents, isDeviceChange},
 	} {
 		socket, err := source.open()
