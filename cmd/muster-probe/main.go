@@ -36,6 +36,7 @@ func main() {
 	// each core of a large server, which costs memory on every node and gains nothing.
 	debug.SetGCPercent(25)
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
+	runtime.MemProfileRate = 0 // Nothing reads the profile, whose table takes 1.4 MiB.
 
 	o := options{server: rpc.NewServerOptions(rpc.Probe)}
 	command := &cobra.Command{
@@ -107,5 +108,6 @@ func (o *options) run(ctx context.Context) error {
 
 	probe.Register(server, monitor.Feed())
 	server.SetReady(true)
+	debug.FreeOSMemory() // The first scan parsed the kernel's configuration.
 	return server.Serve(ctx)
 }
