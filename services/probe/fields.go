@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 
@@ -53,7 +54,7 @@ func (c *comparison) messages(prefix string, before, after protoreflect.Message)
 		switch {
 		case field.IsMap():
 			if !from.Equal(to) {
-				c.maps(path, mapTexts(from.Map()), mapTexts(to.Map()))
+				c.entries(path, mapTexts(from.Map()), mapTexts(to.Map()))
 			}
 		case field.IsList() && field.Message() != nil:
 			c.items(path, itemsByName(from.List()), itemsByName(to.List()))
@@ -67,19 +68,21 @@ func (c *comparison) messages(prefix string, before, after protoreflect.Message)
 	}
 }
 
-func (c *comparison) maps(path string, before, after map[string]string) {
+func (c *comparison) entries(path string, before, after map[string]string) {
 	for _, key := range changedKeys(before, after) {
 		*c = append(*c, difference{path: path + "[" + key + "]", from: before[key], to: after[key]})
 	}
 }
 
+// items notes which items came or went, and compares the others.
 func (c *comparison) items(path string, before, after map[string]protoreflect.Message) {
-	for name, item := range before {
-		c.messages(path+"["+name+"].", item, cmp.Or(after[name], item.Type().Zero()))
+	from, to := slices.Sorted(maps.Keys(before)), slices.Sorted(maps.Keys(after))
+	if !slices.Equal(from, to) {
+		*c = append(*c, difference{path, strings.Join(from, listSeparator), strings.Join(to, listSeparator), true})
 	}
-	for name, item := range after {
-		if before[name] == nil {
-			c.messages(path+"["+name+"].", item.Type().Zero(), item)
+	for name, item := range before {
+		if after[name] != nil {
+			c.messages(path+"["+name+"].", item, after[name])
 		}
 	}
 }

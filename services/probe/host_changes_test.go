@@ -42,7 +42,7 @@ func TestLogSaysWhichHostFactsAndFeatureFilesChanged(t *testing.T) {
 			`field=kernel.modules added=nvidia removed=nouveau`,
 			`field=memory.swap from=false to=true`,
 			`field=unknown added=kernel.config`,
-			`field=disks[sdb].name from=unset to=sdb`,
+			`field=disks added=sdb`,
 			`"a feature file changed" file=gfd keys="b, c, d"`,
 			`"a feature file came" file=new labels=0`,
 			`"a feature file has expired labels" file=new`,

@@ -15,8 +15,9 @@ import (
 const blockFolder = "sys/block"
 
 // volumePath matches where sysfs puts the block devices that volume plugins make for pods: loop, device-mapper and NBD
-// devices, Ceph images, NVMe over fabrics, iSCSI sessions and Fibre Channel ports.
-var volumePath = regexp.MustCompile(`/(virtual/block|rbd|nvme-fabrics|session\d+|rport-[^/]+)/`)
+// devices, Ceph images, NVMe over fabrics, iSCSI sessions and Fibre Channel ports. It also matches a path to an NVMe
+// namespace, such as nvme0c0n1, because the namespace is listed itself.
+var volumePath = regexp.MustCompile(`/(virtual/block|rbd|nvme-fabrics|session\d+|rport-[^/]+)/|/nvme\d+c\d+n\d+$`)
 
 func (f files) disks() (*pb.Host, error) {
 	names, err := f.List(blockFolder, maxEntries)

@@ -140,7 +140,7 @@ func TestOnlyWhatChangesIsReplaced(t *testing.T) {
 	m.set("proc/modules", "nvidia 54386688 99 - Live 0x0\nrdma_ucm 32768 7 - Live 0x0\nib_uverbs 192512 9 - Live 0x0",
 		"sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "520", "sys/kernel/mm/hugepages/hugepages-2048kB/surplus_hugepages", "8")
 	for _, volume := range []string{
-		"devices/virtual/block/loop3", "devices/virtual/block/dm-7", "devices/rbd/0/block/rbd0",
+		"devices/virtual/block/loop3", "devices/virtual/block/dm-7", "devices/rbd/0/block/rbd0", "devices/pci0000:f0/0000:f0:01.0/nvme/nvme0/nvme0c0n1",
 		"devices/platform/host3/session1/target3:0:0/3:0:0:1/block/sdc", "devices/virtual/nvme-subsystem/nvme-subsys4/nvme4n1",
 	} {
 		require.NoError(t, m.AddDisk(volume, false))

@@ -37,3 +37,15 @@ func BenchmarkScan(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkRescanOfThisMachine includes the host's facts, of which a running kernel's are not all read at every scan.
+func BenchmarkRescanOfThisMachine(b *testing.B) {
+	scanner, err := scan.New("/")
+	require.NoError(b, err)
+	_, err = scanner.Scan()
+	require.NoError(b, err)
+	for b.Loop() {
+		_, err := scanner.Scan()
+		require.NoError(b, err)
+	}
+}
