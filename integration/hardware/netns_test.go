@@ -60,6 +60,7 @@ func mount(t *testing.T, source, target, filesystem string, flags uintptr) {
 func liveMachine(t *testing.T, nics int) (sysroot string) {
 	t.Helper()
 	sysroot = t.TempDir()
+	require.NoError(t, (&sysfstest.Tree{Root: sysroot}).SetFile("etc/os-release", "ID=test"))
 	sys := filepath.Join(sysroot, "sys")
 	require.NoError(t, os.Mkdir(sys, 0o755))
 	mount(t, "sysfs", sys, "sysfs", syscall.MS_RDONLY|syscall.MS_NOSUID|syscall.MS_NODEV|syscall.MS_NOEXEC)

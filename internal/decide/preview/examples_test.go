@@ -14,7 +14,7 @@ import (
 
 // largestMachine has eight GPUs, and working InfiniBand NICs for the rest of a report. Eight have an address.
 func largestMachine(t *testing.T) *machine.Machine {
-	inventory := &pb.Inventory{Complete: true}
+	inventory := &pb.Inventory{Complete: true, Host: &pb.Host{OsRelease: map[string]string{"ID": "ubuntu"}}}
 	for i := range 4096 {
 		link := &pb.Interface{Name: fmt.Sprint("ib", i), Mac: "02:00:00:00:00:01"}
 		device := &pb.Device{PciAddress: fmt.Sprintf("%04x:00:00.0", i), VendorId: "15b3", PciClass: "0207", Kind: &pb.Device_Nic{Nic: &pb.Nic{
@@ -26,6 +26,7 @@ func largestMachine(t *testing.T) *machine.Machine {
 			link.Addresses = []string{"192.0.2.1/24"}
 		}
 		inventory.Devices = append(inventory.Devices, device)
+		inventory.Pci = append(inventory.Pci, &pb.PciFunction{PciAddress: device.PciAddress, VendorId: device.VendorId, DeviceId: "1021", PciClass: device.PciClass})
 	}
 	m, err := machine.New(inventory)
 	require.NoError(t, err)
@@ -38,6 +39,7 @@ func TestTheExamplesFitTheCostLimitOnTheLargestMachine(t *testing.T) {
 	require.NoError(t, err)
 	facts := newNode("a", "")
 	facts.Machine, facts.ReportedAt = largestMachine(t), now
+	facts.FeatureNamespaces = node.FeatureNamespaces{node.AllNamespaces: ""}
 	facts.Node.Labels = map[string]string{"node.kubernetes.io/instance-type": "p5.48xlarge"}
 
 	decision := node.Decide(facts, unsaved.Over(node.NewRules(nil, node.Options{}), now), now)
