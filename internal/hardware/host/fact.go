@@ -15,9 +15,9 @@ import (
 
 // These say how often a fact is read on a running kernel.
 const (
-	everyScan   time.Duration = 0
-	everyMinute               = time.Minute
-	once        time.Duration = math.MaxInt64
+	everyScan time.Duration = 0
+	minutely                = time.Minute
+	once      time.Duration = math.MaxInt64
 )
 
 var errNoAnswer = fmt.Errorf("no answer within %v", jobs.Timeout)
@@ -57,7 +57,7 @@ type attempt struct {
 // start returns the job that reads the fact, or nil if none is due or the last one has yet to be collected.
 func (f *fact) start(now time.Time) *jobs.Job {
 	age := now.Sub(f.readAt)
-	if f.pending != nil || f.state == known && age < f.interval || f.state == absent && age < min(f.interval, everyMinute) {
+	if f.pending != nil || f.state == known && age < f.interval || f.state == absent && age < min(f.interval, minutely) {
 		return nil
 	}
 	a := &attempt{}

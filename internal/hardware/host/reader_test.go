@@ -163,7 +163,7 @@ func TestHowOftenAFactIsRead(t *testing.T) {
 		want     int
 	}{
 		"at every scan":                      {everyScan, nil, 18},
-		"every minute":                       {everyMinute, nil, 3},
+		"every minute":                       {minutely, nil, 3},
 		"once":                               {once, nil, 1},
 		"every minute while it is absent":    {once, fs.ErrNotExist, 3},
 		"at every scan while the read fails": {once, errors.New("broken"), 18},
