@@ -5,10 +5,11 @@ import (
 	"slices"
 )
 
-// feature returns a feature by NFD's name, as the next rule would see it.
-func (c *converter) feature(name string) (feature, bool) {
+// feature returns a feature by NFD's name, as the next rule would see it. Its names, which take time to list, may be
+// left out unless withNames is set.
+func (c *converter) feature(name string, withNames bool) (feature, bool) {
 	if name == "rule.matched" {
-		return c.backReferences(), true
+		return c.backReferences(withNames), true
 	}
 	f, known := features[name]
 	return f, known
@@ -16,7 +17,7 @@ func (c *converter) feature(name string) (feature, bool) {
 
 // backReferences is the feature that holds the labels and vars of the rules so far. Label rules cannot see each other's
 // labels, so each reference is replaced by the condition of the rule that it refers to.
-func (c *converter) backReferences() feature {
+func (c *converter) backReferences(withNames bool) feature {
 	f := feature{available: never}
 	if len(c.rules) == 0 {
 		f.available = gap("it refers to rule.matched, and these files have no earlier rule")
@@ -26,6 +27,9 @@ func (c *converter) backReferences() feature {
 		f.available, entries = or(f.available, not(r.fails)), append(append(entries, r.labels...), r.vars...)
 	}
 	f.element = func(name string) element { return lookUp(entries, name) }
+	if !withNames {
+		return f
+	}
 	names := map[string]bool{}
 	for _, e := range entries {
 		if e.key.isLiteral() {

@@ -49,12 +49,12 @@ func finish(c condition) *condition {
 		c.gaps = appendNew(c.gaps, part.gaps...)
 	}
 	if c.line = c.format(style{}); len(c.line) > 4*expr.MaxSourceBytes {
-		return tooLong()
+		return tooLong
 	}
 	return &c
 }
 
-func tooLong() *condition { return gap("its CEL would be longer than %d bytes", expr.MaxSourceBytes) }
+var tooLong = gap("its CEL would be longer than %d bytes", expr.MaxSourceBytes)
 
 // test is a CEL expression that binds more tightly than &&.
 func test(code string) *condition { return &condition{op: opTest, code: code, line: code} }
@@ -116,10 +116,12 @@ func (c *condition) operands(op operator) []*condition {
 	return []*condition{c}
 }
 
+// appendNew adds the texts that a list lacks, without changing its array.
 func appendNew(list []string, more ...string) []string {
+	list = slices.Clip(list)
 	for _, each := range more {
 		if !slices.Contains(list, each) {
-			list = append(slices.Clip(list), each)
+			list = append(list, each)
 		}
 	}
 	return list

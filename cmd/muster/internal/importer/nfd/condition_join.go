@@ -14,6 +14,11 @@ func and(conditions ...*condition) *condition {
 			}
 		}
 	}
+	// a && (a || b) is a.
+	parts = slices.DeleteFunc(slices.Clone(parts), func(part *condition) bool {
+		known, _ := split(part.parts, parts)
+		return part.op == opOr && len(known) > 0
+	})
 	// In a && !(a && b), the second a is known to hold.
 	for i, part := range parts {
 		if part.op != opNot {
@@ -28,6 +33,9 @@ func and(conditions ...*condition) *condition {
 }
 
 func or(conditions ...*condition) *condition {
+	if slices.ContainsFunc(conditions, tooLong.equals) {
+		return tooLong
+	}
 	var parts []*condition
 	for _, c := range conditions {
 		for _, part := range c.operands(opOr) {
@@ -90,7 +98,7 @@ func addAlternative(parts []*condition, next *condition) []*condition {
 		switch {
 		case earlier.equals(next):
 		case earlier.op == opIn && next.op == opIn && earlier.code == next.code:
-			parts[i] = oneOf(earlier.code, slices.Concat(earlier.values, next.values)...)
+			parts[i] = finish(condition{op: opIn, code: earlier.code, values: appendNew(earlier.values, next.values...)})
 		case earlier.op == opExists && next.op == opExists && earlier.code == next.code && earlier.variable == next.variable:
 			parts[i] = exists(earlier.code, earlier.variable, or(earlier.parts[0], next.parts[0]))
 		case len(shared) > 0:

@@ -81,7 +81,7 @@ func (c *converter) convert(r *evaluated, name string, settings []setting) Conve
 	if r.readsLocalLabels() {
 		r.note("local.label becomes `features`, which has only valid labels, and takes a key with and without %s/ to be the same", defaultDomain)
 	}
-	converted.Notes = append(r.notes, r.gaps...)
+	converted.Notes = slices.Concat(r.notes, r.gaps)
 	if len(r.gaps) > 0 && len(converted.Policies) > 0 {
 		converted.Notes = append(converted.Notes, "so it is a dry run, in which what could not be converted counts as no match")
 	}

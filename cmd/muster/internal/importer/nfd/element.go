@@ -1,5 +1,7 @@
 package nfd
 
+import "slices"
+
 // element is one named value of a feature. It has the value of its first choice that holds, and is absent if none does.
 type element []choice
 
@@ -24,15 +26,13 @@ func (e element) present() *condition {
 // holds is the condition that the element is present and that its value meets a test.
 func (e element) holds(meets func(value) *condition) *condition {
 	result := never
-	for i := len(e) - 1; i >= 0; i-- {
-		if e[i].when.op == opGap {
-			result = e[i].when
-			continue
-		}
-		if met := meets(e[i].value); met == always {
-			result = or(result, e[i].when)
+	for _, c := range slices.Backward(e) {
+		if c.when.op == opGap {
+			result = c.when
+		} else if met := meets(c.value); met == always {
+			result = or(result, c.when)
 		} else {
-			result = or(and(e[i].when, met), and(result, not(e[i].when)))
+			result = or(and(c.when, met), and(result, not(c.when)))
 		}
 	}
 	return result

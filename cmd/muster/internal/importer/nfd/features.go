@@ -67,7 +67,9 @@ var features = map[string]feature{
 	}).onlyIf(has("host.memory.numaNodes")),
 	"memory.hugepages": hugePages(),
 	"memory.nv":        {available: always, notEmpty: has("host.memory.nv"), instances: nvDevices},
-	"memory.swap":      attributes("memory.swap", map[string]element{"enabled": fixed(boolean("host.memory.swap"))}),
+	"memory.swap": attributes("memory.swap", map[string]element{
+		"enabled": fixed(boolean("host.memory.swap")),
+	}).onlyIf(or(test("host.memory.swap"), builtWith("SWAP"))),
 	"network.device":   {available: always, instances: networkDevices},
 	"pci.device":       {available: always, instances: pciDevices},
 	"storage.block":    {available: always, instances: disks},

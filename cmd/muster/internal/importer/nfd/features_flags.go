@@ -9,20 +9,23 @@ func flagSet(available *condition, present func(name string) *condition, names .
 	}
 }
 
+// builtWith is the condition that the kernel has an option, which is taken to be so if its configuration is not there.
+func builtWith(option string) *condition {
+	return or(not(has("host.kernel.config")), contains("host.kernel.config", option))
+}
+
 func loadedModules() feature {
-	// has() cannot tell a kernel that has no module loaded from one that cannot load any.
-	f := flagSet(not(contains("host.absent", "kernel.modules")),
+	// On a kernel that cannot load modules the probe reports none, whereas NFD lacks the feature.
+	f := flagSet(or(has(modules), builtWith("MODULES")),
 		func(name string) *condition { return contains(modules, name) }, eachName(modules, anyText("name")))
-	f.notEmpty = has(modules)
+	f.notEmpty = always
 	return f
 }
 
 func enabledModules() feature {
 	return flagSet(has(builtinModules),
-		func(name string) *condition {
-			return or(contains(builtinModules, name), and(has(modules), contains(modules, name)))
-		},
-		eachName("("+builtinModules+" + (has("+modules+") ? "+modules+" : []))", anyText("name")))
+		func(name string) *condition { return or(contains(builtinModules, name), contains(modules, name)) },
+		eachName("("+builtinModules+" + "+modules+")", anyText("name")))
 }
 
 // cpuid is all flags but for one element, which has a value.

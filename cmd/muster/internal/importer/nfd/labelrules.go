@@ -76,7 +76,7 @@ func (r *evaluated) write(c *condition) string {
 		code = c.inline()
 	}
 	if len(code) > expr.MaxSourceBytes {
-		return r.write(tooLong())
+		return r.write(tooLong)
 	}
 	r.gaps = appendNew(r.gaps, c.gaps...)
 	return code

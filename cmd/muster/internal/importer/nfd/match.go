@@ -31,7 +31,7 @@ func (c *converter) matchTerms(terms []term) matcher {
 }
 
 func (c *converter) matchTerm(t term) (outcome, []item) {
-	f, known := c.feature(strings.ToLower(t.Feature))
+	f, known := c.feature(strings.ToLower(t.Feature), t.MatchName != nil)
 	if !known {
 		missing := notReported("the feature " + strconv.Quote(t.Feature))
 		// Only a comparison or an invalid expression can fail, and with it the rule's other alternatives.
@@ -121,6 +121,9 @@ func inAnyOrder(outcomes []outcome) outcome {
 // match is the outcome for the whole list, given that for one instance.
 func (s *instances) match(each outcome, tested map[string]expression) (outcome, []item) {
 	fails := s.exists(each.fails, tested)
+	if s == networkDevices && tested["speed"].comparesVersions() {
+		fails = or(fails, s.gap()) // A link that is down has the speed -1, which is a number but not a version.
+	}
 	matched := item{loop: s.loop, when: each.matches, fields: s.fields("d"), instances: s}
 	if s.leftOut != "" {
 		matched = item{when: s.gap()}

@@ -33,10 +33,13 @@ func (c *converter) settings() map[*evaluated][]setting {
 		if !s.opaque && !s.admitted() {
 			continue
 		}
-		for _, later := range all[i+1:] {
-			s.giveWayTo(later)
-		}
 		if !s.opaque {
+			// In NFD the later rule wins a key, whereas of two label rules the older does.
+			overridden := never
+			for _, later := range all[i+1:] {
+				overridden = or(overridden, s.overriddenBy(later))
+			}
+			s.require(not(overridden))
 			c.resolve(&s)
 			s.dropInvalid()
 		}
@@ -54,21 +57,29 @@ func (s setting) admitted() bool {
 	return s.rule.admits(s.field, s.fullKey.prefix+"x", s.fullKey.prefix+"*")
 }
 
-// giveWayTo keeps the setting off a key wherever a later one gives that key another value. In NFD the later rule wins,
-// whereas of two label rules the older does.
-func (s *setting) giveWayTo(later setting) {
+// require adds a condition for each of the setting's keys.
+func (s *setting) require(c *condition) {
+	if s.loop != nil {
+		s.filter = and(s.filter, c)
+	} else {
+		s.when = and(s.when, c)
+	}
+}
+
+// overriddenBy is the condition that a later setting gives this one's key another value.
+func (s setting) overriddenBy(later setting) *condition {
 	switch {
-	case s.opaque || s.field != later.field || !s.fullKey.mayEqual(later.fullKey):
+	case s.field != later.field || !s.fullKey.mayEqual(later.fullKey):
+		return never
 	case later.opaque && later.key.prefix == "":
 		later.rule.note("its template may set any key, and where an earlier rule sets the same one, NFD gave this rule's value")
-	case !later.opaque && s.value.code == later.value.code && (s.loop == nil && later.loop == nil || s.value.isLiteral()):
-	case s.sameLoopAs(later):
+		return never
+	case !later.opaque && s.value.code == later.value.code && (s.loop == nil && later.loop == nil || s.value.isLiteral()), s.sameLoopAs(later):
+		return never
 	case s.loop != nil && later.loop != nil:
-		s.filter = and(s.filter, gap("the template of rule %q may give one of its keys another value", later.rule.source.Name))
-	case s.loop != nil:
-		s.filter = and(s.filter, not(later.sets(later.fullKey, s.fullKey)))
+		return gap("the template of rule %q may give one of its keys another value", later.rule.source.Name)
 	default:
-		s.when = and(s.when, not(later.sets(later.fullKey, s.fullKey)))
+		return later.sets(later.fullKey, s.fullKey)
 	}
 }
 
@@ -94,7 +105,7 @@ func (c *converter) resolve(s *setting) {
 		target = unreported(gap("the value of %s names a feature that its template computes", s.fullKey.prefix))
 	} else if len(path) == 3 {
 		name := path[0] + "." + path[1]
-		switch f, known := c.feature(name); {
+		switch f, known := c.feature(name, false); {
 		case !known:
 			target = unreported(notReported(reference))
 		case f.element != nil && !f.hasFlag(path[2]):

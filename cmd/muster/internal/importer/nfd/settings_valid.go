@@ -38,11 +38,7 @@ func (s *setting) dropInvalid() {
 		mayBeEmpty := s.name.prefix+s.name.suffix+s.name.sample == ""
 		valid = and(valid, s.name.fitsLabel(), or(constant(!mayBeEmpty), not(isIn(s.name, ""))))
 	}
-	if s.loop != nil {
-		s.filter = and(s.filter, valid)
-	} else {
-		s.when = and(s.when, valid)
-	}
+	s.require(valid)
 }
 
 // wholeNumberOf rewrites a quantity such as 1.5Gi in digits, and returns the condition that it is valid.

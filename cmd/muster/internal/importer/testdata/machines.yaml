@@ -17,7 +17,7 @@ gpu:
       version: {full: 6.8.0-51-generic, major: "6", minor: "8", revision: "0"}
       modules: [ib_uverbs, mlx5_core, nvidia, nvidia_uvm]
       builtinModules: [ext4, vfio-pci]
-      config: {HZ: "1000", LSM: "landlock,apparmor", NO_HZ: "y", NO_HZ_FULL: "y", X86_SGX: "y"}
+      config: {HZ: "1000", LSM: "landlock,apparmor", NO_HZ: "y", NO_HZ_FULL: "y", SWAP: "y", X86_SGX: "y"}
       kvm: true
     cpu:
       vendorId: Intel
@@ -72,3 +72,17 @@ edge:
       - {usbClass: 0a, vendorId: 1a86, deviceId: 55d4, serial: "20231031"}
       - {usbClass: ff, vendorId: 18d1, deviceId: "9302"}
     absent: [dmi, kernel.builtinModules, kernel.config]
+# Its kernel can neither load modules nor swap.
+microvm:
+  complete: true
+  pci:
+    - {pciAddress: "0000:00:01.0", vendorId: 1af4, deviceId: "1042", pciClass: "0180", subsystemVendorId: 1af4, subsystemDeviceId: "1042"}
+  host:
+    osRelease: {ID: debian, NAME: Debian GNU/Linux, VERSION_ID: "12", VERSION_ID.major: "12"}
+    kernel:
+      release: 6.1.0
+      version: {full: 6.1.0, major: "6", minor: "1", revision: "0"}
+      config: {HZ: "100"}
+    cpu: {vendorId: AMD, family: 25, model: 1, features: [AVX], hypervisor: kvm, sockets: 1}
+    memory: {numaNodes: 1}
+    absent: [dmi, kernel.builtinModules]

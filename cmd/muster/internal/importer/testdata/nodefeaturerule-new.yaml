@@ -22,7 +22,7 @@ spec:
     valueExpression: string(host.cpu.sockets)
   takeOver: true
   when: |-
-    ((has(host.kernel.modules) && "neuron" in host.kernel.modules) ||
+    ("neuron" in host.kernel.modules ||
      (has(host.kernel.builtinModules) && "neuron" in host.kernel.builtinModules)) &&
     pci.exists(d, d.vendorId == "1d0f" && d.deviceId in ["7064", "7164", "7264"])
 ---
