@@ -127,7 +127,7 @@ func (f *fixture) accept(name string) {
 	f.Muster("accept", name)
 	f.AwaitNodes("the acceptance in its record", func(node *corev1.Node) bool {
 		record, err := ownership.ParseRecord(node.Annotations[ownership.RecordAnnotation])
-		return err == nil && record.Accepted == node.Annotations[ownership.AcceptedAnnotation]
+		return err == nil && string(record.Accepted) == node.Annotations[ownership.AcceptedAnnotation]
 	}, name)
 }
 

@@ -25,7 +25,7 @@ func TestHistoriesOfFaults(t *testing.T) {
 		"a pod does not mend the second NIC to fail": {
 			twoDrivers, portsUp,
 			[]step{changeStep(a, runsAt(nic0, portDown)), changeStep(a, runsAt(nic1, portDown)), changeStep(a, isTaken(nic1)), changeStep(a, isMended(nic0))},
-			standing{true, true, "False"},
+			standing{true, true, "Unknown"},
 		},
 		"a dead GPU that sleeps outlasts its probe and its Node": {
 			twoDrivers, noFaults, []step{changeStep(a, dies(gpu1)), changeStep(a, sleeps(gpu1)), restartProbe(a, false, false), restore, registerAgain},
