@@ -31,7 +31,7 @@ func TestProbeLinksNoKubernetesTypesOrClient(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(packages), "google.golang.org/grpc")
 	// These import only the standard library.
-	small := []string{"k8s.io/apimachinery/pkg/api/validate/constraints", "k8s.io/apimachinery/pkg/api/validate/content"}
+	small := []string{"k8s.io/utils/ptr", "k8s.io/apimachinery/pkg/api/validate/constraints", "k8s.io/apimachinery/pkg/api/validate/content"}
 	assert.Subset(t, small, regexp.MustCompile(`.*k8s\.io/.*`).FindAllString(string(packages), -1))
 	assert.NotContains(t, string(packages), "cel-go", "it would cost every node 5 MiB")
 }

@@ -6,9 +6,12 @@ apiVersion: nodemuster.io/v1alpha1
 kind: LabelRule
 metadata: {name: nfd-os}
 spec:
+  # This fails on a file that has been cut short, so that the labels stay.
+  when: host.osRelease.ID != ""
   keyPrefixes: [feature.node.kubernetes.io/system-os_release.]
   labelsExpression: |
-    ["ID", "VERSION_ID", "VERSION_ID.major", "VERSION_ID.minor"].filter(key, key in host.osRelease)
+    ["ID", "VERSION_ID", "VERSION_ID.major", "VERSION_ID.minor"]
+      .filter(key, key in host.osRelease && labelValue(host.osRelease[key]) == host.osRelease[key])
       .map(key, {"feature.node.kubernetes.io/system-os_release." + key: host.osRelease[key]}).merge()
   takeOver: true
 ---
@@ -28,7 +31,7 @@ metadata: {name: nfd-pci}
 spec:
   # NVIDIA's gpu-operator fails on a node that has a GPU's label and not those of its OS. This condition is never false,
   # but it freezes the rule while the OS is unknown. has() lets through a copy of a machine that has no os-release.
-  when: '!has(host.osRelease) || size(host.osRelease) > 0'
+  when: '!has(host.osRelease) || host.osRelease.ID != ""'
   keyPrefixes: [feature.node.kubernetes.io/pci-]
   labelsExpression: |
     cel.bind(chosen, pci.filter(f, f.pciClass.matches("^(03|0b40|12)")),
@@ -43,7 +46,7 @@ kind: LabelRule
 metadata: {name: nfd-pci-vendors}
 spec:
   # As above, this waits for the OS.
-  when: '!has(host.osRelease) || size(host.osRelease) > 0'
+  when: '!has(host.osRelease) || host.osRelease.ID != ""'
   keyPrefixes: [feature.node.kubernetes.io/pci-]
   labelsExpression: |
     cel.bind(chosen, pci.filter(f, f.pciClass.matches("^(02|0300|0302)")),

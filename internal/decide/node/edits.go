@@ -38,7 +38,8 @@ func (e *Evaluation) rememberPendingEdit(p *Proposal) {
 	var upToDate []ownership.Key
 	for _, key := range e.before.Rules[p.Rule.ID].Keys {
 		live, present := key.ValueOn(e.Node.Node)
-		if !e.editPendingOn(p.Rule, key) || present && slices.ContainsFunc(p.wants, func(w want) bool { return w.key == key && w.value == live }) {
+		isAsWanted := present && slices.ContainsFunc(p.wants, func(w want) bool { return w.key == key && w.value == live })
+		if !e.editPendingOn(p.Rule, key) || isAsWanted && !slices.Contains(p.unoffered, key) {
 			upToDate = append(upToDate, key)
 		}
 	}

@@ -116,7 +116,7 @@ func (e *Evaluation) whyUndecided(err error) string {
 	fact, isFact := errors.AsType[expr.UnknownFactError](err)
 	switch {
 	case isFact:
-		return fact.Error()
+		return fact.Error() + "; see `muster inventory " + e.Node.GetName() + "`"
 	case errors.Is(err, errFeaturesUnknown):
 		return e.features.unknown
 	case !e.hardwareKnown():

@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -78,8 +79,32 @@ func (l *labelRule) Evaluate(e *Evaluation, p *Proposal) {
 	if p.Rule.readsFeatures {
 		e.offerFeatures(p.Rule.FeatureNamespaces)
 	}
-	if l.propose(e, p); p.Rule.readsFeatures && !p.undecided {
+	if l.propose(e, p); p.Rule.takeOver && p.Rule.readsNode {
+		l.refuseToTakeOverItsInput(e, p)
+	}
+	if p.undecided {
+		p.Matches = false
+	} else if p.Rule.readsFeatures {
 		e.outlastSources(p)
+		e.reportInvalidFeatures(p)
+	}
+}
+
+// refuseToTakeOverItsInput is rejectIfSelectedOn for a rule that reads `node.labels`, where only running it can tell.
+func (l *labelRule) refuseToTakeOverItsInput(e *Evaluation, p *Proposal) {
+	taken := slices.DeleteFunc(slices.Clone(p.wants), func(w want) bool { return w.key.Field != pb.Field_FIELD_LABEL || !e.labels.Has(w.key.Name) })
+	if len(taken) == 0 {
+		return
+	}
+	visible, afterwards := e.labels, &Proposal{Verdict: p.Verdict}
+	e.labels, e.variable = maps.Clone(visible), nil
+	for _, w := range taken {
+		delete(e.labels, w.key.Name)
+	}
+	l.propose(e, afterwards)
+	e.labels, e.variable = visible, nil
+	if i := slices.IndexFunc(taken, func(w want) bool { return !afterwards.wantsKey(w.key) }); i >= 0 {
+		p.freeze(Failed, ReasonConflict, fmt.Sprintf("the rule cannot take over the %s, which it reads: it would no longer see it, and so remove it", taken[i].key))
 	}
 }
 

@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -125,6 +126,19 @@ func TestAHostFactThatCannotBeReadFreezesOnlyItsRules(t *testing.T) {
 	w.expectVerdict("config", Unknown, "", "the probe has no value for host")
 }
 
+func TestARuleDoesNotTakeOverALabelThatItReads(t *testing.T) {
+	for _, spec := range []string{
+		`when: '"a.com/k" in node.labels', labels: [{key: a.com/k, value: v}]`,
+		`labelsExpression: 'node.labels.withPrefix("a.com/")', keyPrefixes: [a.com/]`,
+	} {
+		w := newWorld(t)
+		w.node.Labels["a.com/k"] = "v"
+		w.labelRule("r", spec+", takeOver: true")
+		w.expect()
+		w.expectVerdict("r", Failed, ReasonConflict, "cannot take over the label a.com/k, which it reads")
+	}
+}
+
 func TestALabelRuleSetsResources(t *testing.T) {
 	w := newWorld(t)
 	w.labelRule("r", `resources: [{key: a.com/fixed, value: 1Ki}, {key: a.com/gpus, valueExpression: string(size(gpus))}]`)
@@ -196,6 +210,54 @@ func TestVendorsLabels(t *testing.T) {
 			w.expect("+label v.com/c=v")
 			w.wait(time.Hour)
 			w.expect()
+		},
+		"get no grace from an edit that drops their namespace": func(w *world) {
+			start(w)
+			w.permission = OnHold
+			w.labelRule("r", `keyPrefixes: [v.com/], labelsExpression: 'features.withPrefix("v.com/")'`)
+			w.expect()
+			w.expectVerdict("r", Held, ReasonMaxRemovals, "v.com/a would be removed")
+		},
+		"are held when the probes return, if the rule was mistyped without them": func(w *world) {
+			start(w)
+			w.permission, w.facts.Machine = OnHold, nil
+			w.labelRule("r", strings.Replace(relay, `("v.com/")`, `("v.con/")`, 1))
+			w.expect()
+			w.expectVerdict("r", Unknown, "", "3 key(s) stay, because a feature file may offer them")
+			files(w, source("", "file"))
+			w.expect()
+			w.expectVerdict("r", Held, ReasonMaxRemovals, "would be removed")
+		},
+		"outlast their source on a Node that is restored": func(w *world) {
+			start(w)
+			w.restart()
+			w.node.Uid, w.facts.FeatureNamespaces = "restored", FeatureNamespaces{"vendor": ""}
+			files(w, source("", "file"))
+			w.expect("record")
+		},
+		"and through a rename": func(w *world) {
+			start(w)
+			w.facts.NodeFeatures = nil
+			w.labelRule("new", relay)
+			w.expect()
+			delete(w.rules, "r")
+			w.expect("record")
+			w.wait(sourceGrace)
+			w.expect("-label v.com/a, -label v.com/b")
+		},
+		"and a source that is cut short": func(w *world) {
+			start(w)
+			cut := source("vendor", "a")
+			cut.Error, w.facts.NodeFeatures = "not a valid label", []*pb.FeatureSource{cut}
+			w.expect()
+			w.wait(sourceGrace)
+			w.expect("-label v.com/b")
+		},
+		"stay while the folder cannot be listed, which is reported": func(w *world) {
+			start(w)
+			w.reportInventory(&pb.Inventory{Complete: true, Host: &pb.Host{}, FeatureFilesError: "more than 64 files"})
+			w.expect()
+			w.expectVerdict("r", Failed, ReasonInvalidFeatures, "more than 64 files")
 		},
 		"stay while the objects cannot be listed": func(w *world) {
 			start(w)

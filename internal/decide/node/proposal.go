@@ -14,6 +14,8 @@ type Proposal struct {
 	Verdict
 
 	wants []want
+	// unoffered are the keys among those that the rule wants only until it is sure that their source has gone.
+	unoffered []ownership.Key
 	// allOrNothing is set when the rule must get all of its keys or none, as a pool must. Such a rule also does not
 	// accept a key that someone else has set to the same value.
 	allOrNothing bool

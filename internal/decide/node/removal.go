@@ -217,11 +217,12 @@ func (e *Evaluation) finishRemovalVerdict(p *Proposal, before ownership.Entry) {
 		_, ours := e.owners[key]
 		return ours
 	}
+	undecided := p.undecided || len(p.unoffered) > 0
 	removal.Carries = len(before.Keys) > 0 || removal.Due || slices.ContainsFunc(p.entry.Keys, isOurs)
-	removal.Unknown = removal.Carries && p.undecided && p.State == Unknown
+	removal.Unknown = removal.Carries && undecided && p.State == Unknown
 	// A rule that loses a key to an older one changes its value when that one is deleted, as in a rename.
 	losesKey := p.Reason == ReasonConflict && (removal.Carries || slices.ContainsFunc(p.Rule.keys, isOurs) || slices.ContainsFunc(p.wants, func(w want) bool { return isOurs(w.key) }))
-	if mayChange := removal.Due || p.undecided && removal.Carries || losesKey; mayChange && !p.Rule.Absent && e.editPending(p.Rule) {
+	if mayChange := removal.Due || undecided && removal.Carries || losesKey; mayChange && !p.Rule.Absent && e.editPending(p.Rule) {
 		removal.EditPending = true
 		e.rememberPendingEdit(p)
 	}

@@ -2,9 +2,10 @@ package fault
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 	"time"
+
+	"k8s.io/utils/ptr"
 )
 
 // Memory is what is known of a machine's faults in one boot, and that a probe forgets when it restarts. It is stored in
@@ -68,7 +69,7 @@ func (m Memory) StandsFor(later Memory) bool {
 }
 
 func (m Memory) matches(other Memory, same func(a, b Remembered) bool) bool {
-	return m.IsZero() && other.IsZero() || m.Boot == other.Boot && reflect.DeepEqual(m.FirstNewLine, other.FirstNewLine) && slices.EqualFunc(m.Faults, other.Faults, same)
+	return m.IsZero() && other.IsZero() || m.Boot == other.Boot && ptr.Equal(m.FirstNewLine, other.FirstNewLine) && slices.EqualFunc(m.Faults, other.Faults, same)
 }
 
 func (r Remembered) equal(other Remembered) bool {
