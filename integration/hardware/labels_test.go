@@ -136,6 +136,9 @@ func TestThePCILabelsWaitForAnUnknownOSButNotForAnAbsentOne(t *testing.T) {
 	assert.NotContains(t, got.keys, "pci-10de.present")
 	assert.Contains(t, got.keys, "kernel-version.major=6")
 
+	require.NoError(t, tree.SetFile("etc/os-release", "ID=ubuntu\nVERSION_ID=24.04+corp1"))
+	assert.Subset(t, applyExample(t, "nfd-", scanTree(t, tree)).keys, []string{"system-os_release.ID=ubuntu", "pci-10de.present"})
+
 	require.NoError(t, errors.Join(os.RemoveAll(filepath.Join(tree.Root, "etc")), os.RemoveAll(filepath.Join(tree.Root, "boot"))))
 	got = applyExample(t, "nfd-", scanTree(t, tree))
 	assert.Equal(t, []string{"nfd-os"}, got.frozen)

@@ -3,8 +3,10 @@ package fleet
 import (
 	"fmt"
 	"maps"
+	"os"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,7 +21,9 @@ import (
 	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/internal/kube"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile/reconciletest"
@@ -27,12 +31,14 @@ import (
 
 // BenchmarkPlannerAlone does the planner's part of the job with no API server and no connections.
 func BenchmarkPlannerAlone(b *testing.B) {
-	hardware := mixed.Hardware(b)
-	for _, count := range []int{3, 200} {
+	nfd, err := os.ReadFile(testenv.Example("nfd-labels"))
+	require.NoError(b, err)
+	hardware := mixed.Hardware(b, (*sysfstest.Tree).AddHost)
+	for name, manifests := range map[string][]string{"3": rules(3), "200": rules(200), "nfd": strings.Split(string(nfd), "\n---\n")[1:]} {
 		for _, size := range []int{500, 5000, 20000} {
-			b.Run(fmt.Sprintf("rules=%d/nodes=%d", count, size), func(b *testing.B) {
+			b.Run(fmt.Sprintf("rules=%s/nodes=%d", name, size), func(b *testing.B) {
 				f := nodecontroller.New(reconciletest.Env(b, &rest.Config{}), nodecontroller.Hooks{TotalsChanged: func(string) {}, Changed: func(string) {}})
-				f.SetRules(compile(b, rules(count)))
+				f.SetRules(compile(b, manifests))
 				heap, began := liveHeap(), time.Now()
 				nodes := make([]*pb.Node, size)
 				for i := range size {
@@ -66,7 +72,7 @@ func compile(b *testing.B, manifests []string) *node.Rules {
 	var compiled []*node.Rule
 	for i, text := range manifests {
 		object := testenv.Parse(b, "%s", text)
-		rule := node.Compile(v1alpha1.Kind(object.GetKind()), object, nil)
+		rule := node.Compile(v1alpha1.Kind(object.GetKind()), object, ownership.DefaultAllowedDomains())
 		require.NoError(b, rule.Err)
 		rule.UID = strconv.Itoa(i)
 		compiled = append(compiled, rule)

@@ -4,6 +4,7 @@ package mixed
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,13 +24,13 @@ const Healthy = "example.com/Healthy"
 // Name is the name of node i.
 func Name(i int) string { return fmt.Sprintf("node-%05d", i) }
 
-// Hardware returns a function that gives node i's inventory.
-func Hardware(tb testing.TB) func(i int) *pb.Inventory {
+// Hardware returns a function that gives node i's inventory, after some changes to every machine.
+func Hardware(tb testing.TB, changes ...func(*sysfstest.Tree) error) func(i int) *pb.Inventory {
 	tb.Helper()
 	var mix []*pb.Inventory
 	for i := range 20 {
 		machine := []sysfstest.Machine{sysfstest.GPUServer(), sysfstest.SRIOVHost(), sysfstest.GPUServer(), sysfstest.PlainVM()}[i%4]
-		var faults []func(*sysfstest.Tree) error
+		faults := slices.Clip(changes)
 		if i == 10 {
 			faults = append(faults, func(tree *sysfstest.Tree) error { return tree.FallOffBus(sysfstest.GPUAddress(0)) })
 		}
