@@ -639,9 +639,11 @@ type PcieLink struct {
 	// Most lanes.
 	MaxWidth *int32 `protobuf:"varint,2,opt,name=max_width,json=maxWidth,proto3,oneof" json:"max_width,omitempty"`
 	// Lanes in use.
-	Width         *int32 `protobuf:"varint,3,opt,name=width,proto3,oneof" json:"width,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Width *int32 `protobuf:"varint,3,opt,name=width,proto3,oneof" json:"width,omitempty"`
+	// A network controller's rate per lane, while that is below the highest. Other devices slow down when they are idle.
+	ReducedSpeedGts *float64 `protobuf:"fixed64,4,opt,name=reduced_speed_gts,json=reducedSpeedGts,proto3,oneof" json:"reduced_speed_gts,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *PcieLink) Reset() {
@@ -691,6 +693,13 @@ func (x *PcieLink) GetMaxWidth() int32 {
 func (x *PcieLink) GetWidth() int32 {
 	if x != nil && x.Width != nil {
 		return *x.Width
+	}
+	return 0
+}
+
+func (x *PcieLink) GetReducedSpeedGts() float64 {
+	if x != nil && x.ReducedSpeedGts != nil {
+		return *x.ReducedSpeedGts
 	}
 	return 0
 }
@@ -1139,15 +1148,17 @@ const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"_numa_nodeB\x0e\n" +
 	"\f_iommu_groupB\r\n" +
-	"\v_responding\"\x9a\x01\n" +
+	"\v_responding\"\xe1\x01\n" +
 	"\bPcieLink\x12'\n" +
 	"\rmax_speed_gts\x18\x01 \x01(\x01H\x00R\vmaxSpeedGts\x88\x01\x01\x12 \n" +
 	"\tmax_width\x18\x02 \x01(\x05H\x01R\bmaxWidth\x88\x01\x01\x12\x19\n" +
-	"\x05width\x18\x03 \x01(\x05H\x02R\x05width\x88\x01\x01B\x10\n" +
+	"\x05width\x18\x03 \x01(\x05H\x02R\x05width\x88\x01\x01\x12/\n" +
+	"\x11reduced_speed_gts\x18\x04 \x01(\x01H\x03R\x0freducedSpeedGts\x88\x01\x01B\x10\n" +
 	"\x0e_max_speed_gtsB\f\n" +
 	"\n" +
 	"_max_widthB\b\n" +
-	"\x06_width\"\x19\n" +
+	"\x06_widthB\x14\n" +
+	"\x12_reduced_speed_gts\"\x19\n" +
 	"\x03Gpu\x12\x12\n" +
 	"\x04uuid\x18\x01 \x01(\tR\x04uuid\"\n" +
 	"\n" +

@@ -104,13 +104,35 @@ func TestFaultsOutlastTheProbe(t *testing.T) {
 				}
 				w.reportInventory(&pb.Inventory{Complete: true, Devices: []*pb.Device{device}, Faults: faults})
 			}
-			report(4, fault.New(fault.PcieLinkNarrow, 0, "0000:01:00.0", "text"))
+			report(4, fault.New(fault.PcieLinkNarrow, 0, "0000:01:00.0", fault.OwnLink))
 			w.expect(closes)
 			for _, width := range []int32{0, 4} {
 				report(width)
 				w.expect()
 			}
 			report(16)
+			w.expect(opens)
+
+			// A card in a lesser slot is as narrow as ever when the link above it has recovered.
+			report(8, fault.New(fault.PcieLinkNarrow, 0, "0000:01:00.0", "the link above it"))
+			w.expect(closes)
+			report(8)
+			w.expect(opens)
+		},
+		"and so does a slow one": func(w *world) {
+			report := func(reduced *float64, faults ...*pb.Fault) {
+				device := nic(1)
+				device.Responding, device.Link = new(true), &pb.PcieLink{ReducedSpeedGts: reduced}
+				for _, f := range faults {
+					f.PciAddress = device.GetPciAddress()
+				}
+				w.reportInventory(&pb.Inventory{Complete: true, Devices: []*pb.Device{device}, Faults: faults})
+			}
+			report(new(8.0), fault.New(fault.PcieLinkSlow, 0, "", fault.OwnLink))
+			w.expect(closes)
+			report(new(8.0))
+			w.expect()
+			report(nil)
 			w.expect(opens)
 		},
 		"a line is old only if it was when the log was first read in the boot": func(w *world) {

@@ -29,8 +29,9 @@ type Remembered struct {
 	// Sequence and Until tell one occurrence of the fault from the next. A counter's fault also ends at Until.
 	Sequence uint64    `json:"line,omitempty"`
 	Until    time.Time `json:"until,omitzero"`
-	// Width is the number of lanes, for a narrow link that is the device's own.
-	Width int32 `json:"width,omitempty"`
+	// Width and SpeedGTs are what a narrow or a slow link runs at, if the link is the device's own.
+	Width    int32   `json:"width,omitempty"`
+	SpeedGTs float64 `json:"gts,omitempty"`
 	// Accepted is set if an operator has accepted this occurrence. A fault that repeats is not stored each time, so the
 	// acceptance also covers any occurrence from before AcceptedAt.
 	Accepted   bool      `json:"accepted,omitempty"`
@@ -73,8 +74,8 @@ func (m Memory) matches(other Memory, same func(a, b Remembered) bool) bool {
 }
 
 func (r Remembered) equal(other Remembered) bool {
-	return r.Key == other.Key && r.Severity == other.Severity && r.Message == other.Message && r.Sequence == other.Sequence && r.Width == other.Width &&
-		r.Until.Equal(other.Until) && r.Accepted == other.Accepted && r.AcceptedAt.Equal(other.AcceptedAt)
+	return r.Key == other.Key && r.Severity == other.Severity && r.Message == other.Message && r.Sequence == other.Sequence &&
+		r.Width == other.Width && r.SpeedGTs == other.SpeedGTs && r.Until.Equal(other.Until) && r.Accepted == other.Accepted && r.AcceptedAt.Equal(other.AcceptedAt)
 }
 
 // Accept returns the memory once an operator has accepted the machine as it was at some time, which may be zero.

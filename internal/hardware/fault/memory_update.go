@@ -2,13 +2,18 @@ package fault
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
+
+// OwnLink starts the message of a fault in a device's own PCIe link, as opposed to one in a link above it.
+const OwnLink = "its link"
 
 // Report is what a probe says about faults.
 type Report struct {
@@ -67,9 +72,10 @@ func (r Remembered) hasEnded(report Report, now time.Time) bool {
 	if device == nil {
 		return report.Complete
 	}
-	// In a virtual machine a new probe takes the width that it finds to be the best, and reports no fault.
-	stillNarrow := r.Width > 0 && device.GetLink().GetWidth() == r.Width
-	return device.GetResponding() && !stillNarrow
+	// In a virtual machine a new probe takes the link that it finds to be the best, and reports no fault.
+	link := device.GetLink()
+	isNoBetter := r.Width > 0 && link.GetWidth() == r.Width || r.SpeedGTs > 0 && link.GetReducedSpeedGts() == r.SpeedGTs
+	return device.GetResponding() && !isNoBetter
 }
 
 // toRemember returns a reported fault as it is stored, and whether it is of a sort that outlasts a report.
@@ -86,8 +92,13 @@ func (m Memory) toRemember(f *pb.Fault, report Report) (next Remembered, lasts b
 	if f.GetFatalIfNew() && m.FirstNewLine != nil && next.Sequence >= *m.FirstNewLine {
 		next.Severity = Fatal
 	}
-	if link := report.Device(next.Address).GetLink(); next.Code == PcieLinkNarrow && link.GetWidth() < link.GetMaxWidth() {
-		next.Width = link.GetWidth()
+	if strings.HasPrefix(next.Message, OwnLink) {
+		link := report.Device(next.Address).GetLink()
+		if speed := link.GetReducedSpeedGts(); next.Code == PcieLinkSlow && speed > 0 && !math.IsInf(speed, 0) {
+			next.SpeedGTs = speed
+		} else if next.Code == PcieLinkNarrow {
+			next.Width = link.GetWidth()
+		}
 	}
 	// Where the machine does not say whether a device responds, nothing could show that its link has recovered.
 	hasState := next.Code == NotResponding || next.isState() && report.Device(next.Address).GetResponding()

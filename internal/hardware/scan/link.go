@@ -44,7 +44,11 @@ func (l linkEnd) report(f function) *nodemusterv1.PcieLink {
 	if l.maxSpeed == 0 && l.maxWidth == 0 && l.width == 0 {
 		return nil
 	}
-	return &nodemusterv1.PcieLink{MaxSpeedGts: ifKnown(l.maxSpeed), MaxWidth: ifKnown(l.maxWidth), Width: ifKnown(l.width)}
+	link := &nodemusterv1.PcieLink{MaxSpeedGts: ifKnown(l.maxSpeed), MaxWidth: ifKnown(l.maxWidth), Width: ifKnown(l.width)}
+	if strings.HasPrefix(f.class, classNetwork) && l.speed < l.maxSpeed {
+		link.ReducedSpeedGts = ifKnown(l.speed)
+	}
+	return link
 }
 
 // instinctFamilies are the first digits of the MI100 and the MI200 series. Later ones are not display controllers.

@@ -101,7 +101,7 @@ func (p *pass) judgeLinks(r *reading) (faults []*nodemusterv1.Fault, ok bool) {
 		}
 		end, name := ports.lower, "the link to "+lower.address+" above it"
 		if lower.address == r.address {
-			end, name = r.health.value.link, "its link"
+			end, name = r.health.value.link, fault.OwnLink
 		}
 		want := linkEnd{speed: min(end.maxSpeed, ports.slot.maxSpeed), width: min(end.maxWidth, ports.slot.maxWidth)}
 		if ports.slot == (linkEnd{}) {

@@ -222,7 +222,8 @@ func (e explanation) drawAdvice() {
 	if slices.ContainsFunc(e.GetNode().GetFaults(), outlastsItsCause) {
 		rows = append(rows, output.Cells("  Once the fault is repaired:", "reboot the node, or muster accept "+name))
 	}
-	if slices.ContainsFunc(e.closedGates(), func(gate *pb.Verdict) bool { return strings.Contains(gate.GetMessage(), "`muster accept`") }) {
+	awaitsAcceptance := func(gate *pb.Verdict) bool { return strings.Contains(gate.GetMessage(), "`muster accept`") }
+	if len(e.GetNode().GetMissing()) == 0 && slices.ContainsFunc(e.closedGates(), awaitsAcceptance) {
 		rows = append(rows, output.Cells("  If the node is fit for work:", "muster accept "+name))
 	}
 	for _, gate := range e.closedGates() {
