@@ -13,7 +13,7 @@ func TestABlindProbeReleaseStripsOnlyTheFirstNodes(t *testing.T) {
 	f.awaitHold(pool, fleetSize-maxRemovals)
 	f.awaitCap(maxNoSchedule, fleetSize-maxNoSchedule)
 	f.awaitMetric("nodemuster_nodes_missing_devices %d", fleetSize)
-	f.awaitMetric("nodemuster_missing_devices %d", fleetSize*17) // 8 GPUs and 9 NICs
+	f.awaitMetric("nodemuster_missing_devices %d", fleetSize*(8+9+4)) // GPUs, NICs and NVSwitches
 	require.Equal(t, f.names[:maxRemovals], f.nodesThat(lackLabels))
 	require.Equal(t, f.names[:maxRemovals], f.nodesThat(lackPool))
 	require.Len(t, f.nodesThat(areClosed), maxNoSchedule)
