@@ -99,7 +99,7 @@ func TestHardwareGates(t *testing.T) {
 
 	f.report(gpuServer(t, func(tree *sysfstest.Tree) error { return tree.PortDown(sysfstest.InfiniBandAddress(5)) }), "a")
 	f.AwaitTaint(fabric, true, "a")
-	why := "check eight-ports failed (" + sysfstest.InfiniBandAddress(5) + " (mlx5_5 port 1) is DOWN)"
+	why := "check eight-ports failed (" + sysfstest.InfiniBandAddress(5) + " (mlx5_5 port 1) is DOWN, not active)"
 	require.Contains(t, f.Node("a").Annotations[ownership.RecordAnnotation], why)
 	f.AwaitEvents("default", "a", "Warning GateClosed: ReadinessRule/gpu-infiniband closed the node: "+why)
 	f.report(gpuServer(t), "a")

@@ -202,12 +202,12 @@ func TestOnlyTheFirstProbeIsAskedForAPart(t *testing.T) {
 		digest := sha256.Sum256(encoded[proto.Size(inventoryOf(1)):])
 		missing := func() [][]byte {
 			call, err := pb.NewInventoryServiceClient(conn).ReportInventory(t.Context())
-			assert.NoError(t, err)
+			require.NoError(t, err)
 			rest := inventoryOf(2)
 			rest.Host = &pb.Host{}
-			assert.NoError(t, call.Send(&pb.ReportInventoryRequest{NodeName: "a", Inventory: rest, PartDigests: [][]byte{digest[:]}}))
+			require.NoError(t, call.Send(&pb.ReportInventoryRequest{NodeName: "a", Inventory: rest, PartDigests: [][]byte{digest[:]}}))
 			response, err := call.CloseAndRecv()
-			assert.NoError(t, err)
+			require.NoError(t, err)
 			return response.GetMissingDigests()
 		}
 		require.Equal(t, [][]byte{digest[:]}, missing())
