@@ -2,8 +2,8 @@ package nodes
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -107,9 +107,12 @@ func TestHardwareGates(t *testing.T) {
 
 	// All GPUs vanish while the planner is down, and take with them the label that one gate selects on.
 	f.planner.Kill()
-	bare := gpuServer(t)
-	bare.Devices = slices.DeleteFunc(bare.GetDevices(), func(device *pb.Device) bool { return device.GetGpu() != nil })
-	f.report(bare, "a")
+	f.report(gpuServer(t, func(tree *sysfstest.Tree) (err error) {
+		for i := range 8 {
+			err = errors.Join(err, tree.Remove(sysfstest.GPUAddress(i)))
+		}
+		return err
+	}), "a")
 	require.NoError(t, f.planner.Start())
 	f.AwaitLabel(gpuCount, "", "a")
 	f.catchUp()
