@@ -53,6 +53,7 @@ func TestFileFormat(t *testing.T) {
 		"a bare key is true":           {"# a comment\n\n  fast  \nx.io/a=\n", texts{DefaultDomain + "fast": "true", "x.io/a": ""}, ""},
 		"the last line wins":           {"x.io/a=1\nx.io/a=2", texts{"x.io/a": "2"}, ""},
 		"CRLF and a byte order mark":   {"\uFEFFx.io/a=1\r\n# +no-label\r\nx.io/b\r\n", texts{"x.io/a": "1"}, ""},
+		"CR alone":                     {"# note\rx.io/a=1\r", texts{"x.io/a": "1"}, ""},
 		"UTF-16":                       {"\xff\xfea\x00=\x001\x00\r\x00\n\x00", texts{DefaultDomain + "a": "1"}, ""},
 		"no-label covers one line":     {"x.io/a\n# +no-label\n# why\nx.io/a\nx.io/b", texts{"x.io/b": "true"}, ""},
 		"no-feature is still a label":  {"# +no-feature\nx.io/a", texts{"x.io/a": "true"}, ""},

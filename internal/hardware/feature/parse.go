@@ -33,7 +33,7 @@ func parseFile(name string, content []byte, now time.Time) (source *pb.FeatureSo
 		content = decoded
 	}
 	p := parser{now: now, labels: map[string]string{}}
-	for line := range strings.Lines(string(content)) {
+	for line := range strings.FieldsFuncSeq(string(content), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		line = strings.TrimSpace(line)
 		if directive, ok := strings.CutPrefix(line, "# +"); ok {
 			p.directive(directive)
