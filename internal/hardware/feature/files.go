@@ -6,7 +6,6 @@ import (
 	"hash/maphash"
 	"io/fs"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -68,7 +67,7 @@ func (f *Files) Read(now time.Time) ([]*pb.FeatureSource, error) {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.EISDIR):
 			// It was deleted meanwhile, or it is a folder.
 		default:
-			sources = append(sources, &pb.FeatureSource{Name: validUTF8(name), Error: validUTF8(err.Error())})
+			sources = append(sources, &pb.FeatureSource{Name: sysroot.ValidUTF8(name), Error: sysroot.ValidUTF8(err.Error())})
 		}
 	}
 	f.parsed = parsed
@@ -83,11 +82,8 @@ func (f *Files) readFile(name string, now time.Time) (parsedFile, error) {
 	file, hash := f.parsed[name], maphash.Bytes(hashSeed, content)
 	// A file with expired labels is parsed every time, because the clock may have been wrong and since been set back.
 	if file.source == nil || file.hash != hash || file.source.GetExpired() || !file.nextExpiry.IsZero() && file.nextExpiry.Before(now) {
-		file.source, file.nextExpiry = parseFile(validUTF8(name), content, now)
+		file.source, file.nextExpiry = parseFile(sysroot.ValidUTF8(name), content, now)
 		file.hash, file.size = hash, proto.Size(file.source)
 	}
 	return file, nil
 }
-
-// validUTF8 replaces invalid bytes, which a protobuf string may not contain.
-func validUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
 
 const (
@@ -50,7 +51,7 @@ func parseConfig(content []byte) (*pb.Host, error) {
 		}
 	}
 	config := map[string]string{}
-	for line := range strings.Lines(validUTF8(string(content))) {
+	for line := range strings.Lines(sysroot.ValidUTF8(string(content))) {
 		setting, isOption := strings.CutPrefix(strings.TrimSpace(line), "CONFIG_")
 		if option, value, isSet := strings.Cut(setting, "="); isOption && isSet {
 			config[option] = strings.Trim(value, `"`)

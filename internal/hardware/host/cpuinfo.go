@@ -33,7 +33,7 @@ type processor map[string]string
 func (f files) firstProcessor() (processor, error) {
 	content, err := f.ReadStart(cpuinfoFile, maxProcessor)
 	p := processor{}
-	for line := range strings.Lines(validUTF8(string(content))) {
+	for line := range strings.Lines(sysroot.ValidUTF8(string(content))) {
 		name, value, ok := strings.Cut(line, ":")
 		if !ok && len(p) > 0 {
 			break

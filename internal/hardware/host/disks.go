@@ -70,7 +70,7 @@ func (f files) disk(name string) (*pb.Disk, error) {
 		firstErr = cmp.Or(firstErr, err)
 		return text
 	}
-	disk := &pb.Disk{Name: validUTF8(name), Rotational: parseBool(read("rotational")), Dax: parseBool(read("dax")), Zoned: read("zoned")}
+	disk := &pb.Disk{Name: sysroot.ValidUTF8(name), Rotational: parseBool(read("rotational")), Dax: parseBool(read("dax")), Zoned: read("zoned")}
 	if zones, err := strconv.ParseInt(read("nr_zones"), 10, 32); err == nil {
 		disk.Zones = new(int32(zones))
 	}

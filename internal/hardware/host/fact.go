@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/jobs"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
 
 // These say how often a fact is read on a running kernel.
@@ -93,7 +94,7 @@ func (f *fact) finish() (changed bool) {
 // readError names the file that could not be read, or else the fact.
 func (f *fact) readError() *pb.ReadError {
 	if inFile, ok := errors.AsType[*fs.PathError](f.err); ok {
-		return &pb.ReadError{Subject: validUTF8(inFile.Path), Error: validUTF8(inFile.Err.Error())}
+		return &pb.ReadError{Subject: sysroot.ValidUTF8(inFile.Path), Error: sysroot.ValidUTF8(inFile.Err.Error())}
 	}
-	return &pb.ReadError{Subject: "host." + f.fields[0], Error: validUTF8(f.err.Error())}
+	return &pb.ReadError{Subject: "host." + f.fields[0], Error: sysroot.ValidUTF8(f.err.Error())}
 }

@@ -28,7 +28,7 @@ type files struct{ sysroot.Root }
 // text reads an attribute.
 func (f files) text(name string) (string, error) {
 	content, err := f.Read(name, maxAttribute)
-	return validUTF8(strings.TrimSpace(string(content))), err
+	return sysroot.ValidUTF8(strings.TrimSpace(string(content))), err
 }
 
 // optionalText reads an attribute, which is empty if it does not exist.
@@ -115,6 +115,3 @@ func unlessMissing(err error) error {
 	}
 	return err
 }
-
-// validUTF8 replaces invalid bytes, which a protobuf string may not contain.
-func validUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

@@ -54,7 +54,7 @@ func (f files) modules() (*pb.Host, error) {
 	var modules []string
 	for line := range strings.Lines(string(content)) {
 		if module, _, _ := strings.Cut(strings.TrimSpace(line), " "); module != "" {
-			modules = append(modules, validUTF8(module))
+			modules = append(modules, sysroot.ValidUTF8(module))
 		}
 	}
 	modules = sortedSet(modules)
@@ -74,7 +74,7 @@ func parseBuiltinModules(content []byte) (*pb.Host, error) {
 	var modules []string
 	for line := range strings.Lines(string(content)) {
 		if file, ok := strings.CutSuffix(strings.TrimSpace(line), ".ko"); ok {
-			modules = append(modules, validUTF8(path.Base(file)))
+			modules = append(modules, sysroot.ValidUTF8(path.Base(file)))
 		}
 	}
 	modules = sortedSet(modules)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
 
 const (
@@ -39,7 +40,7 @@ func (f files) nvDevices() (*pb.Host, error) {
 			return nil, err
 		}
 		mode, _ := f.text(folder + "/" + name + "/mode") // Most types have none.
-		memory.Nv = append(memory.Nv, &pb.NvDevice{Name: validUTF8(name), Devtype: devtype, Mode: mode})
+		memory.Nv = append(memory.Nv, &pb.NvDevice{Name: sysroot.ValidUTF8(name), Devtype: devtype, Mode: mode})
 	}
 	return &pb.Host{Memory: memory}, unlessMissing(err)
 }

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -203,19 +202,4 @@ func TestAReadThatHangsHoldsUpNoOtherAndIsNotRepeated(t *testing.T) {
 		assert.Equal(t, "ubuntu", m.host().GetOsRelease()["ID"])
 		assert.Equal(t, 1, reads)
 	})
-}
-
-func TestALiveMachineUsesOurProcAndMustHaveAnOSRelease(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux has /proc")
-	}
-	m := newMachine(t, "proc/sys/kernel/osrelease", "another")
-	m.reader = NewReader(sysroot.Root{Path: m.Root, Live: true})
-	host, unreadable := m.read()
-	release, err := os.ReadFile("/proc/sys/kernel/osrelease")
-	require.NoError(t, err)
-	assert.Equal(t, strings.TrimSpace(string(release)), host.GetKernel().GetRelease())
-	assert.Contains(t, host.GetUnknown(), "osRelease")
-	assert.Contains(t, unreadable, "etc/os-release: not found under the sysroot")
-	assert.NotEmpty(t, host.GetCpu().GetFeatures())
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/klauspost/cpuid/v2"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
 
 // confidentialVMs are the kinds of confidential virtual machine that KVM can run.
@@ -42,7 +43,7 @@ func (f files) security() (*pb.Host, error) {
 		}
 		for line := range strings.Lines(string(capacities)) {
 			if count, ok := strings.CutPrefix(line, kind.parameter+" "); ok && kind.capacityKey != "" {
-				security[kind.capacityKey] = validUTF8(strings.TrimSpace(count))
+				security[kind.capacityKey] = sysroot.ValidUTF8(strings.TrimSpace(count))
 			}
 		}
 	}

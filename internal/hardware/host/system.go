@@ -50,7 +50,7 @@ func (f files) osRelease() (*pb.Host, error) {
 
 func parseOSRelease(content string) map[string]string {
 	release := map[string]string{}
-	for line := range strings.Lines(strings.TrimPrefix(validUTF8(content), "\uFEFF")) {
+	for line := range strings.Lines(strings.TrimPrefix(sysroot.ValidUTF8(content), "\uFEFF")) {
 		if key, value, _ := strings.Cut(strings.TrimSpace(line), "="); value != "" && osReleaseKey.MatchString(key) {
 			release[key] = strings.Trim(value, `"'`)
 		}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
 
 const (
@@ -66,7 +67,7 @@ func (f folder) recordError(name string, err error) {
 	if name = path.Clean(f.prefix + name); name != "." {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
-	f.errs.add(&nodemusterv1.ReadError{Subject: validUTF8(f.subject), Error: validUTF8(err.Error())})
+	f.errs.add(&nodemusterv1.ReadError{Subject: sysroot.ValidUTF8(f.subject), Error: sysroot.ValidUTF8(err.Error())})
 }
 
 // recordIncomplete records an error that may have hidden a device, an interface or a port, and marks the scan as
@@ -116,7 +117,7 @@ func (f folder) textUpTo(name string, limit int) string {
 	if isFailure(err) {
 		f.recordError(name, err)
 	}
-	return validUTF8(strings.TrimSpace(content))
+	return sysroot.ValidUTF8(strings.TrimSpace(content))
 }
 
 // essential is like text, for an attribute without which a field of the device is unknown.
@@ -125,7 +126,7 @@ func (f folder) essential(name string) string {
 	if isFailure(err) {
 		f.recordIncomplete(name, err)
 	}
-	return validUTF8(strings.TrimSpace(content))
+	return sysroot.ValidUTF8(strings.TrimSpace(content))
 }
 
 // number reads a count or an index. Sysfs writes -1 for unknown.
@@ -139,7 +140,7 @@ func (f folder) target(name string) string {
 	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EINVAL) {
 		f.recordError(name, err)
 	}
-	return validUTF8(target)
+	return sysroot.ValidUTF8(target)
 }
 
 // readLink returns the name of what a link points to, or "" if there is no link.
@@ -151,7 +152,7 @@ func (f folder) readLink(name string) (string, error) {
 	if target == "" {
 		return "", nil
 	}
-	return validUTF8(path.Base(target)), nil
+	return sysroot.ValidUTF8(path.Base(target)), nil
 }
 
 // link is like readLink, and records the error.
@@ -179,9 +180,4 @@ func parseRate(text string) *float64 {
 		return &rate
 	}
 	return nil
-}
-
-// validUTF8 replaces invalid bytes, which a protobuf string may not contain. An interface's name can be any bytes.
-func validUTF8(text string) string {
-	return strings.ToValidUTF8(text, "\uFFFD")
 }

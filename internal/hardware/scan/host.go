@@ -36,7 +36,7 @@ func (s *Scanner) addHost(inventory *nodemusterv1.Inventory, now time.Time) {
 	case !job.Done():
 		inventory.FeatureFilesError = sysroot.Error(feature.Folder, errNoAnswer).Error()
 	case err != nil:
-		inventory.FeatureFilesError = validUTF8(err.Error())
+		inventory.FeatureFilesError = sysroot.ValidUTF8(err.Error())
 	default:
 		inventory.FeatureFiles = sources
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
 
 // maxNamesFile is ten times the size of pci.ids.
@@ -89,9 +90,9 @@ func findNames(wanted map[model]modelName, content io.Reader) {
 		for m, name := range wanted {
 			switch {
 			case !isProduct && m.vendor == string(id):
-				vendor, name.vendor = m.vendor, validUTF8(string(text))
+				vendor, name.vendor = m.vendor, sysroot.ValidUTF8(string(text))
 			case isProduct && m.vendor == vendor && m.device == string(id):
-				name.product = validUTF8(string(text))
+				name.product = sysroot.ValidUTF8(string(text))
 			default:
 				continue
 			}

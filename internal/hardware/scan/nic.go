@@ -7,6 +7,7 @@ import (
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/counters"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
 
 // representorPattern matches the port names of switchdev representors, which stand for another function's port. Those
@@ -107,7 +108,7 @@ func interfaceFolder(dir folder) folder {
 
 func readInterface(dir folder, name string) *nodemusterv1.Interface {
 	iface := &nodemusterv1.Interface{
-		Name:  validUTF8(name),
+		Name:  sysroot.ValidUTF8(name),
 		Mac:   dir.text("address"),
 		Mtu:   dir.number("mtu"),
 		State: dir.essential("operstate"),

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
 
 // managementDevicePattern matches the RDMA devices through which a subnet manager reaches the planes of a ConnectX-8's
@@ -29,11 +30,11 @@ func readRDMA(dir folder) rdmaList {
 	}
 	found := rdmaList{listing: listing}
 	for _, device := range names {
-		found.devices = append(found.devices, validUTF8(device))
+		found.devices = append(found.devices, sysroot.ValidUTF8(device))
 		portsDir := dir.sub(device + "/ports")
 		for _, name := range portsDir.list() {
 			if number := parseNumber(name); number != nil {
-				found.ports = append(found.ports, readPort(portsDir.sub(name), validUTF8(device), *number))
+				found.ports = append(found.ports, readPort(portsDir.sub(name), sysroot.ValidUTF8(device), *number))
 			}
 		}
 		if !dir.sub(device).stillExists() {

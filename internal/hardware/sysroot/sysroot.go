@@ -133,3 +133,6 @@ func Error(name string, err error) error {
 	}
 	return &fs.PathError{Op: "read", Path: name, Err: err}
 }
+
+// ValidUTF8 replaces invalid bytes, which a protobuf string may not contain. A machine's names and files can be any bytes.
+func ValidUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
