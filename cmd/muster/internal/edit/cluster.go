@@ -67,8 +67,10 @@ func (c *cluster) annotate(command *cobra.Command, names []string, key string, v
 	for i, name := range names {
 		workers.Go(func() error {
 			node, err := patch(name, value)
-			if err == nil && done.corrected != nil && done.corrected(node) != nil {
-				node, err = patch(name, done.corrected(node))
+			if err == nil && done.corrected != nil {
+				if corrected := done.corrected(node); corrected != nil {
+					node, err = patch(name, corrected)
+				}
 			}
 			if failures[i], messages[i] = err, done.usual; err == nil {
 				if _, err := recordOf(node); err != nil {
