@@ -4,15 +4,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 )
 
 // withoutHost returns an inventory that shares all its other fields with the given one. The host has the kernel's
 // configuration, and copying or comparing those 10,000 entries would take longer than the scan.
 func withoutHost(inventory *nodemusterv1.Inventory) *nodemusterv1.Inventory {
-	rest := &nodemusterv1.Inventory{}
-	for field, value := range inventory.ProtoReflect().Range {
-		rest.ProtoReflect().Set(field, value)
-	}
+	rest := part.ShallowCopy(inventory)
 	rest.Host = nil
 	return rest
 }
