@@ -73,7 +73,7 @@ func TestChain(t *testing.T) {
 		message string
 	}{
 		"a valid message reaches the handler":      {"a", codes.OK, ""},
-		"an invalid one is refused with its field": {"", codes.InvalidArgument, "validation error: node_name: must be at least 1 characters"},
+		"an invalid one is refused with its field": {"", codes.InvalidArgument, "node_name: must be at least 1 characters"},
 		"a panic costs one call and shows nothing": {"panic", codes.Internal, "internal error; see the server's log"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 	"k8s.io/client-go/rest"
@@ -76,11 +77,18 @@ func startPlanner(tb testing.TB) pb.PlannerServiceClient {
 	return pb.NewPlannerServiceClient(conn)
 }
 
+// pad gives a message an unknown field of so many bytes.
+func pad(message proto.Message, bytes int) {
+	message.ProtoReflect().SetUnknown(protowire.AppendBytes(protowire.AppendTag(nil, 1000, protowire.BytesType), make([]byte, bytes)))
+}
+
 func TestAPlanTakes32MiB(t *testing.T) {
 	client := startPlanner(t)
 	sized := func(bytes int) *pb.PlanRequest {
-		const framing = 5
-		return &pb.PlanRequest{Sources: []string{strings.Repeat("x", bytes-framing)}}
+		const framing = 6
+		request := &pb.PlanRequest{}
+		pad(request, bytes-framing)
+		return request
 	}
 	plan, err := client.Plan(t.Context(), sized(32<<20))
 	require.NoError(t, err)

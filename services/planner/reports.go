@@ -8,7 +8,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -67,10 +66,7 @@ func decodeReport(encoded []byte) (*pb.ReportInventoryRequest, error) {
 		return nil, fmt.Errorf("the report is %d bytes, which is over the limit of %d MiB", len(encoded), maxReportBytes>>20)
 	}
 	request := &pb.ReportInventoryRequest{}
-	if err := proto.Unmarshal(encoded, request); err != nil {
-		return nil, err
-	}
-	if err := validation.Check(request); err != nil {
+	if err := validation.Decode(encoded, request); err != nil {
 		return nil, err
 	}
 	if request.GetInventory() == nil {

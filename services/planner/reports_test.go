@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -67,8 +66,8 @@ func inventoryOf(devices int) *pb.Inventory {
 
 func inventorySized(bytes int) *pb.Inventory {
 	inventory := inventoryOf(1)
-	inventory.Devices[0].ProductName = strings.Repeat("x", bytes)
-	inventory.Devices[0].ProductName = strings.Repeat("x", 2*bytes-proto.Size(&pb.ReportInventoryRequest{NodeName: "a", Inventory: inventory}))
+	pad(inventory, bytes)
+	pad(inventory, 2*bytes-proto.Size(&pb.ReportInventoryRequest{NodeName: "a", Inventory: inventory}))
 	return inventory
 }
 

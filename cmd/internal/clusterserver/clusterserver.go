@@ -13,7 +13,6 @@ import (
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/trust"
-	"github.com/nodemuster/nodemuster/internal/rpc/validation"
 )
 
 // Options are the flags that both services have.
@@ -48,6 +47,6 @@ func (o *Options) NewServer(ctx context.Context) (*rpc.Server, *rest.Config, err
 	if err := o.trust.Secure(ctx, o.ServerOptions, cluster, o.Namespace); err != nil {
 		return nil, nil, err
 	}
-	server, err := rpc.NewServer(o.ServerOptions, validation.Interceptor())
+	server, err := rpc.NewServer(o.ServerOptions)
 	return server, cluster, err
 }

@@ -373,7 +373,7 @@ const file_nodemuster_v1_attachment_proto_rawDesc = "" +
 	"\x05after\x18\x04 \x01(\v2\x19.nodemuster.v1.AttachmentR\x05after\x12?\n" +
 	"\trelies_on\x18\x05 \x03(\v2\x18.nodemuster.v1.ObjectRefB\b\xbaH\x05\x92\x01\x02\x10\x02R\breliesOn\x12\x18\n" +
 	"\anetwork\x18\x06 \x01(\tR\anetwork\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reason\"\x9c\x02\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"\xa8\x02\n" +
 	"\n" +
 	"Attachment\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12)\n" +
@@ -381,8 +381,9 @@ const file_nodemuster_v1_attachment_proto_rawDesc = "" +
 	"\vterminating\x18\x03 \x01(\bR\vterminating\x12\x16\n" +
 	"\x06config\x18\x04 \x01(\tR\x06config\x12#\n" +
 	"\rresource_name\x18\x05 \x01(\tR\fresourceName\x12\x16\n" +
-	"\x06record\x18\x06 \x01(\tR\x06record\x120\n" +
-	"\x06owners\x18\a \x03(\v2\x18.nodemuster.v1.ObjectRefR\x06owners\x12(\n" +
+	"\x06record\x18\x06 \x01(\tR\x06record\x12<\n" +
+	"\x06owners\x18\a \x03(\v2\x18.nodemuster.v1.ObjectRefB\n" +
+	"\xbaH\a\x92\x01\x04\x10\x80\x80\x04R\x06owners\x12(\n" +
 	"\x10remote_owner_uid\x18\b \x01(\tR\x0eremoteOwnerUid\"\xac\x01\n" +
 	"\vNetworkPlan\x129\n" +
 	"\achanges\x18\x01 \x03(\v2\x1f.nodemuster.v1.AttachmentActionR\achanges\x127\n" +

@@ -324,7 +324,7 @@ var File_nodemuster_v1_cleanup_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_cleanup_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnodemuster/v1/cleanup.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1anodemuster/v1/object.proto\"\x84\x05\n" +
+	"\x1bnodemuster/v1/cleanup.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1anodemuster/v1/object.proto\"\x90\x05\n" +
 	"\rCleanupAction\x128\n" +
 	"\x06policy\x18\x01 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x06policy\x128\n" +
 	"\x06target\x18\x02 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x06target\x12?\n" +
@@ -335,9 +335,10 @@ const file_nodemuster_v1_cleanup_proto_rawDesc = "" +
 	"\x06Record\x12\x18\n" +
 	"\abinding\x18\x01 \x01(\tR\abinding\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\x12\x18\n" +
-	"\ainspect\x18\x03 \x01(\bR\ainspect\x1aK\n" +
-	"\x06Delete\x12A\n" +
-	"\x0fagreed_policies\x18\x01 \x03(\v2\x18.nodemuster.v1.ObjectRefR\x0eagreedPolicies\x1aW\n" +
+	"\ainspect\x18\x03 \x01(\bR\ainspect\x1aW\n" +
+	"\x06Delete\x12M\n" +
+	"\x0fagreed_policies\x18\x01 \x03(\v2\x18.nodemuster.v1.ObjectRefB\n" +
+	"\xbaH\a\x92\x01\x04\x10\x80\x80\x04R\x0eagreedPolicies\x1aW\n" +
 	"\x04Reap\x122\n" +
 	"\x03pod\x18\x01 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x03pod\x12\x1b\n" +
 	"\x04node\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x04nodeB\r\n" +

@@ -108,11 +108,11 @@ var File_nodemuster_v1_feature_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_feature_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnodemuster/v1/feature.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\"\x96\x02\n" +
+	"\x1bnodemuster/v1/feature.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\"\xa4\x02\n" +
 	"\rFeatureSource\x12\x1c\n" +
 	"\x04name\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x04name\x12%\n" +
-	"\tnamespace\x18\x02 \x01(\tB\a\xbaH\x04r\x02(?R\tnamespace\x12K\n" +
-	"\x06labels\x18\x03 \x03(\v2(.nodemuster.v1.FeatureSource.LabelsEntryB\t\xbaH\x06\x9a\x01\x03\x10\x80\x04R\x06labels\x12\x1e\n" +
+	"\tnamespace\x18\x02 \x01(\tB\a\xbaH\x04r\x02(?R\tnamespace\x12Y\n" +
+	"\x06labels\x18\x03 \x03(\v2(.nodemuster.v1.FeatureSource.LabelsEntryB\x17\xbaH\x14\x9a\x01\x11\x10\x80\x04\"\x05r\x03(\x80\b*\x05r\x03(\x80\bR\x06labels\x12\x1e\n" +
 	"\x05error\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x05error\x12\x18\n" +
 	"\aexpired\x18\x05 \x01(\bR\aexpired\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +

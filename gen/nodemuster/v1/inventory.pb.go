@@ -1102,48 +1102,49 @@ const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"\x13feature_files_error\x18\v \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x11featureFilesError\"[\n" +
 	"\rInventoryPart\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x122\n" +
-	"\acontent\x18\x02 \x01(\v2\x18.nodemuster.v1.InventoryR\acontent\"\x95\x02\n" +
-	"\vPciFunction\x12\x1f\n" +
-	"\vpci_address\x18\x01 \x01(\tR\n" +
-	"pciAddress\x12\x1b\n" +
-	"\tvendor_id\x18\x02 \x01(\tR\bvendorId\x12\x1b\n" +
-	"\tdevice_id\x18\x03 \x01(\tR\bdeviceId\x12\x1b\n" +
-	"\tpci_class\x18\x04 \x01(\tR\bpciClass\x12.\n" +
-	"\x13subsystem_vendor_id\x18\x05 \x01(\tR\x11subsystemVendorId\x12.\n" +
-	"\x13subsystem_device_id\x18\x06 \x01(\tR\x11subsystemDeviceId\x12 \n" +
+	"\acontent\x18\x02 \x01(\v2\x18.nodemuster.v1.InventoryR\acontent\"\xd1\x02\n" +
+	"\vPciFunction\x12)\n" +
+	"\vpci_address\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\n" +
+	"pciAddress\x12%\n" +
+	"\tvendor_id\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\bvendorId\x12%\n" +
+	"\tdevice_id\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\bdeviceId\x12%\n" +
+	"\tpci_class\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\bpciClass\x128\n" +
+	"\x13subsystem_vendor_id\x18\x05 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x11subsystemVendorId\x128\n" +
+	"\x13subsystem_device_id\x18\x06 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x11subsystemDeviceId\x12 \n" +
 	"\ttotal_vfs\x18\a \x01(\x05H\x00R\btotalVfs\x88\x01\x01B\f\n" +
 	"\n" +
-	"_total_vfs\";\n" +
-	"\tReadError\x12\x18\n" +
-	"\asubject\x18\x01 \x01(\tR\asubject\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\xe6\x06\n" +
+	"_total_vfs\"Q\n" +
+	"\tReadError\x12#\n" +
+	"\asubject\x18\x01 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\asubject\x12\x1f\n" +
+	"\x05error\x18\x02 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\x05error\"\xbb\a\n" +
 	"\x06Device\x12V\n" +
 	"\vpci_address\x18\x01 \x01(\tB5\xbaH2r02.^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\\.[0-7]$R\n" +
 	"pciAddress\x12$\n" +
 	"\tvendor_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02(\x04R\bvendorId\x12$\n" +
 	"\tdevice_id\x18\x03 \x01(\tB\a\xbaH\x04r\x02(\x04R\bdeviceId\x12$\n" +
-	"\tpci_class\x18\x04 \x01(\tB\a\xbaH\x04r\x02(\x04R\bpciClass\x12\x1f\n" +
-	"\vvendor_name\x18\x05 \x01(\tR\n" +
-	"vendorName\x12!\n" +
-	"\fproduct_name\x18\x06 \x01(\tR\vproductName\x12\x16\n" +
-	"\x06driver\x18\a \x01(\tR\x06driver\x12 \n" +
+	"\tpci_class\x18\x04 \x01(\tB\a\xbaH\x04r\x02(\x04R\bpciClass\x12)\n" +
+	"\vvendor_name\x18\x05 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\n" +
+	"vendorName\x12+\n" +
+	"\fproduct_name\x18\x06 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\vproductName\x12 \n" +
+	"\x06driver\x18\a \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x06driver\x12 \n" +
 	"\tnuma_node\x18\b \x01(\x05H\x01R\bnumaNode\x88\x01\x01\x12$\n" +
 	"\viommu_group\x18\t \x01(\x05H\x02R\n" +
 	"iommuGroup\x88\x01\x01\x12#\n" +
 	"\n" +
 	"responding\x18\n" +
 	" \x01(\bH\x03R\n" +
-	"responding\x88\x01\x01\x12\x16\n" +
-	"\x06physfn\x18\v \x01(\tR\x06physfn\x12+\n" +
-	"\x04link\x18\f \x01(\v2\x17.nodemuster.v1.PcieLinkR\x04link\x12\x19\n" +
-	"\bpci_path\x18\r \x03(\tR\apciPath\x12&\n" +
+	"responding\x88\x01\x01\x12 \n" +
+	"\x06physfn\x18\v \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x06physfn\x12+\n" +
+	"\x04link\x18\f \x01(\v2\x17.nodemuster.v1.PcieLinkR\x04link\x12+\n" +
+	"\bpci_path\x18\r \x03(\tB\x10\xbaH\r\x92\x01\n" +
+	"\x10\x80\x04\"\x05r\x03(\x80\bR\apciPath\x12&\n" +
 	"\x03gpu\x18\x0e \x01(\v2\x12.nodemuster.v1.GpuH\x00R\x03gpu\x12&\n" +
 	"\x03nic\x18\x0f \x01(\v2\x12.nodemuster.v1.NicH\x00R\x03nic\x125\n" +
-	"\bnvswitch\x18\x10 \x01(\v2\x17.nodemuster.v1.NvswitchH\x00R\bnvswitch\x12\"\n" +
-	"\aunknown\x18\x11 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10\x10R\aunknown\x127\n" +
-	"\x06faults\x18\x12 \x03(\v2\x14.nodemuster.v1.FaultB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\x06faults\x12)\n" +
-	"\x10firmware_version\x18\x13 \x01(\tR\x0ffirmwareVersion\x12%\n" +
-	"\x0edriver_version\x18\x14 \x01(\tR\rdriverVersionB\x06\n" +
+	"\bnvswitch\x18\x10 \x01(\v2\x17.nodemuster.v1.NvswitchH\x00R\bnvswitch\x12)\n" +
+	"\aunknown\x18\x11 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\x10\"\x05r\x03(\x80\bR\aunknown\x127\n" +
+	"\x06faults\x18\x12 \x03(\v2\x14.nodemuster.v1.FaultB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\x06faults\x123\n" +
+	"\x10firmware_version\x18\x13 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x0ffirmwareVersion\x12/\n" +
+	"\x0edriver_version\x18\x14 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\rdriverVersionB\x06\n" +
 	"\x04kindB\f\n" +
 	"\n" +
 	"_numa_nodeB\x0e\n" +
@@ -1158,46 +1159,48 @@ const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"_max_widthB\b\n" +
 	"\x06_widthB\x14\n" +
-	"\x12_reduced_speed_gts\"\x19\n" +
-	"\x03Gpu\x12\x12\n" +
-	"\x04uuid\x18\x01 \x01(\tR\x04uuid\"\n" +
+	"\x12_reduced_speed_gts\"#\n" +
+	"\x03Gpu\x12\x1c\n" +
+	"\x04uuid\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x04uuid\"\n" +
 	"\n" +
-	"\bNvswitch\"\xaf\x02\n" +
+	"\bNvswitch\"\xd7\x02\n" +
 	"\x03Nic\x12\x18\n" +
 	"\aprimary\x18\x01 \x01(\bR\aprimary\x12 \n" +
 	"\ttotal_vfs\x18\x02 \x01(\x05H\x00R\btotalVfs\x88\x01\x01\x12\x1c\n" +
-	"\anum_vfs\x18\x03 \x01(\x05H\x01R\x06numVfs\x88\x01\x01\x128\n" +
+	"\anum_vfs\x18\x03 \x01(\x05H\x01R\x06numVfs\x88\x01\x01\x12C\n" +
 	"\n" +
-	"interfaces\x18\x04 \x03(\v2\x18.nodemuster.v1.InterfaceR\n" +
-	"interfaces\x126\n" +
+	"interfaces\x18\x04 \x03(\v2\x18.nodemuster.v1.InterfaceB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\n" +
+	"interfaces\x12A\n" +
 	"\n" +
-	"rdma_ports\x18\x05 \x03(\v2\x17.nodemuster.v1.RdmaPortR\trdmaPorts\x12!\n" +
-	"\frdma_devices\x18\x06 \x03(\tR\vrdmaDevices\x12\x1f\n" +
+	"rdma_ports\x18\x05 \x03(\v2\x17.nodemuster.v1.RdmaPortB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\trdmaPorts\x123\n" +
+	"\frdma_devices\x18\x06 \x03(\tB\x10\xbaH\r\x92\x01\n" +
+	"\x10\x80\b\"\x05r\x03(\x80\bR\vrdmaDevices\x12\x1f\n" +
 	"\vhanded_over\x18\a \x01(\bR\n" +
 	"handedOverB\f\n" +
 	"\n" +
 	"_total_vfsB\n" +
 	"\n" +
-	"\b_num_vfs\"\xcb\x01\n" +
-	"\tInterface\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
-	"\x03mac\x18\x02 \x01(\tR\x03mac\x12\x15\n" +
+	"\b_num_vfs\"\x85\x02\n" +
+	"\tInterface\x12\x1c\n" +
+	"\x04name\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x04name\x12\x1a\n" +
+	"\x03mac\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x03mac\x12\x15\n" +
 	"\x03mtu\x18\x03 \x01(\x05H\x00R\x03mtu\x88\x01\x01\x12\"\n" +
 	"\n" +
-	"speed_mbps\x18\x04 \x01(\x05H\x01R\tspeedMbps\x88\x01\x01\x12\x14\n" +
-	"\x05state\x18\x05 \x01(\tR\x05state\x12\x1c\n" +
-	"\taddresses\x18\x06 \x03(\tR\taddresses\x12\x12\n" +
-	"\x04bond\x18\a \x01(\tR\x04bondB\x06\n" +
+	"speed_mbps\x18\x04 \x01(\x05H\x01R\tspeedMbps\x88\x01\x01\x12\x1e\n" +
+	"\x05state\x18\x05 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x05state\x12.\n" +
+	"\taddresses\x18\x06 \x03(\tB\x10\xbaH\r\x92\x01\n" +
+	"\x10\x80 \"\x05r\x03(\x80\bR\taddresses\x12\x1c\n" +
+	"\x04bond\x18\a \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x04bondB\x06\n" +
 	"\x04_mtuB\r\n" +
-	"\v_speed_mbps\"\xc3\x01\n" +
-	"\bRdmaPort\x12\x16\n" +
-	"\x06device\x18\x01 \x01(\tR\x06device\x12\x12\n" +
+	"\v_speed_mbps\"\xe1\x01\n" +
+	"\bRdmaPort\x12 \n" +
+	"\x06device\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x06device\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x1b\n" +
-	"\x06active\x18\x03 \x01(\bH\x00R\x06active\x88\x01\x01\x12\x14\n" +
-	"\x05state\x18\x04 \x01(\tR\x05state\x12 \n" +
-	"\trate_gbps\x18\x05 \x01(\x01H\x01R\brateGbps\x88\x01\x01\x12\x1d\n" +
+	"\x06active\x18\x03 \x01(\bH\x00R\x06active\x88\x01\x01\x12\x1e\n" +
+	"\x05state\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x05state\x12 \n" +
+	"\trate_gbps\x18\x05 \x01(\x01H\x01R\brateGbps\x88\x01\x01\x12'\n" +
 	"\n" +
-	"link_layer\x18\x06 \x01(\tR\tlinkLayerB\t\n" +
+	"link_layer\x18\x06 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\tlinkLayerB\t\n" +
 	"\a_activeB\f\n" +
 	"\n" +
 	"_rate_gbpsBAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"

@@ -396,19 +396,21 @@ var File_nodemuster_v1_node_action_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_node_action_proto_rawDesc = "" +
 	"\n" +
-	"\x1fnodemuster/v1/node_action.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x18nodemuster/v1/node.proto\"\xb9\x02\n" +
+	"\x1fnodemuster/v1/node_action.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x18nodemuster/v1/node.proto\"\xd1\x02\n" +
 	"\n" +
 	"NodeAction\x12\x1b\n" +
 	"\x04name\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x04name\x12\x19\n" +
 	"\x03uid\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x03uid\x122\n" +
-	"\x10resource_version\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x0fresourceVersion\x12,\n" +
-	"\x06taints\x18\x04 \x03(\v2\x14.nodemuster.v1.TaintR\x06taints\x12)\n" +
-	"\x05facts\x18\x05 \x03(\v2\x13.nodemuster.v1.FactR\x05facts\x12/\n" +
+	"\x10resource_version\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x0fresourceVersion\x128\n" +
+	"\x06taints\x18\x04 \x03(\v2\x14.nodemuster.v1.TaintB\n" +
+	"\xbaH\a\x92\x01\x04\x10\x80\x80\x04R\x06taints\x125\n" +
+	"\x05facts\x18\x05 \x03(\v2\x13.nodemuster.v1.FactB\n" +
+	"\xbaH\a\x92\x01\x04\x10\x80\x80\x04R\x05facts\x12/\n" +
 	"\x14relies_on_whole_node\x18\x06 \x01(\bR\x11reliesOnWholeNode\x125\n" +
 	"\x05steps\x18\a \x03(\v2\x13.nodemuster.v1.StepB\n" +
-	"\xbaH\a\x92\x01\x04\b\x01\x10\x03R\x05steps\"A\n" +
-	"\x04Step\x129\n" +
-	"\achanges\x18\x01 \x03(\v2\x15.nodemuster.v1.ChangeB\b\xbaH\x05\x92\x01\x02\b\x01R\achanges\"i\n" +
+	"\xbaH\a\x92\x01\x04\b\x01\x10\x03R\x05steps\"E\n" +
+	"\x04Step\x12=\n" +
+	"\achanges\x18\x01 \x03(\v2\x15.nodemuster.v1.ChangeB\f\xbaH\t\x92\x01\x06\b\x01\x10\x80\x80\x04R\achanges\"i\n" +
 	"\x04Fact\x12*\n" +
 	"\x05field\x18\x01 \x01(\x0e2\x14.nodemuster.v1.FieldR\x05field\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x19\n" +

@@ -1050,22 +1050,23 @@ var File_nodemuster_v1_planner_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnodemuster/v1/planner.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1enodemuster/v1/attachment.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1enodemuster/v1/node_state.proto\x1a\x18nodemuster/v1/plan.proto\"-\n" +
-	"\x0eGetNodeRequest\x12\x1b\n" +
-	"\x04name\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x04name\"\x8b\x02\n" +
+	"\x1bnodemuster/v1/planner.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1enodemuster/v1/attachment.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1enodemuster/v1/node_state.proto\x1a\x18nodemuster/v1/plan.proto\"0\n" +
+	"\x0eGetNodeRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\ar\x05\x10\x01(\xfd\x01R\x04name\"\x8b\x02\n" +
 	"\x0fGetNodeResponse\x12,\n" +
 	"\x04node\x18\x01 \x01(\v2\x18.nodemuster.v1.NodeStateR\x04node\x122\n" +
 	"\bverdicts\x18\x02 \x03(\v2\x16.nodemuster.v1.VerdictR\bverdicts\x12/\n" +
 	"\apending\x18\x03 \x03(\v2\x15.nodemuster.v1.ChangeR\apending\x12)\n" +
 	"\x04held\x18\x04 \x03(\v2\x15.nodemuster.v1.ChangeR\x04held\x12:\n" +
-	"\rheld_removals\x18\x05 \x03(\v2\x15.nodemuster.v1.ChangeR\fheldRemovals\"\xe4\x01\n" +
+	"\rheld_removals\x18\x05 \x03(\v2\x15.nodemuster.v1.ChangeR\fheldRemovals\"\xee\x01\n" +
 	"\x10ListNodesRequest\x12%\n" +
 	"\x0elabel_selector\x18\x01 \x01(\tR\rlabelSelector\x12\x16\n" +
 	"\x06filter\x18\x02 \x01(\tR\x06filter\x12'\n" +
 	"\x04view\x18\x03 \x01(\x0e2\x13.nodemuster.v1.ViewR\x04view\x12$\n" +
-	"\tpage_size\x18\x04 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12\x1d\n" +
+	"\tpage_size\x18\x04 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken\x12#\n" +
+	"page_token\x18\x05 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\tpageToken\x12#\n" +
 	"\rinclude_rules\x18\x06 \x01(\bR\fincludeRules\"\xb0\x02\n" +
 	"\x11ListNodesResponse\x12.\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x18.nodemuster.v1.NodeStateR\x05nodes\x12&\n" +
@@ -1102,11 +1103,11 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\x11EVENT_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tEVENT_SET\x10\x01\x12\x11\n" +
 	"\rEVENT_REMOVED\x10\x02\x12\x11\n" +
-	"\rEVENT_IN_SYNC\x10\x03\"\x82\x01\n" +
+	"\rEVENT_IN_SYNC\x10\x03\"\x8c\x01\n" +
 	"\x10FindNodesRequest\x12\x14\n" +
 	"\x05where\x18\x01 \x01(\tR\x05where\x12\x1d\n" +
-	"\x05count\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x05count\x12\x12\n" +
-	"\x04same\x18\x03 \x01(\tR\x04same\x12%\n" +
+	"\x05count\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x05count\x12\x1c\n" +
+	"\x04same\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\xbd\x02R\x04same\x12%\n" +
 	"\x0elabel_selector\x18\x04 \x01(\tR\rlabelSelector\"\xc8\x01\n" +
 	"\x11FindNodesResponse\x12.\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x18.nodemuster.v1.FoundNodeR\x05nodes\x12\x1c\n" +
@@ -1116,11 +1117,12 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\tqualified\x18\x05 \x01(\x05R\tqualified\"T\n" +
 	"\tFoundNode\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
-	"\bhardware\x18\x02 \x01(\v2\x17.nodemuster.v1.HardwareR\bhardware\"r\n" +
-	"\vPlanRequest\x123\n" +
-	"\bpolicies\x18\x01 \x03(\v2\x17.google.protobuf.StructR\bpolicies\x12\x14\n" +
-	"\x05prune\x18\x02 \x01(\bR\x05prune\x12\x18\n" +
-	"\asources\x18\x03 \x03(\tR\asources\"\xab\x01\n" +
+	"\bhardware\x18\x02 \x01(\v2\x17.nodemuster.v1.HardwareR\bhardware\"\x8f\x01\n" +
+	"\vPlanRequest\x12>\n" +
+	"\bpolicies\x18\x01 \x03(\v2\x17.google.protobuf.StructB\t\xbaH\x06\x92\x01\x03\x10\xd0\x0fR\bpolicies\x12\x14\n" +
+	"\x05prune\x18\x02 \x01(\bR\x05prune\x12*\n" +
+	"\asources\x18\x03 \x03(\tB\x10\xbaH\r\x92\x01\n" +
+	"\x10\xd0\x0f\"\x05r\x03(\x80@R\asources\"\xab\x01\n" +
 	"\fPlanResponse\x12-\n" +
 	"\x05nodes\x18\x01 \x01(\v2\x17.nodemuster.v1.NodePlanR\x05nodes\x124\n" +
 	"\acleanup\x18\x02 \x01(\v2\x1a.nodemuster.v1.CleanupPlanR\acleanup\x126\n" +

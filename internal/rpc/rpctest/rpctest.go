@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/nodemuster/nodemuster/internal/rpc"
-	"github.com/nodemuster/nodemuster/internal/rpc/validation"
 )
 
 // Server is a running in-memory server.
@@ -43,7 +42,7 @@ func Start(tb testing.TB, register func(grpc.ServiceRegistrar)) *Server {
 // StartWith is Start with other options than --insecure.
 func StartWith(tb testing.TB, options *rpc.ServerOptions, register func(grpc.ServiceRegistrar)) *Server {
 	tb.Helper()
-	server, err := rpc.NewServer(options, validation.Interceptor())
+	server, err := rpc.NewServer(options)
 	require.NoError(tb, err)
 	register(server)
 	server.SetReady(true)

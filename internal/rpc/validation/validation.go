@@ -1,28 +1,51 @@
-// Package validation checks requests against their protovalidate rules. It is separate from package rpc so that the
-// probe, whose requests have no fields, does not link CEL, which would cost 5 MiB on every node.
+// Package validation checks requests against the buf.validate rules in the .proto files.
+//
+// It checks a request's bytes before they are decoded, because decoding is where the cost is: two bytes can stand for a
+// message of three hundred. That is also why it does not use protovalidate, which needs the decoded message, and would
+// link CEL into every program. It knows only the kinds of rule that our files use, and refuses to run with any other.
 package validation
 
 import (
-	"buf.build/go/protovalidate"
-	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/protovalidate"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
-// Check validates a request, and reports only the first violation. A list of all of them could be far larger than the
-// request.
-func Check(request proto.Message) error {
-	return protovalidate.Validate(request, protovalidate.WithFailFast())
+const (
+	// maxTextBytes applies to a string that has no limit of its own. No Kubernetes object can hold a longer one.
+	maxTextBytes = 3 << 20
+	// maxDepth is how deep messages may nest. Each level of JSON in a Struct takes up to three.
+	maxDepth = 128
+	// The limits on lists multiply, so the memory that a whole request would take is limited too: to maxGrowth times its
+	// size plus spareBytes, and never more than maxDecodedBytes.
+	maxGrowth       = 10
+	spareBytes      = 1 << 20
+	maxDecodedBytes = 48 << 20
+)
+
+// Decode checks an encoded message, and then unmarshals it. The error names the first field that breaks a rule.
+func Decode(encoded []byte, into proto.Message) error {
+	if err := checkEncoded(encoded, into); err != nil {
+		return err
+	}
+	return proto.Unmarshal(encoded, into)
 }
 
-type validator struct{}
-
-func (validator) Validate(request proto.Message, _ ...protovalidate.ValidationOption) error {
-	return Check(request)
+// Check returns the error that Decode would give for a message, so that a sender can keep within the limits.
+func Check(message proto.Message) error {
+	encoded, err := proto.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return checkEncoded(encoded, message)
 }
 
-// Interceptor validates each request. It should be the last in the chain.
-func Interceptor() rpc.Interceptor {
-	return rpc.Interceptor{Unary: middleware.UnaryServerInterceptor(validator{}), Stream: middleware.StreamServerInterceptor(validator{})}
+func checkEncoded(encoded []byte, like proto.Message) error {
+	rules, err := rulesOf(like.ProtoReflect().Descriptor())
+	if err != nil {
+		return err
+	}
+	w := walker{size: len(encoded), limit: min(maxGrowth*len(encoded)+spareBytes, maxDecodedBytes)}
+	if found := w.message(rules, encoded, 0); found != nil {
+		return found
+	}
+	return nil
 }
