@@ -276,7 +276,9 @@ type ListNodesRequest struct {
 	// The previous page's next_page_token. It is good on any replica, and does not expire.
 	PageToken string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Also send the rules, which makes the response a snapshot to plan against.
-	IncludeRules  bool `protobuf:"varint,6,opt,name=include_rules,json=includeRules,proto3" json:"include_rules,omitempty"`
+	IncludeRules bool `protobuf:"varint,6,opt,name=include_rules,json=includeRules,proto3" json:"include_rules,omitempty"`
+	// The digests of parts that the caller has from earlier pages, which this page then leaves out.
+	KnownParts    [][]byte `protobuf:"bytes,7,rep,name=known_parts,json=knownParts,proto3" json:"known_parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -353,6 +355,13 @@ func (x *ListNodesRequest) GetIncludeRules() bool {
 	return false
 }
 
+func (x *ListNodesRequest) GetKnownParts() [][]byte {
+	if x != nil {
+		return x.KnownParts
+	}
+	return nil
+}
+
 // ListNodesResponse is one page.
 type ListNodesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -366,7 +375,7 @@ type ListNodesResponse struct {
 	Time *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
 	// Set when include_rules was.
 	Rules *RuleSet `protobuf:"bytes,5,opt,name=rules,proto3" json:"rules,omitempty"`
-	// Full view only: the parts that this page's inventories share, each once.
+	// Full view only: the parts that this page's inventories share, each once, less the request's known_parts.
 	Parts         []*InventoryPart `protobuf:"bytes,6,rep,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1059,7 +1068,7 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\bverdicts\x18\x02 \x03(\v2\x16.nodemuster.v1.VerdictR\bverdicts\x12/\n" +
 	"\apending\x18\x03 \x03(\v2\x15.nodemuster.v1.ChangeR\apending\x12)\n" +
 	"\x04held\x18\x04 \x03(\v2\x15.nodemuster.v1.ChangeR\x04held\x12:\n" +
-	"\rheld_removals\x18\x05 \x03(\v2\x15.nodemuster.v1.ChangeR\fheldRemovals\"\xee\x01\n" +
+	"\rheld_removals\x18\x05 \x03(\v2\x15.nodemuster.v1.ChangeR\fheldRemovals\"\xa0\x02\n" +
 	"\x10ListNodesRequest\x12%\n" +
 	"\x0elabel_selector\x18\x01 \x01(\tR\rlabelSelector\x12\x16\n" +
 	"\x06filter\x18\x02 \x01(\tR\x06filter\x12'\n" +
@@ -1067,7 +1076,9 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\tpage_size\x18\x04 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
 	"page_token\x18\x05 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\tpageToken\x12#\n" +
-	"\rinclude_rules\x18\x06 \x01(\bR\fincludeRules\"\xb0\x02\n" +
+	"\rinclude_rules\x18\x06 \x01(\bR\fincludeRules\x120\n" +
+	"\vknown_parts\x18\a \x03(\fB\x0f\xbaH\f\x92\x01\t\x10\x80\b\"\x04z\x02h R\n" +
+	"knownParts\"\xb0\x02\n" +
 	"\x11ListNodesResponse\x12.\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x18.nodemuster.v1.NodeStateR\x05nodes\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x121\n" +

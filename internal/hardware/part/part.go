@@ -36,6 +36,8 @@ type Part struct {
 	Digest Digest
 	// Content is an inventory with only this part set.
 	Content *pb.Inventory
+	// Size is the length of the content's encoding.
+	Size int
 }
 
 // Set has the parts of one inventory, by kind. It has nil for a part that is empty.
@@ -128,7 +130,7 @@ func share(kind Kind, content *pb.Inventory) (*Part, error) {
 		return nil, err
 	}
 	digest := Digest(sha256.Sum256(encoded))
-	return shared.Share(digest, func() *Part { return &Part{kind, digest, content} }), nil
+	return shared.Share(digest, func() *Part { return &Part{kind, digest, content, len(encoded)} }), nil
 }
 
 // Join returns a copy of an inventory with the parts put in. It shares their contents, so it must not be modified.

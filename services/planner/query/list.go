@@ -45,11 +45,19 @@ func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*
 			return nil, asStatus(ctx, err, codes.Unavailable)
 		}
 	}
-	size, listed := proto.Size(page), map[part.Digest]bool{}
+	var (
+		nodes  []byte
+		count  int
+		size   = proto.Size(page)
+		listed = map[part.Digest]bool{}
+	)
+	for _, digest := range request.GetKnownParts() {
+		listed[part.Digest(digest)] = true // The request's validation has checked the length.
+	}
 	for view := range s.index.after(last) {
-		count := len(page.GetNodes())
 		if count > 0 && count == int(request.GetPageSize()) {
-			return withNextPageToken(page, last), nil
+			page.NextPageToken = tokenAfter(last)
+			break
 		}
 		matches, err := wanted.matches(ctx, view, now)
 		if err != nil {
@@ -57,18 +65,26 @@ func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*
 		}
 		if matches {
 			state := s.state(view, request.GetView(), now)
-			parts, partsSize := newParts(view, state, listed)
-			if size += proto.Size(state) + partsSize; count > 0 && size > pageBytes {
-				return withNextPageToken(page, last), nil
+			longer, err := proto.MarshalOptions{}.MarshalAppend(nodes, &pb.ListNodesResponse{Nodes: []*pb.NodeState{state}})
+			if err != nil {
+				return nil, status.Errorf(codes.Internal, "encoding the node %s: %v", state.GetName(), err)
 			}
-			page.Nodes, page.Parts = append(page.Nodes, state), append(page.Parts, parts...)
+			parts, partsSize := newParts(view, state, listed)
+			if size += partsSize; count > 0 && size+len(longer) > pageBytes {
+				page.NextPageToken = tokenAfter(last)
+				break
+			}
+			nodes, count, page.Parts = longer, count+1, append(page.Parts, parts...)
 		}
 		last = view.Node.GetName()
 	}
+	// Each node was encoded as it was read, because as messages a page's nodes take several times the memory. Unknown
+	// fields are sent as they are, so the caller finds these in `nodes`.
+	page.ProtoReflect().SetUnknown(nodes)
 	return page, nil
 }
 
-// newParts returns the parts of a node's inventory that a page has not listed yet, and their size. It marks them as listed.
+// newParts returns the parts of a node's inventory that the caller does not have yet, and their size. It marks them as listed.
 func newParts(view *nodecontroller.View, state *pb.NodeState, listed map[part.Digest]bool) (parts []*pb.InventoryPart, size int) {
 	if len(state.GetPartDigests()) == 0 {
 		return nil, 0
@@ -76,13 +92,12 @@ func newParts(view *nodecontroller.View, state *pb.NodeState, listed map[part.Di
 	for _, p := range view.Machine.Parts {
 		if p != nil && !listed[p.Digest] {
 			listed[p.Digest] = true
-			parts, size = append(parts, &pb.InventoryPart{Digest: p.Digest[:], Content: p.Content}), size+proto.Size(p.Content)
+			parts, size = append(parts, &pb.InventoryPart{Digest: p.Digest[:], Content: p.Content}), size+p.Size
 		}
 	}
 	return parts, size
 }
 
-func withNextPageToken(page *pb.ListNodesResponse, last string) *pb.ListNodesResponse {
-	page.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(tokenPrefix + last))
-	return page
+func tokenAfter(name string) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(tokenPrefix + name))
 }
