@@ -12,6 +12,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/snapshot"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 )
@@ -33,11 +34,13 @@ func NodesCommand(planner *remote.Planner) *cobra.Command {
 	command.Flags().StringVar(&request.Filter, "where", "", "list only the nodes on which a CEL `expression` is true")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		// JSON and YAML are snapshots for `muster plan`, so they need the full view and the rules.
-		if *format == output.Table {
-			request.View = pb.View_VIEW_BASIC
-		} else {
+		if *format != output.Table {
 			request.IncludeRules = true
+			return snapshot.Write(command.OutOrStdout(), *format, func(visit func([]*pb.NodeState)) (*pb.ListNodesResponse, error) {
+				return planner.EachPage(command.Context(), request, visit)
+			})
 		}
+		request.View = pb.View_VIEW_BASIC
 		listing, err := planner.List(command.Context(), request)
 		if err != nil {
 			return err

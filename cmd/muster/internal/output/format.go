@@ -2,15 +2,16 @@
 package output
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v2"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-	"sigs.k8s.io/yaml"
+	kjson "sigs.k8s.io/json"
 )
 
 // Format is the value of the -o flag.
@@ -56,25 +57,37 @@ func (f *Format) Print(w io.Writer, value any, draw func(*Screen)) error {
 		_, err := screen.text.WriteTo(w)
 		return err
 	}
-	encoded, err := Encode(value)
-	if err != nil {
-		return err
+	text, err := f.Marshal(value)
+	if err == nil {
+		_, err = w.Write(text)
 	}
-	if *f == YAML {
-		if encoded, err = yaml.JSONToYAML(encoded); err == nil {
-			_, err = w.Write(encoded)
-		}
-		return err
-	}
-	// Indenting also removes the spaces that protojson adds at random.
-	var indented bytes.Buffer
-	if err := json.Indent(&indented, encoded, "", "  "); err != nil {
-		return err
-	}
-	indented.WriteByte('\n')
-	_, err = indented.WriteTo(w)
 	return err
 }
+
+// Marshal returns what Print writes for JSON or YAML.
+func (f *Format) Marshal(value any) ([]byte, error) {
+	encoded, err := Encode(value)
+	if err != nil {
+		return nil, err
+	}
+	return f.FromJSON(encoded)
+}
+
+// FromJSON returns some JSON as YAML, or else indented, which also removes the spaces that protojson adds at random.
+func (f *Format) FromJSON(encoded []byte) ([]byte, error) {
+	if *f != YAML {
+		indented, err := jsontext.AppendFormat(make([]byte, 0, 2*len(encoded)), encoded, indentOnly...)
+		return append(indented, '\n'), err
+	}
+	// A YAML parser could read the JSON too, but it is slow, and refuses some characters that JSON does not escape.
+	var value any
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(encoded, &value); err != nil {
+		return nil, err
+	}
+	return yaml.Marshal(value)
+}
+
+var indentOnly = []jsontext.Options{jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true), jsontext.AllowDuplicateNames(true)}
 
 // Encode returns a value as compact JSON. A protobuf message includes the fields that have their default value.
 func Encode(value any) ([]byte, error) {

@@ -23,6 +23,12 @@ func TestPrint(t *testing.T) {
 	require.EqualError(t, new(Format).Set("xml"), "must be table, json or yaml")
 }
 
+func TestYAMLEscapesControlCharacters(t *testing.T) {
+	text, err := new(YAML).Marshal(map[string]string{"a": "\x7f\u009b"})
+	require.NoError(t, err)
+	assert.Equal(t, `a: "\x7F\x9B"`+"\n", string(text))
+}
+
 func TestTableAlignsColouredAndHostileText(t *testing.T) {
 	screen := &Screen{colour: true}
 	screen.Table(nil, [][]Cell{{{Text: "né", Style: Bad}, {}}, Cells("\x1b[2J\n\u202e", `a\b "c"`)})

@@ -205,5 +205,5 @@ func TestAnAttachmentsEditShowsOnlyTheSettingsThatDiffer(t *testing.T) {
 
 func TestWhatIsNotASnapshotIsRefusedInPlainText(t *testing.T) {
 	_, _, err := readSnapshot("-", strings.NewReader("nodes: []"))
-	assert.ErrorContains(t, err, "- is not a snapshot from `muster nodes -o json`: proto: syntax error (line 1:1)")
+	assert.ErrorContains(t, err, "- is not a snapshot from `muster nodes -o json`: jsontext: invalid character 'o' in literal null")
 }

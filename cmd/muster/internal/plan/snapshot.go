@@ -6,29 +6,27 @@ import (
 	"io"
 	"os"
 	"path"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
-	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/snapshot"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/preview"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 func (o *options) planOffline(command *cobra.Command, request *pb.PlanRequest, r *report) error {
-	snapshot, saved, err := readSnapshot(o.snapshot, command.InOrStdin())
+	fleet, saved, err := readSnapshot(o.snapshot, command.InOrStdin())
 	if err != nil {
 		return err
 	}
-	unsaved, err := preview.Compile(command.Context(), request, snapshot.Rules.Allowed)
+	unsaved, err := preview.Compile(command.Context(), request, fleet.Rules.Allowed)
 	if err != nil {
 		return err
 	}
 	r.plan = &pb.PlanResponse{}
-	if r.plan.Nodes, err = snapshot.Plan(command.Context(), unsaved); err != nil {
+	if r.plan.Nodes, err = fleet.Plan(command.Context(), unsaved); err != nil {
 		return err
 	}
 	if o.failOn != "" && r.plan.GetNodes().GetTotal() == 0 {
@@ -58,21 +56,14 @@ func readSnapshot(name string, stdin io.Reader) (*preview.Snapshot, *pb.RuleSet,
 		defer file.Close()
 		source = file
 	}
-	var (
-		listing  pb.ListNodesResponse
-		snapshot *preview.Snapshot
-	)
-	text, err := io.ReadAll(manifest.Text(source))
-	if err == nil {
-		err = protojson.Unmarshal(text, &listing)
-	}
+	listing, err := snapshot.Read(source)
 	saved := listing.GetRules()
+	var fleet *preview.Snapshot
 	if err == nil {
-		snapshot, err = preview.NewSnapshot(&listing)
+		fleet, err = preview.NewSnapshot(listing)
 	}
 	if err != nil {
-		// protojson's errors may hold a no-break space, which would be shown escaped.
-		return nil, nil, fmt.Errorf("%s is not a snapshot from `muster nodes -o json`: %s", name, strings.ReplaceAll(err.Error(), "\u00a0", " "))
+		return nil, nil, fmt.Errorf("%s is not a snapshot from `muster nodes -o json`: %w", name, err)
 	}
-	return snapshot, saved, nil
+	return fleet, saved, nil
 }

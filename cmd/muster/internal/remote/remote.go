@@ -2,12 +2,10 @@
 package remote
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +13,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -99,42 +96,6 @@ func (p *Planner) Node(ctx context.Context, name string) (node *pb.GetNodeRespon
 		return err
 	})
 	return node, err
-}
-
-// List returns every page of a listing as one.
-func (p *Planner) List(ctx context.Context, first *pb.ListNodesRequest) (all *pb.ListNodesResponse, err error) {
-	err = p.Call(ctx, func(ctx context.Context, client pb.PlannerServiceClient) error {
-		request := proto.CloneOf(first)
-		if all, err = client.ListNodes(ctx, request); err != nil {
-			return err
-		}
-		for request.IncludeRules = false; all.GetNextPageToken() != ""; {
-			request.PageToken = all.GetNextPageToken()
-			page, err := client.ListNodes(ctx, request)
-			if err != nil {
-				return err
-			}
-			all.Nodes, all.NextPageToken = append(all.Nodes, page.GetNodes()...), page.GetNextPageToken()
-			for _, part := range page.GetParts() {
-				if !slices.ContainsFunc(all.GetParts(), func(known *pb.InventoryPart) bool { return bytes.Equal(known.GetDigest(), part.GetDigest()) }) {
-					all.Parts = append(all.Parts, part)
-				}
-			}
-			addLeftOut(all.GetLeftOut(), page.GetLeftOut())
-		}
-		return nil
-	})
-	return all, err
-}
-
-func addLeftOut(sum, page *pb.LeftOut) {
-	sum.NotSelected += page.GetNotSelected()
-	sum.Unknown += page.GetUnknown()
-	sum.Failed += page.GetFailed()
-	sum.NotMatching += page.GetNotMatching()
-	if sum.GetFirstFailure() == "" {
-		sum.FirstFailure = page.GetFirstFailure()
-	}
 }
 
 // CompleteNode offers the names of nodes for a command's first argument.
