@@ -2,8 +2,10 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
@@ -54,23 +56,28 @@ func (o *Options) Dial(ctx context.Context) (*grpc.ClientConn, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Each of these waits for the API server, which may be far away, and none needs another's answer.
+	var (
+		lookups                  sync.WaitGroup
+		pods                     []string
+		caErr, tokenErr, podsErr error
+	)
 	if client.CA == nil {
-		if client.CA, err = installed.authority(ctx); err != nil {
-			return nil, err
-		}
+		lookups.Go(func() { client.CA, caErr = installed.authority(ctx) })
 	}
 	if client.Token == nil {
-		if client.Token, err = installed.token(ctx, o.PreferAuditor); err != nil {
-			return nil, err
-		}
+		lookups.Go(func() { client.Token, tokenErr = installed.token(ctx, o.PreferAuditor) })
+	}
+	if o.Planner == "" {
+		lookups.Go(func() { pods, podsErr = installed.readyPlanners(ctx) })
+	}
+	lookups.Wait()
+	if err := cmp.Or(caErr, tokenErr, podsErr); err != nil {
+		return nil, err
 	}
 	if o.Planner != "" {
 		return client.Dial(rpc.Planner, o.Planner)
 	}
-	dialer, err := installed.dialer(ctx)
-	if err != nil {
-		return nil, err
-	}
 	// The dialer ignores the address. It is an IP address so that gRPC makes no DNS query.
-	return client.Dial(rpc.Planner, "127.0.0.1:0", grpc.WithContextDialer(dialer))
+	return client.Dial(rpc.Planner, "127.0.0.1:0", grpc.WithContextDialer(installed.dialer(pods)))
 }

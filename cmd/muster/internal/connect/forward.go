@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,13 +20,15 @@ import (
 	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
-// dialer returns a function that opens a tunnel to a ready planner. The function looks for a ready pod on each dial, so
-// that gRPC can reconnect when a replica goes. dialer also looks once itself, so that having no ready planner gives a
-// clear error at once.
-func (i *install) dialer(ctx context.Context) (func(context.Context, string) (net.Conn, error), error) {
-	_, err := i.readyPlanners(ctx)
-	return func(ctx context.Context, _ string) (net.Conn, error) {
-		pods, err := i.readyPlanners(ctx)
+// dialer returns a function that opens a tunnel to a ready planner. Its first call tries the given pods. Later ones look
+// for ready pods again, so that gRPC can reconnect when a replica goes.
+func (i *install) dialer(ready []string) func(context.Context, string) (net.Conn, error) {
+	var dialed atomic.Bool
+	return func(ctx context.Context, _ string) (_ net.Conn, err error) {
+		pods := ready
+		if dialed.Swap(true) {
+			pods, err = i.readyPlanners(ctx)
+		}
 		for _, pod := range pods {
 			conn, failure := i.forward(pod)
 			if failure == nil {
@@ -34,7 +37,7 @@ func (i *install) dialer(ctx context.Context) (func(context.Context, string) (ne
 			err = errors.Join(err, fmt.Errorf("forwarding a port to %s: %w", pod, failure))
 		}
 		return nil, err
-	}, err
+	}
 }
 
 func (i *install) readyPlanners(ctx context.Context) (names []string, err error) {
