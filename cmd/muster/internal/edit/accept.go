@@ -49,7 +49,7 @@ A fault that the probe still sees stays, such as a device that does not respond.
 	command.RunE = func(command *cobra.Command, args []string) error {
 		names := nodeNames(args)
 		if len(names) == 0 {
-			if err := c.eachNode(command.Context(), *selector, func(node *corev1.Node) { names = append(names, node.Name) }); err != nil {
+			if err := c.eachNodesMetadata(command.Context(), *selector, func(node *corev1.Node) { names = append(names, node.Name) }); err != nil {
 				return err
 			}
 		}

@@ -70,13 +70,13 @@ func (a *approver) approveAbsent(ctx context.Context) error {
 
 func (a *approver) findAbsentRule(ctx context.Context) (*absentRule, error) {
 	rule := &absentRule{keys: map[ownership.Key]int{}}
-	return rule, a.eachNode(ctx, "", func(node *corev1.Node) {
+	return rule, a.eachNodesMetadata(ctx, "", func(node *corev1.Node) {
 		record, err := recordOf(node)
 		if err != nil {
 			rule.damaged = append(rule.damaged, node.Name)
 		}
 		if entry, named := record.Rules[a.id()]; named {
-			// Only the metadata is kept, because the whole Nodes of a large fleet take hundreds of megabytes.
+			// The labels and managed fields are not kept, because on a large fleet they take much memory.
 			rule.nodes = append(rule.nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{
 				Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Annotations: node.Annotations,
 			}})

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/metadata"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
@@ -22,7 +23,11 @@ import (
 const fieldManager = "muster"
 
 // cluster is a client of the API server that has the user's own credentials.
-type cluster struct{ client *kube.Client }
+type cluster struct {
+	client *kube.Client
+	// metadata reads objects without their spec and status.
+	metadata metadata.Interface
+}
 
 // newCluster returns a cluster whose client is made just before the command runs, once the flags are parsed.
 func newCluster(command *cobra.Command, caller *connect.Options) *cluster {
@@ -31,6 +36,9 @@ func newCluster(command *cobra.Command, caller *connect.Options) *cluster {
 		config, err := caller.Config()
 		if err == nil {
 			c.client, err = kube.NewClient(config)
+		}
+		if err == nil {
+			c.metadata, err = metadata.NewForConfig(config)
 		}
 		return err
 	}

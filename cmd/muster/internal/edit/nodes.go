@@ -22,11 +22,21 @@ var conflictBackoff = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.2, 
 
 // eachNode lists the Nodes that match a label selector, a page at a time.
 func (c *cluster) eachNode(ctx context.Context, selector string, visit func(*corev1.Node)) error {
-	list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return c.client.Nodes().List(ctx, options)
+	return eachItem(ctx, c.client.Nodes().List, selector, visit)
+}
+
+// eachNodesMetadata is eachNode for a caller that reads only metadata, which is a small part of a Node.
+func (c *cluster) eachNodesMetadata(ctx context.Context, selector string, visit func(*corev1.Node)) error {
+	nodes := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
+	return eachItem(ctx, nodes.List, selector, func(node *metav1.PartialObjectMetadata) { visit(&corev1.Node{ObjectMeta: node.ObjectMeta}) })
+}
+
+func eachItem[List, Item runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), selector string, visit func(Item)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
 	})
-	return list.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(object runtime.Object) error {
-		visit(object.(*corev1.Node))
+	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(object runtime.Object) error {
+		visit(object.(Item))
 		return nil
 	})
 }
