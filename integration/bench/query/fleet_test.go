@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -15,6 +14,7 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
 	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/internal/hardware/part"
 	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
 
@@ -39,24 +39,26 @@ func newFixture(b *testing.B, size int) *fixture {
 	var probes sync.WaitGroup
 	ctx, stop := context.WithCancel(context.Background())
 	b.Cleanup(func() { stop(); probes.Wait() })
-	conn, hardware := f.Dial(f.planner), mixed.Hardware(b)
+	conn, machines := f.Dial(f.planner), newModels(b)
+	var splitters [models]part.Splitter // With one for each model, its parts are hashed only once.
 	for i := range size {
-		feed := report.NewFeed(hardware(i))
+		feed := report.NewFeed(inventoryOf(&machines, i))
 		probes.Go(func() {
-			report.Stream{Conn: conn, NodeName: mixed.Name(i), Feed: feed, Failed: func(error) {}}.Run(ctx)
+			report.Stream{Conn: conn, NodeName: mixed.Name(i), Feed: feed, Splitter: &splitters[i%models], Failed: func(error) {}}.Run(ctx)
 		})
 	}
 	require.NoError(b, f.planner.WaitReady(b.Context()))
-	time.Sleep(2 * time.Second)
+	f.CatchUp(f.planner)
 	return f
 }
 
-// twentyRules are twelve label rules, four pools and four gates, all on hardware.
+// twentyRules are twelve label rules, four pools and four gates, all on hardware. They are dry runs, which a plan
+// counts as enforced, so that applying them writes to no node.
 func twentyRules() string {
 	var rules strings.Builder
 	add := func(count int, kind v1alpha1.Kind, spec string) {
 		for i := range count {
-			rules.WriteString(testenv.Manifest(kind, fmt.Sprint("rule-", i), strings.ReplaceAll(spec, "#", fmt.Sprint(i))))
+			rules.WriteString(testenv.Manifest(kind, fmt.Sprint("rule-", i), "dryRun: true, "+strings.ReplaceAll(spec, "#", fmt.Sprint(i))))
 		}
 	}
 	add(12, "LabelRule", `when: 'size(devices) > #', labels: [{key: example.com/gpus-#, valueExpression: 'string(size(gpus))'}]`)
