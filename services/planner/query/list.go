@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"encoding/base64"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,17 +46,13 @@ func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*
 			return nil, asStatus(ctx, err, codes.Unavailable)
 		}
 	}
-	var (
-		nodes  []byte
-		count  int
-		size   = proto.Size(page)
-		listed = map[part.Digest]bool{}
-	)
+	var nodes [][]byte
+	size, listed := proto.Size(page), map[part.Digest]bool{}
 	for _, digest := range request.GetKnownParts() {
 		listed[part.Digest(digest)] = true // The request's validation has checked the length.
 	}
 	for view := range s.index.after(last) {
-		if count > 0 && count == int(request.GetPageSize()) {
+		if len(nodes) > 0 && len(nodes) == int(request.GetPageSize()) {
 			page.NextPageToken = tokenAfter(last)
 			break
 		}
@@ -65,22 +62,22 @@ func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*
 		}
 		if matches {
 			state := s.state(view, request.GetView(), now)
-			longer, err := proto.MarshalOptions{}.MarshalAppend(nodes, &pb.ListNodesResponse{Nodes: []*pb.NodeState{state}})
+			encoded, err := proto.Marshal(&pb.ListNodesResponse{Nodes: []*pb.NodeState{state}})
 			if err != nil {
 				return nil, status.Errorf(codes.Internal, "encoding the node %s: %v", state.GetName(), err)
 			}
 			parts, partsSize := newParts(view, state, listed)
-			if size += partsSize; count > 0 && size+len(longer) > pageBytes {
+			if size += len(encoded) + partsSize; len(nodes) > 0 && size > pageBytes {
 				page.NextPageToken = tokenAfter(last)
 				break
 			}
-			nodes, count, page.Parts = longer, count+1, append(page.Parts, parts...)
+			nodes, page.Parts = append(nodes, encoded), append(page.Parts, parts...)
 		}
 		last = view.Node.GetName()
 	}
 	// Each node was encoded as it was read, because as messages a page's nodes take several times the memory. Unknown
 	// fields are sent as they are, so the caller finds these in `nodes`.
-	page.ProtoReflect().SetUnknown(nodes)
+	page.ProtoReflect().SetUnknown(slices.Concat(nodes...))
 	return page, nil
 }
 
