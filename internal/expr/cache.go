@@ -4,6 +4,7 @@ import (
 	"strings"
 	"sync"
 
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/hardware/part"
@@ -22,6 +23,8 @@ type resultCache struct {
 type cacheKey struct {
 	shape machine.ID
 	parts part.Set
+	// host is the rest of the host, which is immutable. It is nil if only parts are read.
+	host *pb.Host
 	// These list the facts about the host that have no value.
 	unknownFacts, absentFacts string
 	// compared is nil if the result does not depend on the baseline, as on most machines.
@@ -58,7 +61,9 @@ func cached[T any](p *Program, in *Input, key cacheKey, evaluate func() (T, erro
 	for _, kind := range p.reads.parts {
 		key.parts[kind] = in.Machine.Parts[kind]
 	}
-	if host := in.Machine.Host; p.reads.host {
+	if host := in.Machine.Host; p.reads.otherHostUses > 0 {
+		key.host = host
+	} else if p.reads.host {
 		key.unknownFacts, key.absentFacts = strings.Join(host.GetUnknown(), " "), strings.Join(host.GetAbsent(), " ")
 	}
 	p.results.mu.RLock()

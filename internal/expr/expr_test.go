@@ -97,7 +97,7 @@ func TestACachedResultDoesNotHideALoss(t *testing.T) {
 
 func TestMachinesShareAResultByWhatItReads(t *testing.T) {
 	for source, want := range map[string]int{
-		`size(gpus) == 1`: 1, `host.osRelease["ID"] == "a"`: 2, `"m" in host.kernel.modules`: 3, `host.memory.swap`: 0,
+		`size(gpus) == 1`: 1, `host.osRelease["ID"] == "a"`: 2, `"m" in host.kernel.modules`: 3, `host.memory.swap`: 6,
 	} {
 		program, err := Compile(source, NodeScope, Bool)
 		require.NoError(t, err)
@@ -113,6 +113,21 @@ func TestMachinesShareAResultByWhatItReads(t *testing.T) {
 		}
 		require.Len(t, program.results.entries, want, source)
 	}
+}
+
+func TestMachinesWithOneHostShareAResultOnlyIfTheirPartsMatchToo(t *testing.T) {
+	program, err := Compile(`cel.bind(h, host, h.memory.swap && h.kernel.release == "0")`, NodeScope, Bool)
+	require.NoError(t, err)
+	shared := &pb.Host{Memory: &pb.Memory{Swap: true}}
+	for i := range 6 {
+		m, err := machine.New(&pb.Inventory{Host: &pb.Host{Kernel: &pb.Kernel{Release: fmt.Sprint(i % 2)}}})
+		require.NoError(t, err)
+		m.Host = shared
+		holds, err := program.Bool(&Input{Machine: m})
+		require.NoError(t, err)
+		require.Equal(t, i%2 == 0, holds)
+	}
+	require.Len(t, program.results.entries, 2)
 }
 
 func TestLabelValuesAreValidStableAndDistinct(t *testing.T) {

@@ -66,6 +66,9 @@ func readsOf(checked *ast.AST) reads {
 		default:
 		}
 	}))
+	if found.otherHostUses > 0 { // Such a use may pass the whole host on, as to cel.bind.
+		found.parts = append(found.parts, part.OSRelease, part.Kernel, part.KernelConfig, part.CPU)
+	}
 	return found
 }
 
@@ -111,5 +114,5 @@ func (r *reads) needsFullDevices(m *machine.Machine) bool {
 
 // isPerNode reports whether the expression reads anything that the machine does not share with others.
 func (r *reads) isPerNode(m *machine.Machine) bool {
-	return r.node || r.features || r.otherHostUses > 0 || r.needsFullDevices(m) || r.faults && len(m.Faults) > 0
+	return r.node || r.features || r.needsFullDevices(m) || r.faults && len(m.Faults) > 0
 }
