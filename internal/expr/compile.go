@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/types"
 )
 
@@ -32,10 +34,13 @@ type Program struct {
 	env     *cel.Env
 	checked *ast.AST
 	program cel.Program
-	// hiding returns the form of the program for a machine with fields that cannot be seen. Most fleets never need it.
-	hiding  func() (cel.Program, error)
-	reads   reads
-	results resultCache
+	result  Result
+	size    int
+	// hidingProgram is the form for a machine with fields that cannot be seen. Most fleets never need it.
+	hidingProgram atomic.Pointer[cel.Program]
+	blankTracker  *cost.Tracker
+	reads         reads
+	results       resultCache
 }
 
 // Compile parses and type-checks an expression. A syntax or type error starts with its position, as line:column.
@@ -47,11 +52,12 @@ func Compile(source string, scope Scope, result Result) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed, issues := env.Parse(source)
+	parsed, issues := env.ParseSource(unquoted{common.NewTextSource(source)})
 	if issues.Err() != nil {
 		return nil, firstError(issues)
 	}
-	if err := checkTypeGrowth(parsed.NativeRep()); err != nil {
+	size, err := checkLimits(parsed.NativeRep())
+	if err != nil {
 		return nil, err
 	}
 	checked, issues := env.Check(parsed)
@@ -61,13 +67,27 @@ func Compile(source string, scope Scope, result Result) (*Program, error) {
 	if err := checkResult(checked.OutputType(), result); err != nil {
 		return nil, err
 	}
-	p := &Program{env: env, checked: checked.NativeRep(), reads: readsOf(checked.NativeRep())}
+	p := &Program{env: env, checked: checked.NativeRep(), result: result, size: size, reads: readsOf(checked.NativeRep())}
 	p.reads.addresses = p.reads.addresses || result == JSON
-	p.hiding = sync.OnceValues(func() (cel.Program, error) { return plan(env, withHiddenFields(p.checked), result) })
+	if p.blankTracker, err = sharedTracker(); err != nil {
+		return nil, err
+	}
 	if p.program, err = plan(env, p.checked, result); err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// hiding returns hidingProgram. Two goroutines may both plan it, so that neither waits for the other.
+func (p *Program) hiding() (cel.Program, error) {
+	if known := p.hidingProgram.Load(); known != nil {
+		return *known, nil
+	}
+	program, err := plan(p.env, withHiddenFields(p.checked), p.result)
+	if err == nil {
+		p.hidingProgram.Store(&program)
+	}
+	return program, err
 }
 
 // plan makes a checked expression ready to run, within the limits.
@@ -76,10 +96,20 @@ func plan(env *cel.Env, checked *ast.AST, result Result) (cel.Program, error) {
 		cel.CustomDecoratorV2(chargesFor(checked, result).decorate))
 }
 
+// unquoted is a source that CEL's messages do not quote. CEL takes half a second to point into a long line a hundred times.
+type unquoted struct{ common.Source }
+
+func (unquoted) Snippet(int) (string, bool) { return "", false }
+
 func firstError(issues *cel.Issues) error {
 	first := issues.Errors()[0]
 	message := strings.TrimSuffix(first.Message, " (in container '')")
 	return fmt.Errorf("%d:%d: %s", max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1, message)
+}
+
+func positionOf(parsed *ast.AST, e ast.Expr) string {
+	at := parsed.SourceInfo().GetStartLocation(e.ID())
+	return fmt.Sprintf("%d:%d", max(at.Line(), 1), max(at.Column(), 0)+1)
 }
 
 func isNotString(t *cel.Type) bool { return t.Kind() != types.StringKind && t.Kind() != types.DynKind }

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
@@ -36,7 +37,7 @@ func (p *Program) StringAssuming(in *Input, assumption baseline.Assumption) (str
 }
 
 func scalar[T bool | string](p *Program, in *Input, assumption baseline.Assumption) (T, error) {
-	return cached(p, in, cacheKey{assumption: assumption}, func() (T, error) {
+	return pacedAndCached(p, in, cacheKey{assumption: assumption}, func() (T, error) {
 		return agreed(p, in, assumption, func(a, b T) bool { return a == b }, func(r *run) (T, error) { return as[T](r.eval(0)) })
 	})
 }
@@ -63,6 +64,10 @@ func (p *Program) Map(in *Input, devices []int) (*structpb.ListValue, error) {
 	if err := p.checkReported(in.Machine); err != nil {
 		return nil, err
 	}
+	return paced(p, in, cacheKey{handedOver: fmt.Sprint(devices)}, func() (*structpb.ListValue, error) { return p.mapDevices(in, devices) })
+}
+
+func (p *Program) mapDevices(in *Input, devices []int) (*structpb.ListValue, error) {
 	run, list := p.newRun(in, baseline.Assumption{}), &structpb.ListValue{}
 	for _, i := range devices {
 		var converted any
@@ -84,9 +89,13 @@ type run struct {
 
 	variables activation
 	cost      uint64
+	// tracker counts the cost of one evaluation, and stops it past limit.
+	tracker cost.Tracker
+	limit   uint64
 }
 
 func (p *Program) newRun(in *Input, assumption baseline.Assumption) *run {
+	in.Pace.spend(evalUnits)
 	r := &run{Program: p, variables: activation{Input: in}}
 	if p.reads.devices {
 		r.variables.view = in.view(assumption, p.reads.needsFullDevices(in.Machine))
@@ -114,12 +123,25 @@ func (r *run) eval(device int) (value ref.Val, err error) {
 
 // evalProgram counts one evaluation against the run's limits. The variables must lead to the run's own.
 func (r *run) evalProgram(program cel.Program, variables interpreter.Activation) (ref.Val, error) {
-	value, details, err := program.Eval(variables)
-	if cost := details.ActualCost(); cost != nil {
-		r.cost += *cost
+	frame, err := interpreter.NewExecutionFrame(variables)
+	if err != nil {
+		return nil, err
 	}
+	meter, pace := &r.variables.meter, r.variables.Pace
+	handled, allowance := meter.used, maxCost
+	if meter.withheld = 0; pace != nil {
+		allowance = min(pace.Allowance, maxCost)
+		meter.withheld = max(0, maxHandledBytes-handled-allowance*bytesPerUnit)
+	}
+	r.tracker, r.limit = *r.blankTracker, uint64(allowance) //nolint:gosec // A run with less than none has been stopped.
+	r.tracker.Limit = &r.limit
+	frame.SetCostTracker(&r.tracker)
+	value, _, err := program.Eval(frame)
+	frame.Close()
+	r.cost += r.tracker.ActualCost()
+	pace.spend(evalUnits + int(min(r.tracker.ActualCost(), maxCost+1)) + (meter.used-handled)/bytesPerUnit) //nolint:gosec // It is at most maxCost+1.
 	switch {
-	case r.variables.meter.used > maxHandledBytes:
+	case meter.used > maxHandledBytes:
 		return nil, errTooMuchData
 	case r.cost > maxCost:
 		return nil, errTooManySteps

@@ -16,12 +16,13 @@ import (
 // Explain returns the devices and faults that make a Bool expression false, with the value that is wrong in each. Of a
 // count that is short of devices which the machine never had, it can give only the count.
 //
-// It follows the expression from the top, into each part whose value is not the one that is needed.
-func (p *Program) Explain(in *Input, assumption baseline.Assumption) []Finding {
+// It follows the expression from the top, into each part whose value is not the one that is needed. Its
+// only error is ErrDeferred.
+func (p *Program) Explain(in *Input, assumption baseline.Assumption) ([]Finding, error) {
 	if !p.ReadsDevices() {
-		return nil
+		return nil, nil
 	}
-	findings, _ := cached(p, in, cacheKey{assumption: assumption, explained: true}, func() ([]Finding, error) {
+	return pacedAndCached(p, in, cacheKey{assumption: assumption, explained: true}, func() ([]Finding, error) {
 		withLost := assumption
 		withLost.Lost = baseline.AtBest
 		x := &explainer{now: p.newRun(in, assumption), before: p.newRun(in, withLost), programs: map[int64]cel.Program{}}
@@ -32,7 +33,6 @@ func (p *Program) Explain(in *Input, assumption baseline.Assumption) []Finding {
 		}
 		return findings, nil
 	})
-	return findings
 }
 
 // explainer is the state of one call to Explain. Once its runs pass the cost limit, every part has no value, so it ends soon.
@@ -96,7 +96,9 @@ func (x *explainer) valueIn(r *run, e ast.Expr, s *scope) ref.Val {
 	}
 	program, planned := x.programs[e.ID()]
 	if !planned {
-		program, _ = plan(r.env, ast.NewCheckedAST(ast.NewAST(e, r.checked.SourceInfo()), r.checked.TypeMap(), r.checked.ReferenceMap()), Bool)
+		part := ast.NewCheckedAST(ast.NewAST(e, r.checked.SourceInfo()), r.checked.TypeMap(), r.checked.ReferenceMap())
+		r.variables.Pace.spend(planUnits * ast.NodeCount(part))
+		program, _ = plan(r.env, part, Bool)
 		x.programs[e.ID()] = program
 	}
 	if program == nil {

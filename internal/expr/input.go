@@ -21,6 +21,8 @@ type Input struct {
 	Node func() *pb.NodeVariable
 	// Object is an unstructured Kubernetes object.
 	Object map[string]any
+	// Pace is nil if every run is to be made at once, however long it takes.
+	Pace *Pace
 
 	views []*view
 }

@@ -3,18 +3,20 @@ package expr
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/operators"
 )
 
 // The limits on an expression. When a pool's expression runs for each device, maxCost and maxHandledBytes apply to all
 // of a node's devices together.
 const (
-	MaxSourceBytes  = 4096
-	maxConstructors = 64
-	maxComputedKeys = 4
+	MaxSourceBytes = 4096
+	// maxNodes counts the names, literals and operators, with the macros written out.
+	maxNodes = 2000
+	// maxTypeSize is how many lists, maps and optionals the type of any one value may be made of.
+	maxTypeSize = 10
+	// maxPatternSize is in the units of patternSize.
+	maxPatternSize = 10_000
 	// maxCost is in CEL's units, about one for each step.
 	maxCost         = 250_000
 	maxHandledBytes = 16 << 20
@@ -28,43 +30,25 @@ var (
 	errTooMuchData  = fmt.Errorf("%w of %d MiB of text and lists handled", ErrTooCostly, maxHandledBytes>>20)
 )
 
-// checkTypeGrowth rejects an expression that would take too long to type-check. CEL's checker has no limit and cannot
-// be interrupted. Its time is cubic in the depth of a type, and each nested {x: x} doubles the size of a type, so
-// thirty of them would use all memory.
-func checkTypeGrowth(parsed *ast.AST) error {
-	constructors, computedKeys := 0, 0
-	ast.PreOrderVisit(parsed.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if deepensType(e) {
-			constructors++
-		}
-		if slices.ContainsFunc(e.AsMap().Entries(), func(entry ast.EntryExpr) bool { return !isText(entry.AsMapEntry().Key()) }) {
-			computedKeys++
-		}
-	}))
-	switch {
-	case constructors > maxConstructors:
-		return fmt.Errorf("the expression builds a list, map or optional in %d places; the limit is %d", constructors, maxConstructors)
-	case computedKeys > maxComputedKeys:
-		return fmt.Errorf("the expression has %d maps with a computed key; the limit is %d", computedKeys, maxComputedKeys)
-	default:
-		return nil
+// These estimate the memory that a Program takes.
+const (
+	programBytes     = 5000
+	nodeBytes        = 270
+	patternStepBytes = 64
+)
+
+// checkLimits refuses a parsed expression that would take long to compile. Otherwise it returns the Program's Size.
+func checkLimits(parsed *ast.AST) (size int, err error) {
+	nodes := ast.NodeCount(parsed)
+	if err := limitTypes(parsed); err != nil {
+		return 0, err
 	}
+	if nodes > maxNodes {
+		return 0, fmt.Errorf("the expression has %d names, literals and operators, with its macros written out; the limit is %d", nodes, maxNodes)
+	}
+	steps, err := limitPatterns(parsed)
+	return programBytes + nodes*nodeBytes + steps*patternStepBytes, err
 }
 
-// isText reports whether an expression is a literal, or starts with one that something is added to. Its type is then
-// as small as a type can be.
-func isText(e ast.Expr) bool {
-	return isLiteral(e) || e.AsCall().FunctionName() == operators.Add && isText(e.AsCall().Args()[0])
-}
-
-// deepensType reports whether an expression's type can be one level deeper than that of any other.
-func deepensType(e ast.Expr) bool {
-	switch e.Kind() {
-	case ast.ListKind:
-		return !isConstant(e)
-	case ast.MapKind:
-		return slices.ContainsFunc(e.AsMap().Entries(), func(entry ast.EntryExpr) bool { return isComputed(entry.AsMapEntry().Value()) })
-	default:
-		return slices.Contains([]string{"of", "ofNonZeroValue", "optional.of", "type"}, e.AsCall().FunctionName())
-	}
-}
+// Size returns about how many bytes of memory the Program takes.
+func (p *Program) Size() int { return p.size }

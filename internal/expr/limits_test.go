@@ -20,21 +20,6 @@ func grown(first, step string, times int, use string) string {
 	return "cel.bind(a, " + first + ", " + strings.Repeat("cel.bind(a, "+step+", ", times) + use + strings.Repeat(")", times+1)
 }
 
-func TestWhatWouldHoldUpTheTypeCheckerIsRefused(t *testing.T) {
-	for want, c := range map[string]struct {
-		link  string
-		limit int
-	}{
-		"the expression builds a list, map or optional in 65 places; the limit is 64": {".map(x, x)", 64},
-		"the expression has 5 maps with a computed key; the limit is 4":               {".map(x, {x: x})", 4},
-	} {
-		_, err := Compile("[1]"+strings.Repeat(c.link, c.limit)+" != []", NodeScope, Bool)
-		require.NoError(t, err)
-		_, err = Compile("[1]"+strings.Repeat(c.link, c.limit+1)+" != []", NodeScope, Bool)
-		require.EqualError(t, err, want)
-	}
-}
-
 func TestCostIsLimited(t *testing.T) {
 	program, err := Compile("lists.range(4000).all(a, lists.range(4000).all(b, a + b >= 0))", NodeScope, Bool)
 	require.NoError(t, err)
@@ -152,7 +137,9 @@ func FuzzExpression(f *testing.F) {
 		if same, _, err := hiding.Eval(variables); err == nil {
 			require.Equal(t, want, same, "with no field hidden")
 		}
-		for _, finding := range program.Explain(in, baseline.Assumption{}) {
+		findings, err := program.Explain(in, baseline.Assumption{})
+		require.NoError(t, err)
+		for _, finding := range findings {
 			require.False(t, finding.isEmpty())
 		}
 	})

@@ -15,6 +15,8 @@ import (
 // twice would never finish.
 type meter struct {
 	used int
+	// withheld is the part of the limit that the run may not use, because its Pace has too little allowance.
+	withheld int
 	// lengths has the length of each call's first operand, by the call's id. addProduct needs it when the other
 	// operands are evaluated.
 	lengths map[int64]int
@@ -30,7 +32,7 @@ const valueBytes = 16
 // add counts bytes. Past the limit it cancels the run with a panic, as CEL's cost limit does, because operators such as
 // || and all would absorb an ordinary error.
 func (m *meter) add(bytes int) {
-	if m.used += bytes; m.used > maxHandledBytes {
+	if m.used += bytes; m.used > maxHandledBytes-m.withheld {
 		panic(interpreter.EvalCancelledError{Cause: interpreter.MemoryLimitExceeded})
 	}
 }

@@ -17,11 +17,11 @@ import (
 type charges map[int64]chargeFunc
 
 func chargesFor(checked *ast.AST, result Result) charges {
-	c := charges{}
+	c, buildsMessages := charges{}, len(ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.StructKind))) > 0
 	ast.PreOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		switch e.Kind() {
 		case ast.CallKind:
-			c.addCall(checked, e.ID(), e.AsCall())
+			c.addCall(checked, e.ID(), e.AsCall(), buildsMessages)
 		case ast.StructKind:
 			for _, field := range e.AsStruct().Fields() {
 				c.addSizeCharges(checked, field.AsStructField().Value())
@@ -48,7 +48,7 @@ func (c charges) decorate(step interpreter.InterpretableV2) (interpreter.Interpr
 
 // addCall adds the charges for the operands of one call. A function that has no case here is assumed to read each
 // operand once.
-func (c charges) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
+func (c charges) addCall(checked *ast.AST, id int64, call ast.CallExpr, buildsMessages bool) {
 	operands := operandsOf(call)
 	kindOf := func(i int) types.Kind { return checked.GetType(operands[i].ID()).Kind() }
 	if call.FunctionName() == operators.Add && operands[0].AsIdent() == accumulator {
@@ -57,7 +57,7 @@ func (c charges) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 	// CEL's own cost is accurate for reading a list of reported devices. Charging for its full size too would stop a
 	// pool's expression that reads the list once for each device.
 	isReported := func(e ast.Expr) bool {
-		return checked.GetType(e.ID()).IsExactType(devicesType) && !buildsMessages(checked)
+		return checked.GetType(e.ID()).IsExactType(devicesType) && !buildsMessages
 	}
 	if slices.Contains(listFunctions, call.FunctionName()) && isReported(operands[0]) {
 		for _, e := range operands {
@@ -96,10 +96,6 @@ func (c charges) addCall(checked *ast.AST, id int64, call ast.CallExpr) {
 
 // listFunctions build a new list without reading the elements of their operands.
 var listFunctions = []string{operators.Add, "slice"}
-
-func buildsMessages(checked *ast.AST) bool {
-	return len(ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.StructKind))) > 0
-}
 
 // accumulator is the list that map and filter build.
 const accumulator = "@result"
@@ -143,8 +139,10 @@ func (c charges) addProduct(call int64, operands []ast.Expr, chargeSize func(*me
 // large for a short pattern such as a{1000}.
 func chargePattern(m *meter, pattern ref.Val) int {
 	text, _ := pattern.(types.String)
-	bytes := m.chargeSize(pattern)
-	steps, _ := types.RegexProgramSize(string(text)) // The call itself reports an invalid pattern.
+	bytes, steps := m.chargeSize(pattern), patternSize(string(text))
+	if steps > maxPatternSize {
+		m.add(maxHandledBytes) // It was computed, or it would have been refused.
+	}
 	return bytes + steps
 }
 

@@ -28,6 +28,8 @@ type Decision struct {
 	HeldRemovals []*pb.Change
 	// AwaitsCount is set when a removal is left out only because the fleet is still being counted.
 	AwaitsCount bool
+	// Deferred says in which tiers a rule was deferred, and Recalled in which a result came from the Pace's Known.
+	Deferred, Recalled [TierCount]bool
 	// Verdicts has an entry for each rule that selects the node or owns something on it. Those of absent rules come last,
 	// and are there only if the rule is due a removal.
 	Verdicts []Verdict

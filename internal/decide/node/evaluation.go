@@ -26,6 +26,8 @@ type Evaluation struct {
 	before   ownership.Record
 	hardware Hardware
 	input    expr.Input
+	// paces is what is left of Facts.Paces.
+	paces Paces
 	// features is what `features` holds for the rule that is being evaluated.
 	features offeredFeatures
 
@@ -54,6 +56,9 @@ func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
 		decision: &Decision{node: facts.Node, rules: rules, Memory: Memory{rules: rules}},
 		before:   facts.ValidRecord(),
 		labels:   make(labels.Set, len(facts.Node.GetLabels())),
+	}
+	if facts.Paces != nil {
+		e.paces = *facts.Paces
 	}
 	e.owners = make(map[ownership.Key]string, len(e.before.Rules))
 	e.assigned = make(map[ownership.Key]assignment, len(e.before.Rules))
@@ -117,6 +122,8 @@ func (e *Evaluation) whyUndecided(err error) string {
 	switch {
 	case isFact:
 		return fact.Error() + "; see `muster inventory " + e.Node.GetName() + "`"
+	case errors.Is(err, expr.ErrDeferred):
+		return deferredMessage
 	case errors.Is(err, errFeaturesUnknown):
 		return e.features.unknown
 	case !e.hardwareKnown():

@@ -40,6 +40,8 @@ type Facts struct {
 	Memory Memory
 	// SkipWaits makes the decision as if every wait, such as failAfter and recoverAfter, had elapsed. Previews set it.
 	SkipWaits bool
+	// Paces is nil if every expression is to be run, however long that takes.
+	Paces *Paces
 
 	// held lists the gates that must stay open because Admit got no slot for them.
 	held []*Rule

@@ -54,7 +54,7 @@ func (g *gate) evaluate(e *Evaluation, p *Proposal, state ownership.Gate) gateEv
 	run.result = g.runChecks(e, run.state)
 	p.Gate.LacksCondition = run.result.lacksCondition
 	isOverridden := run.applyOverride()
-	if !isOverridden {
+	if p.fails = isOverridden || run.result.failed(); !isOverridden {
 		run.applyResult()
 		run.limitEviction()
 	}

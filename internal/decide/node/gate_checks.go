@@ -67,7 +67,13 @@ func (g *gate) runChecks(e *Evaluation, state ownership.Gate) checkResult {
 		case err != nil:
 			result.err = cmp.Or(result.err, fmt.Errorf("check %s: %w", check.name, err))
 		case !holds:
-			result.addFailedCheck(check.name, check.expression.Explain(&e.input, assumed))
+			// A closure's reason is recorded only once, so it waits for the devices' names.
+			findings, err := check.expression.Explain(&e.input, assumed)
+			if err != nil {
+				result.unknown = cmp.Or(result.unknown, err)
+				continue
+			}
+			result.addFailedCheck(check.name, findings)
 			result.hardwareFailed = result.hardwareFailed || check.expression.ReadsDevices()
 		}
 	}

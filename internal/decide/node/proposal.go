@@ -21,6 +21,8 @@ type Proposal struct {
 	allOrNothing bool
 	// undecided is set when the rule cannot tell what it wants. The keys that it already owns then stay as they are.
 	undecided bool
+	// fails is set by a gate that is known to fail, or is overridden, whatever its remaining checks may give.
+	fails bool
 	// clearsTaint is set by an open gate. Its taint is then removed even if someone else added it.
 	clearsTaint bool
 	// condition is what a gate wants its nodeCondition to say. It is nil if the gate has none, or was not evaluated.
@@ -75,14 +77,16 @@ func (e *Evaluation) evaluateStage(stage Stage) []*Proposal {
 		case e.Node.RecordErr != nil:
 			p.freeze(Failed, ReasonDamagedRecord, e.Node.RecordErr.Error())
 			if logic, isGate := rule.logic.(*gate); isGate && selected && rule.Err == nil {
-				logic.evaluateWithoutRecord(e, p)
+				e.paced(rule, func() { logic.evaluateWithoutRecord(e, p) })
 			}
 		case rule.Err != nil:
 			p.freeze(Failed, ReasonInvalidRule, "the rule does not compile, so what it owns is frozen")
 		case uncertain && (!selected || !recorded):
 			p.freeze(Unknown, "", "the rule selects on a label that is not known yet")
 		case selected:
-			rule.logic.Evaluate(e, p)
+			if e.paced(rule, func() { rule.logic.Evaluate(e, p) }) {
+				e.putOff(p)
+			}
 		default:
 			p.Message = "the rule no longer selects the node"
 		}
@@ -92,14 +96,14 @@ func (e *Evaluation) evaluateStage(stage Stage) []*Proposal {
 }
 
 // placeholderProposals returns a proposal for each rule that is in the record but not in the rule set, unless that rule
-// was deleted on purpose. If the rule was only just deleted or its kind cannot be listed, the proposal is undecided and
+// was deleted on purpose. If the rule was only just deleted, is not compiled yet or its kind cannot be listed, the proposal is undecided and
 // keeps the rule's keys on the node. Otherwise the rule is absent, and its keys may go only within maxRemovals.
 func (e *Evaluation) placeholderProposals() []*Proposal {
 	var proposals []*Proposal
 	for id, before := range e.before.Rules {
 		switch {
 		case e.rules.Get(id) != nil:
-		case slices.Contains(e.rules.UnlistedKinds, ownership.KindOf(id)) || slices.Contains(e.rules.RecentlyDeleted, id):
+		case slices.Contains(e.rules.UnlistedKinds, ownership.KindOf(id)), slices.Contains(e.rules.RecentlyDeleted, id), slices.Contains(e.rules.Uncompiled, id):
 			proposals = append(proposals, &Proposal{Verdict: Verdict{Rule: &Rule{ID: id}}, undecided: true, entry: ownership.Entry{Deleted: before.Deleted}})
 		case !before.Deleted && !e.rules.Deleted.Has(id):
 			proposals = append(proposals, &Proposal{Verdict: Verdict{Rule: AbsentRule(id), State: Converged, Message: "the rule does not exist"}})

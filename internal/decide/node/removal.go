@@ -62,9 +62,11 @@ func (r resolver) isRemoval(p *Proposal, key ownership.Key, to *string) bool {
 }
 
 // passes reports whether the node is known to pass a gate that no longer selects it.
-func (e *Evaluation) passes(rule *Rule) bool {
-	logic, isGate := rule.logic.(*gate)
-	return isGate && logic.runChecks(e, e.before.Rules[rule.ID].Gate).passed()
+func (e *Evaluation) passes(rule *Rule) (passed bool) {
+	if logic, isGate := rule.logic.(*gate); isGate {
+		e.paced(rule, func() { passed = logic.runChecks(e, e.before.Rules[rule.ID].Gate).passed() })
+	}
+	return passed
 }
 
 // responsibleFor returns the rules for which a change is a removal. A rule that was deleted on purpose has no proposal,

@@ -55,6 +55,8 @@ type Rule struct {
 	uneditedValues []ownership.Key
 
 	takeOver bool
+	// size is the sum of its expressions' sizes.
+	size int
 	// These say what any of its expressions reads, as the methods of expr.Program do.
 	readsHardware, readsDevices, readsLosses, readsFeatures, readsNode bool
 }
@@ -141,7 +143,7 @@ func (r *Rule) compile(path string, source v1alpha1.Expression, scope expr.Scope
 	if source == "" {
 		return nil
 	}
-	program, err := expr.Compile(string(source), scope, result)
+	program, err := r.compileWithinLimit(string(source), scope, result)
 	if err != nil {
 		r.reject(path, err)
 		// The expression may read hardware. Assuming that it does keeps a gate that selects on this rule's labels from
@@ -156,6 +158,28 @@ func (r *Rule) compile(path string, source v1alpha1.Expression, scope expr.Scope
 	r.readsNode = r.readsNode || program.ReadsNode()
 	return program
 }
+
+// maxRuleBytes is about the most memory that one rule's compiled expressions may take.
+const maxRuleBytes = 32 << 20
+
+var errRuleTooLarge = fmt.Errorf("compiled, the rule's expressions pass the limit of %d MiB; split the rule", maxRuleBytes>>20)
+
+func (r *Rule) compileWithinLimit(source string, scope expr.Scope, result expr.Result) (*expr.Program, error) {
+	if r.size > maxRuleBytes {
+		return nil, errRuleTooLarge
+	}
+	program, err := expr.Compile(source, scope, result)
+	if err != nil {
+		return nil, err
+	}
+	if r.size += program.Size(); r.size > maxRuleBytes {
+		return nil, errRuleTooLarge
+	}
+	return program, nil
+}
+
+// Size returns about how many bytes of memory the rule's expressions take.
+func (r *Rule) Size() int { return r.size }
 
 // Declare adds a key to those that the rule may set, and returns it. A key that is not allowed makes the rule invalid,
 // with an error that names the field at path.

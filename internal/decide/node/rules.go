@@ -37,6 +37,8 @@ type Options struct {
 	// RecentlyDeleted has the IDs of rules that were deleted a moment ago. Their keys stay on the nodes for now, so
 	// that a replacement rule can take them over with no gap.
 	RecentlyDeleted []string
+	// Uncompiled has the IDs of the dry runs whose latest spec has yet to be compiled. Their keys stay as they are too.
+	Uncompiled []string
 	// Deleted has the IDs of rules that were seen being deleted on purpose. Any other rule that a record names, and that
 	// does not exist, is absent.
 	Deleted sets.Set[string]

@@ -15,6 +15,8 @@ const (
 	// A batch is full at either of these limits, which are within what the executor accepts.
 	maxBatchActions = 1000
 	maxBatchBytes   = 4 << 20
+	// maxBatchTime keeps an urgent action from waiting while a batch is filled with actions that are slow to make.
+	maxBatchTime = 10 * time.Millisecond
 )
 
 // batch is one call to the executor. The Queue's lock guards unanswered and slow.
@@ -31,7 +33,7 @@ func (q *Queue) nextBatch() *batch {
 	if !q.batchIsDue() {
 		return next
 	}
-	for size := 0; len(next.items) < maxBatchActions && size < maxBatchBytes; {
+	for size, began := 0, time.Now(); len(next.items) < maxBatchActions && size < maxBatchBytes && (len(next.items) == 0 || time.Since(began) < maxBatchTime); {
 		it, found := q.pop()
 		if !found {
 			break

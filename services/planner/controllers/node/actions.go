@@ -30,7 +30,7 @@ func priorityFor(decision *node.Decision) reconcile.Priority {
 // Take implements reconcile.Source. It decides on the node again, so that the action reflects the latest facts and
 // budgets.
 func (c *Controller) Take(name string) *pb.Action {
-	if action := c.decide(c.stateOf(name), true); action != nil {
+	if action := c.decide(c.stateOf(name), occasion{send: true}); action != nil {
 		return &pb.Action{Kind: &pb.Action_Node{Node: action}}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 
@@ -44,6 +45,9 @@ type Controller struct {
 	// rulesChanged wakes the goroutine that watches the namespaces which rules name.
 	rulesChanged wake.Signal
 	latency      prometheus.Histogram
+	slow         [node.TierCount]slowTier
+	// turn is full while an expression runs under InTurn.
+	turn chan struct{}
 
 	// mu guards what follows, and each nodeState. It is never held while an expression runs.
 	mu    sync.RWMutex
@@ -54,7 +58,9 @@ type Controller struct {
 	listed bool
 	// synced is set once every node has been decided on.
 	synced bool
-	totals map[*node.Rule]*ruleTotals
+	// uncounted is the rules under which every node has been decided on, until no enforcing rule is deferred on any.
+	uncounted *node.Rules
+	totals    map[*node.Rule]*ruleTotals
 	// machineIDs counts the Nodes that have each machineID. deleted is keyed by the name of a Node that has gone.
 	machineIDs map[string]int
 	deleted    map[string]deletedNode
@@ -70,6 +76,8 @@ type nodeState struct {
 
 	// facts does not include the probe's report, which factsOf adds from the inventory.
 	facts node.Facts
+	// paces has the results of the slow expressions. It is nil on most nodes, and is replaced rather than changed.
+	paces *node.Paces
 	// accepted is the last acceptance that facts.Observed has taken into account.
 	accepted ownership.Acceptance
 	// aheadOfWatch is set while facts.Node comes from a direct read, so that older versions from the watch are ignored.
@@ -98,6 +106,10 @@ func New(env reconcile.Env, hooks Hooks) *Controller {
 		nodes: map[string]*nodeState{}, machineIDs: map[string]int{}, deleted: map[string]deletedNode{},
 		features: nodeFeatures{byNode: map[string][]*pb.FeatureSource{}},
 	}
+	c.turn = make(chan struct{}, 1)
+	for tier := range c.slow {
+		c.slow[tier] = slowTier{workqueue.NewTyped[*nodeState](), sets.New[*nodeState]()}
+	}
 	c.Inventory, c.Budget = inventory.New(c.reported), budget.New(c.work.Add)
 	c.registerMetrics()
 	return c
@@ -112,13 +124,16 @@ func (c *Controller) Run(ctx context.Context) {
 	background.Go(func() { c.watchFeatures(ctx) })
 	background.Go(func() { c.Budget.Run(ctx) })
 	background.Go(func() { wait.Until(c.forgetDeleted, time.Minute, ctx.Done()) })
+	for tier := range node.TierCount {
+		background.Go(func() { c.runSlowTier(ctx, tier) })
+	}
 	context.AfterFunc(ctx, c.work.ShutDown)
 	for {
 		name, stopped := c.work.Get()
 		if stopped {
 			return
 		}
-		c.replan(c.stateOf(name))
+		c.decide(c.stateOf(name), occasion{inBurst: c.work.Len() > backlog})
 		c.work.Done(name)
 	}
 }
@@ -162,6 +177,7 @@ func (c *Controller) stateOf(name string) *nodeState {
 // factsOf adds the probe's report to a node's facts. The caller holds the lock.
 func (c *Controller) factsOf(n *nodeState) node.Facts {
 	facts := n.facts
+	facts.Paces = c.pacesOf(n, false)
 	facts.Machine, facts.ReportedAt = c.Inventory.Latest(n.name)
 	facts.NodeFeatures, facts.FeatureNamespaces = c.features.byNode[n.name], c.features.namespaces
 	facts.SharesMachineID = c.machineIDs[facts.Node.GetSystem().GetMachineId()] > 1

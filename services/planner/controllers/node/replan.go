@@ -9,13 +9,19 @@ import (
 )
 
 // replan decides on a node again, and queues its patch if it needs one. The node may be nil.
-func (c *Controller) replan(n *nodeState) { c.decide(n, false) }
+func (c *Controller) replan(n *nodeState) { c.decide(n, occasion{}) }
 
-// decide makes a decision on a node and commits it. If send is set, it returns the action to send.
+// occasion says why a decision is made.
+type occasion struct {
+	// send is set if the action is wanted now. inBurst is set if many other nodes are waiting for a decision.
+	send, inBurst bool
+}
+
+// decide makes a decision on a node and commits it. If the occasion is to send, it returns the action.
 //
 // The rules run on a copy of the node's facts, without the Controller's lock. If the rules change meanwhile, decide
 // starts again. If only the facts change, the event that changed them has queued the node again.
-func (c *Controller) decide(n *nodeState, send bool) (action *pb.NodeAction) {
+func (c *Controller) decide(n *nodeState, why occasion) (action *pb.NodeAction) {
 	if n == nil {
 		return nil
 	}
@@ -24,6 +30,7 @@ func (c *Controller) decide(n *nodeState, send bool) (action *pb.NodeAction) {
 	for {
 		c.mu.RLock()
 		facts, rules, possible := c.factsOf(n), c.rules, c.listed && c.rules != nil && c.nodes[n.name] == n
+		facts.Paces = c.pacesOf(n, why.inBurst)
 		c.mu.RUnlock()
 		if !possible {
 			return nil
@@ -45,8 +52,8 @@ func (c *Controller) decide(n *nodeState, send bool) (action *pb.NodeAction) {
 				return c.Budget.MayRemove(rule.ID, n.name)
 			},
 		})
-		writes := decision.NeedsPatch() && !waitsForCount(decision)
-		if send && writes {
+		writes := decision.NeedsPatch() && !isPutOff(decision)
+		if why.send && writes {
 			action = decision.Action()
 		}
 
@@ -60,11 +67,11 @@ func (c *Controller) decide(n *nodeState, send bool) (action *pb.NodeAction) {
 	}
 }
 
-// waitsForCount reports whether a node's patch is put off until it is known whether its removals may go ahead, so that
-// the node needs one patch and not two. A gate that closes never waits.
-func waitsForCount(decision *node.Decision) bool {
+// isPutOff reports whether a node's patch waits until it is known whether its removals may go ahead, and what its
+// deferred rules want, so that the node needs one patch and not two. A gate that closes never waits.
+func isPutOff(decision *node.Decision) bool {
 	closes := func(verdict node.Verdict) bool { return verdict.Gate.AddsTaint && !verdict.Rule.DryRun }
-	return decision.AwaitsCount && !slices.ContainsFunc(decision.Verdicts, closes)
+	return (decision.AwaitsCount || decision.IsPartial()) && !slices.ContainsFunc(decision.Verdicts, closes)
 }
 
 // commit applies a decision to the queue, the totals and the budget. It returns the action to send, or nil if an
@@ -99,6 +106,7 @@ func (c *Controller) commit(n *nodeState, decision *node.Decision, writes bool, 
 	}
 	c.count(n, decision.Verdicts)
 	c.Budget.Update(n.name, n.usage(decision, action != nil))
+	c.noteDeferred(n, decision)
 	if !decision.WakeAt.IsZero() {
 		c.work.AddAfter(n.name, time.Until(decision.WakeAt))
 	}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/nodemuster/nodemuster/internal/decide/node"
 )
 
 // resyncDelay gives all the rules of one `kubectl apply` time to arrive, so that each node gets one patch for them all.
@@ -44,7 +46,7 @@ func (c *Controller) resyncAll(ctx context.Context) {
 		outdated := n.decidedBy != c.rules
 		c.mu.RUnlock()
 		if outdated {
-			c.replan(n)
+			c.decide(n, occasion{inBurst: true})
 		}
 	}
 
@@ -55,8 +57,15 @@ func (c *Controller) resyncAll(ctx context.Context) {
 		t.complete = true
 		c.totalsChanged(t)
 	}
-	if c.rules == rules {
+	c.uncounted, c.synced = rules, true
+	c.finishCount()
+}
+
+// finishCount tells the budget once every enforcing rule has been evaluated on every node, so that a slow rule's edit too
+// is judged on the whole fleet. The caller holds the lock.
+func (c *Controller) finishCount() {
+	if c.uncounted == c.rules && len(c.slow[node.Gates].waiting)+len(c.slow[node.Publishers].waiting) == 0 {
+		c.uncounted = nil
 		c.Budget.Counted()
 	}
-	c.synced = true
 }

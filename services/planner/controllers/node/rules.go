@@ -19,6 +19,7 @@ import (
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/internal/wake"
 	"github.com/nodemuster/nodemuster/services/planner/budget"
 	"github.com/nodemuster/nodemuster/services/planner/cache"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
@@ -34,11 +35,16 @@ type RuleWatcher struct {
 	// probesDueAt is the time by which every live probe should have connected to this planner.
 	probesDueAt     time.Time
 	progressLimiter *rate.Limiter
+	dryRunLimiter   *rate.Limiter
+	// compile wakes compilePostponed.
+	compile wake.Signal
 
 	// mu guards what follows. It is taken before the Controller's lock.
 	mu sync.Mutex
-	// saved and the next three are keyed by rule ID.
+	// saved and the next four are keyed by rule ID.
 	saved map[string]*savedRule
+	// postponed has the dry runs whose spec is waiting to be compiled. Any earlier version is still in saved.
+	postponed map[string]*policy
 	// recentlyDeleted has the rules that have just gone, and deleted has when each of those that were deleted on purpose did.
 	recentlyDeleted map[string]*node.Rule
 	deleted         map[string]time.Time
@@ -66,6 +72,7 @@ func NewRuleWatcher(nodes *Controller, allowed ownership.AllowedDomains, reconne
 	w := &RuleWatcher{
 		env: nodes.env, nodes: nodes, allowed: allowed, probesDueAt: time.Now().Add(reconnecting), progressLimiter: rate.NewLimiter(progressPerSecond, progressPerSecond),
 		saved: map[string]*savedRule{}, recentlyDeleted: map[string]*node.Rule{}, deleted: map[string]time.Time{}, warned: map[string]string{},
+		dryRunLimiter: rate.NewLimiter(dryRunBytes, dryRunBytes), compile: wake.NewSignal(), postponed: map[string]*policy{},
 		phases: map[v1alpha1.Kind]cache.Phase{}, pods: map[string]*corev1.Pod{},
 	}
 	w.statuses = reconcile.NewStatusWriter(w.env.Queue, w.report)
@@ -95,6 +102,7 @@ func (w *RuleWatcher) Run(ctx context.Context) {
 		watches.Go(func() { w.watchDeployment(ctx, component) })
 	}
 	watches.Go(func() { w.recheckPlacement(ctx) })
+	watches.Go(func() { w.compilePostponed(ctx) })
 	watches.Go(func() { w.awaitProbes(ctx) })
 	watches.Wait()
 }
@@ -126,32 +134,52 @@ func sleep(ctx context.Context, length time.Duration) bool {
 // differ only in their status.
 func (w *RuleWatcher) set(kind v1alpha1.Kind, object *unstructured.Unstructured) {
 	id := ownership.RuleID(kind, object.GetName())
-	// Decode fills in the metadata even if it fails, and Compile reports a bad spec.
-	next, _ := v1alpha1.Decode[savedRule](object)
-	w.mu.Lock()
-	earlier := w.saved[id] // Only this kind's watch, which is our caller, changes it.
-	w.mu.Unlock()
-	sameObject := earlier != nil && earlier.Meta.UID == next.Meta.UID
-	sameSpec := sameObject && earlier.Meta.Generation == next.Meta.Generation
-	if sameSpec {
-		next.Rule = earlier.Rule
-	} else if next.Rule = node.Compile(kind, object, w.allowed); next.Rule.Err != nil {
-		slog.Warn("a rule does not compile, so what it owns is frozen", "rule", id, "error", next.Rule.Err)
-	}
-
+	given := &policy{kind: kind, object: object}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	earlier, waiting := w.saved[id], w.postponed[id]
+	if waiting != nil {
+		given.seen = waiting.seen
+	} else if w.phases[kind] == cache.Synced {
+		given.seen = time.Now()
+	}
+	switch {
+	case earlier != nil && earlier.Meta.UID == object.GetUID() && earlier.Meta.Generation == object.GetGeneration():
+		w.store(id, given, earlier.Rule)
+	case w.postpones(id, object, earlier):
+		w.postponed[id] = given
+		if w.compile.Notify(); waiting == nil {
+			w.publish()
+		}
+	default:
+		w.mu.Unlock()
+		rule := node.Compile(kind, object, w.allowed)
+		w.mu.Lock()
+		w.store(id, given, rule)
+	}
+}
+
+// store saves a policy with its compiled spec, and publishes that if it is new. The caller holds the lock.
+func (w *RuleWatcher) store(id string, given *policy, rule *node.Rule) {
+	// Decode fills in the metadata even if it fails, and Compile reports a bad spec.
+	next, _ := v1alpha1.Decode[savedRule](given.object)
+	earlier := w.saved[id]
+	next.Rule, w.saved[id] = rule, next
+	delete(w.postponed, id)
 	defer w.statuses.Touch(id)
 	w.nodes.Budget.SetStored(id, next.storedHold())
-	if w.saved[id] = next; sameSpec {
+	if earlier != nil && earlier.Rule == rule {
 		return
 	}
-	next.Rule.Edited = !next.tookEffect()
-	if sameObject {
-		next.Rule.Seen, next.Rule.HadClosedNodes = earlier.Rule.Seen, earlier.Rule.HadClosedNodes
-		next.Rule.NoteUneditedValues(earlier.Rule, earlier.tookEffect() && earlier.Rule.Err == nil)
-	} else if next.Rule.HadClosedNodes = ptr.Deref(next.Status.ClosedNodes, 0) > 0; w.phases[kind] == cache.Synced {
-		next.Rule.Seen = time.Now()
+	if rule.Err != nil {
+		slog.Warn("a rule does not compile, so what it owns is frozen", "rule", id, "error", rule.Err)
+	}
+	rule.Edited = !next.tookEffect()
+	if earlier != nil && earlier.Meta.UID == next.Meta.UID {
+		rule.Seen, rule.HadClosedNodes = earlier.Rule.Seen, earlier.Rule.HadClosedNodes
+		rule.NoteUneditedValues(earlier.Rule, earlier.tookEffect() && earlier.Rule.Err == nil)
+	} else {
+		rule.Seen, rule.HadClosedNodes = given.seen, ptr.Deref(next.Status.ClosedNodes, 0) > 0
 	}
 	w.publish()
 }
@@ -197,6 +225,7 @@ func (w *RuleWatcher) publish() {
 			options.UnlistedKinds = append(options.UnlistedKinds, kind)
 		}
 	}
+	options.Uncompiled = slices.Collect(maps.Keys(w.postponed))
 	var rules []*node.Rule
 	for _, saved := range w.saved {
 		if w.phases[saved.Rule.Kind] == cache.Synced {

@@ -38,5 +38,10 @@ func (w *RuleWatcher) generations(kind v1alpha1.Kind) map[types.UID]int64 {
 			generations[saved.Meta.UID] = saved.Meta.Generation
 		}
 	}
+	for _, waiting := range w.postponed {
+		if waiting.kind == kind {
+			generations[waiting.object.GetUID()] = waiting.object.GetGeneration()
+		}
+	}
 	return generations
 }

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/services/planner/cache"
@@ -30,7 +31,15 @@ const (
 func (w *RuleWatcher) delete(id string) *node.Rule {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	rule := w.saved[id].Rule
+	var rule *node.Rule
+	if saved := w.saved[id]; saved != nil {
+		rule = saved.Rule
+	} else {
+		gone := w.postponed[id]
+		meta := &metav1.ObjectMeta{Name: gone.object.GetName(), UID: gone.object.GetUID(), CreationTimestamp: gone.object.GetCreationTimestamp()}
+		rule = node.NewRule(gone.kind, meta, v1alpha1.NodeRuleSpec{DryRun: true}, nil)
+	}
+	delete(w.postponed, id)
 	delete(w.saved, id)
 	delete(w.deleted, id)
 	delete(w.warned, id)

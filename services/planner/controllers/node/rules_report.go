@@ -21,7 +21,7 @@ func (w *RuleWatcher) report(id string) (report reconcile.StatusReport[v1alpha1.
 	saved := w.saved[id]
 	// A gate's status waits until the Deployments have been read. Otherwise a restart would remove its placement
 	// warning and then add it again.
-	if saved == nil || saved.Rule.IsGate() && len(w.pods) < len(components) {
+	if saved == nil || w.postponed[id] != nil || saved.Rule.IsGate() && len(w.pods) < len(components) {
 		return report, false
 	}
 	totals, counted := w.nodes.Totals(saved.Rule)

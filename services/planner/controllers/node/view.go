@@ -85,12 +85,17 @@ func (c *Controller) Explain(name string) (view View, decision *node.Decision) {
 	if view.Node == nil {
 		return view, nil
 	}
-	decision = node.Admit(view.Facts, c.Rules(), time.Now(), node.Limits{
-		HasSlot:   func(rule *node.Rule) bool { return c.Budget.HasSlot(budgetKey(rule), name) },
-		MayRemove: func(rule *node.Rule) node.Permission { return c.Budget.RemovalPermission(rule.ID, name) },
-	})
+	decision = node.Admit(view.Facts, c.Rules(), time.Now(), c.presentLimits(name))
 	for i, verdict := range decision.Verdicts {
 		decision.Verdicts[i] = withFailure(verdict, view.Failure)
 	}
 	return view, decision
+}
+
+// presentLimits answers as the budget would for a node, and reserves nothing.
+func (c *Controller) presentLimits(name string) node.Limits {
+	return node.Limits{
+		HasSlot:   func(rule *node.Rule) bool { return c.Budget.HasSlot(budgetKey(rule), name) },
+		MayRemove: func(rule *node.Rule) node.Permission { return c.Budget.RemovalPermission(rule.ID, name) },
+	}
 }
