@@ -27,29 +27,31 @@ var CRDs = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "
 type Client struct {
 	dynamic.Interface
 
-	core, authentication, authorization, coordination rest.Interface
+	core, slimNodes, authentication, authorization, coordination rest.Interface
 }
 
 // NewClient returns a client for the given configuration. It does not contact the API server.
 func NewClient(config *rest.Config) (*Client, error) {
 	scheme := runtime.NewScheme()
 	errs := []error{corev1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme)}
-	group := func(path string, version schema.GroupVersion) rest.Interface {
+	group := func(path string, version schema.GroupVersion, serializers runtime.NegotiatedSerializer) rest.Interface {
 		binary := dynamic.ConfigFor(config)
 		binary.APIPath, binary.GroupVersion = path, &version
 		binary.ContentType, binary.AcceptContentTypes = runtime.ContentTypeProtobuf, ""
-		binary.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		binary.NegotiatedSerializer = serializers
 		client, err := rest.RESTClientFor(binary)
 		errs = append(errs, err)
 		return client
 	}
+	usual := serializer.NewCodecFactory(scheme).WithoutConversion()
 	objects, err := dynamic.NewForConfig(config)
 	return &Client{
 		Interface:      objects,
-		core:           group("/api", corev1.SchemeGroupVersion),
-		authentication: group("/apis", authenticationv1.SchemeGroupVersion),
-		authorization:  group("/apis", authorizationv1.SchemeGroupVersion),
-		coordination:   group("/apis", coordinationv1.SchemeGroupVersion),
+		core:           group("/api", corev1.SchemeGroupVersion, usual),
+		slimNodes:      group("/api", corev1.SchemeGroupVersion, withSlimNodes(usual)),
+		authentication: group("/apis", authenticationv1.SchemeGroupVersion, usual),
+		authorization:  group("/apis", authorizationv1.SchemeGroupVersion, usual),
+		coordination:   group("/apis", coordinationv1.SchemeGroupVersion, usual),
 	}, errors.Join(append(errs, err)...)
 }
 
@@ -80,9 +82,10 @@ func (parameters) EncodeParameters(options runtime.Object, _ schema.GroupVersion
 	return metav1.ParameterCodec.EncodeParameters(options, metav1.SchemeGroupVersion)
 }
 
-// Nodes is the client for Nodes.
+// Nodes is the client for Nodes. Of a Node's status it returns only the capacity, the conditions and the nodeInfo, so
+// what it returns must never be written back whole.
 func (c *Client) Nodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList] {
-	return newListClient[corev1.Node, corev1.NodeList](c.core, "nodes", "")
+	return newListClient[corev1.Node, corev1.NodeList](c.slimNodes, "nodes", "")
 }
 
 // Pods is the client for Pods.

@@ -49,13 +49,13 @@ func FitOnePatch(changes []*pb.Change) bool {
 	return !touchesStatus(changes) || !slices.ContainsFunc(changes, func(change *pb.Change) bool { return change.GetField() == pb.Field_FIELD_TAINT })
 }
 
-// PatchNode sends a patch, and returns the Node as the patch left it.
+// PatchNode sends a patch, and returns the Node as the patch left it, with the fields that Nodes gives.
 func (c *Client) PatchNode(ctx context.Context, patch NodePatch) (*corev1.Node, error) {
 	body, err := patch.encode()
 	if err != nil {
 		return nil, err
 	}
-	request := c.core.Patch(types.StrategicMergePatchType).Resource("nodes").Name(patch.Name)
+	request := c.slimNodes.Patch(types.StrategicMergePatchType).Resource("nodes").Name(patch.Name)
 	if touchesStatus(patch.Changes) {
 		request = request.SubResource("status")
 	}

@@ -3,12 +3,12 @@ package kube
 import (
 	"slices"
 	"unicode/utf8"
-	"unique"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/intern"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -20,25 +20,13 @@ func PruneNode(node *corev1.Node) *pb.Node {
 		Created: timestamppb.New(node.CreationTimestamp.Time),
 		Labels:  internLabels(node.Labels), Annotations: annotationsAsText(node.Annotations),
 		Taints: TaintsToProto(node.Spec.Taints), Unschedulable: node.Spec.Unschedulable, ProviderId: Text(node.Spec.ProviderID),
+		Conditions: pruneConditions(node.Status.Conditions),
 		System: &pb.NodeSystem{
 			BootId: Text(info.BootID), MachineId: Text(info.MachineID), SystemUuid: Text(info.SystemUUID),
-			OperatingSystem: intern(info.OperatingSystem), OsImage: intern(info.OSImage), KernelVersion: intern(info.KernelVersion),
-			Architecture: intern(info.Architecture), KubeletVersion: intern(info.KubeletVersion),
-			ContainerRuntimeVersion: intern(info.ContainerRuntimeVersion),
+			OperatingSystem: shared(info.OperatingSystem), OsImage: shared(info.OSImage), KernelVersion: shared(info.KernelVersion),
+			Architecture: shared(info.Architecture), KubeletVersion: shared(info.KubeletVersion),
+			ContainerRuntimeVersion: shared(info.ContainerRuntimeVersion),
 		},
-	}
-	for _, condition := range node.Status.Conditions {
-		next := &pb.NodeCondition{Type: intern(condition.Type), Status: intern(condition.Status), Reason: intern(condition.Reason)}
-		// Some reporters set only one of the two times.
-		reported := condition.LastHeartbeatTime
-		if reported.Before(&condition.LastTransitionTime) {
-			reported = condition.LastTransitionTime
-		}
-		// A time after the year 9999 is dropped, because it could not be written to the ownership record.
-		if stamp := timestamppb.New(reported.Time); !reported.IsZero() && stamp.IsValid() {
-			next.Reported = stamp
-		}
-		pruned.Conditions = append(pruned.Conditions, next)
 	}
 	for name, quantity := range node.Status.Capacity {
 		if !ownership.IsExtendedResource(string(name)) {
@@ -47,7 +35,7 @@ func PruneNode(node *corev1.Node) *pb.Node {
 		if pruned.Resources == nil {
 			pruned.Resources = map[string]string{}
 		}
-		pruned.Resources[string(name)] = Count(quantity)
+		pruned.Resources[shared(name)] = Count(quantity)
 		if !quantity.IsZero() && kubeletSetCapacity(node, string(name)) {
 			pruned.PluginResources = append(pruned.PluginResources, string(name))
 		}
@@ -56,13 +44,35 @@ func PruneNode(node *corev1.Node) *pb.Node {
 	return pruned
 }
 
-// intern returns a shared copy of a string, to save memory on the values that most nodes have in common.
-func intern[S ~string](text S) string { return unique.Make(Text(string(text))).Value() }
+func pruneConditions(conditions []corev1.NodeCondition) []*pb.NodeCondition {
+	pruned, stamp := slices.Grow([]*pb.NodeCondition(nil), len(conditions)), (*timestamppb.Timestamp)(nil)
+	for _, condition := range conditions {
+		// Some reporters set only one of the two times.
+		reported := condition.LastHeartbeatTime
+		if reported.Before(&condition.LastTransitionTime) {
+			reported = condition.LastTransitionTime
+		}
+		// The kubelet reports all of its conditions at once, so they can share a timestamp.
+		if stamp == nil || !stamp.AsTime().Equal(reported.Time) {
+			stamp = timestamppb.New(reported.Time)
+		}
+		next := &pb.NodeCondition{Type: shared(condition.Type), Status: shared(condition.Status), Reason: shared(condition.Reason)}
+		// A time after the year 9999 is dropped, because it could not be written to the ownership record.
+		if !reported.IsZero() && stamp.IsValid() {
+			next.Reported = stamp
+		}
+		pruned = append(pruned, next)
+	}
+	return pruned
+}
+
+// shared returns a shared copy of a string, to save memory on the values that most nodes have in common.
+func shared[S ~string](text S) string { return intern.Text(Text(string(text))) }
 
 func internLabels(labels map[string]string) map[string]string {
 	copied := make(map[string]string, len(labels))
 	for key, value := range labels {
-		copied[intern(key)] = intern(value)
+		copied[shared(key)] = shared(value)
 	}
 	return copied
 }

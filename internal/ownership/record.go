@@ -45,7 +45,7 @@ func KindOf(id string) v1alpha1.Kind {
 // Entry is the keys that one rule owns on a Node, and the rule's state there.
 type Entry struct {
 	// Keys are sorted.
-	Keys []Key `json:"keys,omitempty"`
+	Keys Keys `json:"keys,omitempty"`
 	// Adopted has the sorted indexes of the labels among Keys that were on the node before they became ours.
 	Adopted []int `json:"adopted,omitempty"`
 	// ValueDigests has a Digest of the value that we wrote for each overridable key. If the key has any other value, a

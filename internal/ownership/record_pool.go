@@ -7,9 +7,9 @@ import (
 // Pool is what a DevicePool has published on a Node.
 type Pool struct {
 	// Devices are the PCI addresses that the pool chose, in the order of its annotation.
-	Devices []string `json:"devices,omitempty"`
+	Devices Addresses `json:"devices,omitempty"`
 	// Profiles are the distinct profiles of those devices. There are none if no device is a NIC, or if release 0.2.0 wrote the record.
-	Profiles []Profile `json:"profiles,omitempty"`
+	Profiles Profiles `json:"profiles,omitempty"`
 	// ProfileOf has an index into Profiles for each device. It is left out when there is only one profile.
 	ProfileOf []int `json:"profileOf,omitempty"`
 	// AnnotationDigest is a Digest of the annotation as the pool wrote it. Entries are only reused from a text that has this digest.

@@ -3,7 +3,6 @@ package node
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -55,14 +54,13 @@ func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
 		Facts: facts, rules: rules, now: now,
 		decision: &Decision{node: facts.Node, rules: rules, Memory: Memory{rules: rules}},
 		before:   facts.ValidRecord(),
-		labels:   make(labels.Set, len(facts.Node.GetLabels())),
+		labels:   rules.labelsThatMatter(facts.Node),
 	}
 	if facts.Paces != nil {
 		e.paces = *facts.Paces
 	}
 	e.owners = make(map[ownership.Key]string, len(e.before.Rules))
 	e.assigned = make(map[ownership.Key]assignment, len(e.before.Rules))
-	maps.Copy(e.labels, e.Node.GetLabels())
 	for id, entry := range e.before.Rules {
 		for i, key := range entry.Keys {
 			if entry.IsAdopted(i) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
@@ -24,8 +25,8 @@ type Rules struct {
 	selectorKeys []string
 	// hardwareLabels are those of them that label rules derive from the machine. The loss of a GPU can also take away
 	// one that comes from a kernel module, or from a vendor's tool.
-	hardwareLabels map[string]bool
-	readsFeatures  bool
+	hardwareLabels           map[string]bool
+	readsFeatures, readsNode bool
 }
 
 // Options are the settings that apply to a whole set of rules.
@@ -53,7 +54,7 @@ func NewRules(rules []*Rule, options Options) *Rules {
 		for _, requirement := range rule.selector {
 			set.selectorKeys = append(set.selectorKeys, requirement.Key())
 		}
-		set.readsFeatures = set.readsFeatures || rule.readsFeatures
+		set.readsFeatures, set.readsNode = set.readsFeatures || rule.readsFeatures, set.readsNode || rule.readsNode
 	}
 	slices.Sort(set.selectorKeys)
 	set.selectorKeys = slices.Compact(set.selectorKeys)
@@ -72,6 +73,18 @@ func (s *Rules) FeatureNamespaces() sets.Set[string] {
 		namespaces.Insert(rule.FeatureNamespaces...)
 	}
 	return namespaces
+}
+
+// labelsThatMatter returns a copy of a node's labels, without those that no rule can see. A node has dozens, and copying
+// them all would take a sixth of a decision.
+func (s *Rules) labelsThatMatter(n *Node) labels.Set {
+	copied := labels.Set{}
+	if s.readsNode {
+		maps.Copy(copied, n.GetLabels())
+	} else {
+		maps.Copy(copied, pick(n.GetLabels(), s.selectorKeys))
+	}
+	return copied
 }
 
 // labelRulesIncomplete reports whether the set may lack a label rule, because that kind cannot be listed or a deleted
