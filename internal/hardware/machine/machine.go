@@ -4,8 +4,6 @@
 package machine
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -15,7 +13,6 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 	"github.com/nodemuster/nodemuster/internal/hardware/part"
-	"github.com/nodemuster/nodemuster/internal/hardware/topology"
 )
 
 // Machine is the inventory of one node. It is immutable.
@@ -48,70 +45,6 @@ type linkAddresses struct {
 	addresses []string
 }
 
-// New splits an inventory up. It modifies and keeps the inventory, so the caller must not use it afterwards. The caller
-// passes any parts that were left out of it.
-func New(inventory *pb.Inventory, leftOut ...*part.Part) (*Machine, error) {
-	if err := checkTimes(inventory); err != nil {
-		return nil, err
-	}
-	m := &Machine{BootID: inventory.GetBootId(), Faults: inventory.GetFaults(), reportedFaults: inventory.GetFaults(), KernelLog: inventory.GetKernelLog()}
-	if booted := inventory.GetBootTime(); booted != nil {
-		m.BootTime = booted.AsTime()
-	}
-	devices := inventory.GetDevices()
-	slices.SortFunc(devices, topology.ByAddress)
-	for i, device := range devices {
-		if i > 0 && device.GetPciAddress() == devices[i-1].GetPciAddress() {
-			return nil, fmt.Errorf("device %s is listed twice", device.GetPciAddress())
-		}
-		for _, link := range device.GetNic().GetInterfaces() {
-			m.links = append(m.links, linkAddresses{link.GetMac(), link.GetAddresses()})
-			link.Mac, link.Addresses = "", nil
-		}
-		if gpu := device.GetGpu(); gpu.GetUuid() != "" {
-			if m.uuids == nil {
-				m.uuids = make([]string, len(devices))
-			}
-			m.uuids[i], gpu.Uuid = gpu.GetUuid(), ""
-		}
-		device.Faults = nil
-		m.addFaultIfDead(device)
-	}
-	rest, parts, err := new(part.Splitter).Split(inventory)
-	if err != nil {
-		return nil, err
-	}
-	for _, p := range leftOut {
-		parts[p.Kind] = p
-	}
-	m.Parts, m.Host, m.FeatureFiles, m.FeatureFilesError = parts, rest.GetHost(), inventory.GetFeatureFiles(), inventory.GetFeatureFilesError()
-	m.Shape, err = shareShape(inventory.GetComplete(), devices, inventory.GetUnreadable())
-	return m, err
-}
-
-// addFaultIfDead gives a device that does not respond its fault, if the report has not. The planner remembers a dead
-// device by that fault, and must not forget one because the list of faults was full.
-func (m *Machine) addFaultIfDead(device *pb.Device) {
-	key := fault.Key{Code: fault.NotResponding, Address: device.GetPciAddress()}
-	if !Responds(device) && IsPartOfMachine(device) && !slices.ContainsFunc(m.Faults, func(f *pb.Fault) bool { return fault.KeyOf(f) == key }) {
-		m.Faults = fault.Sorted(append(slices.Clip(m.Faults), fault.New(key.Code, 0, key.Address, fault.NoAnswer)))
-	}
-}
-
-// checkTimes refuses a time that is out of range. It cannot be encoded as JSON, so one such report would break every
-// listing of the fleet.
-func checkTimes(inventory *pb.Inventory) error {
-	if isOutOfRange(inventory.GetBootTime()) {
-		return errors.New("boot_time is out of range")
-	}
-	if slices.ContainsFunc(inventory.GetFaults(), func(f *pb.Fault) bool { return isOutOfRange(f.GetUntil()) || isOutOfRange(f.GetLogged()) }) {
-		return errors.New("a fault has a time that is out of range")
-	}
-	return nil
-}
-
-func isOutOfRange(stamp *timestamppb.Timestamp) bool { return stamp != nil && !stamp.IsValid() }
-
 // Equal reports whether two machines have the same inventory. The receiver may be nil, and the result is then false.
 func (m *Machine) Equal(other *Machine) bool {
 	sameLink := func(a, b linkAddresses) bool { return a.mac == b.mac && slices.Equal(a.addresses, b.addresses) }
@@ -121,7 +54,7 @@ func (m *Machine) Equal(other *Machine) bool {
 	return m != nil && m.ID == other.ID && slices.EqualFunc(m.Parts[:], other.Parts[:], samePart) && m.BootID == other.BootID && m.BootTime.Equal(other.BootTime) &&
 		slices.EqualFunc(m.links, other.links, sameLink) && slices.Equal(m.uuids, other.uuids) &&
 		slices.EqualFunc(m.reportedFaults, other.reportedFaults, sameFault) && proto.Equal(m.KernelLog, other.KernelLog) &&
-		proto.Equal(m.Host, other.Host) && slices.EqualFunc(m.FeatureFiles, other.FeatureFiles, sameFile) && m.FeatureFilesError == other.FeatureFilesError
+		(m.Host == other.Host || proto.Equal(m.Host, other.Host)) && slices.EqualFunc(m.FeatureFiles, other.FeatureFiles, sameFile) && m.FeatureFilesError == other.FeatureFilesError
 }
 
 // ListsTheBus reports whether the report says which devices the machine has, even if some of them could not be read.
@@ -134,20 +67,10 @@ func (m *Machine) WithFaults(faults []*pb.Fault) *Machine {
 	}
 	changed := *m
 	changed.Faults = faults
-	var devices []*pb.Device
 	for _, f := range faults {
-		if i, found := m.Index(f.GetPciAddress()); found && fault.Code(f.GetCode()) == fault.NotResponding && m.Devices[i].Responding == nil {
-			if devices == nil {
-				devices = slices.Clone(m.Devices)
-			}
-			devices[i] = proto.CloneOf(m.Devices[i])
-			devices[i].Responding = new(false)
-			devices[i].Unknown = slices.DeleteFunc(devices[i].Unknown, func(field string) bool { return field == FieldResponding })
+		if i, found := m.Index(f.GetPciAddress()); found && fault.Code(f.GetCode()) == fault.NotResponding && changed.Devices[i].Responding == nil {
+			changed.Shape = changed.withDeadDevice(i)
 		}
-	}
-	if devices != nil {
-		// These devices were encoded once already, so encoding them cannot fail.
-		changed.Shape, _ = shareShape(m.Complete, devices, m.Unreadable)
 	}
 	return &changed
 }

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -24,29 +25,49 @@ type Shape struct {
 
 	// firstInterface is, for each device, how many interfaces come before its own.
 	firstInterface []int
+	interfaces     int
 }
 
 var shapes intern.Table[ID, Shape]
 
-func shareShape(complete bool, devices []*pb.Device, unreadable []*pb.ReadError) (*Shape, error) {
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(&pb.Inventory{Complete: complete, Devices: devices, Unreadable: unreadable})
+func shareShape(complete bool, devices []splitDevice, unreadable []*pb.ReadError) (*Shape, error) {
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(&pb.Inventory{Complete: complete, Unreadable: unreadable})
 	if err != nil {
 		return nil, err
 	}
-	id := ID(sha256.Sum256(encoded))
+	hash, rest := sha256.New(), sha256.Sum256(encoded)
+	hash.Write(rest[:])
+	for i := range devices {
+		hash.Write(devices[i].id[:])
+	}
+	id := ID(hash.Sum(nil))
 	return shapes.Share(id, func() *Shape {
-		shape, interfaces := &Shape{ID: id, Complete: complete, Devices: devices, Unreadable: unreadable}, 0
-		for _, device := range devices {
-			shape.firstInterface = append(shape.firstInterface, interfaces)
-			interfaces += len(device.GetNic().GetInterfaces())
+		shape := &Shape{ID: id, Complete: complete, Unreadable: unreadable, Devices: make([]*pb.Device, len(devices)), firstInterface: make([]int, len(devices))}
+		for i, device := range devices {
+			shape.Devices[i], shape.firstInterface[i] = device.shared, shape.interfaces
+			shape.interfaces += len(device.links)
 		}
 		return shape
 	}), nil
 }
 
+// withDeadDevice returns the shape with one device, given by index, marked as not responding.
+func (s *Shape) withDeadDevice(i int) *Shape {
+	id := ID(sha256.Sum256(fmt.Appendf(nil, "%x dead %d", s.ID, i)))
+	return shapes.Share(id, func() *Shape {
+		changed, dead := *s, proto.CloneOf(s.Devices[i])
+		dead.Responding, dead.Unknown = new(false), slices.DeleteFunc(dead.Unknown, func(field string) bool { return field == FieldResponding })
+		changed.ID, changed.Devices = id, slices.Clone(s.Devices)
+		changed.Devices[i] = dead
+		return &changed
+	})
+}
+
 // Index finds the device at a PCI address.
 func (s *Shape) Index(address string) (int, bool) {
-	return slices.BinarySearchFunc(s.Devices, &pb.Device{PciAddress: address}, topology.ByAddress)
+	return slices.BinarySearchFunc(s.Devices, address, func(device *pb.Device, address string) int {
+		return topology.CompareAddresses(device.GetPciAddress(), address)
+	})
 }
 
 // Device returns the device at a PCI address, or nil.
