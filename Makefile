@@ -10,17 +10,20 @@ export PATH := $(TOOLS):$(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(CONT
 # One setting for every target, so that they share compiled packages.
 export CGO_ENABLED := 0
 
+# gRPC's tracing uses html/template, which makes the linker keep every exported method: a fifth of each program.
+tags = -tags 'grpcnotrace,$(1)'
 have = $(shell PATH="$(PATH)" command -v $(1))
 
 .PHONY: build test race generate generators api reference lint alerts demo e2e lab upgrade binaries images dist bench soak control-plane clean
 
 build:
-	go build -ldflags '$(STAMP)' -o bin/ ./cmd/...
+	go build $(call tags) -ldflags '$(STAMP)' -o bin/ ./cmd/...
 
 # setup-envtest has no kube-scheduler, so the tests that need one carry a tag.
+TEST_TAGS = $(if $(call have,kube-scheduler),scheduler),$(TAGS)
 test: build control-plane
 	@$(if $(call have,kube-scheduler),,echo 'No kube-scheduler was found, so the tests tagged "scheduler" are left out.')
-	go test -tags '$(if $(call have,kube-scheduler),scheduler),$(TAGS)' $(TESTFLAGS) ./...
+	go test $(call tags,$(TEST_TAGS)) $(TESTFLAGS) ./...
 
 # On several CPUs the race runtime has crashed in synctest's timers. It finds races by ordering, so one is enough.
 race:
@@ -36,12 +39,12 @@ api: generators
 	controller-gen object crd paths=./api/... output:crd:dir=deploy/chart/crds
 
 reference: build $(TOOLS)/buf .cache/protodeps
-	go run ./internal/reference
+	go run $(call tags) ./internal/reference
 
 lint: $(addprefix $(TOOLS)/,buf golangci-lint) .cache/protodeps
 	buf lint
 	buf format --diff --exit-code proto
-	go vet ./...
+	go vet $(call tags) ./...
 	golangci-lint run
 
 alerts:
@@ -51,7 +54,7 @@ alerts:
 # Without micromamba helm is compiled, which takes minutes, and the demo has no use for it.
 demo: build
 	$(MAKE) --no-print-directory control-plane NEEDED='$(filter-out helm,$(NEEDED))'
-	go build -o .cache/demo ./integration/demo
+	go build $(call tags) -o .cache/demo ./integration/demo
 	exec .cache/demo $(DEMOFLAGS)
 
 ARCHES   ?= amd64 arm64
@@ -62,7 +65,7 @@ TRIM     ?= -trimpath
 release   = $(DIST)/nodemuster-$(VERSION)-linux-$(1)
 
 binaries:
-	$(foreach arch,$(ARCHES),GOOS=linux GOARCH=$(arch) go build $(TRIM) -ldflags '-s -w $(STAMP)' -o $(call release,$(arch))/bin/ ./cmd/... &&) true
+	$(foreach arch,$(ARCHES),GOOS=linux GOARCH=$(arch) go build $(call tags) $(TRIM) -ldflags '-s -w $(STAMP)' -o $(call release,$(arch))/bin/ ./cmd/... &&) true
 
 images: binaries
 	$(if $(PCI_IDS),,$(error No pci.ids was found: install the pci.ids or hwdata package, or set PCI_IDS))
@@ -86,13 +89,13 @@ e2e: build
 	$(MAKE) images dist DIST=.cache/e2e ARCHES=$$(go env GOARCH) TRIM=
 	go build -o .cache/e2e/pause ./integration/e2e/pause
 	go run ./deploy/image -name localhost/nodemuster/pause:e2e -out .cache/e2e/pause.tar $$(go env GOARCH)=.cache/e2e/pause
-	go test -tags e2e -count 1 -v -exec $(CURDIR)/integration/e2e/isolate ./integration/e2e $(TESTFLAGS)
-	go test -tags e2e -count 1 -v ./integration/e2e/release $(TESTFLAGS)
+	go test $(call tags,e2e) -count 1 -v -exec $(CURDIR)/integration/e2e/isolate ./integration/e2e $(TESTFLAGS)
+	go test $(call tags,e2e) -count 1 -v ./integration/e2e/release $(TESTFLAGS)
 
 # The first run downloads qemu and two kernels into .cache/lab; see docs/lab.md.
 lab: build control-plane
-	go build -tags lab -o bin/lab-agent ./integration/lab/agent
-	go test -tags lab -count 1 -v ./integration/lab $(TESTFLAGS)
+	go build $(call tags,lab) -o bin/lab-agent ./integration/lab/agent
+	go test $(call tags,lab) -count 1 -v ./integration/lab $(TESTFLAGS)
 
 # The last release is built from this repository's history, so the clone must not be shallow.
 LAST_RELEASE := 2b13f3f
@@ -100,15 +103,15 @@ OLD          := $(CURDIR)/.cache/release-$(LAST_RELEASE)
 upgrade: build control-plane
 	mkdir -p $(OLD) && git archive $(LAST_RELEASE) | tar -x -C $(OLD)
 	go -C $(OLD) build -buildvcs=false -o bin/ ./cmd/...
-	NODEMUSTER_OLD_RELEASE=$(OLD) go test -tags upgrade -count 1 -v ./integration/upgrade $(TESTFLAGS)
+	NODEMUSTER_OLD_RELEASE=$(OLD) go test $(call tags,upgrade) -count 1 -v ./integration/upgrade $(TESTFLAGS)
 
 BENCH ?= .
 bench: build control-plane
-	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./integration/bench/... $(BENCHFLAGS)
+	go test $(call tags) -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./integration/bench/... $(BENCHFLAGS)
 
 DURATION ?= 10m
 soak: build control-plane
-	go test -tags soak -count 1 -timeout 0 -v ./integration/soak -duration $(DURATION)
+	go test $(call tags,soak) -count 1 -timeout 0 -v ./integration/soak -duration $(DURATION)
 
 NEEDED := etcd kube-apiserver kubectl helm grpcurl
 control-plane:
