@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,11 +27,7 @@ type options struct {
 }
 
 func main() {
-	// Nearly all of the planner's heap is long-lived. With Go's default GOGC, the process would use twice that much
-	// memory.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(35)
-	}
+	tuneGarbageCollection()
 	var o options
 	command := &cobra.Command{
 		Use:   "muster-planner",
@@ -70,6 +67,19 @@ func (o *options) run(ctx context.Context) error {
 	group.Go(func() error { return server.Serve(ctx) })
 	group.Go(func() error { return service.Run(ctx, func() { server.SetReady(true) }) })
 	return group.Wait()
+}
+
+// tuneGarbageCollection leaves alone whatever Go's own variables have set.
+func tuneGarbageCollection() {
+	// Nearly all of the planner's heap is long-lived. With Go's default, the process would use twice that much memory.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+	// The chart passes the container's limit. A fifth is left for the program's code, and for the kernel's share of the
+	// connection to each node.
+	if limit, _ := strconv.ParseInt(os.Getenv("MEMORY_LIMIT"), 10, 64); limit > 0 && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(limit / 5 * 4)
+	}
 }
 
 // identity returns the planner's name in leader election. It is the same after a crash, so that a restarted planner need

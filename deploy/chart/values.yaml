@@ -59,8 +59,10 @@ planner:
   replicas: 2
   # Empty means this release's executor. With none, the planner only previews.
   executorAddress: ""
+  # Enough for 5,000 nodes and 200 rules, or 20,000 nodes and a few. docs/performance.md says how to size it.
   resources:
     requests: {cpu: 250m, memory: 512Mi}
+    limits: {memory: 512Mi}
   # Added to the built-in ones, which cover the example gates, control-plane nodes and CriticalAddonsOnly.
   # List the taints of your own gates here and for the executor, as in
   #   - {key: example.com/storage-ready, operator: Exists}

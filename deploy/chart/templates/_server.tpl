@@ -63,6 +63,11 @@ spec:
             {{- range (get $.Values .component).extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- if eq .component "planner" }}
+          env:
+            - name: MEMORY_LIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory}}
+          {{- end }}
           ports:
             - {name: grpc, containerPort: {{ .port }}}
             - {name: metrics, containerPort: {{ .metricsPort }}}
