@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 
 	"github.com/nodemuster/nodemuster/internal/hardware/scan"
 	"github.com/nodemuster/nodemuster/internal/rpc"
@@ -103,7 +102,7 @@ func (o *options) run(ctx context.Context) error {
 		Feed:       monitor.Feed(),
 		Planners:   o.planners,
 		LookupHost: net.DefaultResolver.LookupHost,
-		Dial:       func(address string) (*grpc.ClientConn, error) { return o.server.Dial(rpc.Planner, address) },
+		Client:     o.server.ClientOptions,
 	}.Run(ctx)
 
 	probe.Register(server, monitor.Feed())

@@ -141,6 +141,9 @@ func testMetricsAreGuarded(t *testing.T, c *testenv.Cluster) {
 		{"/metrics", "made-up", http.StatusUnauthorized},
 		{"/metrics", c.Token("nodemuster-viewer", "", ""), http.StatusForbidden},
 		{"/metrics", c.Config.BearerToken, http.StatusOK},
+		{"/debug/pprof/heap", "", http.StatusUnauthorized},
+		{"/debug/pprof/heap", c.Token("nodemuster-viewer", "", ""), http.StatusForbidden},
+		{"/debug/pprof/heap", c.Config.BearerToken, http.StatusOK},
 	} {
 		client, err := rest.HTTPClientFor(&rest.Config{
 			BearerToken: test.token, TLSClientConfig: rest.TLSClientConfig{CAData: []byte(ca), ServerName: rpc.Executor.Name},

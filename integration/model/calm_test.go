@@ -226,7 +226,7 @@ func (w *world) checkPlan() {
 	}
 	var plan *pb.PlanResponse
 	r := w.replicas[w.leader()]
-	w.unlocked(func() { plan = must(pb.NewPlannerServiceClient(r.reports).Plan(r.ctx, &pb.PlanRequest{})) })
+	w.unlocked(func() { plan = must(pb.NewPlannerServiceClient(r.conn).Plan(r.ctx, &pb.PlanRequest{})) })
 	unheld := func(change *pb.CleanupChange) bool {
 		return change.GetHeld() == "" && time.Until(change.GetDue().AsTime()) < time.Hour
 	}

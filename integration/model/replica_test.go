@@ -29,6 +29,7 @@ type replica struct {
 	world    *world
 	identity string
 	server   *rpctest.Server
+	conn     *grpc.ClientConn
 	ctx      context.Context
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
@@ -38,9 +39,10 @@ type replica struct {
 	cutOffUntil time.Time
 	stalled     bool
 	lagsUntil   map[string]time.Time
-	// While it is deaf no probe can reach it. Otherwise they share reports, and probes stops each.
+	// While it is deaf no probe can reach it. Otherwise hearing lasts, and probes stops each.
 	deaf    bool
-	reports *grpc.ClientConn
+	hearing context.Context
+	goDeaf  context.CancelFunc
 	probes  map[string]context.CancelFunc
 	// statusAt is when it last wrote each policy's status, by UID.
 	statusAt map[string]time.Time
@@ -55,9 +57,9 @@ func (w *world) start(slot int) {
 	}
 	r.ctx, r.cancel = context.WithCancel(w.t.Context())
 	cluster := &rest.Config{Host: "http://model.invalid", Transport: r, QPS: -1}
-	conn := r.dial()
+	r.conn = r.dial()
 	service := must(planner.New(planner.Config{
-		Cluster: cluster, Executor: conn, Namespace: "default", Identity: r.identity,
+		Cluster: cluster, Executor: r.conn, Namespace: "default", Identity: r.identity,
 		Concurrency: 2, WarmUp: time.Second, Metrics: prometheus.NewRegistry(),
 	}))
 	r.server = rpctest.Start(w.t, func(registrar grpc.ServiceRegistrar) {
@@ -135,11 +137,11 @@ func (w *world) connectProbes() {
 		if !r.alive() {
 			continue
 		}
-		if r.deaf && r.reports != nil {
-			_ = r.reports.Close()
-			r.reports = nil
-		} else if !r.deaf && r.reports == nil {
-			r.reports = r.dial()
+		if r.deaf && r.hearing != nil {
+			r.goDeaf()
+			r.hearing = nil
+		} else if !r.deaf && r.hearing == nil {
+			r.hearing, r.goDeaf = context.WithCancel(r.ctx)
 		}
 		for name, n := range w.nodes {
 			stop, connected := r.probes[name]
@@ -150,9 +152,37 @@ func (w *world) connectProbes() {
 			case wanted && !connected:
 				var ctx context.Context
 				ctx, r.probes[name] = context.WithCancel(r.ctx)
-				stream := report.Stream{Conn: r.reports, NodeName: name, Feed: n.feed, Failed: func(error) {}}
+				stream := report.Stream{Client: r.probeClient(ctx), Address: "127.0.0.1:1", NodeName: name, Feed: n.feed, Failed: func(error) {}}
 				r.running.Go(func() { stream.Run(ctx) })
 			}
 		}
 	}
+}
+
+// probeClient connects a probe that runs until ctx ends. A probe that falls silent has hung, so its connections then
+// stay open at the planner's end until the planner goes deaf.
+func (r *replica) probeClient(running context.Context) rpc.ClientOptions {
+	hearing := r.hearing
+	return rpc.ClientOptions{Insecure: true, Dialer: func(ctx context.Context, address string) (net.Conn, error) {
+		conn, err := r.server.DialContext(ctx, address)
+		if err != nil {
+			return nil, err
+		}
+		return probeConn{conn, running, context.AfterFunc(hearing, func() { _ = conn.Close() })}, nil
+	}}
+}
+
+type probeConn struct {
+	net.Conn
+
+	running context.Context
+	forget  func() bool
+}
+
+func (c probeConn) Close() error {
+	if c.running.Err() != nil {
+		return c.SetDeadline(time.Now())
+	}
+	c.forget()
+	return c.Conn.Close()
 }

@@ -1,8 +1,6 @@
 package testenv
 
 import (
-	"google.golang.org/grpc"
-
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/scan"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
@@ -32,9 +30,7 @@ func Inventory(t T, machine sysfstest.Machine, faults ...func(*sysfstest.Tree) e
 
 // SimulateProbes returns in-process probes that report to a planner's address until the test ends.
 func SimulateProbes(t T, planner string, credentials rpc.ClientOptions) *simulate.Fleet {
-	probes := simulate.NewFleet(func(options ...grpc.DialOption) (*grpc.ClientConn, error) {
-		return credentials.Dial(rpc.Planner, planner, options...)
-	})
+	probes := simulate.NewFleet(credentials, planner)
 	t.Cleanup(probes.Close)
 	return probes
 }

@@ -22,10 +22,15 @@ type authorizer struct {
 type accessRequest struct {
 	token, audience string
 	permission      Permission
+	reviewOnce      bool
 }
 
 func (a authorizer) review(ctx context.Context, asked accessRequest) (Caller, error) {
-	caller, err := a.reviewer.Authenticate(ctx, asked.token, asked.audience)
+	authenticate := a.reviewer.Authenticate
+	if asked.reviewOnce {
+		authenticate = a.reviewer.AuthenticateOnce
+	}
+	caller, err := authenticate(ctx, asked.token, asked.audience)
 	if err == nil && asked.permission != (Permission{}) {
 		err = a.reviewer.Authorize(ctx, caller, asked.permission)
 	}
@@ -45,7 +50,7 @@ func (a authorizer) accessRequestFor(ctx context.Context, method string) (*acces
 	if err != nil || token == "" {
 		return nil, status.Errorf(codes.Unauthenticated, "no token: send a bearer token with the audience %s", a.audience)
 	}
-	return &accessRequest{token: token, audience: a.audience, permission: access.Permission}, nil
+	return &accessRequest{token: token, audience: a.audience, permission: access.Permission, reviewOnce: access.ReviewOnce}, nil
 }
 
 func (a authorizer) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {

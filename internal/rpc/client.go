@@ -34,6 +34,8 @@ type ClientOptions struct {
 	Token Source
 	// ServerName is the name to expect in the certificate. Empty means the service's own, whatever the address.
 	ServerName string
+	// Dialer opens each connection. Nil means TCP.
+	Dialer func(ctx context.Context, address string) (net.Conn, error)
 }
 
 // AddFlags registers the client's flags.
@@ -69,6 +71,20 @@ func (o *ClientOptions) Check(address string) error {
 // Dial returns a connection to the service at host:port. It connects on first use, reconnects by
 // itself, and spreads calls over every address that the host resolves to.
 func (o *ClientOptions) Dial(service Service, address string, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return o.newClient(service, "dns:///", address, append([]grpc.DialOption{
+		grpc.WithDisableServiceConfig(), // This avoids a DNS TXT query.
+		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
+	}, extra...)...)
+}
+
+// DialOne is Dial for a few small calls to one replica. It takes far less to set up, which matters to a process that
+// stands in for thousands of probes.
+func (o *ClientOptions) DialOne(service Service, address string) (*grpc.ClientConn, error) {
+	return o.newClient(service, "passthrough:///", address,
+		grpc.WithReadBufferSize(256), grpc.WithStaticStreamWindowSize(64<<10), grpc.WithIdleTimeout(0), grpc.WithDisableRetry())
+}
+
+func (o *ClientOptions) newClient(service Service, scheme, address string, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 	if err := o.Check(address); err != nil {
 		return nil, err
 	}
@@ -78,10 +94,8 @@ func (o *ClientOptions) Dial(service Service, address string, extra ...grpc.Dial
 			MinConnectTimeout: 20 * time.Second,
 		}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 45 * time.Second, Timeout: 15 * time.Second}),
-		grpc.WithDisableServiceConfig(), // This avoids a DNS TXT query.
-		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
-		grpc.WithNoProxy(),
+		grpc.WithContextDialer(o.connect),
 	}
 	if o.Insecure {
 		options = append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))
@@ -91,7 +105,15 @@ func (o *ClientOptions) Dial(service Service, address string, extra ...grpc.Dial
 			grpc.WithTransportCredentials(reloadingTLS{TransportCredentials: credentials.NewTLS(nil), ca: o.CA}),
 			grpc.WithPerRPCCredentials(bearer(o.Token)))
 	}
-	return grpc.NewClient("dns:///"+address, append(options, extra...)...)
+	return grpc.NewClient(scheme+address, append(options, extra...)...)
+}
+
+// connect opens a connection directly, whatever proxy the environment names.
+func (o *ClientOptions) connect(ctx context.Context, address string) (net.Conn, error) {
+	if o.Dialer != nil {
+		return o.Dialer(ctx, address)
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
 // AwaitReady waits until a connection is established. It returns the context's error if that has ended.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/pprof"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -30,6 +31,7 @@ func (s *Server) status() grpc_health_v1.HealthCheckResponse_ServingStatus {
 func (s *Server) httpHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", s.callers.http("/metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{})))
+	mux.Handle("GET /debug/pprof/", s.callers.http("/metrics", profiles()))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if s.status() != grpc_health_v1.HealthCheckResponse_SERVING {
@@ -38,5 +40,13 @@ func (s *Server) httpHandler() http.Handler {
 		}
 		_, _ = fmt.Fprintln(w, "ok")
 	})
+	return mux
+}
+
+// profiles serves Go's profiles, without the command line or the symbol lookup that net/http/pprof also offers.
+func profiles() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	return mux
 }

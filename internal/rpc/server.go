@@ -30,12 +30,13 @@ const maxMessageBytes = 36 << 20
 // Server is a service's gRPC server, with reflection and health, and its HTTP server for metrics.
 // It starts out not ready.
 type Server struct {
-	options  ServerOptions
-	callers  authorizer
-	tls      *tls.Config // nil for plaintext
-	grpc     *grpc.Server
-	health   *health.Server
-	registry *prometheus.Registry
+	options     ServerOptions
+	callers     authorizer
+	tls         *tls.Config // nil for plaintext
+	grpc        *grpc.Server
+	health      *health.Server
+	registry    *prometheus.Registry
+	connections connections
 }
 
 // NewServer checks the options and returns a server that does not listen yet.
@@ -46,6 +47,7 @@ func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error
 	}
 	metrics := grpcprom.NewServerMetrics()
 	s := &Server{options: *options, health: health.NewServer(), registry: prometheus.NewRegistry()}
+	s.connections.presences = newPresences()
 	s.registry.MustRegister(metrics, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	transport := insecure.NewCredentials()
 	readBuffer := 2 << 10
@@ -57,12 +59,12 @@ func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error
 	}
 	s.grpc = grpc.NewServer(append(interceptors(metrics, s.callers, innermost),
 		grpc.Creds(transport),
-		grpc.ConnectionTimeout(30*time.Second),
+		grpc.ConnectionTimeout(connectionTimeout),
 		grpc.MaxHeaderListSize(64<<10),
 		grpc.MaxRecvMsgSize(maxMessageBytes),
-		// A planner holds one mostly idle connection for each node.
+		// Most of a planner's connections carry one small call.
 		grpc.ReadBufferSize(readBuffer),
-		grpc.StatsHandler(&connections{}),
+		grpc.StatsHandler(&s.connections),
 		// With dynamic windows, gRPC would send a ping after each heartbeat to estimate the bandwidth.
 		grpc.StaticStreamWindowSize(1<<20),
 		grpc.StaticConnWindowSize(4<<20),
@@ -106,6 +108,11 @@ func (s *Server) Serve(ctx context.Context) error {
 
 // ServeGRPC is Serve for gRPC alone, on the given listener.
 func (s *Server) ServeGRPC(ctx context.Context, listener net.Listener) error {
+	if s.options.Service.presence {
+		shared := shareListener(listener, &s.connections)
+		defer shared.running.Wait() // gRPC closes its listener, however it stops.
+		listener = shared
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- s.grpc.Serve(listener) }()
 	select {

@@ -19,11 +19,13 @@ type Service struct {
 	connectionAge time.Duration
 	// local marks a service that cannot check its callers, and so may listen only on loopback.
 	local bool
+	// presence marks a service that takes presence connections.
+	presence bool
 }
 
 // The three services.
 var (
 	Probe    = Service{Name: "nodemuster-probe", Port: 9740, MetricsPort: 9741, drain: 250 * time.Millisecond, local: true}
-	Planner  = Service{Name: "nodemuster-planner", Port: 9742, MetricsPort: 9743, drain: 500 * time.Millisecond}
+	Planner  = Service{Name: "nodemuster-planner", Port: 9742, MetricsPort: 9743, drain: 500 * time.Millisecond, presence: true}
 	Executor = Service{Name: "nodemuster-executor", Port: 9744, MetricsPort: 9745, drain: 5 * time.Second, connectionAge: 5 * time.Minute}
 )

@@ -1,8 +1,8 @@
 package planner
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"google.golang.org/grpc"
@@ -14,11 +14,8 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/hardware/part"
 	"github.com/nodemuster/nodemuster/internal/rpc"
-	"github.com/nodemuster/nodemuster/internal/rpc/validation"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
 )
-
-const maxReportBytes = 4 << 20
 
 type inventoryServer struct {
 	pb.UnimplementedInventoryServiceServer
@@ -26,12 +23,9 @@ type inventoryServer struct {
 	reports *inventory.Store
 }
 
-// ReportInventory implements InventoryService. It receives each report as raw bytes and checks their size first,
-// because a decoded report can be a hundred times as large.
+// ReportInventory implements InventoryService. It receives each report as raw bytes, because most of one need not be
+// decoded.
 func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.ReportInventoryRequest, pb.ReportInventoryResponse]) error {
-	own, authenticated := rpc.CallerNode(stream.Context())
-	connection := rpc.ConnectionOf(stream.Context())
-	session := inventory.Session{Order: connection.Number, Ended: connection.Closed}
 	response := &pb.ReportInventoryResponse{}
 	for {
 		var encoded emptypb.Empty
@@ -40,18 +34,19 @@ func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.Re
 		} else if err != nil {
 			return err
 		}
-		request, err := decodeReport(encoded.ProtoReflect().GetUnknown())
+		request, devices, err := decodeReport(encoded.ProtoReflect().GetUnknown())
 		if err != nil {
 			return status.Error(codes.InvalidArgument, err.Error())
 		}
-		if authenticated && request.GetNodeName() != own {
-			return status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, request.GetNodeName())
+		session, err := sessionOf(stream.Context(), request)
+		if err != nil {
+			return err
 		}
 		var parts []*part.Part
 		if parts, response.MissingDigests = s.reports.FindParts(stream.Context(), request.GetPartDigests()); len(response.GetMissingDigests()) > 0 {
 			continue
 		}
-		reported, err := machine.New(request.GetInventory(), parts...)
+		reported, err := machine.NewWithEncodedDevices(request.GetInventory(), devices, parts...)
 		if err != nil {
 			return status.Error(codes.InvalidArgument, err.Error())
 		}
@@ -61,16 +56,30 @@ func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.Re
 	}
 }
 
-func decodeReport(encoded []byte) (*pb.ReportInventoryRequest, error) {
-	if len(encoded) > maxReportBytes {
-		return nil, fmt.Errorf("the report is %d bytes, which is over the limit of %d MiB", len(encoded), maxReportBytes>>20)
-	}
-	request := &pb.ReportInventoryRequest{}
-	if err := validation.Decode(encoded, request); err != nil {
+// ConfirmInventory implements InventoryService.
+func (s inventoryServer) ConfirmInventory(ctx context.Context, request *pb.ConfirmInventoryRequest) (*pb.ConfirmInventoryResponse, error) {
+	session, err := sessionOf(ctx, request)
+	if err != nil {
 		return nil, err
 	}
-	if request.GetInventory() == nil {
-		return nil, errors.New("the report has no inventory")
+	return &pb.ConfirmInventoryResponse{Confirmed: s.reports.Confirm(request.GetNodeName(), session)}, nil
+}
+
+// probeRequest is what a report and a heartbeat have in common.
+type probeRequest interface {
+	GetNodeName() string
+	GetPresenceId() []byte
+	GetSequence() uint64
+}
+
+// sessionOf checks that the caller speaks for its own node, and returns the session that its request belongs to.
+func sessionOf(ctx context.Context, request probeRequest) (inventory.Session, error) {
+	if own, authenticated := rpc.CallerNode(ctx); authenticated && request.GetNodeName() != own {
+		return inventory.Session{}, status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, request.GetNodeName())
 	}
-	return request, nil
+	if presence := rpc.ClaimPresence(ctx, request.GetPresenceId()); presence != nil {
+		return inventory.Session{Order: presence.Number, Connection: presence, Sequence: request.GetSequence()}, nil
+	}
+	connection := rpc.ConnectionOf(ctx)
+	return inventory.Session{Order: connection.Number, Connection: connection, Sequence: request.GetSequence()}, nil
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/internal/rpc"
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile/reconciletest"
@@ -47,7 +48,7 @@ func BenchmarkPlannerAlone(b *testing.B) {
 					m, err := machine.New(proto.CloneOf(hardware(i)))
 					require.NoError(b, err)
 					f.SetNode(node)
-					require.NoError(b, f.Inventory.Report(b.Context(), node.GetName(), m, inventory.Session{Ended: b.Context().Done()}))
+					require.NoError(b, f.Inventory.Report(b.Context(), node.GetName(), m, inventory.Session{Connection: rpc.Connection{Closed: b.Context().Done()}}))
 				}
 				f.NodesListed()
 				go f.Run(b.Context())

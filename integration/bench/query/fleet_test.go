@@ -35,16 +35,15 @@ func newFixture(b *testing.B, size int) *fixture {
 	f.planner, _ = f.StartServices("--warm-up=10m")
 	f.client = pb.NewPlannerServiceClient(f.Dial(f.planner))
 
-	// The probes share one connection, so that 20,000 fit on one machine.
 	var probes sync.WaitGroup
 	ctx, stop := context.WithCancel(context.Background())
 	b.Cleanup(func() { stop(); probes.Wait() })
-	conn, machines := f.Dial(f.planner), newModels(b)
+	machines := newModels(b)
 	var splitters [models]part.Splitter // With one for each model, its parts are hashed only once.
 	for i := range size {
 		feed := report.NewFeed(inventoryOf(&machines, i))
 		probes.Go(func() {
-			report.Stream{Conn: conn, NodeName: mixed.Name(i), Feed: feed, Splitter: &splitters[i%models], Failed: func(error) {}}.Run(ctx)
+			report.Stream{Client: testenv.Insecure, Address: f.planner.Address, NodeName: mixed.Name(i), Feed: feed, Splitter: &splitters[i%models], Failed: func(error) {}}.Run(ctx)
 		})
 	}
 	require.NoError(b, f.planner.WaitReady(b.Context()))

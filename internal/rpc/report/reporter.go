@@ -7,10 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
-
 	"github.com/nodemuster/nodemuster/internal/hardware/part"
-
+	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/wake"
 )
 
@@ -27,12 +25,11 @@ const (
 type Reporter struct {
 	NodeName string
 	Feed     *Feed
+	Client   rpc.ClientOptions
 	// Planners are host:port pairs. A host may stand for many addresses, as a headless Service does.
 	Planners []string
 	// LookupHost resolves a host, as net.Resolver's method does.
 	LookupHost func(ctx context.Context, host string) ([]string, error)
-	// Dial returns a connection to one ip:port.
-	Dial func(address string) (*grpc.ClientConn, error)
 }
 
 // Run reports until ctx ends, whatever goes wrong.
@@ -134,15 +131,8 @@ func (r *reporting) start(ctx context.Context, address string) {
 		slog.Warn("cannot report to the planner; will keep trying", "address", address, "error", err)
 		r.failed.Notify()
 	}
-	conn, err := r.Dial(address)
-	if err != nil {
-		fail(err)
-		return
-	}
 	slog.Info("reporting to a planner", "address", address)
 	ctx, r.streams[address] = context.WithCancel(ctx)
-	r.running.Go(func() {
-		defer conn.Close()
-		Stream{Conn: conn, NodeName: r.NodeName, Feed: r.Feed, Splitter: &part.Splitter{}, Failed: fail}.Run(ctx)
-	})
+	stream := Stream{Client: r.Client, Address: address, NodeName: r.NodeName, Feed: r.Feed, Splitter: &part.Splitter{}, Failed: fail}
+	r.running.Go(func() { stream.Run(ctx) })
 }

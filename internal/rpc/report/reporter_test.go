@@ -3,6 +3,7 @@ package report_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"sync"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -18,12 +20,17 @@ import (
 	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 )
 
-// planner records the node and boot id of each report, and "closed" when its connection ends.
+// planner records the node and boot id of each report, and each heartbeat.
 type planner struct {
 	nodemusterv1.UnimplementedInventoryServiceServer
 	*rpctest.Server
 
 	heard chan string
+	// forgetful makes it confirm no heartbeat.
+	forgetful bool
+	// connections has the gRPC connection of each call, and presence is the last one that a report named.
+	connections []rpc.Connection
+	presence    *rpc.HeldPresence
 }
 
 func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInventoryServer) error {
@@ -32,12 +39,14 @@ func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInv
 		p.heard <- "refused"
 		return err
 	}
+	p.presence, p.connections = rpc.ClaimPresence(stream.Context(), request.GetPresenceId()), append(p.connections, rpc.ConnectionOf(stream.Context()))
 	p.heard <- request.GetNodeName() + " " + request.GetInventory().GetBootId()
-	go func() {
-		<-rpc.ConnectionOf(stream.Context()).Closed
-		p.heard <- "closed"
-	}()
 	return stream.SendAndClose(&nodemusterv1.ReportInventoryResponse{})
+}
+
+func (p *planner) ConfirmInventory(_ context.Context, request *nodemusterv1.ConfirmInventoryRequest) (*nodemusterv1.ConfirmInventoryResponse, error) {
+	p.heard <- fmt.Sprint(request.GetNodeName(), " confirms ", request.GetSequence())
+	return &nodemusterv1.ConfirmInventoryResponse{Confirmed: !p.forgetful}, nil
 }
 
 func (p *planner) received() (received []string) {
@@ -60,9 +69,12 @@ func (n *network) resolveTo(ips ...string) {
 	n.ips = ips
 }
 
-func (n *network) start(t *testing.T, ip string) *planner {
-	p := &planner{heard: make(chan string, 1000)}
-	p.Server = rpctest.Start(t, func(r grpc.ServiceRegistrar) { nodemusterv1.RegisterInventoryServiceServer(r, p) })
+func (n *network) start(t *testing.T, ip string) *planner { return n.startAs(t, ip, rpc.Planner) }
+
+func (n *network) startAs(t *testing.T, ip string, service rpc.Service) *planner {
+	p, options := &planner{heard: make(chan string, 1000)}, rpc.NewServerOptions(service)
+	options.Insecure = true
+	p.Server = rpctest.StartWith(t, options, func(r grpc.ServiceRegistrar) { nodemusterv1.RegisterInventoryServiceServer(r, p) })
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	n.planners[ip+":9742"] = p
@@ -94,15 +106,12 @@ func newNetwork(ips ...string) *network {
 
 func (n *network) report(t *testing.T) *report.Feed {
 	feed := report.NewFeed(boot("first"))
-	client := rpc.ClientOptions{Insecure: true}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() {
 		report.Reporter{
 			NodeName: "node", Feed: feed, Planners: []string{"planner:9742", "alias:9742"}, LookupHost: n.lookupHost,
-			Dial: func(address string) (*grpc.ClientConn, error) {
-				return client.Dial(rpc.Planner, address, grpc.WithContextDialer(n.connect))
-			},
+			Client: rpc.ClientOptions{Insecure: true, Dialer: n.connect},
 		}.Run(t.Context())
 	})
 	synctest.Wait()
@@ -116,8 +125,50 @@ func TestEveryReplicaHearsReportsChangesAndHeartbeats(t *testing.T) {
 		feed := n.report(t)
 		feed.Publish(boot("second"))
 		pass(time.Minute)
-		assert.Equal(t, []string{"node first", "node second", "node second"}, one.received())
-		assert.Equal(t, []string{"node first", "node second", "node second"}, two.received())
+		assert.Equal(t, []string{"node first", "node second", "node confirms 2"}, one.received())
+		assert.Equal(t, []string{"node first", "node second", "node confirms 2"}, two.received())
+	})
+}
+
+func TestOnlyThePresenceConnectionStaysOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNetwork("127.0.0.1")
+		p := n.start(t, "127.0.0.1")
+		n.report(t)
+		pass(time.Hour)
+		require.Len(t, p.connections, 1)
+		assert.False(t, p.connections[0].IsOpen())
+		assert.True(t, p.presence.IsOpen())
+	})
+}
+
+func TestAReportThatIsNotConfirmedIsSentAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNetwork("127.0.0.1")
+		p := n.start(t, "127.0.0.1")
+		p.forgetful = true
+		n.report(t)
+		pass(time.Minute)
+		assert.Equal(t, []string{"node first", "node confirms 1", "node first"}, p.received())
+	})
+}
+
+// A server that is not a planner takes no presence connections, just as a proxy that speaks only HTTP/2 does not.
+func TestWithoutAPresenceConnectionTheGRPCOneStaysOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNetwork("127.0.0.1")
+		old := n.startAs(t, "127.0.0.1", rpc.Probe)
+		n.report(t)
+		pass(time.Minute)
+		assert.Equal(t, []string{"node first", "node first"}, old.received())
+		assert.Equal(t, old.connections[0], old.connections[1])
+		assert.True(t, old.connections[0].IsOpen())
+
+		old.Stop()
+		restarted := n.start(t, "127.0.0.1")
+		pass(time.Second)
+		assert.Equal(t, []string{"node first"}, restarted.received())
+		assert.True(t, restarted.presence.IsOpen())
 	})
 }
 
@@ -164,11 +215,11 @@ func TestReporterFollowsDNSAndOutlivesIt(t *testing.T) {
 
 		n.resolveTo()
 		pass(time.Minute)
-		assert.Equal(t, []string{"node first"}, one.received())
+		assert.Equal(t, []string{"node confirms 1"}, one.received())
 
 		n.resolveTo("127.0.0.2")
 		pass(2 * time.Second)
-		assert.Contains(t, one.received(), "closed")
+		assert.False(t, one.presence.IsOpen())
 		assert.Equal(t, []string{"node first"}, two.received())
 	})
 }
@@ -181,11 +232,11 @@ func TestRefusalIsLoggedOnceAndRetriedAtAPace(t *testing.T) {
 		feed := n.report(t)
 		feed.Publish(&nodemusterv1.Inventory{Devices: []*nodemusterv1.Device{{PciAddress: "malformed"}}})
 		pass(time.Minute)
-		assert.InDelta(t, 28, len(p.received()), 7, "an attempt every two or three seconds")
+		assert.InDelta(t, 11, len(p.received()), 2, "the pause doubles up to 15 seconds")
 		assert.Equal(t, 1, logged("cannot report to the planner"))
 
 		feed.Publish(boot("mended"))
-		pass(3 * time.Second)
-		assert.Contains(t, p.received(), "node mended")
+		synctest.Wait()
+		assert.Equal(t, []string{"node mended"}, p.received())
 	})
 }

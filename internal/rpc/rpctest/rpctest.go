@@ -47,7 +47,7 @@ func StartWith(tb testing.TB, options *rpc.ServerOptions, register func(grpc.Ser
 	register(server)
 	server.SetReady(true)
 
-	listener := bufconn.Listen(256 << 10)
+	listener := bufconn.Listen(32 << 10)
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() { assert.NoError(tb, server.ServeGRPC(ctx, listener)) })
@@ -59,7 +59,7 @@ func StartWith(tb testing.TB, options *rpc.ServerOptions, register func(grpc.Ser
 // Stop stops the server as SIGTERM would, and waits for it.
 func (s *Server) Stop() { s.stop() }
 
-// DialContext connects to the server whatever the address. It fits grpc.WithContextDialer.
+// DialContext connects to the server whatever the address. It is for rpc.ClientOptions.Dialer.
 func (s *Server) DialContext(ctx context.Context, _ string) (net.Conn, error) {
 	return s.listener.DialContext(ctx)
 }
@@ -73,7 +73,8 @@ func (s *Server) Dial(tb testing.TB) *grpc.ClientConn {
 // DialWith is Dial with other options than --insecure.
 func (s *Server) DialWith(tb testing.TB, options rpc.ClientOptions) *grpc.ClientConn {
 	tb.Helper()
-	conn, err := options.Dial(rpc.Planner, "127.0.0.1:1", grpc.WithContextDialer(s.DialContext))
+	options.Dialer = s.DialContext
+	conn, err := options.Dial(rpc.Planner, "127.0.0.1:1")
 	require.NoError(tb, err)
 	tb.Cleanup(func() { _ = conn.Close() })
 	return conn

@@ -12,9 +12,11 @@ import (
 )
 
 const (
-	allowedTTL       = 5 * time.Minute
+	allowedTTL = 5 * time.Minute
+	// reviewedOnceTTL replaces allowedTTL where one review is enough. It is the life of the chart's tokens.
+	reviewedOnceTTL  = time.Hour
 	deniedTTL        = 10 * time.Second
-	maxCachedReviews = 25_000 // More than the nodes of the largest fleet.
+	maxCachedReviews = 50_000 // Each node of the largest fleet has up to two tokens within reviewedOnceTTL.
 	maxInFlight      = 16
 	reviewTimeout    = 10 * time.Second
 )
@@ -30,16 +32,17 @@ type reviewCache[T any] struct {
 type reviewResult[T any] struct {
 	value T
 	err   error
+	made  time.Time
 }
 
 func newReviewCache[T any]() *reviewCache[T] {
 	return &reviewCache[T]{known: cache.NewLRUExpireCache(maxCachedReviews), inFlight: semaphore.NewWeighted(maxInFlight)}
 }
 
-// get returns the cached result for a key, or calls review. An Unavailable error says nothing about the caller, and is
-// not cached.
-func (a *reviewCache[T]) get(ctx context.Context, key string, review func(context.Context) (T, error)) (none T, err error) {
-	if known, ok := a.lookUp(key); ok {
+// get returns the cached result for a key if it is younger than maxAge, or calls review. An Unavailable error says
+// nothing about the caller, and is not cached.
+func (a *reviewCache[T]) get(ctx context.Context, key string, maxAge time.Duration, review func(context.Context) (T, error)) (none T, err error) {
+	if known, ok := a.lookUp(key, maxAge); ok {
 		return known.value, known.err
 	}
 	if err := a.inFlight.Acquire(ctx, 1); err != nil {
@@ -49,7 +52,7 @@ func (a *reviewCache[T]) get(ctx context.Context, key string, review func(contex
 	// DoChan makes the request on a goroutine of its own. That keeps the caller's stack small, which matters for a
 	// stream that then idles for hours.
 	result := <-a.calls.DoChan(key, func() (any, error) {
-		if known, ok := a.lookUp(key); ok {
+		if known, ok := a.lookUp(key, maxAge); ok {
 			return known, nil
 		}
 		// Other callers may be waiting for this result, so the request is not cancelled with the first caller's
@@ -57,9 +60,9 @@ func (a *reviewCache[T]) get(ctx context.Context, key string, review func(contex
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 		defer cancel()
 		value, err := review(ctx)
-		given := reviewResult[T]{value, err}
+		given := reviewResult[T]{value, err, time.Now()}
 		if err == nil {
-			a.known.Add(key, given, allowedTTL)
+			a.known.Add(key, given, reviewedOnceTTL)
 		} else if status.Code(err) != codes.Unavailable {
 			a.known.Add(key, given, deniedTTL)
 		}
@@ -69,8 +72,8 @@ func (a *reviewCache[T]) get(ctx context.Context, key string, review func(contex
 	return given.value, given.err
 }
 
-func (a *reviewCache[T]) lookUp(key string) (reviewResult[T], bool) {
+func (a *reviewCache[T]) lookUp(key string, maxAge time.Duration) (reviewResult[T], bool) {
 	value, _ := a.known.Get(key)
 	known, ok := value.(reviewResult[T])
-	return known, ok
+	return known, ok && time.Since(known.made) < maxAge
 }

@@ -23,7 +23,7 @@ const (
 
 // Decode checks an encoded message, and then unmarshals it. The error names the first field that breaks a rule.
 func Decode(encoded []byte, into proto.Message) error {
-	if err := checkEncoded(encoded, into); err != nil {
+	if err := CheckEncoded(encoded, into); err != nil {
 		return err
 	}
 	return proto.Unmarshal(encoded, into)
@@ -35,10 +35,11 @@ func Check(message proto.Message) error {
 	if err != nil {
 		return err
 	}
-	return checkEncoded(encoded, message)
+	return CheckEncoded(encoded, message)
 }
 
-func checkEncoded(encoded []byte, like proto.Message) error {
+// CheckEncoded is the check that Decode makes, for a caller that decodes in its own way. Like gives the message's type.
+func CheckEncoded(encoded []byte, like proto.Message) error {
 	rules, err := rulesOf(like.ProtoReflect().Descriptor())
 	if err != nil {
 		return err

@@ -177,7 +177,7 @@ func TestTheLargestReportsTakeAboutTenTimesTheirSize(t *testing.T) {
 	}
 	// Unknown fields pad the report to the size that lets it have the most interfaces.
 	encoded := field(1000, make([]byte, 3<<20))
-	for next := encoded; checkEncoded(next, &pb.Inventory{}) == nil; next = append(next, nicWith(1024)...) {
+	for next := encoded; CheckEncoded(next, &pb.Inventory{}) == nil; next = append(next, nicWith(1024)...) {
 		encoded = next
 	}
 	before, inventory := live(), &pb.Inventory{}

@@ -19,18 +19,13 @@ import (
 type Session struct {
 	// Order is higher for a session that began later.
 	Order uint64
-	// Ended is closed when the session ends.
-	Ended <-chan struct{}
+	// Connection says whether the probe is still there.
+	Connection interface{ IsOpen() bool }
+	// Sequence is the number of a report within the session.
+	Sequence uint64
 }
 
-func (s Session) isOpen() bool {
-	select {
-	case <-s.Ended:
-		return false
-	default:
-		return s.Ended != nil
-	}
-}
+func (s Session) isOpen() bool { return s.Connection != nil && s.Connection.IsOpen() }
 
 // Store holds the reports. It is safe for concurrent use, and never calls its callback with its lock held.
 type Store struct {
@@ -80,7 +75,8 @@ func (s *Store) Report(ctx context.Context, name string, m *machine.Machine, ses
 	// A report from an older connection can arrive after one from a newer connection, for example if this planner was
 	// paused. It is ignored while the newer connection is open, unless only the older one is from the Node's boot.
 	superseded := session.Order < e.session.Order && e.session.isOpen() && (e.nodeBoot == "" || e.machine == nil || m.BootID != e.nodeBoot || e.machine.BootID == e.nodeBoot)
-	if superseded || e.isFromEarlierBoot(m) || err != nil {
+	overtaken := session.Order == e.session.Order && session.Sequence < e.session.Sequence
+	if superseded || overtaken || e.isFromEarlierBoot(m) || err != nil {
 		s.mu.Unlock()
 		return err
 	}
@@ -91,13 +87,29 @@ func (s *Store) Report(ctx context.Context, name string, m *machine.Machine, ses
 		}
 		e.machine = m
 	}
-	e.reportedAt, e.session, e.outlivedNode = now, session, e.outlivedNode && session == e.session
+	e.reportedAt, e.session, e.outlivedNode = now, session, e.outlivedNode && session.Connection == e.session.Connection
 	s.entries[name] = e
 	s.mu.Unlock()
 	if isNew {
 		s.changed(name, m)
 	}
 	return nil
+}
+
+// Confirm renews a node's report, if it is the one with the given session and sequence number. It says whether it is.
+func (s *Store) Confirm(name string, session Session) bool {
+	s.mu.Lock()
+	e, now := s.entries[name], time.Now()
+	confirmed, hadExpired := e.machine != nil && e.session == session, now.Sub(e.reportedAt) >= node.ReportTTL
+	if confirmed {
+		e.reportedAt = now
+		s.entries[name] = e
+	}
+	s.mu.Unlock()
+	if confirmed && hadExpired {
+		s.changed(name, e.machine)
+	}
+	return confirmed
 }
 
 // Latest returns a node's last report, or nil, and when the probe last confirmed it.

@@ -26,6 +26,7 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
@@ -100,7 +101,7 @@ func (r *rig) add(object *pb.Node, report *pb.Inventory) {
 	if report != nil {
 		m, err := machine.New(report)
 		require.NoError(r.t, err)
-		require.NoError(r.t, r.fleet.Inventory.Report(r.t.Context(), object.GetName(), m, inventory.Session{Ended: r.t.Context().Done()}))
+		require.NoError(r.t, r.fleet.Inventory.Report(r.t.Context(), object.GetName(), m, inventory.Session{Connection: rpc.Connection{Closed: r.t.Context().Done()}}))
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 	"k8s.io/client-go/metadata"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
@@ -75,9 +74,7 @@ func (o *options) run(ctx context.Context) error {
 	if err := nodes.list(ctx); err != nil {
 		return err
 	}
-	fleet := simulate.NewFleet(func(extra ...grpc.DialOption) (*grpc.ClientConn, error) {
-		return o.client.ClientOptions.Dial(rpc.Planner, planner, extra...)
-	})
+	fleet := simulate.NewFleet(o.client.ClientOptions, planner)
 	if err := fleet.AwaitPlanner(ctx); err != nil {
 		return err
 	}

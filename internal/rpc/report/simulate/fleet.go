@@ -18,13 +18,11 @@ import (
 	"github.com/nodemuster/nodemuster/internal/rpc/report"
 )
 
-// Dialer returns a new connection to the planner, with the given options added to its own.
-type Dialer func(...grpc.DialOption) (*grpc.ClientConn, error)
-
 // Fleet is a set of simulated probes. It is safe for concurrent use.
 type Fleet struct {
 	splitter part.Splitter
-	dial     Dialer
+	client   rpc.ClientOptions
+	address  string
 	failures rate.Sometimes
 	running  sync.WaitGroup
 
@@ -37,31 +35,17 @@ type node struct {
 	stop context.CancelFunc
 }
 
-// lowMemoryOptions reduce the memory of each connection. They are safe because a probe receives almost nothing, and
-// each connection has only one address.
-var lowMemoryOptions = []grpc.DialOption{
-	grpc.WithReadBufferSize(256),
-	// Thousands of connections retrying from one machine would starve the planner as it restarts.
-	retryWith(backoff.Config{BaseDelay: time.Second, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 3 * time.Second}),
-	grpc.WithStaticStreamWindowSize(64 << 10),
-	grpc.WithIdleTimeout(0),
-	grpc.WithDisableRetry(),
-	grpc.WithDefaultServiceConfig("{}"),
-}
-
-func retryWith(config backoff.Config) grpc.DialOption {
-	return grpc.WithConnectParams(grpc.ConnectParams{Backoff: config, MinConnectTimeout: 20 * time.Second})
-}
-
 // NewFleet returns a Fleet of no nodes. Close it when done.
-func NewFleet(dial Dialer) *Fleet {
-	return &Fleet{dial: dial, nodes: map[string]node{}, failures: rate.Sometimes{Interval: 10 * time.Second}}
+func NewFleet(client rpc.ClientOptions, planner string) *Fleet {
+	return &Fleet{client: client, address: planner, nodes: map[string]node{}, failures: rate.Sometimes{Interval: 10 * time.Second}}
 }
 
 // AwaitPlanner returns once the planner accepts connections. Polling with one connection notices that sooner, and far
 // more cheaply, than letting every node retry with back-off.
 func (f *Fleet) AwaitPlanner(ctx context.Context) error {
-	conn, err := f.dial(retryWith(backoff.Config{BaseDelay: 5 * time.Millisecond, Multiplier: 1.1, MaxDelay: time.Second}))
+	conn, err := f.client.Dial(rpc.Planner, f.address, grpc.WithConnectParams(grpc.ConnectParams{
+		Backoff: backoff.Config{BaseDelay: 5 * time.Millisecond, Multiplier: 1.1, MaxDelay: time.Second}, MinConnectTimeout: 20 * time.Second,
+	}))
 	if err != nil {
 		return err
 	}
@@ -79,16 +63,14 @@ func (f *Fleet) Set(name string, inventory *nodemusterv1.Inventory) error {
 		existing.feed.Publish(inventory)
 		return nil
 	}
-	conn, err := f.dial(lowMemoryOptions...)
-	if err != nil {
+	if err := f.client.Check(f.address); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	feed := report.NewFeed(inventory)
 	f.nodes[name] = node{feed: feed, stop: stop}
 	f.running.Go(func() {
-		defer conn.Close()
-		report.Stream{Conn: conn, NodeName: name, Feed: feed, Splitter: &f.splitter, Failed: func(err error) {
+		report.Stream{Client: f.client, Address: f.address, NodeName: name, Feed: feed, Splitter: &f.splitter, Failed: func(err error) {
 			f.failures.Do(func() { slog.Warn("cannot report to the planner; will keep trying", "node", name, "error", err) })
 		}}.Run(ctx)
 	})

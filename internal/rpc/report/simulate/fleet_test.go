@@ -1,6 +1,7 @@
 package simulate_test
 
 import (
+	"maps"
 	"net"
 	"sync"
 	"testing"
@@ -18,12 +19,13 @@ import (
 	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
 )
 
-// planner knows the boot id of each node that has a stream open.
+// planner knows the boot id and the presence connection of each node.
 type planner struct {
 	nodemusterv1.UnimplementedInventoryServiceServer
 
-	mutex sync.Mutex
-	boots map[string]string
+	mutex     sync.Mutex
+	boots     map[string]string
+	presences map[string]*rpc.HeldPresence
 }
 
 func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInventoryServer) error {
@@ -34,37 +36,31 @@ func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInv
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.boots[request.GetNodeName()] = request.GetInventory().GetBootId()
-	go func() {
-		<-rpc.ConnectionOf(stream.Context()).Closed
-		p.mutex.Lock()
-		defer p.mutex.Unlock()
-		delete(p.boots, request.GetNodeName())
-	}()
+	p.presences[request.GetNodeName()] = rpc.ClaimPresence(stream.Context(), request.GetPresenceId())
 	return stream.SendAndClose(&nodemusterv1.ReportInventoryResponse{})
+}
+
+func (p *planner) connected() map[string]string {
+	synctest.Wait()
+	maps.DeleteFunc(p.boots, func(name, _ string) bool { return !p.presences[name].IsOpen() })
+	return p.boots
 }
 
 func TestFleet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := &planner{boots: map[string]string{}}
+		p := &planner{boots: map[string]string{}, presences: map[string]*rpc.HeldPresence{}}
 		server := rpctest.Start(t, func(r grpc.ServiceRegistrar) { nodemusterv1.RegisterInventoryServiceServer(r, p) })
-		connections, client := 0, rpc.ClientOptions{Insecure: true}
-		fleet := simulate.NewFleet(func(extra ...grpc.DialOption) (*grpc.ClientConn, error) {
-			connections++
-			return client.Dial(rpc.Planner, "127.0.0.1:1", append(extra, grpc.WithContextDialer(server.DialContext))...)
-		})
+		fleet := simulate.NewFleet(rpc.ClientOptions{Insecure: true, Dialer: server.DialContext}, "127.0.0.1:1")
 		for _, name := range []string{"a", "b", "c"} {
 			require.NoError(t, fleet.Set(name, &nodemusterv1.Inventory{BootId: "first"}))
 		}
 		synctest.Wait()
 		require.NoError(t, fleet.Set("b", &nodemusterv1.Inventory{BootId: "second"}))
 		fleet.Remove("c")
-		synctest.Wait()
-		assert.Equal(t, map[string]string{"a": "first", "b": "second"}, p.boots)
-		assert.Equal(t, 3, connections)
+		assert.Equal(t, map[string]string{"a": "first", "b": "second"}, p.connected())
 
 		fleet.Close()
-		synctest.Wait()
-		assert.Empty(t, p.boots)
+		assert.Empty(t, p.connected())
 	})
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/services/planner/budget"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile/reconciletest"
@@ -49,7 +50,7 @@ func withFleet(t *testing.T, test func(*testing.T, *Controller)) {
 func loseGPUs(ctx context.Context, t *testing.T, f *Controller, name string) {
 	m, err := machine.New(&pb.Inventory{Complete: true})
 	require.NoError(t, err)
-	require.NoError(t, f.Inventory.Report(t.Context(), name, m, inventory.Session{Ended: ctx.Done(), Order: 1}))
+	require.NoError(t, f.Inventory.Report(t.Context(), name, m, inventory.Session{Connection: rpc.Connection{Closed: ctx.Done()}, Order: 1}))
 	synctest.Wait()
 }
 
@@ -219,7 +220,7 @@ func TestTheReportFromTheLatestOpenConnectionWins(t *testing.T) {
 		later, end := context.WithCancel(t.Context())
 		incomplete, err := machine.New(&pb.Inventory{})
 		require.NoError(t, err)
-		require.NoError(t, f.Inventory.Report(t.Context(), "a", incomplete, inventory.Session{Ended: later.Done(), Order: 2}))
+		require.NoError(t, f.Inventory.Report(t.Context(), "a", incomplete, inventory.Session{Connection: rpc.Connection{Closed: later.Done()}, Order: 2}))
 		loseGPUs(t.Context(), t, f, "a")
 		require.False(t, closes(f, "a"))
 		end()

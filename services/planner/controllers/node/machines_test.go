@@ -14,6 +14,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/ownership"
+	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
 )
 
@@ -29,7 +30,7 @@ func TestABaselineFollowsTheMachine(t *testing.T) {
 		m, err := machine.New(reported)
 		require.NoError(t, err)
 		time.Sleep(time.Second)
-		require.NoError(t, f.Inventory.Report(t.Context(), "m", m, inventory.Session{Ended: t.Context().Done()}))
+		require.NoError(t, f.Inventory.Report(t.Context(), "m", m, inventory.Session{Connection: rpc.Connection{Closed: t.Context().Done()}}))
 		time.Sleep(time.Second)
 	}
 	registerAgain := func(after time.Duration, object *pb.Node) func(*testing.T, *Controller) {
@@ -77,7 +78,7 @@ func TestAnAcceptance(t *testing.T) {
 		m, err := machine.New(proto.CloneOf(&pb.Inventory{Complete: true, Devices: devices}))
 		require.NoError(t, err)
 		time.Sleep(time.Second)
-		require.NoError(t, f.Inventory.Report(t.Context(), "a", m, inventory.Session{Ended: ctx.Done()}))
+		require.NoError(t, f.Inventory.Report(t.Context(), "a", m, inventory.Session{Connection: rpc.Connection{Closed: ctx.Done()}}))
 		time.Sleep(time.Second)
 		_, decision := f.Explain("a")
 		return decision.Hardware
