@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,8 +20,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/bench/mixed"
 	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/services/planner/cache"
 )
@@ -70,8 +71,10 @@ func rules(count int) []string {
 type fixture struct {
 	*testenv.Cluster
 
-	b                 *testing.B
-	size              int
+	b    *testing.B
+	size int
+	// varied makes every machine differ a little.
+	varied            bool
 	executor, planner *testenv.Service
 
 	changed *sync.Cond
@@ -144,22 +147,27 @@ func (f *fixture) awaitRound(round int) {
 
 // runJob starts the services and a probe for each node, and reports what it takes to publish and open every node.
 func (f *fixture) runJob() {
-	hardware, credentials := mixed.Hardware(f.b), make([]rpc.ClientOptions, f.size)
+	hardware := mixed.Hardware(f.b, (*sysfstest.Tree).AddHost)
+	if f.varied {
+		hardware = mixed.Varied(hardware)
+	}
+	inventories, credentials := make([]*pb.Inventory, f.size), make([]rpc.ClientOptions, f.size)
 	for i := range credentials {
-		credentials[i] = f.Credentials(rpc.Planner, rpc.Probe.Name, mixed.Name(i))
+		inventories[i], credentials[i] = hardware(i), f.Credentials(rpc.Planner, rpc.Probe.Name, mixed.Name(i))
 	}
 
 	before, began := f.Requests(), time.Now()
 	f.planner, f.executor = f.StartServices("--warm-up=10m")
 	for i := range f.size {
 		probe := testenv.SimulateProbes(f.b, f.planner.Address, credentials[i])
-		require.NoError(f.b, probe.Set(mixed.Name(i), hardware(i)))
+		require.NoError(f.b, probe.Set(mixed.Name(i), inventories[i]))
 	}
 	f.awaitRound(0)
 	f.b.ReportMetric(time.Since(began).Seconds(), "job-s")
 	f.b.ReportMetric(float64(requestsBesidesLeases(f.Requests().Since(before)))/float64(f.size), "requests/node")
 	f.b.ReportMetric(peakMiB(f.b, f.planner), "planner-MiB")
 	f.b.ReportMetric(peakMiB(f.b, f.executor), "executor-MiB")
+	f.b.ReportMetric(cpuSeconds(f.b, f.planner)+cpuSeconds(f.b, f.executor), "cpu-s")
 	f.b.ReportMetric(0, "ns/op")
 }
 
@@ -173,11 +181,19 @@ func requestsBesidesLeases(requests testenv.Requests) (sum int) {
 }
 
 func peakMiB(b *testing.B, service *testenv.Service) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", service.PID()))
+	process, err := procfs.NewProc(service.PID())
 	require.NoError(b, err)
-	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]))
+	status, err := process.NewStatus()
 	require.NoError(b, err)
-	return float64(kib / 1024)
+	return float64(status.VmHWM >> 20)
+}
+
+func cpuSeconds(b *testing.B, service *testenv.Service) float64 {
+	process, err := procfs.NewProc(service.PID())
+	require.NoError(b, err)
+	stat, err := process.Stat()
+	require.NoError(b, err)
+	return stat.CPUTime()
 }
 
 // setHealthy patches a node's condition, and returns how long it took from then until its gate followed.

@@ -17,10 +17,10 @@ import (
 // BenchmarkJob runs the job, and then fails nodes at rest and during a rollout, and restarts the planner.
 func BenchmarkJob(b *testing.B) {
 	for _, size := range []int{100, 500, 5000} {
-		for _, transport := range []string{"plain", "tls"} {
+		for _, transport := range []string{"tls", "tls-varied", "plain"} {
 			b.Run(fmt.Sprintf("nodes=%d/%s", size, transport), func(b *testing.B) {
 				f := newFixture(b, size, 3)
-				if transport == "tls" {
+				if f.varied = transport == "tls-varied"; transport != "plain" {
 					f.Install()
 				}
 				f.runJob()
@@ -30,6 +30,20 @@ func BenchmarkJob(b *testing.B) {
 			})
 		}
 	}
+}
+
+// BenchmarkRest leaves a fleet alone for longer than a token's review is cached.
+func BenchmarkRest(b *testing.B) {
+	const rest = 7 * time.Minute
+	f := newFixture(b, 5000, 3)
+	f.Install()
+	f.runJob()
+	f.awaitIdle()
+	requests, cpu := f.Requests(), cpuSeconds(b, f.planner)
+	time.Sleep(rest)
+	b.ReportMetric(float64(requestsBesidesLeases(f.Requests().Since(requests)))/rest.Seconds(), "rest-requests/s")
+	b.ReportMetric(100*(cpuSeconds(b, f.planner)-cpu)/rest.Seconds(), "rest-cpu-%")
+	b.ReportMetric(peakMiB(b, f.planner), "rest-planner-MiB")
 }
 
 // BenchmarkManyRules runs the job under many rules, and then edits one that is on every node and one that is on none.
