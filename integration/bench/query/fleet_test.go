@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
@@ -45,10 +46,23 @@ func newFixture(b *testing.B, size int) *fixture {
 		probes.Go(func() {
 			report.Stream{Client: testenv.Insecure, Address: f.planner.Address, NodeName: mixed.Name(i), Feed: feed, Splitter: &splitters[i%models], Failed: func(error) {}}.Run(ctx)
 		})
+		// One machine of each model goes first, or thousands would all send the planner the same kernel's configuration.
+		// The rest go in groups, so that no report waits long enough to time out.
+		if i < models || i%500 == 0 {
+			f.awaitReport(b, mixed.Name(i))
+		}
 	}
 	require.NoError(b, f.planner.WaitReady(b.Context()))
 	f.CatchUp(f.planner)
 	return f
+}
+
+func (f *fixture) awaitReport(b *testing.B, name string) {
+	testenv.Eventually(b, func(t *assert.CollectT) {
+		known, err := f.client.GetNode(b.Context(), &pb.GetNodeRequest{Name: name})
+		require.NoError(t, err)
+		assert.NotNil(t, known.GetNode().GetHardware())
+	})
 }
 
 // twentyRules are twelve label rules, four pools and four gates, all on hardware. They are dry runs, which a plan
