@@ -30,7 +30,8 @@ func (f *fixture) measureWatchers(b *testing.B) {
 // closeAndOpen makes the first node fail its gate and recover, several times. It returns how long each taint took.
 func (f *fixture) closeAndOpen(b *testing.B, rounds int) (times []time.Duration) {
 	name := mixed.Name(0)
-	changes, err := f.Client.CoreV1().Nodes().Watch(b.Context(), metav1.SingleObject(f.For(b).Node(name).ObjectMeta))
+	// On a large fleet the node's own version is too old to watch from.
+	changes, err := f.Client.CoreV1().Nodes().Watch(b.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: "0"})
 	require.NoError(b, err)
 	defer changes.Stop()
 	flip := func(status corev1.ConditionStatus) time.Duration {
