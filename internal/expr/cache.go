@@ -52,7 +52,9 @@ func cached[T any](p *Program, in *Input, key cacheKey, evaluate func() (T, erro
 		return evaluate()
 	}
 	if p.ReadsDeviceLists() || key.perDevice {
-		key.shape = in.Machine.ID
+		if key.shape = in.Machine.CoarseID; p.reads.details || key.explained {
+			key.shape = in.Machine.ID
+		}
 	}
 	if c := in.Compared; p.ReadsDeviceLists() &&
 		(key.explained || key.assumption != baseline.Assumption{} || len(c.Unreadable) > 0 || p.reads.missing && len(c.Missing) > 0) {

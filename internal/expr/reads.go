@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"slices"
 	"strings"
 
 	"cel.dev/cel-go/common/ast"
@@ -18,6 +19,8 @@ type reads struct {
 	deviceFaults bool
 	// addresses is set if it may read a MAC, an IP address or a UUID. Those differ between machines of the same shape.
 	addresses bool
+	// details is set if it may read one of machine.DetailFields.
+	details bool
 	// parts are the shared parts of the inventory that it reads. otherHostUses counts its uses of `host` for anything else.
 	parts         []part.Kind
 	otherHostUses int
@@ -93,6 +96,7 @@ func (r *reads) addVariable(name string) {
 
 func (r *reads) addField(name string) {
 	r.addresses = r.addresses || name == "mac" || name == "addresses" || name == "uuid"
+	r.details = r.details || slices.Contains(machine.DetailFields, name)
 	r.deviceFaults = r.deviceFaults || name == "faults"
 }
 
@@ -104,7 +108,15 @@ func (r *reads) addCall(checked *ast.AST, call ast.CallExpr) {
 	case operators.Index, operators.OptIndex:
 		// The index of a value whose type is not known may name any field.
 		r.addresses = r.addresses || checked.GetType(call.Args()[0].ID()).Kind() == types.DynKind
+	case operators.Add, operators.Conditional, "size", "distance", "nearest":
+	default:
+		// A function such as == reads every field of a message.
+		r.details = r.details || slices.ContainsFunc(operandsOf(call), func(e ast.Expr) bool { return mayHoldMessage(checked.GetType(e.ID())) })
 	}
+}
+
+func mayHoldMessage(t *types.Type) bool {
+	return t.Kind() == types.StructKind || t.Kind() == types.DynKind || slices.ContainsFunc(t.Parameters(), mayHoldMessage)
 }
 
 // needsFullDevices reports whether the expression may read anything of a machine's devices that is not in its shape.

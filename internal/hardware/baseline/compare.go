@@ -57,7 +57,7 @@ const maxComparisons = 32
 
 // Compare compares a report with the baseline. The report must list the bus.
 func (b Baseline) Compare(m *machine.Machine) *Comparison {
-	l, key := b.list(), comparisonKey{m.ID, m.Parts.DigestOf(part.PCI)}
+	l, key := b.list(), comparisonKey{m.CoarseID, m.Parts.DigestOf(part.PCI)}
 	l.mu.RLock()
 	known := l.comparisons[key]
 	l.mu.RUnlock()

@@ -85,7 +85,7 @@ func splitDevices(encoded [][]byte) ([]splitDevice, error) {
 			return nil, fmt.Errorf("devices[%d]: %w", i, err)
 		}
 	}
-	slices.SortFunc(devices, func(a, b splitDevice) int { return topology.ByAddress(a.shared, b.shared) })
+	slices.SortFunc(devices, func(a, b splitDevice) int { return topology.ByAddress(&a.shared.Device, &b.shared.Device) })
 	for i := 1; i < len(devices); i++ {
 		if address := devices[i].shared.GetPciAddress(); address == devices[i-1].shared.GetPciAddress() {
 			return nil, fmt.Errorf("device %s is listed twice", address)
@@ -104,7 +104,7 @@ func (m *Machine) takeOwnValues(devices []splitDevice) {
 			}
 			m.uuids[i] = device.uuid
 		}
-		m.addFaultIfDead(device.shared)
+		m.addFaultIfDead(&device.shared.Device)
 	}
 }
 

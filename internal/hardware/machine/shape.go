@@ -18,7 +18,9 @@ type ID [sha256.Size]byte
 // Shape is an inventory's devices, without their MAC addresses, IP addresses, UUIDs and faults. Machines of the same
 // model in the same state share one Shape, which is immutable.
 type Shape struct {
-	ID         ID
+	ID ID
+	// CoarseID is equal for shapes that differ only in their DetailFields.
+	CoarseID   ID
 	Complete   bool
 	Devices    []*pb.Device
 	Unreadable []*pb.ReadError
@@ -35,20 +37,25 @@ func shareShape(complete bool, devices []splitDevice, unreadable []*pb.ReadError
 	if err != nil {
 		return nil, err
 	}
-	hash, rest := sha256.New(), sha256.Sum256(encoded)
-	hash.Write(rest[:])
-	for i := range devices {
-		hash.Write(devices[i].id[:])
-	}
-	id := ID(hash.Sum(nil))
+	id := hashShape(encoded, devices, func(d *splitDevice) *ID { return &d.id })
 	return shapes.Share(id, func() *Shape {
 		shape := &Shape{ID: id, Complete: complete, Unreadable: unreadable, Devices: make([]*pb.Device, len(devices)), firstInterface: make([]int, len(devices))}
+		shape.CoarseID = hashShape(encoded, devices, func(d *splitDevice) *ID { return &d.shared.coarseID })
 		for i, device := range devices {
-			shape.Devices[i], shape.firstInterface[i] = device.shared, shape.interfaces
+			shape.Devices[i], shape.firstInterface[i] = &device.shared.Device, shape.interfaces
 			shape.interfaces += len(device.links)
 		}
 		return shape
 	}), nil
+}
+
+func hashShape(rest []byte, devices []splitDevice, idOf func(*splitDevice) *ID) ID {
+	hash, restID := sha256.New(), sha256.Sum256(rest)
+	hash.Write(restID[:])
+	for i := range devices {
+		hash.Write(idOf(&devices[i])[:])
+	}
+	return ID(hash.Sum(nil))
 }
 
 // withDeadDevice returns the shape with one device, given by index, marked as not responding.
@@ -57,7 +64,7 @@ func (s *Shape) withDeadDevice(i int) *Shape {
 	return shapes.Share(id, func() *Shape {
 		changed, dead := *s, proto.CloneOf(s.Devices[i])
 		dead.Responding, dead.Unknown = new(false), slices.DeleteFunc(dead.Unknown, func(field string) bool { return field == FieldResponding })
-		changed.ID, changed.Devices = id, slices.Clone(s.Devices)
+		changed.ID, changed.CoarseID, changed.Devices = id, id, slices.Clone(s.Devices)
 		changed.Devices[i] = dead
 		return &changed
 	})

@@ -5,10 +5,6 @@ import (
 	"errors"
 	"unicode/utf8"
 
-	"google.golang.org/protobuf/proto"
-
-	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/internal/intern"
 	"github.com/nodemuster/nodemuster/internal/wire"
 )
 
@@ -20,14 +16,10 @@ const (
 	interfaceMAC, interfaceAddresses   = 2, 6
 )
 
-// sharedDevices has each device without the values that are particular to its machine. Machines that differ in one
-// device, such as an adapter with other firmware, thus still share the rest.
-var sharedDevices intern.Table[ID, pb.Device]
-
 // splitDevice is a device as the part that it has in common with others, and its own values.
 type splitDevice struct {
 	id     ID
-	shared *pb.Device
+	shared *sharedDevice
 	uuid   string
 	links  []linkAddresses
 }
@@ -48,31 +40,16 @@ func (s *deviceSplitter) split(encoded []byte) (splitDevice, error) {
 	d := s.device
 	d.id = sha256.Sum256(s.common)
 	if d.shared = sharedDevices.Get(d.id); d.shared == nil {
-		decoded, err := decodeSharedPart(encoded)
+		decoded, err := newSharedDevice(encoded)
 		if err != nil {
 			return d, err
 		}
-		d.shared = sharedDevices.Share(d.id, func() *pb.Device { return decoded })
+		d.shared = sharedDevices.Share(d.id, func() *sharedDevice { return decoded })
 	}
 	if len(d.links) != len(d.shared.GetNic().GetInterfaces()) || d.uuid != "" && d.shared.GetGpu() == nil {
 		return d, errors.New("it is given as more than one kind of device")
 	}
 	return d, nil
-}
-
-func decodeSharedPart(encoded []byte) (*pb.Device, error) {
-	device := &pb.Device{}
-	if err := proto.Unmarshal(encoded, device); err != nil {
-		return nil, err
-	}
-	for _, link := range device.GetNic().GetInterfaces() {
-		link.Mac, link.Addresses = "", nil
-	}
-	if gpu := device.GetGpu(); gpu != nil {
-		gpu.Uuid = ""
-	}
-	device.Faults = nil
-	return device, nil
 }
 
 func (s *deviceSplitter) deviceField(field wire.Field) error {
