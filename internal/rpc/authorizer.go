@@ -22,15 +22,10 @@ type authorizer struct {
 type accessRequest struct {
 	token, audience string
 	permission      Permission
-	reviewOnce      bool
 }
 
 func (a authorizer) review(ctx context.Context, asked accessRequest) (Caller, error) {
-	authenticate := a.reviewer.Authenticate
-	if asked.reviewOnce {
-		authenticate = a.reviewer.AuthenticateOnce
-	}
-	caller, err := authenticate(ctx, asked.token, asked.audience)
+	caller, err := a.reviewer.Authenticate(ctx, asked.token, asked.audience)
 	if err == nil && asked.permission != (Permission{}) {
 		err = a.reviewer.Authorize(ctx, caller, asked.permission)
 	}
@@ -50,7 +45,7 @@ func (a authorizer) accessRequestFor(ctx context.Context, method string) (*acces
 	if err != nil || token == "" {
 		return nil, status.Errorf(codes.Unauthenticated, "no token: send a bearer token with the audience %s", a.audience)
 	}
-	return &accessRequest{token: token, audience: a.audience, permission: access.Permission, reviewOnce: access.ReviewOnce}, nil
+	return &accessRequest{token: token, audience: a.audience, permission: access.Permission}, nil
 }
 
 func (a authorizer) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {

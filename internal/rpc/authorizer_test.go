@@ -34,10 +34,6 @@ type reviewer struct {
 	asked   atomic.Int32
 }
 
-func (r *reviewer) AuthenticateOnce(ctx context.Context, token, audience string) (rpc.Caller, error) {
-	return r.Authenticate(ctx, token, audience)
-}
-
 func (r *reviewer) Authenticate(_ context.Context, token, _ string) (rpc.Caller, error) {
 	return rpc.Caller{Node: token, Expires: r.expires}, nil
 }

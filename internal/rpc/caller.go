@@ -20,8 +20,6 @@ type Caller struct {
 type Reviewer interface {
 	// Authenticate accepts a token made for the audience. The empty audience is the API server's own.
 	Authenticate(ctx context.Context, token, audience string) (Caller, error)
-	// AuthenticateOnce is Authenticate, except that it does not review a token again that has passed once.
-	AuthenticateOnce(ctx context.Context, token, audience string) (Caller, error)
 	Authorize(ctx context.Context, caller Caller, permission Permission) error
 }
 

@@ -23,9 +23,6 @@ type Access struct {
 	Public bool
 	// Permission is zero where any valid token will do.
 	Permission Permission
-	// ReviewOnce is for a method that can only confirm what a checked call has said. A token that has passed one review is
-	// then good until it expires.
-	ReviewOnce bool
 }
 
 func needs(verb, resource string) Access {
@@ -41,8 +38,7 @@ var methods = map[string]Access{
 	"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo":      {},
 	"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": {},
 
-	"/nodemuster.v1.InventoryService/ReportInventory":  needs("create", "inventories"),
-	"/nodemuster.v1.InventoryService/ConfirmInventory": {Permission: Permission{Verb: "create", Resource: "inventories"}, ReviewOnce: true},
+	"/nodemuster.v1.InventoryService/ReportInventory": needs("create", "inventories"),
 
 	"/nodemuster.v1.PlannerService/GetNode":    needs("get", "nodes"),
 	"/nodemuster.v1.PlannerService/ListNodes":  needs("list", "nodes"),

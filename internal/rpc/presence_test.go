@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -18,10 +19,11 @@ import (
 type presenceRig struct {
 	*testing.T
 
-	server  *Server
-	client  ClientOptions
-	address string
-	stop    func()
+	server    *Server
+	client    ClientOptions
+	address   string
+	stop      func()
+	confirmed chan time.Time
 }
 
 func servePresences(t *testing.T, listener net.Listener) *presenceRig {
@@ -33,6 +35,7 @@ func servePresences(t *testing.T, listener net.Listener) *presenceRig {
 	var serving sync.WaitGroup
 	serving.Go(func() { assert.NoError(t, server.ServeGRPC(ctx, listener)) })
 	r := &presenceRig{T: t, server: server, client: options.ClientOptions, address: listener.Addr().String(), stop: func() { cancel(); serving.Wait() }}
+	r.confirmed = make(chan time.Time, 100)
 	t.Cleanup(r.stop)
 	return r
 }
@@ -51,8 +54,15 @@ func (r *presenceRig) open() *Presence {
 	return p
 }
 
+func (r *presenceRig) find(p *Presence) *HeldPresence {
+	return FindPresence(r.server.connections.TagConn(r.Context(), nil), p.ID[:])
+}
+
+// claim does what a report with the sequence number 1 does. Each time that is confirmed is sent to confirmed.
 func (r *presenceRig) claim(p *Presence) *HeldPresence {
-	return ClaimPresence(r.server.connections.TagConn(r.Context(), nil), p.ID[:])
+	held := r.find(p)
+	held.Expect(Heartbeats{Key: slices.Clone(p.Key[:]), Sequence: 1, Confirm: func(at time.Time) bool { r.confirmed <- at; return true }})
+	return held
 }
 
 func TestASocketIsSeenToEndOnBothSides(t *testing.T) {
@@ -63,14 +73,13 @@ func TestASocketIsSeenToEndOnBothSides(t *testing.T) {
 	left, stayed := r.claim(leaving), r.claim(staying)
 	assert.Less(t, left.Number, stayed.Number)
 	staying.EndTurn()
-	staying.EndTurn() // The second stays unread, as one does that comes late.
+	staying.Heartbeat(1)
 	leaving.Close()
-	require.Eventually(t, func() bool { return !left.IsOpen() && !stayed.inTurn.Load() }, time.Minute, time.Millisecond)
-	assert.True(t, stayed.IsOpen())
+	require.Eventually(t, func() bool { return !left.IsOpen() && stayed.sweep() && len(r.confirmed) == 1 }, time.Minute, time.Millisecond)
 	assert.True(t, stayed.IsOpen())
 
 	r.stop()
-	staying.AwaitEnd()
+	assert.False(t, staying.AwaitRequest())
 	assert.False(t, stayed.IsOpen())
 }
 
@@ -79,14 +88,44 @@ func TestOnlyAClaimedConnectionIsKept(t *testing.T) {
 		r := servePresencesInMemory(t)
 		claimed, unclaimed, closed := r.open(), r.open(), r.open()
 		held, began := r.claim(claimed), time.Now()
-		require.NotNil(t, r.claim(closed))
+		r.claim(closed)
 		closed.Close()
-		unclaimed.AwaitEnd()
+		assert.False(t, unclaimed.AwaitRequest())
 		assert.Equal(t, connectionTimeout+sweepInterval, time.Since(began))
 		time.Sleep(time.Hour)
 		assert.True(t, held.IsOpen())
-		assert.Nil(t, r.claim(unclaimed))
-		assert.Nil(t, r.claim(closed))
+		assert.Nil(t, r.find(unclaimed))
+		assert.Nil(t, r.find(closed))
+	})
+}
+
+func TestOnlyAFreshHeartbeatWithTheRightKeyCounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := servePresencesInMemory(t)
+		p := r.open()
+		held := r.claim(p)
+		time.Sleep(time.Minute + time.Second) // The turn ends late, so that its byte comes just before a heartbeat.
+		p.EndTurn()
+		first, sent := newHeartbeat(p.Key[:], 1, 0), time.Now()
+		p.write(first[:5])
+		assert.True(t, held.IsOpen())
+		p.write(first[5:])
+		assert.WithinRange(t, <-r.confirmed, sent.Add(-sweepInterval), sent)
+
+		p.heartbeats = 0
+		p.Heartbeat(1)
+		assert.True(t, p.AwaitRequest(), "it was replayed")
+		p.heartbeats, p.Key[0] = 2, p.Key[0]+1
+		p.Heartbeat(1)
+		assert.True(t, p.AwaitRequest(), "it has another key")
+		p.Key[0]--
+		p.Heartbeat(1)
+		<-r.confirmed
+
+		time.Sleep(maxHeartbeatAge)
+		p.Heartbeat(1)
+		assert.True(t, p.AwaitRequest(), "the report is too old")
+		assert.Empty(t, r.confirmed)
 	})
 }
 

@@ -23,26 +23,35 @@ func TestAHeartbeatRenewsOnlyTheReportThatItNames(t *testing.T) {
 		server := rpctest.Start(t, func(r grpc.ServiceRegistrar) {
 			pb.RegisterInventoryServiceServer(r, inventoryServer{reports: f.Inventory})
 		})
-		conn := server.Dial(t)
-		confirms := func(conn *grpc.ClientConn, name string, sequence uint64) bool {
-			response, err := pb.NewInventoryServiceClient(conn).ConfirmInventory(t.Context(), &pb.ConfirmInventoryRequest{NodeName: name, Sequence: sequence})
+		client := rpc.ClientOptions{Insecure: true, Dialer: server.DialContext}
+		connect := func(devices int) *rpc.Presence {
+			p, err := client.OpenPresence(t.Context(), "127.0.0.1:1")
 			require.NoError(t, err)
-			return response.GetConfirmed()
+			for sequence := range uint64(2) { // The second has the lower number, as if it had been delayed.
+				require.NoError(t, send(t.Context(), server.Dial(t), &pb.ReportInventoryRequest{
+					NodeName: "a", Inventory: inventoryOf(devices + 10*int(sequence)), PresenceId: p.ID[:], HeartbeatKey: p.Key[:], Sequence: 2 - sequence,
+				}))
+			}
+			p.EndTurn()
+			return p
 		}
-		assert.False(t, confirms(conn, "a", 0), "nothing has been reported")
-		require.NoError(t, send(t.Context(), conn, &pb.ReportInventoryRequest{NodeName: "a", Inventory: inventoryOf(2), Sequence: 2}))
-		require.NoError(t, send(t.Context(), conn, &pb.ReportInventoryRequest{NodeName: "a", Inventory: inventoryOf(1), Sequence: 1}))
+		unknownAfterHeartbeat := func(p *rpc.Presence, sequence uint64) string {
+			p.Heartbeat(sequence)
+			time.Sleep(10 * time.Second)
+			_, decision := f.Explain("a")
+			return decision.Hardware.Unknown
+		}
+		const silent = "the probe has been silent for 5 minutes"
+		replaced, current := connect(1), connect(2)
 		time.Sleep(node.ReportTTL)
-		assert.False(t, confirms(conn, "a", 1))
-		assert.False(t, confirms(conn, "b", 2))
-		assert.False(t, confirms(server.Dial(t), "a", 2), "that is another session")
-		_, decision := f.Explain("a")
-		require.Equal(t, "the probe has been silent for 5 minutes", decision.Hardware.Unknown)
+		assert.Equal(t, silent, unknownAfterHeartbeat(replaced, 2))
+		assert.True(t, replaced.AwaitRequest())
+		assert.Equal(t, silent, unknownAfterHeartbeat(current, 1))
+		assert.True(t, current.AwaitRequest())
 
-		assert.True(t, confirms(conn, "a", 2))
-		view, decision := f.Explain("a")
-		assert.Empty(t, decision.Hardware.Unknown)
-		assert.Len(t, view.Machine.Devices, 2, "the report that was overtaken is ignored")
+		assert.Empty(t, unknownAfterHeartbeat(current, 2))
+		view, _ := f.Explain("a")
+		assert.Len(t, view.Machine.Devices, 2)
 	})
 }
 
@@ -57,7 +66,7 @@ func TestAProbeCountsAsConnectedBetweenItsCalls(t *testing.T) {
 			Client: rpc.ClientOptions{Insecure: true, Dialer: server.DialContext}, Address: "127.0.0.1:1", NodeName: "a",
 			Feed: probe.NewFeed(inventoryOf(1)), Failed: func(err error) { t.Error(err) },
 		}.Run(ctx)
-		time.Sleep(time.Hour)
+		time.Sleep(3 * time.Hour)
 		f.Inventory.DropDisconnected()
 		_, decision := f.Explain("a")
 		assert.Empty(t, decision.Hardware.Unknown)

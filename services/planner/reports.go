@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -38,7 +39,7 @@ func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.Re
 		if err != nil {
 			return status.Error(codes.InvalidArgument, err.Error())
 		}
-		session, err := sessionOf(stream.Context(), request)
+		session, err := s.sessionOf(stream.Context(), request)
 		if err != nil {
 			return err
 		}
@@ -56,30 +57,20 @@ func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.Re
 	}
 }
 
-// ConfirmInventory implements InventoryService.
-func (s inventoryServer) ConfirmInventory(ctx context.Context, request *pb.ConfirmInventoryRequest) (*pb.ConfirmInventoryResponse, error) {
-	session, err := sessionOf(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return &pb.ConfirmInventoryResponse{Confirmed: s.reports.Confirm(request.GetNodeName(), session)}, nil
-}
-
-// probeRequest is what a report and a heartbeat have in common.
-type probeRequest interface {
-	GetNodeName() string
-	GetPresenceId() []byte
-	GetSequence() uint64
-}
-
-// sessionOf checks that the caller speaks for its own node, and returns the session that its request belongs to.
-func sessionOf(ctx context.Context, request probeRequest) (inventory.Session, error) {
+// sessionOf checks that the caller speaks for its own node, and returns the session that its report belongs to.
+// Later heartbeats in that session confirm this report, if it is stored.
+func (s inventoryServer) sessionOf(ctx context.Context, request *pb.ReportInventoryRequest) (inventory.Session, error) {
 	if own, authenticated := rpc.CallerNode(ctx); authenticated && request.GetNodeName() != own {
 		return inventory.Session{}, status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, request.GetNodeName())
 	}
-	if presence := rpc.ClaimPresence(ctx, request.GetPresenceId()); presence != nil {
-		return inventory.Session{Order: presence.Number, Connection: presence, Sequence: request.GetSequence()}, nil
+	presence := rpc.FindPresence(ctx, request.GetPresenceId())
+	if presence == nil {
+		connection := rpc.ConnectionOf(ctx)
+		return inventory.Session{Order: connection.Number, Connection: connection, Sequence: request.GetSequence()}, nil
 	}
-	connection := rpc.ConnectionOf(ctx)
-	return inventory.Session{Order: connection.Number, Connection: connection, Sequence: request.GetSequence()}, nil
+	name, session := request.GetNodeName(), inventory.Session{Order: presence.Number, Connection: presence, Sequence: request.GetSequence()}
+	presence.Expect(rpc.Heartbeats{
+		Key: request.GetHeartbeatKey(), Sequence: session.Sequence, Confirm: func(at time.Time) bool { return s.reports.Confirm(name, session, at) },
+	})
+	return session, nil
 }

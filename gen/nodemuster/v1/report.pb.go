@@ -34,7 +34,9 @@ type ReportInventoryRequest struct {
 	// The id of the probe's presence connection. Without one, the caller counts as connected while its gRPC connection is open.
 	PresenceId []byte `protobuf:"bytes,4,opt,name=presence_id,json=presenceId,proto3" json:"presence_id,omitempty"`
 	// Rises with each report on one connection. A report is ignored if one with a higher number has arrived.
-	Sequence      uint64 `protobuf:"varint,5,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Sequence uint64 `protobuf:"varint,5,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// The key with which the heartbeats on the presence connection are signed.
+	HeartbeatKey  []byte `protobuf:"bytes,6,opt,name=heartbeat_key,json=heartbeatKey,proto3" json:"heartbeat_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -104,6 +106,13 @@ func (x *ReportInventoryRequest) GetSequence() uint64 {
 	return 0
 }
 
+func (x *ReportInventoryRequest) GetHeartbeatKey() []byte {
+	if x != nil {
+		return x.HeartbeatKey
+	}
+	return nil
+}
+
 // ReportInventoryResponse says whether the last report of the call was accepted.
 type ReportInventoryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -150,121 +159,11 @@ func (x *ReportInventoryResponse) GetMissingDigests() [][]byte {
 	return nil
 }
 
-// ConfirmInventoryRequest names a report by the values that it had in these fields.
-type ConfirmInventoryRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The Node's name. Where callers are authenticated it must be the one in the caller's token.
-	NodeName string `protobuf:"bytes,1,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
-	// The id of the probe's presence connection, if it has one.
-	PresenceId []byte `protobuf:"bytes,2,opt,name=presence_id,json=presenceId,proto3" json:"presence_id,omitempty"`
-	// The report's number.
-	Sequence      uint64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ConfirmInventoryRequest) Reset() {
-	*x = ConfirmInventoryRequest{}
-	mi := &file_nodemuster_v1_report_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ConfirmInventoryRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ConfirmInventoryRequest) ProtoMessage() {}
-
-func (x *ConfirmInventoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_report_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ConfirmInventoryRequest.ProtoReflect.Descriptor instead.
-func (*ConfirmInventoryRequest) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_report_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *ConfirmInventoryRequest) GetNodeName() string {
-	if x != nil {
-		return x.NodeName
-	}
-	return ""
-}
-
-func (x *ConfirmInventoryRequest) GetPresenceId() []byte {
-	if x != nil {
-		return x.PresenceId
-	}
-	return nil
-}
-
-func (x *ConfirmInventoryRequest) GetSequence() uint64 {
-	if x != nil {
-		return x.Sequence
-	}
-	return 0
-}
-
-// ConfirmInventoryResponse says whether the planner has that report.
-type ConfirmInventoryResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// If this is false, the report must be sent again.
-	Confirmed     bool `protobuf:"varint,1,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ConfirmInventoryResponse) Reset() {
-	*x = ConfirmInventoryResponse{}
-	mi := &file_nodemuster_v1_report_proto_msgTypes[3]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ConfirmInventoryResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ConfirmInventoryResponse) ProtoMessage() {}
-
-func (x *ConfirmInventoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_report_proto_msgTypes[3]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ConfirmInventoryResponse.ProtoReflect.Descriptor instead.
-func (*ConfirmInventoryResponse) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_report_proto_rawDescGZIP(), []int{3}
-}
-
-func (x *ConfirmInventoryResponse) GetConfirmed() bool {
-	if x != nil {
-		return x.Confirmed
-	}
-	return false
-}
-
 var File_nodemuster_v1_report_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x1anodemuster/v1/report.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1dnodemuster/v1/inventory.proto\"\xf2\x01\n" +
+	"\x1anodemuster/v1/report.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1dnodemuster/v1/inventory.proto\"\xa0\x02\n" +
 	"\x16ReportInventoryRequest\x12'\n" +
 	"\tnode_name\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01\x18\xfd\x01R\bnodeName\x126\n" +
@@ -272,20 +171,12 @@ const file_nodemuster_v1_report_proto_rawDesc = "" +
 	"\fpart_digests\x18\x03 \x03(\fB\x0e\xbaH\v\x92\x01\b\x10\b\"\x04z\x02h R\vpartDigests\x12(\n" +
 	"\vpresence_id\x18\x04 \x01(\fB\a\xbaH\x04z\x02\x18\x10R\n" +
 	"presenceId\x12\x1a\n" +
-	"\bsequence\x18\x05 \x01(\x04R\bsequence\"B\n" +
+	"\bsequence\x18\x05 \x01(\x04R\bsequence\x12,\n" +
+	"\rheartbeat_key\x18\x06 \x01(\fB\a\xbaH\x04z\x02\x18 R\fheartbeatKey\"B\n" +
 	"\x17ReportInventoryResponse\x12'\n" +
-	"\x0fmissing_digests\x18\x01 \x03(\fR\x0emissingDigests\"\x88\x01\n" +
-	"\x17ConfirmInventoryRequest\x12'\n" +
-	"\tnode_name\x18\x01 \x01(\tB\n" +
-	"\xbaH\ar\x05\x10\x01\x18\xfd\x01R\bnodeName\x12(\n" +
-	"\vpresence_id\x18\x02 \x01(\fB\a\xbaH\x04z\x02\x18\x10R\n" +
-	"presenceId\x12\x1a\n" +
-	"\bsequence\x18\x03 \x01(\x04R\bsequence\"8\n" +
-	"\x18ConfirmInventoryResponse\x12\x1c\n" +
-	"\tconfirmed\x18\x01 \x01(\bR\tconfirmed2\xdb\x01\n" +
+	"\x0fmissing_digests\x18\x01 \x03(\fR\x0emissingDigests2v\n" +
 	"\x10InventoryService\x12b\n" +
-	"\x0fReportInventory\x12%.nodemuster.v1.ReportInventoryRequest\x1a&.nodemuster.v1.ReportInventoryResponse(\x01\x12c\n" +
-	"\x10ConfirmInventory\x12&.nodemuster.v1.ConfirmInventoryRequest\x1a'.nodemuster.v1.ConfirmInventoryResponseBAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
+	"\x0fReportInventory\x12%.nodemuster.v1.ReportInventoryRequest\x1a&.nodemuster.v1.ReportInventoryResponse(\x01BAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
 
 var (
 	file_nodemuster_v1_report_proto_rawDescOnce sync.Once
@@ -299,22 +190,18 @@ func file_nodemuster_v1_report_proto_rawDescGZIP() []byte {
 	return file_nodemuster_v1_report_proto_rawDescData
 }
 
-var file_nodemuster_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_nodemuster_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_nodemuster_v1_report_proto_goTypes = []any{
-	(*ReportInventoryRequest)(nil),   // 0: nodemuster.v1.ReportInventoryRequest
-	(*ReportInventoryResponse)(nil),  // 1: nodemuster.v1.ReportInventoryResponse
-	(*ConfirmInventoryRequest)(nil),  // 2: nodemuster.v1.ConfirmInventoryRequest
-	(*ConfirmInventoryResponse)(nil), // 3: nodemuster.v1.ConfirmInventoryResponse
-	(*Inventory)(nil),                // 4: nodemuster.v1.Inventory
+	(*ReportInventoryRequest)(nil),  // 0: nodemuster.v1.ReportInventoryRequest
+	(*ReportInventoryResponse)(nil), // 1: nodemuster.v1.ReportInventoryResponse
+	(*Inventory)(nil),               // 2: nodemuster.v1.Inventory
 }
 var file_nodemuster_v1_report_proto_depIdxs = []int32{
-	4, // 0: nodemuster.v1.ReportInventoryRequest.inventory:type_name -> nodemuster.v1.Inventory
+	2, // 0: nodemuster.v1.ReportInventoryRequest.inventory:type_name -> nodemuster.v1.Inventory
 	0, // 1: nodemuster.v1.InventoryService.ReportInventory:input_type -> nodemuster.v1.ReportInventoryRequest
-	2, // 2: nodemuster.v1.InventoryService.ConfirmInventory:input_type -> nodemuster.v1.ConfirmInventoryRequest
-	1, // 3: nodemuster.v1.InventoryService.ReportInventory:output_type -> nodemuster.v1.ReportInventoryResponse
-	3, // 4: nodemuster.v1.InventoryService.ConfirmInventory:output_type -> nodemuster.v1.ConfirmInventoryResponse
-	3, // [3:5] is the sub-list for method output_type
-	1, // [1:3] is the sub-list for method input_type
+	1, // 2: nodemuster.v1.InventoryService.ReportInventory:output_type -> nodemuster.v1.ReportInventoryResponse
+	2, // [2:3] is the sub-list for method output_type
+	1, // [1:2] is the sub-list for method input_type
 	1, // [1:1] is the sub-list for extension type_name
 	1, // [1:1] is the sub-list for extension extendee
 	0, // [0:1] is the sub-list for field type_name
@@ -332,7 +219,7 @@ func file_nodemuster_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodemuster_v1_report_proto_rawDesc), len(file_nodemuster_v1_report_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

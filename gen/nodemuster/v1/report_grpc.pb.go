@@ -19,8 +19,7 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	InventoryService_ReportInventory_FullMethodName  = "/nodemuster.v1.InventoryService/ReportInventory"
-	InventoryService_ConfirmInventory_FullMethodName = "/nodemuster.v1.InventoryService/ConfirmInventory"
+	InventoryService_ReportInventory_FullMethodName = "/nodemuster.v1.InventoryService/ReportInventory"
 )
 
 // InventoryServiceClient is the client API for InventoryService service.
@@ -32,10 +31,9 @@ type InventoryServiceClient interface {
 	// ReportInventory carries one node's inventory. A probe makes a call when it
 	// connects and on each change; a call may also carry many reports. A malformed
 	// report, or one over 4 MiB, ends the call with InvalidArgument, and the last
-	// good one stands. A report stands for five minutes unless it is sent again or confirmed.
+	// good one stands. A report stands for five minutes unless it is sent again, or a heartbeat on
+	// the probe's presence connection confirms it.
 	ReportInventory(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ReportInventoryRequest, ReportInventoryResponse], error)
-	// ConfirmInventory is the heartbeat, which a probe sends about once a minute. It says that the last report still holds.
-	ConfirmInventory(ctx context.Context, in *ConfirmInventoryRequest, opts ...grpc.CallOption) (*ConfirmInventoryResponse, error)
 }
 
 type inventoryServiceClient struct {
@@ -59,16 +57,6 @@ func (c *inventoryServiceClient) ReportInventory(ctx context.Context, opts ...gr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type InventoryService_ReportInventoryClient = grpc.ClientStreamingClient[ReportInventoryRequest, ReportInventoryResponse]
 
-func (c *inventoryServiceClient) ConfirmInventory(ctx context.Context, in *ConfirmInventoryRequest, opts ...grpc.CallOption) (*ConfirmInventoryResponse, error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(ConfirmInventoryResponse)
-	err := c.cc.Invoke(ctx, InventoryService_ConfirmInventory_FullMethodName, in, out, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	return out, nil
-}
-
 // InventoryServiceServer is the server API for InventoryService service.
 // All implementations must embed UnimplementedInventoryServiceServer
 // for forward compatibility.
@@ -78,10 +66,9 @@ type InventoryServiceServer interface {
 	// ReportInventory carries one node's inventory. A probe makes a call when it
 	// connects and on each change; a call may also carry many reports. A malformed
 	// report, or one over 4 MiB, ends the call with InvalidArgument, and the last
-	// good one stands. A report stands for five minutes unless it is sent again or confirmed.
+	// good one stands. A report stands for five minutes unless it is sent again, or a heartbeat on
+	// the probe's presence connection confirms it.
 	ReportInventory(grpc.ClientStreamingServer[ReportInventoryRequest, ReportInventoryResponse]) error
-	// ConfirmInventory is the heartbeat, which a probe sends about once a minute. It says that the last report still holds.
-	ConfirmInventory(context.Context, *ConfirmInventoryRequest) (*ConfirmInventoryResponse, error)
 	mustEmbedUnimplementedInventoryServiceServer()
 }
 
@@ -94,9 +81,6 @@ type UnimplementedInventoryServiceServer struct{}
 
 func (UnimplementedInventoryServiceServer) ReportInventory(grpc.ClientStreamingServer[ReportInventoryRequest, ReportInventoryResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReportInventory not implemented")
-}
-func (UnimplementedInventoryServiceServer) ConfirmInventory(context.Context, *ConfirmInventoryRequest) (*ConfirmInventoryResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method ConfirmInventory not implemented")
 }
 func (UnimplementedInventoryServiceServer) mustEmbedUnimplementedInventoryServiceServer() {}
 func (UnimplementedInventoryServiceServer) testEmbeddedByValue()                          {}
@@ -126,36 +110,13 @@ func _InventoryService_ReportInventory_Handler(srv interface{}, stream grpc.Serv
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type InventoryService_ReportInventoryServer = grpc.ClientStreamingServer[ReportInventoryRequest, ReportInventoryResponse]
 
-func _InventoryService_ConfirmInventory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ConfirmInventoryRequest)
-	if err := dec(in); err != nil {
-		return nil, err
-	}
-	if interceptor == nil {
-		return srv.(InventoryServiceServer).ConfirmInventory(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: InventoryService_ConfirmInventory_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(InventoryServiceServer).ConfirmInventory(ctx, req.(*ConfirmInventoryRequest))
-	}
-	return interceptor(ctx, in, info, handler)
-}
-
 // InventoryService_ServiceDesc is the grpc.ServiceDesc for InventoryService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var InventoryService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "nodemuster.v1.InventoryService",
 	HandlerType: (*InventoryServiceServer)(nil),
-	Methods: []grpc.MethodDesc{
-		{
-			MethodName: "ConfirmInventory",
-			Handler:    _InventoryService_ConfirmInventory_Handler,
-		},
-	},
+	Methods:     []grpc.MethodDesc{},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "ReportInventory",

@@ -39,14 +39,15 @@ func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInv
 		p.heard <- "refused"
 		return err
 	}
-	p.presence, p.connections = rpc.ClaimPresence(stream.Context(), request.GetPresenceId()), append(p.connections, rpc.ConnectionOf(stream.Context()))
+	p.presence, p.connections = rpc.FindPresence(stream.Context(), request.GetPresenceId()), append(p.connections, rpc.ConnectionOf(stream.Context()))
+	if p.presence != nil {
+		p.presence.Expect(rpc.Heartbeats{Key: request.GetHeartbeatKey(), Sequence: request.GetSequence(), Confirm: func(time.Time) bool {
+			p.heard <- fmt.Sprint(request.GetNodeName(), " confirms ", request.GetSequence())
+			return !p.forgetful
+		}})
+	}
 	p.heard <- request.GetNodeName() + " " + request.GetInventory().GetBootId()
 	return stream.SendAndClose(&nodemusterv1.ReportInventoryResponse{})
-}
-
-func (p *planner) ConfirmInventory(_ context.Context, request *nodemusterv1.ConfirmInventoryRequest) (*nodemusterv1.ConfirmInventoryResponse, error) {
-	p.heard <- fmt.Sprint(request.GetNodeName(), " confirms ", request.GetSequence())
-	return &nodemusterv1.ConfirmInventoryResponse{Confirmed: !p.forgetful}, nil
 }
 
 func (p *planner) received() (received []string) {
@@ -124,7 +125,7 @@ func TestEveryReplicaHearsReportsChangesAndHeartbeats(t *testing.T) {
 		one, two := n.start(t, "127.0.0.1"), n.start(t, "127.0.0.2")
 		feed := n.report(t)
 		feed.Publish(boot("second"))
-		pass(time.Minute)
+		pass(55 * time.Second)
 		assert.Equal(t, []string{"node first", "node second", "node confirms 2"}, one.received())
 		assert.Equal(t, []string{"node first", "node second", "node confirms 2"}, two.received())
 	})
@@ -135,10 +136,13 @@ func TestOnlyThePresenceConnectionStaysOpen(t *testing.T) {
 		n := newNetwork("127.0.0.1")
 		p := n.start(t, "127.0.0.1")
 		n.report(t)
-		pass(time.Hour)
+		pass(30 * time.Minute)
 		require.Len(t, p.connections, 1)
 		assert.False(t, p.connections[0].IsOpen())
 		assert.True(t, p.presence.IsOpen())
+
+		pass(31 * time.Minute)
+		assert.Len(t, p.connections, 2, "the probe's token is checked again within the hour")
 	})
 }
 
@@ -148,7 +152,7 @@ func TestAReportThatIsNotConfirmedIsSentAgain(t *testing.T) {
 		p := n.start(t, "127.0.0.1")
 		p.forgetful = true
 		n.report(t)
-		pass(time.Minute)
+		pass(55 * time.Second)
 		assert.Equal(t, []string{"node first", "node confirms 1", "node first"}, p.received())
 	})
 }
@@ -159,7 +163,7 @@ func TestWithoutAPresenceConnectionTheGRPCOneStaysOpen(t *testing.T) {
 		n := newNetwork("127.0.0.1")
 		old := n.startAs(t, "127.0.0.1", rpc.Probe)
 		n.report(t)
-		pass(time.Minute)
+		pass(55 * time.Second)
 		assert.Equal(t, []string{"node first", "node first"}, old.received())
 		assert.Equal(t, old.connections[0], old.connections[1])
 		assert.True(t, old.connections[0].IsOpen())
@@ -214,7 +218,7 @@ func TestReporterFollowsDNSAndOutlivesIt(t *testing.T) {
 		assert.Equal(t, []string{"node first"}, one.received())
 
 		n.resolveTo()
-		pass(time.Minute)
+		pass(55 * time.Second)
 		assert.Equal(t, []string{"node confirms 1"}, one.received())
 
 		n.resolveTo("127.0.0.2")
@@ -231,7 +235,7 @@ func TestRefusalIsLoggedOnceAndRetriedAtAPace(t *testing.T) {
 		p := n.start(t, "127.0.0.1")
 		feed := n.report(t)
 		feed.Publish(&nodemusterv1.Inventory{Devices: []*nodemusterv1.Device{{PciAddress: "malformed"}}})
-		pass(time.Minute)
+		pass(55 * time.Second)
 		assert.InDelta(t, 11, len(p.received()), 2, "the pause doubles up to 15 seconds")
 		assert.Equal(t, 1, logged("cannot report to the planner"))
 

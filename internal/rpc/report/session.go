@@ -16,6 +16,7 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/part"
 	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/internal/wake"
 )
 
 const sendTimeout = 30 * time.Second
@@ -33,13 +34,14 @@ type session struct {
 	presence *rpc.Presence
 	standing *grpc.ClientConn
 
-	// sequence numbers the reports. delivered is the last one's inventory, if it arrived.
-	sequence  uint64
-	delivered *pb.Inventory
+	// requested is notified when the planner asks for the report again.
+	requested wake.Signal
+	// sequence numbers the reports.
+	sequence uint64
 }
 
 func openSession(ctx context.Context, stream *Stream) (s *session, err error) {
-	s = &session{Stream: stream}
+	s = &session{Stream: stream, requested: wake.NewSignal()}
 	if s.presence, err = s.Client.OpenPresence(ctx, s.Address); errors.Is(err, rpc.ErrNoPresence) {
 		s.standing, err = s.Client.DialOne(rpc.Planner, s.Address)
 	}
@@ -52,14 +54,18 @@ func openSession(ctx context.Context, stream *Stream) (s *session, err error) {
 
 // watch starts to wait for the connection to be lost. It is called once the first report has been tried.
 func (s *session) watch() {
+	if s.presence != nil {
+		s.presence.EndTurn()
+	}
 	s.waiting.Go(func() {
 		defer s.end()
 		if s.presence == nil {
 			s.standing.WaitForStateChange(s.ctx, connectivity.Ready)
 			return
 		}
-		s.presence.EndTurn()
-		s.presence.AwaitEnd()
+		for s.presence.AwaitRequest() {
+			s.requested.Notify()
+		}
 	})
 }
 
@@ -72,31 +78,38 @@ func (s *session) close() {
 	s.waiting.Wait()
 }
 
-// report makes sure that the planner has an inventory, and knows that it still holds.
+// report sends an inventory.
 func (s *session) report(inventory *pb.Inventory) (err error) {
-	conn, presenceID := s.standing, []byte(nil)
+	s.sequence++
+	conn, request := s.standing, &pb.ReportInventoryRequest{NodeName: s.NodeName, Sequence: s.sequence}
 	if s.presence != nil {
 		if conn, err = s.Client.DialOne(rpc.Planner, s.Address); err != nil {
 			return err
 		}
 		defer conn.Close()
-		presenceID = s.presence.ID[:]
+		request.PresenceId, request.HeartbeatKey = s.presence.ID[:], s.presence.Key[:]
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, sendTimeout)
 	defer cancel()
-	planner := pb.NewInventoryServiceClient(conn)
-	if s.presence != nil && inventory == s.delivered {
-		response, err := planner.ConfirmInventory(ctx, &pb.ConfirmInventoryRequest{NodeName: s.NodeName, PresenceId: presenceID, Sequence: s.sequence})
-		if err != nil || response.GetConfirmed() {
-			return err
+	return s.send(ctx, pb.NewInventoryServiceClient(conn), request, inventory)
+}
+
+// awaitNextReport sends heartbeats until a report is due, or the session ends. If there is nothing that a heartbeat could
+// confirm, or no presence connection to send it on, a report is due after the pause.
+func (s *session) awaitNextReport(changed <-chan struct{}, pause time.Duration, delivered bool) {
+	for {
+		select {
+		case <-time.After(jitter(pause)):
+			if delivered && s.presence != nil {
+				s.presence.Heartbeat(s.sequence)
+				continue
+			}
+		case <-changed:
+		case <-s.requested:
+		case <-s.ctx.Done():
 		}
+		return
 	}
-	s.sequence, s.delivered = s.sequence+1, nil
-	err = s.send(ctx, planner, &pb.ReportInventoryRequest{NodeName: s.NodeName, PresenceId: presenceID, Sequence: s.sequence}, inventory)
-	if err == nil {
-		s.delivered = inventory
-	}
-	return err
 }
 
 // send sends an inventory with only the digests of its parts, and then again with any parts that the planner lacks.

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	heartbeatInterval = time.Minute
+	// The planner counts on hearing of a heartbeat within any minute, and it polls for them only every few seconds.
+	heartbeatInterval = 45 * time.Second
 	// The pause after a failure doubles from minBackoff. It stays under maxReconnectBackoff while the planner cannot be
 	// reached, so that the whole fleet reports again within seconds of a restart. It grows to maxRefusalBackoff while
 	// the planner refuses the report, because each attempt then costs the planner a TLS handshake.
@@ -66,10 +67,10 @@ func (s *Stream) runSession(ctx context.Context) error {
 		return err
 	}
 	defer session.close()
-	for backoff, first := minBackoff, true; ; first = false {
+	for backoff, first := minBackoff, true; session.ctx.Err() == nil; first = false {
 		inventory, changed := s.Feed.Latest()
-		pause := heartbeatInterval
-		if err := session.report(inventory); err == nil {
+		pause, err := heartbeatInterval, session.report(inventory)
+		if err == nil {
 			backoff, s.lastFailure = minBackoff, ""
 		} else if session.ctx.Err() == nil {
 			s.fail(err)
@@ -78,13 +79,9 @@ func (s *Stream) runSession(ctx context.Context) error {
 		if first {
 			session.watch()
 		}
-		select {
-		case <-changed:
-		case <-time.After(jitter(pause)):
-		case <-session.ctx.Done():
-			return errConnectionLost
-		}
+		session.awaitNextReport(changed, pause, err == nil)
 	}
+	return errConnectionLost
 }
 
 func (s *Stream) fail(err error) {

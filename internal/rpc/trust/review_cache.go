@@ -12,11 +12,9 @@ import (
 )
 
 const (
-	allowedTTL = 5 * time.Minute
-	// reviewedOnceTTL replaces allowedTTL where one review is enough. It is the life of the chart's tokens.
-	reviewedOnceTTL  = time.Hour
+	allowedTTL       = 5 * time.Minute
 	deniedTTL        = 10 * time.Second
-	maxCachedReviews = 50_000 // Each node of the largest fleet has up to two tokens within reviewedOnceTTL.
+	maxCachedReviews = 25_000 // More than the nodes of the largest fleet.
 	maxInFlight      = 16
 	reviewTimeout    = 10 * time.Second
 )
@@ -32,17 +30,16 @@ type reviewCache[T any] struct {
 type reviewResult[T any] struct {
 	value T
 	err   error
-	made  time.Time
 }
 
 func newReviewCache[T any]() *reviewCache[T] {
 	return &reviewCache[T]{known: cache.NewLRUExpireCache(maxCachedReviews), inFlight: semaphore.NewWeighted(maxInFlight)}
 }
 
-// get returns the cached result for a key if it is younger than maxAge, or calls review. An Unavailable error says
-// nothing about the caller, and is not cached.
-func (a *reviewCache[T]) get(ctx context.Context, key string, maxAge time.Duration, review func(context.Context) (T, error)) (none T, err error) {
-	if known, ok := a.lookUp(key, maxAge); ok {
+// get returns the cached result for a key, or calls review. An Unavailable error says nothing about the caller, and is
+// not cached.
+func (a *reviewCache[T]) get(ctx context.Context, key string, review func(context.Context) (T, error)) (none T, err error) {
+	if known, ok := a.lookUp(key); ok {
 		return known.value, known.err
 	}
 	if err := a.inFlight.Acquire(ctx, 1); err != nil {
@@ -52,7 +49,7 @@ func (a *reviewCache[T]) get(ctx context.Context, key string, maxAge time.Durati
 	// DoChan makes the request on a goroutine of its own. That keeps the caller's stack small, which matters for a
 	// stream that then idles for hours.
 	result := <-a.calls.DoChan(key, func() (any, error) {
-		if known, ok := a.lookUp(key, maxAge); ok {
+		if known, ok := a.lookUp(key); ok {
 			return known, nil
 		}
 		// Other callers may be waiting for this result, so the request is not cancelled with the first caller's
@@ -60,9 +57,9 @@ func (a *reviewCache[T]) get(ctx context.Context, key string, maxAge time.Durati
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 		defer cancel()
 		value, err := review(ctx)
-		given := reviewResult[T]{value, err, time.Now()}
+		given := reviewResult[T]{value, err}
 		if err == nil {
-			a.known.Add(key, given, reviewedOnceTTL)
+			a.known.Add(key, given, allowedTTL)
 		} else if status.Code(err) != codes.Unavailable {
 			a.known.Add(key, given, deniedTTL)
 		}
@@ -72,8 +69,8 @@ func (a *reviewCache[T]) get(ctx context.Context, key string, maxAge time.Durati
 	return given.value, given.err
 }
 
-func (a *reviewCache[T]) lookUp(key string, maxAge time.Duration) (reviewResult[T], bool) {
+func (a *reviewCache[T]) lookUp(key string) (reviewResult[T], bool) {
 	value, _ := a.known.Get(key)
 	known, ok := value.(reviewResult[T])
-	return known, ok && time.Since(known.made) < maxAge
+	return known, ok
 }

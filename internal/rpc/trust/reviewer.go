@@ -42,15 +42,6 @@ func NewReviewer(tokens Creator[authenticationv1.TokenReview], access Creator[au
 
 // Authenticate implements rpc.Reviewer.
 func (r *Reviewer) Authenticate(ctx context.Context, token, audience string) (rpc.Caller, error) {
-	return r.authenticate(ctx, token, audience, allowedTTL)
-}
-
-// AuthenticateOnce implements rpc.Reviewer.
-func (r *Reviewer) AuthenticateOnce(ctx context.Context, token, audience string) (rpc.Caller, error) {
-	return r.authenticate(ctx, token, audience, reviewedOnceTTL)
-}
-
-func (r *Reviewer) authenticate(ctx context.Context, token, audience string, maxAge time.Duration) (rpc.Caller, error) {
 	// The expiry is checked here because the API server accepts a token for a minute past it, and a cached result would
 	// extend that further.
 	expires := expiryOf(token)
@@ -58,7 +49,7 @@ func (r *Reviewer) authenticate(ctx context.Context, token, audience string, max
 		return rpc.Caller{}, status.Error(codes.Unauthenticated, "the token has expired")
 	}
 	digest := sha256.Sum256([]byte(token))
-	return r.callers.get(ctx, string(digest[:])+audience, maxAge, func(ctx context.Context) (rpc.Caller, error) {
+	return r.callers.get(ctx, string(digest[:])+audience, func(ctx context.Context) (rpc.Caller, error) {
 		review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
 		if audience != "" {
 			review.Spec.Audiences = []string{audience}
@@ -85,7 +76,7 @@ func (r *Reviewer) authenticate(ctx context.Context, token, audience string, max
 // one cached result serves every probe.
 func (r *Reviewer) Authorize(ctx context.Context, caller rpc.Caller, permission rpc.Permission) error {
 	key := fmt.Sprintf("%q %q %s", caller.User, caller.Groups, permission)
-	_, err := r.decisions.get(ctx, key, allowedTTL, func(ctx context.Context) (none struct{}, err error) {
+	_, err := r.decisions.get(ctx, key, func(ctx context.Context) (none struct{}, err error) {
 		spec := authorizationv1.SubjectAccessReviewSpec{User: caller.User, Groups: caller.Groups}
 		if permission.Path != "" {
 			spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: permission.Verb, Path: permission.Path}

@@ -129,34 +129,3 @@ func TestACachedReviewAllowsNothingElse(t *testing.T) {
 		require.EqualError(t, err, "rpc error: code = Unauthenticated desc = the token has expired")
 	})
 }
-
-func TestOneReviewServesForHeartbeatsUntilTheTokenExpires(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		tokens := &tokenEndpoint{reviewResult: acceptAll}
-		reviewer := trust.NewReviewer(tokens, nil)
-		claims := fmt.Appendf(nil, `{"exp":%d}`, time.Now().Add(50*time.Minute).Unix())
-		token := "header." + base64.RawURLEncoding.EncodeToString(claims) + ".signature"
-		for range 50 {
-			_, err := reviewer.AuthenticateOnce(t.Context(), token, rpc.Planner.Name)
-			require.NoError(t, err)
-			time.Sleep(time.Minute)
-		}
-		assert.Equal(t, 1, tokens.total)
-		_, err := reviewer.AuthenticateOnce(t.Context(), token, rpc.Planner.Name)
-		require.EqualError(t, err, "rpc error: code = Unauthenticated desc = the token has expired")
-	})
-}
-
-func TestARevokedTokenCanConfirmButNotReport(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		tokens := &tokenEndpoint{reviewResult: acceptAll}
-		reviewer := trust.NewReviewer(tokens, nil)
-		codeOf := func(_ rpc.Caller, err error) codes.Code { return status.Code(err) }
-		require.Equal(t, codes.OK, codeOf(reviewer.Authenticate(t.Context(), "a", rpc.Planner.Name)))
-		tokens.reviewResult = func(*authenticationv1.TokenReview) error { return nil }
-		time.Sleep(5 * time.Minute)
-		assert.Equal(t, codes.OK, codeOf(reviewer.AuthenticateOnce(t.Context(), "a", rpc.Planner.Name)))
-		assert.Equal(t, codes.Unauthenticated, codeOf(reviewer.Authenticate(t.Context(), "a", rpc.Planner.Name)))
-		assert.Equal(t, codes.Unauthenticated, codeOf(reviewer.AuthenticateOnce(t.Context(), "a", rpc.Planner.Name)))
-	})
-}

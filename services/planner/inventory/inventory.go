@@ -96,13 +96,14 @@ func (s *Store) Report(ctx context.Context, name string, m *machine.Machine, ses
 	return nil
 }
 
-// Confirm renews a node's report, if it is the one with the given session and sequence number. It says whether it is.
-func (s *Store) Confirm(name string, session Session) bool {
+// Confirm notes that a node's report still held at some time, if it is the one with the given session and sequence
+// number. It says whether it is.
+func (s *Store) Confirm(name string, session Session, at time.Time) bool {
 	s.mu.Lock()
-	e, now := s.entries[name], time.Now()
-	confirmed, hadExpired := e.machine != nil && e.session == session, now.Sub(e.reportedAt) >= node.ReportTTL
-	if confirmed {
-		e.reportedAt = now
+	e := s.entries[name]
+	confirmed, hadExpired := e.machine != nil && e.session == session, time.Since(e.reportedAt) >= node.ReportTTL
+	if confirmed && at.After(e.reportedAt) {
+		e.reportedAt = at
 		s.entries[name] = e
 	}
 	s.mu.Unlock()

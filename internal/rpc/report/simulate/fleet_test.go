@@ -36,7 +36,7 @@ func (p *planner) ReportInventory(stream nodemusterv1.InventoryService_ReportInv
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.boots[request.GetNodeName()] = request.GetInventory().GetBootId()
-	p.presences[request.GetNodeName()] = rpc.ClaimPresence(stream.Context(), request.GetPresenceId())
+	p.presences[request.GetNodeName()] = rpc.FindPresence(stream.Context(), request.GetPresenceId())
 	return stream.SendAndClose(&nodemusterv1.ReportInventoryResponse{})
 }
 
