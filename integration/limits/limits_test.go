@@ -42,6 +42,10 @@ func TestLimits(t *testing.T) {
 	}
 	run("4 KiB in an expression", fixture.testExpressionSize)
 	run("an expression's cost", fixture.testExpressionCost)
+	run("the size of a type", fixture.testTypeSize)
+	run("1,024 interfaces on a NIC", fixture.testInterfaces)
+	run("2,000 policies in a plan", fixture.testPolicies)
+	run("256 watchers", fixture.testWatchers)
 	run("16 MiB of policy files", fixture.testFiles)
 	run("4,096 devices under 200 rules", fixture.testDevices)
 }
@@ -123,7 +127,7 @@ func (f fixture) testDevices(t *testing.T) {
 
 	plugIn(4096)
 	testenv.Eventually(t, func(c *assert.CollectT) {
-		assert.Regexp(c, `cannot report to the planner.*inventory.devices: .*no more than 4096`, probe.Log())
+		assert.Regexp(c, `devices: must contain no more than 4096`, probe.Log())
 	})
 	f.AwaitLabel("example.com/count-199", "4096", "a")
 

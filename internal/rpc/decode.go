@@ -33,20 +33,32 @@ func deferDecoding(description grpc.ServiceDesc) *grpc.ServiceDesc {
 	return &description
 }
 
-// decode is the last interceptor of a unary call.
+// decode is the last interceptor of a unary call. It also encodes the answer.
 func decode(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	if receive, late := ctx.Value(receiverKey{}).(func(any) error); late {
 		if err := receiveChecked(receive, request); err != nil {
 			return nil, err
 		}
 	}
-	return handler(ctx, request)
+	answer, err := handler(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return unreadUnary.encode(ctx, answer)
 }
 
 type checkedStream struct{ grpc.ServerStream }
 
 func (s checkedStream) RecvMsg(request any) error {
 	return receiveChecked(s.ServerStream.RecvMsg, request)
+}
+
+func (s checkedStream) SendMsg(answer any) error {
+	encoded, err := unreadStreamed.encode(s.Context(), answer)
+	if err != nil {
+		return err
+	}
+	return s.ServerStream.SendMsg(encoded)
 }
 
 // receiveChecked receives a request as the unknown fields of an Empty, and decodes it if it is valid. A handler that

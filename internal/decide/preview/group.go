@@ -2,8 +2,11 @@ package preview
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
@@ -15,6 +18,25 @@ type nodePlan struct {
 	unknown         []string
 	changes, held   changeGroups
 	problems        map[problemKey]*pb.NodeProblem
+	// size is about how many bytes the plan takes, whether in memory or encoded.
+	size int
+}
+
+const (
+	maxPlanBytes = 96 << 20
+	// groupBytes is what a group takes besides its text, and memberBytes what each of its nodes does besides its name.
+	groupBytes  = 500
+	memberBytes = 16
+)
+
+// ErrTooLarge is the error of a plan that has too many changes.
+var ErrTooLarge = fmt.Errorf("the plan's changes pass the limit of %d MiB; plan fewer policies at once", maxPlanBytes>>20)
+
+func (p *nodePlan) checkSize() error {
+	if p.size > maxPlanBytes {
+		return ErrTooLarge
+	}
+	return nil
 }
 
 func newNodePlan() *nodePlan {
@@ -35,14 +57,14 @@ func (p *nodePlan) add(name string, decision *node.Decision) {
 	if p.total++; len(decision.Changes) > 0 {
 		p.changing++
 	}
-	p.changes.add(name, decision.Changes)
-	p.held.add(name, decision.HeldRemovals)
+	p.size += p.changes.add(name, decision.Changes) + p.held.add(name, decision.HeldRemovals)
 	undecided := false
 	for _, verdict := range decision.Verdicts {
 		undecided = undecided || verdict.State == node.Unknown || decision.Hardware.Unknown != "" && verdict.Rule.ReadsHardware() && verdict.Rule.Err == nil
 		if verdict.State < node.Held {
 			continue
 		}
+		p.size += memberBytes + len(name)
 		problem := p.problem(verdict.Rule.ID, verdict.Reason, verdict.Message)
 		if problem.Nodes = append(problem.Nodes, name); name < problem.GetNodes()[0] {
 			problem.Message = verdict.Message
@@ -81,19 +103,23 @@ func (p *nodePlan) sorted() *pb.NodePlan {
 	return plan
 }
 
-func (g changeGroups) add(name string, changes []*pb.Change) {
+// add returns how much the plan has grown.
+func (g changeGroups) add(name string, changes []*pb.Change) (size int) {
 	for _, change := range changes {
 		key := changeKey{change.GetField(), change.GetRule(), change.GetKey(), change.GetFrom(), change.GetTo(), change.From == nil, change.To == nil}
 		group := g[key]
 		if group == nil {
 			group = &pb.NodeChange{Change: change}
 			g[key] = group
+			size += groupBytes + proto.Size(change)
 		}
+		size += memberBytes + len(name)
 		if group.Nodes = append(group.Nodes, name); name < group.GetNodes()[0] {
 			group.Change = change
 			swapEnds(group.GetNodes())
 		}
 	}
+	return size
 }
 
 func (g changeGroups) sorted() []*pb.NodeChange {

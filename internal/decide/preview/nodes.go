@@ -3,6 +3,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -20,7 +21,7 @@ func Nodes(ctx context.Context, fleet iter.Seq[node.Facts], rules *node.Rules, b
 	// The limits may be percentages of the fleet, so the nodes that depend on one are decided after all are counted.
 	var limited []node.Facts
 	for facts := range fleet {
-		if err := ctx.Err(); err != nil {
+		if err := cmp.Or(ctx.Err(), plan.checkSize()); err != nil {
 			return nil, err
 		}
 		facts.SkipWaits = true
@@ -37,10 +38,14 @@ func Nodes(ctx context.Context, fleet iter.Seq[node.Facts], rules *node.Rules, b
 		return nil, err
 	}
 	for _, facts := range limited {
-		if err := ctx.Err(); err != nil {
+		if err := cmp.Or(ctx.Err(), plan.checkSize()); err != nil {
 			return nil, err
 		}
 		plan.add(facts.Node.GetName(), limits.admit(facts, rules, now))
+	}
+	// The last decision may lack the results of the expressions that ctx stopped.
+	if err := cmp.Or(ctx.Err(), plan.checkSize()); err != nil {
+		return nil, err
 	}
 
 	for id := range limits.held {

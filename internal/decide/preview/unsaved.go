@@ -30,6 +30,9 @@ type Unsaved struct {
 	Others []v1alpha1.Policy
 	// Prune is set when the saved policies that are not among these count as deleted.
 	Prune bool
+
+	// size is about how much memory they take once compiled.
+	size int
 }
 
 // OfKind returns the unsaved policies of one kind that does not select nodes.
@@ -42,13 +45,23 @@ func OfKind[P v1alpha1.Policy](unsaved *Unsaved) (policies []P) {
 	return policies
 }
 
-// maxRequestBytes has room for 16 MiB of policy files, which grow by about half when encoded.
-const maxRequestBytes = 32 << 20
+const (
+	// maxRequestBytes has room for 16 MiB of policy files, which grow by about half when encoded.
+	maxRequestBytes = 32 << 20
+	// maxPolicies is also the limit in PlanRequest, which a plan against a snapshot does not pass through.
+	maxPolicies = 2000
+	// maxCompiledBytes limits the memory that the policies' expressions take. A CleanupPolicy counts as a large one.
+	maxCompiledBytes   = 96 << 20
+	cleanupPolicyBytes = 1 << 20
+)
 
 // Compile validates and compiles a request's policies. An error names the source of the bad policy, and the field.
 func Compile(ctx context.Context, request *pb.PlanRequest, allowed ownership.AllowedDomains) (*Unsaved, error) {
 	if size := proto.Size(request); size > maxRequestBytes {
 		return nil, fmt.Errorf("encoded, the policies come to %d bytes, which is over the limit of %d MiB", size, maxRequestBytes>>20)
+	}
+	if count := len(request.GetPolicies()); count > maxPolicies {
+		return nil, fmt.Errorf("there are %d policies; the limit is %d", count, maxPolicies)
 	}
 	type definition struct {
 		source string
@@ -81,6 +94,9 @@ func Compile(ctx context.Context, request *pb.PlanRequest, allowed ownership.All
 		if err := unsaved.add(object, allowed); err != nil {
 			return nil, fmt.Errorf("%s: %s: %w", source, id, err)
 		}
+		if unsaved.size > maxCompiledBytes {
+			return nil, fmt.Errorf("%s: with %s, the compiled expressions pass the limit of %d MiB; plan fewer policies at once", source, id, maxCompiledBytes>>20)
+		}
 	}
 	return unsaved, nil
 }
@@ -106,7 +122,7 @@ func identify(object *unstructured.Unstructured) string {
 func (u *Unsaved) add(object *unstructured.Unstructured, allowed ownership.AllowedDomains) error {
 	kind := v1alpha1.Kind(object.GetKind())
 	if rule := node.Compile(kind, object, allowed); rule != nil {
-		u.Rules = append(u.Rules, rule)
+		u.Rules, u.size = append(u.Rules, rule), u.size+rule.Size()
 		return rule.Err
 	}
 	policy := kind.New()
@@ -119,6 +135,7 @@ func (u *Unsaved) add(object *unstructured.Unstructured, allowed ownership.Allow
 	var err error
 	switch typed := policy.(type) {
 	case *v1alpha1.CleanupPolicy:
+		u.size += cleanupPolicyBytes
 		_, err = cleanup.Compile(typed, v1alpha1.CleanupAuto)
 	case *v1alpha1.DeviceNetwork:
 		_, err = network.Render(typed.Name, &typed.Spec)

@@ -12,6 +12,7 @@ import (
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/jobs"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
+	"github.com/nodemuster/nodemuster/internal/rpc/validation"
 )
 
 // These say how often a fact is read on a running kernel.
@@ -76,11 +77,14 @@ func (f *fact) finish() (changed bool) {
 	if f.err = errNoAnswer; f.pending.job.Returned() {
 		value, f.err, f.pending = f.pending.value, f.pending.err, nil
 	}
-	before := f.state
+	before, differs := f.state, f.err == nil && !proto.Equal(f.value, value)
+	if differs {
+		f.err = validation.Check(value) // One value that is too long would have a planner refuse the whole report.
+	}
 	switch {
 	case f.err == nil:
 		f.state, f.wasKnown = known, true
-		if !proto.Equal(f.value, value) {
+		if differs {
 			f.value, changed = value, true
 		}
 	case errors.Is(f.err, fs.ErrNotExist) && !f.wasKnown:

@@ -100,6 +100,14 @@ func TestAnEmptyCopyLacksWhatEveryMachineHas(t *testing.T) {
 		kernel.version memory.numaNodes memory.swap nonRotationalDisk osRelease`), newMachine(t).host().GetAbsent())
 }
 
+func TestAValueThatAPlannerWouldRefuseIsUnknown(t *testing.T) {
+	m := newServer(t)
+	m.set("etc/os-release", strings.Repeat("K", 4097)+"=v")
+	host, unreadable := m.read()
+	assert.Equal(t, []string{"osRelease"}, host.GetUnknown())
+	assert.Equal(t, []string{"host.osRelease: os_release[0].key: must be at most 4096 bytes"}, unreadable)
+}
+
 func TestEveryFieldBelongsToOneFact(t *testing.T) {
 	var want, got []string
 	var walk func(string, protoreflect.FieldDescriptors)

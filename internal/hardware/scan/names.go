@@ -83,7 +83,7 @@ func findNames(wanted map[model]modelName, content io.Reader) {
 		if len(line) <= nameOffset || line[0] == '#' || line[0] == '\t' || isProduct && vendor == "" {
 			continue
 		}
-		id, text := line[:idLength], line[nameOffset:]
+		id, text := line[:idLength], line[nameOffset:min(len(line), nameOffset+maxAttribute)]
 		if !isProduct {
 			vendor = ""
 		}

@@ -86,6 +86,7 @@ func (s *Scanner) Scan() (*nodemusterv1.Inventory, error) {
 		s.pci, s.tree = p.bus.report(), readTree(p.bus)
 	}
 	faults := p.findFaults()
+	p.leaveOutLongLists()
 	devices := p.devices()
 	s.name(devices)
 	s.previous = make(map[string]*nodemusterv1.Device, len(devices))
@@ -102,6 +103,7 @@ func (s *Scanner) Scan() (*nodemusterv1.Inventory, error) {
 		Unreadable: p.sys.errs.unreadable,
 	}
 	s.addHost(inventory, p.now)
+	leaveOutExcessDevices(inventory)
 	return inventory, nil
 }
 

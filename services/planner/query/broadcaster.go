@@ -103,9 +103,12 @@ func (b *broadcaster) publish(names []string) {
 }
 
 // subscribe adds a watcher, and returns it with the names of all current nodes.
-func (b *broadcaster) subscribe() (*watcher, []string) {
+func (b *broadcaster) subscribe() (*watcher, []string, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if len(b.watchers) >= maxWatchers {
+		return nil, nil, errTooManyWatchers
+	}
 	dirty := b.swapDirty(sets.New[string]())
 	if len(b.watchers) == 0 {
 		b.nodes = map[string]*observedNode{}
@@ -114,7 +117,7 @@ func (b *broadcaster) subscribe() (*watcher, []string) {
 	b.publish(dirty.UnsortedList())
 	w := &watcher{wake: wake.NewSignal(), pending: sets.New[string]()}
 	b.watchers.Insert(w)
-	return w, slices.Collect(maps.Keys(b.nodes))
+	return w, slices.Collect(maps.Keys(b.nodes)), nil
 }
 
 func (b *broadcaster) unsubscribe(w *watcher) {

@@ -18,6 +18,9 @@ import (
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
+// shortSourceBytes is the length up to which an expression is sure to compile in a few milliseconds.
+const shortSourceBytes = 256
+
 // filter is a request's label selector and expression. It also counts the nodes that they exclude.
 type filter struct {
 	selector labels.Selector
@@ -25,18 +28,24 @@ type filter struct {
 	// field is empty.
 	field   string
 	program *expr.Program
+	inTurn  func(context.Context) func(evaluate func())
 
+	pace    expr.Pace
 	leftOut *pb.LeftOut
 }
 
-func (s *Server) newFilter(selector, field, source string) (*filter, error) {
+// newFilter waits until the query may run. It counts as running until ctx ends.
+func (s *Server) newFilter(ctx context.Context, selector, field, source string) (*filter, error) {
 	if !s.config.Nodes.Synced() {
 		return nil, errNotSynced
 	}
 	if len(selector) > expr.MaxSourceBytes {
 		return nil, status.Errorf(codes.InvalidArgument, "the label selector is %d bytes long; the limit is %d", len(selector), expr.MaxSourceBytes)
 	}
-	f := &filter{field: field, leftOut: &pb.LeftOut{}}
+	if err := s.admitQuery(ctx); err != nil {
+		return nil, err
+	}
+	f := &filter{field: field, inTurn: s.config.Nodes.InTurn, leftOut: &pb.LeftOut{}}
 	var err error
 	if f.selector, err = labels.Parse(selector); err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "label selector: %v", err)
@@ -48,7 +57,13 @@ func (s *Server) newFilter(selector, field, source string) (*filter, error) {
 		f.program = known.(*expr.Program)
 		return f, nil
 	}
-	if f.program, err = expr.Compile(source, expr.NodeScope, expr.Bool); err != nil {
+	compile := func() { f.program, err = expr.Compile(source, expr.NodeScope, expr.Bool) }
+	if len(source) <= shortSourceBytes {
+		compile()
+	} else if f.inTurn(ctx)(compile); ctx.Err() != nil {
+		return nil, asStatus(ctx, ctx.Err(), codes.Canceled)
+	}
+	if err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "%s: %v", field, err)
 	}
 	s.programs.Add(source, f.program)
@@ -99,8 +114,12 @@ func (f *filter) satisfiesExpression(ctx context.Context, view *nodecontroller.V
 	if f.program.ReadsFeatures() {
 		input.Features = node.MergeFeatures(slices.Concat(view.Machine.FeatureFiles, view.NodeFeatures))
 	}
+	f.pace.Allowance, f.pace.Slow = queryAllowance, f.inTurn(ctx)
+	input.Pace = &f.pace
 	holds, err := f.program.Bool(&input)
 	switch {
+	case errors.Is(err, expr.ErrDeferred):
+		return false, asStatus(ctx, ctx.Err(), codes.Canceled)
 	case errors.Is(err, expr.ErrTooCostly):
 		return false, status.Errorf(codes.InvalidArgument, "%s: on node %s, %v", f.field, view.Node.GetName(), err)
 	case errors.Is(err, expr.ErrUnknown):

@@ -19,7 +19,7 @@ import (
 func (s *Server) FindNodes(ctx context.Context, request *pb.FindNodesRequest) (*pb.FindNodesResponse, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, queryLimit, errTimeLimit)
 	defer cancel()
-	wanted, err := s.newFilter(request.GetLabelSelector(), "where", request.GetWhere())
+	wanted, err := s.newFilter(ctx, request.GetLabelSelector(), "where", request.GetWhere())
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ const tokenPrefix = "after "
 func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*pb.ListNodesResponse, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, queryLimit, errTimeLimit)
 	defer cancel()
-	wanted, err := s.newFilter(request.GetLabelSelector(), "filter", request.GetFilter())
+	wanted, err := s.newFilter(ctx, request.GetLabelSelector(), "filter", request.GetFilter())
 	if err != nil {
 		return nil, err
 	}

@@ -2,11 +2,13 @@ package query
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
@@ -21,12 +23,11 @@ func (s *Server) Plan(ctx context.Context, request *pb.PlanRequest) (*pb.PlanRes
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, planLimit, errTimeLimit)
 	defer cancel()
-	select {
-	case s.planning <- struct{}{}:
-		defer func() { <-s.planning }()
-	case <-ctx.Done():
-		return nil, asStatus(ctx, ctx.Err(), codes.Canceled)
+	done, err := s.admitPlan(ctx, request)
+	if err != nil {
+		return nil, err
 	}
+	defer done()
 	unsaved, err := preview.Compile(ctx, request, s.config.Nodes.Rules().Allowed)
 	if err != nil {
 		return nil, asStatus(ctx, err, codes.InvalidArgument)
@@ -37,6 +38,9 @@ func (s *Server) Plan(ctx context.Context, request *pb.PlanRequest) (*pb.PlanRes
 		}
 	}
 	response, err := s.plan(ctx, unsaved)
+	if errors.Is(err, preview.ErrTooLarge) {
+		return nil, status.Error(codes.ResourceExhausted, err.Error())
+	}
 	if err != nil {
 		return nil, asStatus(ctx, err, codes.Unavailable)
 	}
@@ -62,12 +66,24 @@ func withoutConfigs(plan *pb.NetworkPlan) *pb.NetworkPlan {
 }
 
 func (s *Server) plan(ctx context.Context, unsaved *preview.Unsaved) (*pb.PlanResponse, error) {
-	now, saved := time.Now(), s.config.Nodes.Rules()
+	// A plan enforces the dry runs, so it needs them all compiled.
+	var saved *node.Rules
+	if err := wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+		saved = s.config.Nodes.Rules()
+		return len(saved.Uncompiled) == 0, nil
+	}); err != nil {
+		return nil, err
+	}
+	now, paces := time.Now(), node.QuickPaces()
+	for tier := range paces {
+		paces[tier].Slow = s.config.Nodes.InTurn(ctx)
+	}
 	rules := unsaved.Over(saved, now)
 	addFeatures := s.config.Nodes.ReadFeatures(ctx, rules)
 	fleet := func(yield func(node.Facts) bool) {
 		for view := range s.index.after("") {
 			facts := view.Facts
+			facts.Paces = &paces
 			if addFeatures(&facts); !yield(facts) {
 				return
 			}

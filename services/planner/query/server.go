@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/client-go/dynamic"
@@ -50,13 +51,14 @@ type Server struct {
 	programs *lru.Cache
 	// summaries is keyed by machine.ShapeID.
 	summaries *lru.Cache
-	// planning allows one Plan call at a time, which leaves a CPU core for enforcement.
-	planning chan struct{}
+	// querying and planning count the calls that are running, and plans also those that wait to.
+	querying, planning, plans *semaphore.Weighted
 }
 
 // NewServer returns a Server. The caller must call Run, and must call Changed for each change to a node.
 func NewServer(config Config) *Server {
-	s := &Server{config: config, programs: lru.New(32), summaries: lru.New(2048), planning: make(chan struct{}, 1)}
+	s := &Server{config: config, programs: lru.New(32), summaries: lru.New(2048)}
+	s.querying, s.planning, s.plans = semaphore.NewWeighted(maxQueries), semaphore.NewWeighted(1), semaphore.NewWeighted(maxPlanBytes)
 	s.index.nodes = config.Nodes
 	s.broadcaster.init(&s.index)
 	return s

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -56,11 +57,16 @@ func (w *watcher) take() (names []string, ok bool) {
 
 // WatchNodes implements PlannerService.
 func (s *Server) WatchNodes(request *pb.WatchNodesRequest, stream grpc.ServerStreamingServer[pb.WatchNodesResponse]) error {
-	wanted, err := s.newFilter(request.GetLabelSelector(), "filter", request.GetFilter())
+	starting, started := context.WithTimeoutCause(stream.Context(), queryLimit, errTimeLimit)
+	wanted, err := s.newFilter(starting, request.GetLabelSelector(), "filter", request.GetFilter())
+	started()
 	if err != nil {
 		return err
 	}
-	w, names := s.broadcaster.subscribe()
+	w, names, err := s.broadcaster.subscribe()
+	if err != nil {
+		return err
+	}
 	defer s.broadcaster.unsubscribe(w)
 	call := &watch{Server: s, stream: stream, wanted: wanted, detail: request.GetView(), sent: sets.New[string]()}
 	if err := call.send(names); err != nil {
