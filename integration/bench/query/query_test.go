@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/structpb"
 	"sigs.k8s.io/yaml"
 
@@ -28,7 +29,11 @@ var searches = []struct {
 
 // BenchmarkQueries times each call and command on fleets of three sizes. Those that write come last.
 func BenchmarkQueries(b *testing.B) {
-	for _, size := range []int{50, 5000, 20000} {
+	// Each probe has a connection, so the limit on open files may make the largest fleet a little smaller.
+	var files unix.Rlimit
+	require.NoError(b, unix.Getrlimit(unix.RLIMIT_NOFILE, &files))
+	const otherFiles = 1000
+	for _, size := range []int{50, 5000, int(min(20000, files.Cur-otherFiles))} {
 		b.Run(fmt.Sprint("nodes=", size), func(b *testing.B) {
 			f := newFixture(b, size)
 			f.closeAndOpen(b, 5) // This fills the first node's history.
