@@ -19,10 +19,10 @@ import (
 
 // placementWarning returns a warning if a gate could leave the planner or the executor with no node to run on, and
 // otherwise "".
-func (w *RuleWatcher) placementWarning(gate *node.Rule) string {
+func placementWarning(gate *node.Rule, rules []*node.Rule, pods map[string]*corev1.Pod, nodes iter.Seq[*pb.Node]) string {
 	var names, values []string
 	for _, component := range components {
-		if pod := w.pods[component]; pod != nil && shutsOut(gate, w.nodes.Rules().All(), pod, w.eachNode) {
+		if pod := pods[component]; pod != nil && shutsOut(gate, rules, pod, nodes) {
 			names, values = append(names, "the "+component), append(values, component+".tolerations")
 		}
 	}
@@ -33,14 +33,6 @@ func (w *RuleWatcher) placementWarning(gate *node.Rule) string {
 	return fmt.Sprintf("The taint %s is not tolerated by %s, and no node is safe from such gates. "+
 		"If all close, nodemuster cannot start to open them. Add the taint to the chart's %s.",
 		taint.ToString(), strings.Join(names, " or "), strings.Join(values, " and "))
-}
-
-func (w *RuleWatcher) eachNode(yield func(*pb.Node) bool) {
-	for _, view := range w.nodes.Views(w.nodes.Names()) {
-		if view.Node != nil && !yield(view.Node.Node) {
-			return
-		}
-	}
 }
 
 // shutsOut reports whether a pod would have nowhere to start if this gate and every enforcing gate closed all

@@ -36,8 +36,8 @@ type RuleWatcher struct {
 	probesDueAt     time.Time
 	progressLimiter *rate.Limiter
 	dryRunLimiter   *rate.Limiter
-	// compile wakes compilePostponed.
-	compile wake.Signal
+	// compile wakes compilePostponed, and placementDue wakes checkPlacement.
+	compile, placementDue wake.Signal
 
 	// mu guards what follows. It is taken before the Controller's lock.
 	mu sync.Mutex
@@ -55,6 +55,8 @@ type RuleWatcher struct {
 	// pods has the pod template of each component, or nil if it has no readable Deployment. A component has no entry
 	// until the API server has answered.
 	pods map[string]*corev1.Pod
+	// placementWarnings has an entry, which is usually empty, for each gate that has been checked against those pods.
+	placementWarnings map[*node.Rule]string
 }
 
 // savedRule is a policy of any kind that selects nodes, as it is stored in the cluster.
@@ -73,7 +75,7 @@ func NewRuleWatcher(nodes *Controller, allowed ownership.AllowedDomains, reconne
 		env: nodes.env, nodes: nodes, allowed: allowed, probesDueAt: time.Now().Add(reconnecting), progressLimiter: rate.NewLimiter(progressPerSecond, progressPerSecond),
 		saved: map[string]*savedRule{}, recentlyDeleted: map[string]*node.Rule{}, deleted: map[string]time.Time{}, warned: map[string]string{},
 		dryRunLimiter: rate.NewLimiter(dryRunBytes, dryRunBytes), compile: wake.NewSignal(), postponed: map[string]*policy{},
-		phases: map[v1alpha1.Kind]cache.Phase{}, pods: map[string]*corev1.Pod{},
+		phases: map[v1alpha1.Kind]cache.Phase{}, pods: map[string]*corev1.Pod{}, placementDue: wake.NewSignal(),
 	}
 	w.statuses = reconcile.NewStatusWriter(w.env.Queue, w.report)
 	return w
@@ -101,7 +103,7 @@ func (w *RuleWatcher) Run(ctx context.Context) {
 	for _, component := range components {
 		watches.Go(func() { w.watchDeployment(ctx, component) })
 	}
-	watches.Go(func() { w.recheckPlacement(ctx) })
+	watches.Go(func() { w.checkPlacement(ctx) })
 	watches.Go(func() { w.compilePostponed(ctx) })
 	watches.Go(func() { w.awaitProbes(ctx) })
 	watches.Wait()
@@ -233,4 +235,5 @@ func (w *RuleWatcher) publish() {
 		}
 	}
 	w.nodes.SetRules(node.NewRules(rules, options))
+	w.placementDue.Notify()
 }

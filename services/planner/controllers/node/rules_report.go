@@ -19,16 +19,15 @@ func (w *RuleWatcher) report(id string) (report reconcile.StatusReport[v1alpha1.
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	saved := w.saved[id]
-	// A gate's status waits until the Deployments have been read. Otherwise a restart would remove its placement
-	// warning and then add it again.
-	if saved == nil || w.postponed[id] != nil || saved.Rule.IsGate() && len(w.pods) < len(components) {
+	if saved == nil || w.postponed[id] != nil {
 		return report, false
 	}
 	totals, counted := w.nodes.Totals(saved.Rule)
-	if !counted {
+	warning, placed := w.placementWarnings[saved.Rule]
+	if !counted || saved.Rule.IsGate() && !placed {
 		return report, false
 	}
-	live, wanted := saved.Status, statusOf(saved.Rule, saved.Meta.Generation, saved.Status.Status, totals, w.placementWarning(saved.Rule))
+	live, wanted := saved.Status, statusOf(saved.Rule, saved.Meta.Generation, saved.Status.Status, totals, warning)
 	if live.ObservedGeneration == wanted.ObservedGeneration && holdID(live) == holdID(wanted) {
 		rollingOut := !saved.Rule.DryRun && wanted.Nodes.Pending > 0 && wanted.Nodes != live.Nodes
 		if w.showsOnlyARestart(saved.Rule, live, wanted) || rollingOut && !w.progressLimiter.Allow() {
