@@ -42,15 +42,33 @@ type cachedResult struct {
 }
 
 // cached calls evaluate once for all machines that share what the expression reads, such as their shape or their kernel.
-// A fleet has few of each, so most nodes cost no evaluation at all.
+// A fleet has few of each, so most nodes cost no evaluation at all. Evaluating keeps to the Input's Pace.
 func cached[T any](p *Program, in *Input, key cacheKey, evaluate func() (T, error)) (T, error) {
 	if err := p.checkReported(in.Machine); err != nil {
 		var none T
 		return none, err
 	}
 	if !p.ReadsHardware() || p.reads.isPerNode(in.Machine) {
-		return evaluate()
+		return paced(p, in, key, evaluate)
 	}
+	known := p.results.get(p.sharedKey(in, key))
+	if value, found := known.value.(T); found {
+		return value, known.err
+	}
+	return evaluateAndShare(p, in, key, evaluate)
+}
+
+// evaluateAndShare is apart from cached so that a result which is known costs no allocation.
+func evaluateAndShare[T any](p *Program, in *Input, key cacheKey, evaluate func() (T, error)) (T, error) {
+	return paced(p, in, key, func() (T, error) {
+		value, err := evaluate()
+		p.results.put(p.sharedKey(in, key), cachedResult{value, err})
+		return value, err
+	})
+}
+
+// sharedKey adds to a key whatever the expression reads of the machine.
+func (p *Program) sharedKey(in *Input, key cacheKey) cacheKey {
 	if p.ReadsDeviceLists() || key.perDevice {
 		if key.shape = in.Machine.CoarseID; p.reads.details || key.explained {
 			key.shape = in.Machine.ID
@@ -68,19 +86,20 @@ func cached[T any](p *Program, in *Input, key cacheKey, evaluate func() (T, erro
 	} else if p.reads.host {
 		key.unknownFacts, key.absentFacts = strings.Join(host.GetUnknown(), " "), strings.Join(host.GetAbsent(), " ")
 	}
-	p.results.mu.RLock()
-	known := p.results.entries[key]
-	p.results.mu.RUnlock()
-	if value, found := known.value.(T); found {
-		return value, known.err
-	}
+	return key
+}
 
-	value, err := evaluate()
-	p.results.mu.Lock()
-	defer p.results.mu.Unlock()
-	if p.results.entries == nil || len(p.results.entries) >= maxCachedResults {
-		p.results.entries = map[cacheKey]cachedResult{}
+func (c *resultCache) get(key cacheKey) cachedResult {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.entries[key]
+}
+
+func (c *resultCache) put(key cacheKey, result cachedResult) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries == nil || len(c.entries) >= maxCachedResults {
+		c.entries = map[cacheKey]cachedResult{}
 	}
-	p.results.entries[key] = cachedResult{value, err}
-	return value, err
+	c.entries[key] = result
 }

@@ -37,7 +37,7 @@ func (p *Program) StringAssuming(in *Input, assumption baseline.Assumption) (str
 }
 
 func scalar[T bool | string](p *Program, in *Input, assumption baseline.Assumption) (T, error) {
-	return pacedAndCached(p, in, cacheKey{assumption: assumption}, func() (T, error) {
+	return cached(p, in, cacheKey{assumption: assumption}, func() (T, error) {
 		return agreed(p, in, assumption, func(a, b T) bool { return a == b }, func(r *run) (T, error) { return as[T](r.eval(0)) })
 	})
 }

@@ -22,7 +22,7 @@ func (p *Program) Explain(in *Input, assumption baseline.Assumption) ([]Finding,
 	if !p.ReadsDevices() {
 		return nil, nil
 	}
-	return pacedAndCached(p, in, cacheKey{assumption: assumption, explained: true}, func() ([]Finding, error) {
+	return cached(p, in, cacheKey{assumption: assumption, explained: true}, func() ([]Finding, error) {
 		withLost := assumption
 		withLost.Lost = baseline.AtBest
 		x := &explainer{now: p.newRun(in, assumption), before: p.newRun(in, withLost), programs: map[int64]cel.Program{}}

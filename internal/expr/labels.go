@@ -24,7 +24,7 @@ type Label struct{ Key, Value string }
 // Labels runs an expression that was compiled for Labels, and returns them sorted by key. The caller must not modify
 // them. It calls check on each label, but not again for a result that machines share, so check must always be the same.
 func (p *Program) Labels(in *Input, assumption baseline.Assumption, check func(Label) error) ([]Label, error) {
-	return pacedAndCached(p, in, cacheKey{assumption: assumption}, func() ([]Label, error) {
+	return cached(p, in, cacheKey{assumption: assumption}, func() ([]Label, error) {
 		values, err := agreed(p, in, assumption, maps.Equal, func(r *run) (map[string]string, error) {
 			value, err := r.eval(0)
 			if err != nil {

@@ -67,8 +67,3 @@ func (r *Results) add(p *Program, in *Input, key cacheKey, given cachedResult) {
 	}
 	r.entries[resultKey{p, key}] = append(r.entries[resultKey{p, key}], next)
 }
-
-// pacedAndCached is paced for a result that machines may share.
-func pacedAndCached[T any](p *Program, in *Input, key cacheKey, evaluate func() (T, error)) (T, error) {
-	return paced(p, in, key, func() (T, error) { return cached(p, in, key, evaluate) })
-}

@@ -26,7 +26,7 @@ func (p *Program) Select(in *Input, handedOver ...int) ([]int, error) {
 	if len(handedOver) > 0 {
 		key.handedOver = fmt.Sprint(handedOver)
 	}
-	return pacedAndCached(p, in, key, func() ([]int, error) {
+	return cached(p, in, key, func() ([]int, error) {
 		return agreed(p, in, baseline.Assumption{}, slices.Equal, func(r *run) ([]int, error) { return r.selectDevices(handedOver) })
 	})
 }

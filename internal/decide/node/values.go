@@ -9,11 +9,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/intern"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
+// validValues saves matching the same few values against a pattern on every node.
+var validValues intern.Recent[bool]
+
 func checkValue(key ownership.Key, value string) error {
-	if key.Field != pb.Field_FIELD_ANNOTATION && len(validation.IsValidLabelValue(value)) > 0 {
+	if key.Field == pb.Field_FIELD_ANNOTATION {
+		return nil
+	}
+	if valid, _ := validValues.Share(value, func() (bool, error) { return len(validation.IsValidLabelValue(value)) == 0, nil }); !valid {
 		return fmt.Errorf("%.80q is not a valid value", value)
 	}
 	return nil
