@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxQueries is how many queries run at once. The others wait.
-	maxQueries = 8
+	maxQueries = 4
 	// maxWatchers is how many watches may be open.
 	maxWatchers = 256
 	// One plan runs at a time. maxPlans may be running or waiting, or fewer if their requests pass maxPlanBytes together.
