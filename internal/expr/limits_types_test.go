@@ -121,7 +121,7 @@ func TestLargePatternsAreRefused(t *testing.T) {
 		"wide ranges":            filled(`node.name.matches(r"(?i)`, `[B-\x{1E942}]`, `")`),
 	} {
 		_, err := Compile(source, NodeScope, Bool)
-		assert.ErrorContains(t, err, "the regular expressions are too large; the limit is 10000 steps", sentence)
+		require.ErrorContains(t, err, "the regular expressions are too large; the limit is 10000 steps", sentence)
 	}
 	program, err := Compile(filled(`"".matches(node.name + "(`, "a", `){500}")`), NodeScope, Bool)
 	require.NoError(t, err)

@@ -42,11 +42,14 @@ func TestTheChangesOfAPlanAreLimited(t *testing.T) {
 	unsaved, err := Compile(t.Context(), labelRules(t, 1, spec), nil)
 	require.NoError(t, err)
 	annotations := map[string]string{"long": strings.Repeat("x", 30<<10)}
-	endless := func(yield func(node.Facts) bool) {
-		for i := 0; i < 10_000 && yield(node.Facts{Node: node.NewNode(&pb.Node{Name: fmt.Sprint(i), Annotations: annotations}, nil)}); i++ {
+	fleet := func(yield func(node.Facts) bool) {
+		for i := range 10_000 {
+			if !yield(node.Facts{Node: node.NewNode(&pb.Node{Name: fmt.Sprint(i), Annotations: annotations}, nil)}) {
+				return
+			}
 		}
 	}
 	saved := node.NewRules(nil, node.Options{})
-	_, err = Nodes(t.Context(), endless, unsaved.Over(saved, time.Now()), Budgets{Saved: saved}, time.Now())
+	_, err = Nodes(t.Context(), fleet, unsaved.Over(saved, time.Now()), Budgets{Saved: saved}, time.Now())
 	require.ErrorIs(t, err, ErrTooLarge)
 }
