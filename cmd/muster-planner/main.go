@@ -57,6 +57,9 @@ func (o *options) run(ctx context.Context) error {
 	}
 	o.planner.Cluster, o.planner.Namespace = cluster, o.server.Namespace
 	o.planner.Identity, o.planner.Metrics = identity(o.server.Listen), server.Registry()
+	// Thousands of probes report to a new planner at once. They would take nearly all of its CPU while it reads the Nodes,
+	// and until it has, no gate closes.
+	o.planner.NodesDecided = server.PostponeTurns()
 	service, err := planner.New(o.planner)
 	if err != nil {
 		return err

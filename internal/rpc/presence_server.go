@@ -12,9 +12,10 @@ import (
 const (
 	// maxTurns is how many clients may be making their first call at once. A turn ends after turnLength even if the
 	// client has not ended it. No client waits for longer than maxTurnWait, so idle connections cannot shut probes out.
-	maxTurns    = 32
-	turnLength  = time.Second
-	maxTurnWait = 20 * time.Second
+	maxTurns        = 32
+	turnLength      = time.Second
+	maxTurnWait     = 20 * time.Second
+	maxPostponement = 5 * time.Second
 
 	// sweepInterval is how often every connection is polled.
 	sweepInterval = 5 * time.Second
@@ -31,6 +32,22 @@ type presences struct {
 
 func newPresences() *presences {
 	return &presences{turns: make(chan struct{}, maxTurns), held: map[PresenceID]*HeldPresence{}}
+}
+
+// PostponeTurns keeps probes that connect from reporting, until resume is called or maxPostponement has passed. It must be
+// called before the server serves.
+func (s *Server) PostponeTurns() (resume func()) {
+	turns := s.connections.presences.turns
+	for range maxTurns {
+		turns <- struct{}{}
+	}
+	resume = sync.OnceFunc(func() {
+		for range maxTurns {
+			<-turns
+		}
+	})
+	time.AfterFunc(maxPostponement, resume)
+	return resume
 }
 
 // FindPresence returns the presence connection that a call names, or nil.

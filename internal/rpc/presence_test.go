@@ -149,6 +149,17 @@ func TestProbesTakeTurns(t *testing.T) {
 	})
 }
 
+func TestPostponedTurnsBeginWhenResumedOrAfterAWhile(t *testing.T) {
+	for resumeAfter, want := range map[time.Duration]time.Duration{time.Second: time.Second, time.Hour: maxPostponement} {
+		synctest.Test(t, func(t *testing.T) {
+			r, began := servePresencesInMemory(t), time.Now()
+			defer time.AfterFunc(resumeAfter, r.server.PostponeTurns()).Stop()
+			r.open()
+			assert.Equal(t, want, time.Since(began))
+		})
+	}
+}
+
 func TestAWrongGreetingOrAnIDInUseIsRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := servePresencesInMemory(t)

@@ -45,6 +45,8 @@ type Config struct {
 	// WarmUp is the longest that a new replica waits for probes before it is ready.
 	WarmUp  time.Duration
 	Metrics prometheus.Registerer
+	// NodesDecided, if set, is called once every Node has been listed and decided on.
+	NodesDecided func()
 }
 
 // controller is the part of a planner that looks after some kinds of policy.
@@ -126,9 +128,15 @@ func (p *Planner) Run(ctx context.Context, warm func()) error {
 		return nil
 	})
 	group.Go(func() error {
+		if !await(ctx, 5*time.Millisecond, p.nodes.Synced) {
+			return nil
+		}
+		if p.config.NodesDecided != nil {
+			p.config.NodesDecided()
+		}
 		// A replica joins the election only once it has synced, so that one which cannot read the cluster never keeps
 		// the Lease from one that can.
-		if p.config.Executor == nil || !await(ctx, 5*time.Millisecond, p.nodes.Synced) {
+		if p.config.Executor == nil {
 			return nil
 		}
 		candidate := leader.Candidate{Cluster: p.env.Cluster, Namespace: p.config.Namespace, Identity: p.config.Identity, WaitingFor: p.reportOtherInstalls}

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// pageSize bounds how many unpruned objects are in memory at once.
+// pageSize bounds how many unpruned objects are in memory at once, which is two pages of them.
 const pageSize = 250
 
 // Lister lists one kind of object. L is its list type.
@@ -21,23 +22,35 @@ type Lister[L runtime.Object] interface {
 // Each lists a collection a page at a time, calls visit for every object, and returns the listing's resourceVersion.
 // The read is consistent, so it shows every write that came before it.
 func Each[L runtime.Object](ctx context.Context, collection Lister[L], visit func(runtime.Object)) (string, error) {
-	options := metav1.ListOptions{Limit: pageSize}
-	for {
-		page, err := collection.List(ctx, options)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for next := fetch(ctx, collection, ""); ; {
+		page, err := next()
 		if err != nil {
-			return "", err
-		}
-		if err := meta.EachListItem(page, func(object runtime.Object) error { visit(object); return nil }); err != nil {
 			return "", err
 		}
 		listing, err := meta.ListAccessor(page)
 		if err != nil {
 			return "", err
 		}
-		if options.Continue = listing.GetContinue(); options.Continue == "" {
+		// The API server works on the next page while this one is visited.
+		if listing.GetContinue() != "" {
+			next = fetch(ctx, collection, listing.GetContinue())
+		}
+		if err := meta.EachListItem(page, func(object runtime.Object) error { visit(object); return nil }); err != nil {
+			return "", err
+		}
+		if listing.GetContinue() == "" {
 			return listing.GetResourceVersion(), nil
 		}
 	}
+}
+
+// fetch starts to read a page, and returns a function that waits for it.
+func fetch[L runtime.Object](ctx context.Context, collection Lister[L], token string) func() (L, error) {
+	page := sync.OnceValues(func() (L, error) { return collection.List(ctx, metav1.ListOptions{Limit: pageSize, Continue: token}) })
+	go func() { _, _ = page() }()
+	return page
 }
 
 // InPagesOf makes a collection's pages smaller, for objects that can be very large.
