@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
-	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -70,8 +69,6 @@ type encodedAnswer struct{ buffer mem.Buffer }
 
 // answerCodec is gRPC's protobuf codec, except that it passes an encodedAnswer through.
 type answerCodec struct{ encoding.CodecV2 }
-
-func init() { encoding.RegisterCodecV2(answerCodec{encoding.GetCodecV2(protocodec.Name)}) }
 
 func (c answerCodec) Marshal(value any) (mem.BufferSlice, error) {
 	if answer, isEncoded := value.(encodedAnswer); isEncoded {

@@ -14,15 +14,9 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// Interceptor is the unary and the streaming form of one interceptor.
-type Interceptor struct {
-	Unary  grpc.UnaryServerInterceptor
-	Stream grpc.StreamServerInterceptor
-}
-
 // interceptors returns the one chain, outermost first. Metrics and logging come before the rest so
 // that they see refusals and panics too.
-func interceptors(metrics *grpcprom.ServerMetrics, callers authorizer, innermost []Interceptor) []grpc.ServerOption {
+func interceptors(metrics *grpcprom.ServerMetrics, callers authorizer) []grpc.ServerOption {
 	logger := logging.LoggerFunc(func(ctx context.Context, level logging.Level, message string, fields ...any) {
 		slog.Log(ctx, slog.Level(level), message, fields...)
 	})
@@ -41,9 +35,6 @@ func interceptors(metrics *grpcprom.ServerMetrics, callers authorizer, innermost
 		logging.StreamServerInterceptor(logger, logged...),
 		recovery.StreamServerInterceptor(recovered),
 		callers.stream,
-	}
-	for _, step := range innermost {
-		unary, stream = append(unary, step.Unary), append(stream, step.Stream)
 	}
 	return []grpc.ServerOption{grpc.ChainUnaryInterceptor(unary...), grpc.ChainStreamInterceptor(stream...)}
 }

@@ -17,6 +17,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -40,8 +42,7 @@ type Server struct {
 }
 
 // NewServer checks the options and returns a server that does not listen yet.
-// The given interceptors run last, after the caller has been checked.
-func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error) {
+func NewServer(options *ServerOptions) (*Server, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
@@ -57,7 +58,7 @@ func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error
 		transport = credentials.NewTLS(s.tls)
 		readBuffer = 0 // TLS has a read buffer of its own.
 	}
-	s.grpc = grpc.NewServer(append(interceptors(metrics, s.callers, innermost),
+	s.grpc = grpc.NewServer(append(interceptors(metrics, s.callers),
 		grpc.Creds(transport),
 		grpc.ConnectionTimeout(connectionTimeout),
 		grpc.MaxHeaderListSize(64<<10),
@@ -65,11 +66,12 @@ func NewServer(options *ServerOptions, innermost ...Interceptor) (*Server, error
 		// Most of a planner's connections carry one small call.
 		grpc.ReadBufferSize(readBuffer),
 		grpc.StatsHandler(&s.connections),
-		// With dynamic windows, gRPC would send a ping after each heartbeat to estimate the bandwidth.
+		// With dynamic windows, gRPC would send a ping after each message to estimate the bandwidth.
 		grpc.StaticStreamWindowSize(1<<20),
 		grpc.StaticConnWindowSize(4<<20),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Minute, Timeout: 20 * time.Second, MaxConnectionAge: options.Service.connectionAge}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
+		grpc.ForceServerCodecV2(answerCodec{encoding.GetCodecV2(proto.Name)}),
 		grpc.WaitForHandlers(true),
 	)...)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)

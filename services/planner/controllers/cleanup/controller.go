@@ -67,7 +67,7 @@ func (c *Controller) Run(ctx context.Context) {
 	cache.Watch(ctx, c.Cluster.Resource(v1alpha1.KindCleanupPolicy.Resource()), cache.Handler[saved]{
 		Prune: func(object runtime.Object) saved {
 			source, err := v1alpha1.Decode[v1alpha1.CleanupPolicy](object)
-			return saved{source, err}
+			return c.compile(saved{source: source, invalid: err})
 		},
 		Set:    func(_ string, next saved) { c.locked(func() { c.setPolicy(next) }) },
 		Delete: func(name string) { c.locked(func() { c.deletePolicy(name) }) },

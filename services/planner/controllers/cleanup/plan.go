@@ -1,7 +1,6 @@
 package cleanup
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -35,13 +34,17 @@ type plan struct {
 func (c *Controller) Preview(ctx context.Context, unsaved *preview.Unsaved, response *pb.PlanResponse) error {
 	p := &plan{CleanupPlan: &pb.CleanupPlan{}}
 	response.Cleanup = p.CleanupPlan
+	applied, err := c.overlay(ctx, unsaved)
+	if err != nil {
+		return err
+	}
 	var hasPods bool
 	c.locked(func() {
 		if c.policies.Phase == cache.Forbidden {
 			p.problem("*", unavailable(v1alpha1.GroupVersion.WithKind(string(v1alpha1.KindCleanupPolicy)), c.policies.Err))
 			return
 		}
-		c.overlay(p, unsaved)
+		c.addSets(p, applied)
 		hasPods = c.pods.state.Current()
 		for key, pod := range c.pods.byKey {
 			p.pods.set(key, pod)
@@ -93,17 +96,33 @@ func (s saved) Enforced(meta metav1.ObjectMeta) saved {
 	return s
 }
 
-// overlay gives the plan a set for each policy that would exist, with the targets that the running policy has if they would be the same.
-func (c *Controller) overlay(p *plan, unsaved *preview.Unsaved) {
+// overlay returns the policies that would exist, compiled.
+func (c *Controller) overlay(ctx context.Context, unsaved *preview.Unsaved) (map[string]saved, error) {
 	current := map[string]saved{}
-	for name, t := range c.trackers {
-		current[name] = t.saved
-	}
+	c.locked(func() {
+		for name, t := range c.trackers {
+			current[name] = t.saved
+		}
+	})
 	var given []saved
 	for _, source := range preview.OfKind[*v1alpha1.CleanupPolicy](unsaved) {
 		given = append(given, saved{source: source})
 	}
 	applied := overlay.Apply(current, given, func(s saved) string { return s.source.Name }, unsaved.Prune, time.Now())
+	for name, from := range applied {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if before, exists := current[name]; exists && !equality.Semantic.DeepEqual(before.source.Spec, from.source.Spec) {
+			from.source.Generation++ // The API server would do this, and it ends any approval.
+		}
+		applied[name] = c.compile(from)
+	}
+	return applied, nil
+}
+
+// addSets gives the plan a set for each policy that would exist, with the targets that the running policy has if they would be the same.
+func (c *Controller) addSets(p *plan, applied map[string]saved) {
 	for name, t := range c.trackers {
 		if _, stays := applied[name]; !stays {
 			for e, d := range t.retired {
@@ -115,14 +134,10 @@ func (c *Controller) overlay(p *plan, unsaved *preview.Unsaved) {
 	for name, from := range applied {
 		s := &targetSet{name: name, byUID: map[string]*entry{}, watchedSince: time.Now()}
 		p.sets = append(p.sets, s)
-		t := c.trackers[name]
-		if t != nil && !equality.Semantic.DeepEqual(t.source.Spec, from.source.Spec) {
-			from.source.Generation++ // The API server would do this, and it ends any approval.
-		}
-		compiled, err := cleanup.Compile(from.source, c.defaultMode)
-		switch err = cmp.Or(from.invalid, err); {
-		case err != nil:
-			p.problem(name, reconcile.Condition{Reason: "Invalid", Message: err.Error()})
+		t, compiled := c.trackers[name], from.compiled
+		switch {
+		case from.invalid != nil:
+			p.problem(name, reconcile.Condition{Reason: "Invalid", Message: from.invalid.Error()})
 		case c.modeErr != nil:
 			p.problem(name, reconcile.Condition{Reason: reasonInvalidMode, Message: c.modeErr.Error()})
 		case compiled.Mode != v1alpha1.CleanupDisabled:

@@ -17,6 +17,16 @@ type saved struct {
 	source *v1alpha1.CleanupPolicy
 	// invalid says why it cannot be used, if it cannot.
 	invalid error
+	// compiled is nil if it is invalid.
+	compiled *cleanup.Policy
+}
+
+// compile must be called without the lock, which the watch on Nodes needs before any gate can close.
+func (c *Controller) compile(s saved) saved {
+	if s.compiled = nil; s.invalid == nil {
+		s.compiled, s.invalid = cleanup.Compile(s.source, c.defaultMode)
+	}
+	return s
 }
 
 func (c *Controller) setPolicy(next saved) {
@@ -35,10 +45,7 @@ func (c *Controller) setPolicy(next saved) {
 		return
 	}
 
-	var compiled *cleanup.Policy
-	if next.invalid == nil {
-		compiled, next.invalid = cleanup.Compile(next.source, c.defaultMode)
-	}
+	compiled := next.compiled
 	if t != nil && observeAlike(t.policy, compiled) {
 		t.saved, t.policy = next, compiled
 	} else {

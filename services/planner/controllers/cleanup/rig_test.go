@@ -162,7 +162,7 @@ func (r *rig) removePolicy(name string) {
 
 func (r *rig) deliverPolicy(c *Controller, source *v1alpha1.CleanupPolicy) {
 	c.locked(func() {
-		c.setPolicy(saved{source: source})
+		c.setPolicy(c.compile(saved{source: source}))
 		if t := c.trackers[source.Name]; !t.targetsState.Current() && t.policy != nil {
 			for name, object := range r.objects {
 				t.setTarget(name, t.policy.Observe(object.DeepCopy()))
