@@ -55,6 +55,24 @@ func (d *Decision) NeedsPatch() bool { return len(d.Changes) > 0 || !d.record.Eq
 // Decide evaluates label rules, then pools, then gates, and resolves their proposals. It ignores maxUnavailable and
 // maxRemovals, which Admit applies.
 func Decide(facts Facts, rules *Rules, now time.Time) *Decision {
+	d := decide(facts, rules, now)
+	if !d.IsPartial() || !d.ClosesAGate() {
+		return d
+	}
+	// A closing does not wait for the deferred rules, but nothing else may go with it, and it must not rest on a label
+	// that one of them has yet to set.
+	facts.onlyCloses = true
+	closing := decide(facts, rules, now)
+	closing.Deferred, closing.Recalled = d.Deferred, d.Recalled
+	return closing
+}
+
+// ClosesAGate reports whether the patch adds a gate's taint.
+func (d *Decision) ClosesAGate() bool {
+	return slices.ContainsFunc(d.Verdicts, func(verdict Verdict) bool { return verdict.Gate.AddsTaint && !verdict.Rule.DryRun })
+}
+
+func decide(facts Facts, rules *Rules, now time.Time) *Decision {
 	e := newEvaluation(facts, rules, now)
 	placeholders := e.placeholderProposals()
 

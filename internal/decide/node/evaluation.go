@@ -35,6 +35,8 @@ type Evaluation struct {
 	labels labels.Set
 	// pendingLabels are absent labels that an undecided rule may still set.
 	pendingLabels []string
+	// labelsDeferred is set once the label rules have been resolved, if one that enforces was put off.
+	labelsDeferred bool
 	// variable is the CEL variable `node`. It is built on first use.
 	variable *pb.NodeVariable
 
@@ -105,6 +107,8 @@ var errFeaturesUnknown = fmt.Errorf("the features are not known: %w", expr.ErrUn
 // checkInputs returns an error if an expression cannot be run, because the whole of something that it reads is not known.
 func (e *Evaluation) checkInputs(program *expr.Program) error {
 	switch {
+	case program.ReadsNode() && e.labelsDeferred:
+		return expr.ErrDeferred
 	case program.ReadsFeatures() && e.features.unknown != "":
 		return errFeaturesUnknown
 	case program.ReadsDevices() && !e.hardwareKnown(), program.ReadsHardware() && e.hardware.Machine == nil:
@@ -159,6 +163,7 @@ func (e *Evaluation) exposeResolvedLabels(proposals []*Proposal) {
 		if !p.undecided || p.Rule.DryRun {
 			continue
 		}
+		e.labelsDeferred = e.onlyCloses
 		for _, name := range e.rules.selectorKeys {
 			if p.Rule.declares(labelKey(name)) && !e.labels.Has(name) {
 				e.pendingLabels = append(e.pendingLabels, name)

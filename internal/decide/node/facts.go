@@ -43,6 +43,8 @@ type Facts struct {
 	// Paces is nil if every expression is to be run, however long that takes.
 	Paces *Paces
 
+	// onlyCloses puts off every enforcing rule, except a gate that fails for a reason other than the node's labels.
+	onlyCloses bool
 	// held lists the gates that must stay open because Admit got no slot for them.
 	held []*Rule
 	// mayRemove is Limits.MayRemove. If it is nil, every removal is allowed.

@@ -36,12 +36,50 @@ func TestDeferredRules(t *testing.T) {
 			w.expectChanges()
 			require.True(w.t, w.last.IsPartial())
 		},
+		"a gate does not close for a label that a deferred rule has yet to set": func(w *world) {
+			quickly(w)
+			w.labelRule("l", `labels: [{key: example.com/ok, value: v}], when: `+slowTruth)
+			w.gateWithEffect("g", `checks: [{name: ok, expression: '"example.com/ok" in node.labels'}]`, "NoExecute")
+			w.expectChanges()
+			require.True(w.t, w.last.IsPartial())
+			w.facts.Paces = nil
+			w.expectChanges("+label example.com/ok=v")
+		},
+		"while a rule is deferred, nothing goes with a closing": func(w *world) {
+			w.labelRule("deselected", `labels: [{key: example.com/d, value: v}]`)
+			w.gateWithEffect("opening", `conditions: [{type: Other, requiredStatus: "True"}]`, "PreferNoSchedule")
+			w.gate("g", onHealthy)
+			w.condition("Healthy", "True")
+			w.condition("Other", "False")
+			w.expectChanges("+label example.com/d=v, +" + strings.Replace(gateTaint, "NoSchedule", "PreferNoSchedule", 1))
+			quickly(w)
+			w.labelRule("deselected", `nodeSelector: {matchLabels: {a: b}}, labels: [{key: example.com/d, value: v}]`)
+			w.labelRule("slow", `labels: [{key: example.com/slow, value: v}], when: `+slowTruth)
+			w.labelRule("quick", `labels: [{key: example.com/quick, value: v}]`)
+			w.condition("Healthy", "False")
+			w.condition("Other", "True")
+			changes := w.decide().Changes
+			require.Len(w.t, changes, 1)
+			require.Equal(w.t, "ReadinessRule/g", changes[0].GetRule())
+		},
+		"a gate keeps a node whose label came from a dry run that is not compiled yet": func(w *world) {
+			const spec = `labels: [{key: example.com/gpu, value: v}], when: size(gpus) > 0`
+			w.labelRule("l", spec)
+			w.gate("g", `nodeSelector: {matchLabels: {example.com/gpu: v}}, checks: [{name: gpu, expression: size(gpus) > 0}]`)
+			w.report(gpu(1))
+			w.expectChanges("+label example.com/gpu=v")
+			w.report()
+			w.expectChanges("-label example.com/gpu, +" + gateTaint)
+			delete(w.rules, "l")
+			w.options.Uncompiled = []string{"LabelRule/l"}
+			w.expectChanges()
+		},
 		"no slow rule uses up another gate's allowance": func(w *world) {
 			quickly(w)
 			w.labelRule("l", `labels: [{key: example.com/l, value: v}], when: `+slowTruth)
 			w.gate("dry", "dryRun: true, "+slowCheck)
 			w.gate("slow", slowCheck)
-			w.gate("g", `checks: [{name: named, expression: 'node.name == "b"'}]`)
+			w.gate("g", `checks: [{name: quick, expression: 'size("a") == 2'}]`)
 			w.expectChanges("+" + gateTaint)
 			require.Equal(w.t, [TierCount]bool{true, true, true}, w.last.Deferred)
 		},

@@ -84,9 +84,11 @@ func (e *Evaluation) evaluateStage(stage Stage) []*Proposal {
 		case uncertain && (!selected || !recorded):
 			p.freeze(Unknown, "", "the rule selects on a label that is not known yet")
 		case selected:
-			if e.paced(rule, func() { rule.logic.Evaluate(e, p) }) {
+			if deferred := e.paced(rule, func() { rule.logic.Evaluate(e, p) }); deferred || e.onlyCloses && !rule.DryRun {
 				e.putOff(p)
 			}
+		case e.onlyCloses:
+			p.freeze(Unknown, "", deferredMessage)
 		default:
 			p.Message = "the rule no longer selects the node"
 		}

@@ -87,11 +87,12 @@ func (s *Rules) labelsThatMatter(n *Node) labels.Set {
 	return copied
 }
 
-// labelRulesIncomplete reports whether the set may lack a label rule, because that kind cannot be listed or a deleted
-// rule may be about to be replaced.
+// labelRulesIncomplete reports whether the set may lack a label rule, because that kind cannot be listed, one has yet to
+// be compiled, or a deleted rule may be about to be replaced.
 func (s *Rules) labelRulesIncomplete() bool {
 	setsLabels := func(kind v1alpha1.Kind) bool { return stageOf(kind) == StageLabels }
-	return slices.ContainsFunc(s.UnlistedKinds, setsLabels) || slices.ContainsFunc(s.RecentlyDeleted, func(id string) bool { return setsLabels(ownership.KindOf(id)) })
+	return slices.ContainsFunc(s.UnlistedKinds, setsLabels) ||
+		slices.ContainsFunc(slices.Concat(s.RecentlyDeleted, s.Uncompiled), func(id string) bool { return setsLabels(ownership.KindOf(id)) })
 }
 
 // All returns the rules, oldest first. The slice must not be changed.

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"slices"
 	"time"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -70,8 +69,7 @@ func (c *Controller) decide(n *nodeState, why occasion) (action *pb.NodeAction) 
 // isPutOff reports whether a node's patch waits until it is known whether its removals may go ahead, and what its
 // deferred rules want, so that the node needs one patch and not two. A gate that closes never waits.
 func isPutOff(decision *node.Decision) bool {
-	closes := func(verdict node.Verdict) bool { return verdict.Gate.AddsTaint && !verdict.Rule.DryRun }
-	return (decision.AwaitsCount || decision.IsPartial()) && !slices.ContainsFunc(decision.Verdicts, closes)
+	return (decision.AwaitsCount || decision.IsPartial()) && !decision.ClosesAGate()
 }
 
 // commit applies a decision to the queue, the totals and the budget. It returns the action to send, or nil if an
