@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -127,20 +128,27 @@ func patchOf(node *corev1.Node, changes ...*pb.Change) kube.NodePatch {
 }
 
 func testResources(t *testing.T, client *kube.Client) {
+	allocatable := func() map[string]string { // The typed client leaves it out.
+		whole, err := client.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).Get(t.Context(), "resources", metav1.GetOptions{})
+		require.NoError(t, err)
+		values, _, err := unstructured.NestedStringMap(whole.Object, "status", "allocatable")
+		require.NoError(t, err)
+		return values
+	}
 	before := roundTrip(t, client.Nodes(), "resources", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"theirs": "1"}}})
 	node, err := client.PatchNode(t.Context(), patchOf(before,
 		&pb.Change{Field: pb.Field_FIELD_RESOURCE, Key: nics, To: new("1000")}, &pb.Change{Field: pb.Field_FIELD_LABEL, Key: "ours", To: new("2")}))
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"theirs": "1", "ours": "2"}, node.Labels)
 	assert.Equal(t, map[string]string{nics: "1000"}, kube.PruneNode(node).GetResources(), "the API server writes it as 1k")
-	assert.Equal(t, node.Status.Capacity, node.Status.Allocatable)
+	assert.Equal(t, map[string]string{nics: "1k"}, allocatable())
 	assert.True(t, kube.IsOlder(before.ResourceVersion, node.ResourceVersion))
 
 	node, err = client.PatchNode(t.Context(), patchOf(node, &pb.Change{Field: pb.Field_FIELD_RESOURCE, Key: nics}, &pb.Change{Field: pb.Field_FIELD_LABEL, Key: "ours"}))
 	require.NoError(t, err)
 	assert.Equal(t, before.Labels, node.Labels)
 	assert.Empty(t, node.Status.Capacity)
-	assert.Empty(t, node.Status.Allocatable)
+	assert.Empty(t, allocatable())
 }
 
 func testTaints(t *testing.T, client *kube.Client) {

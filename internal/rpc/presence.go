@@ -21,7 +21,7 @@ import (
 //  1. The probe sends presenceGreeting and a random PresenceID.
 //  2. The planner sends reportNow when it has room for another gRPC connection, so that a new planner is not swamped.
 //  3. The probe reports over gRPC, naming the PresenceID and a secret key, and then sends turnEnds.
-//  4. The probe sends heartbeats. The planner answers one with reportNow if it needs the report again.
+//  4. The probe sends heartbeats. The planner answers each with heard, or with reportNow if it needs the report again.
 //
 // Nothing on it is secret. It counts only once a checked caller has named it, and a heartbeat only if it was made with
 // that caller's key.
@@ -31,7 +31,11 @@ const (
 	presenceGreeting = "nodemuster presence 1\n"
 	reportNow        = 'R'
 	turnEnds         = 'E'
+	heard            = 'H'
 )
+
+// answerTimeout is how long a heartbeat may go unanswered. It must be shorter than the time between heartbeats.
+const answerTimeout = 25 * time.Second
 
 // PresenceID identifies one presence connection.
 type PresenceID [16]byte
@@ -96,6 +100,7 @@ func (p *Presence) EndTurn() { p.write([]byte{turnEnds}) }
 func (p *Presence) Heartbeat(sequence uint64) {
 	beat := newHeartbeat(p.Key[:], sequence, p.heartbeats)
 	p.heartbeats++
+	_ = p.conn.SetReadDeadline(time.Now().Add(answerTimeout))
 	p.write(beat[:])
 }
 
@@ -108,10 +113,16 @@ func (p *Presence) write(message []byte) {
 }
 
 // AwaitRequest returns true when the server asks for a report. It returns false when either side has closed the
-// connection, or TCP has found it dead.
+// connection, or a heartbeat has gone unanswered.
 func (p *Presence) AwaitRequest() bool {
-	_, err := io.ReadFull(p.conn, make([]byte, 1))
-	return err == nil
+	for answer := make([]byte, 1); ; {
+		if _, err := io.ReadFull(p.conn, answer); err != nil {
+			return false
+		}
+		if _ = p.conn.SetReadDeadline(time.Time{}); answer[0] == reportNow {
+			return true
+		}
+	}
 }
 
 // Close ends the connection.

@@ -37,8 +37,8 @@ type HeldPresence struct {
 	// drainedAt is when there was last nothing more to read.
 	drainedAt time.Time
 	// These are what the heartbeats since the last sweep have said. heardAfter is a time before the latest good one arrived.
-	heardAfter time.Time
-	mismatched bool
+	heardAfter             time.Time
+	unanswered, mismatched bool
 }
 
 // Heartbeats says which heartbeats to expect on a connection, and what to do about them.
@@ -75,8 +75,8 @@ func (p *HeldPresence) IsOpen() bool {
 func (p *HeldPresence) sweep() bool {
 	p.mu.Lock()
 	p.poll()
-	confirm, heardAfter, mismatched, closed := p.expected.Confirm, p.heardAfter, p.mismatched, p.closed
-	p.heardAfter, p.mismatched = time.Time{}, false
+	confirm, heardAfter, unanswered, mismatched, closed := p.expected.Confirm, p.heardAfter, p.unanswered, p.mismatched, p.closed
+	p.heardAfter, p.unanswered, p.mismatched = time.Time{}, false, false
 	p.mu.Unlock()
 	switch {
 	case closed:
@@ -84,13 +84,17 @@ func (p *HeldPresence) sweep() bool {
 	case confirm == nil:
 		return time.Since(p.admitted) <= connectionTimeout
 	case mismatched || !heardAfter.IsZero() && !confirm(heardAfter):
-		// Only a client that never reads can make this wait, and it is then dropped.
-		_ = p.conn.SetWriteDeadline(time.Now().Add(turnLength))
-		_, err := p.conn.Write([]byte{reportNow})
-		return err == nil
+		return p.answer(reportNow)
 	default:
-		return true
+		return !unanswered || p.answer(heard)
 	}
+}
+
+// answer can be made to wait only by a client that never reads, which is then dropped.
+func (p *HeldPresence) answer(message byte) bool {
+	_ = p.conn.SetWriteDeadline(time.Now().Add(turnLength))
+	_, err := p.conn.Write([]byte{message})
+	return err == nil
 }
 
 // poll reads what has arrived. The caller holds the lock.
@@ -119,7 +123,8 @@ func (p *HeldPresence) poll() {
 
 func (p *HeldPresence) checkHeartbeat() {
 	want := newHeartbeat(p.expected.Key, p.expected.Sequence, p.count)
-	if p.filled, p.count = 0, p.count+1; hmac.Equal(p.partial[:], want[:]) && len(p.expected.Key) > 0 && time.Now().Before(p.expectedUntil) {
+	p.filled, p.count, p.unanswered = 0, p.count+1, true
+	if hmac.Equal(p.partial[:], want[:]) && len(p.expected.Key) > 0 && time.Now().Before(p.expectedUntil) {
 		p.heardAfter = p.drainedAt
 	} else {
 		p.mismatched = true

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,7 +57,7 @@ func TestNoProgramLinksTheAPIServerOrASecondCEL(t *testing.T) {
 		listed, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", "../../cmd/"+program).Output()
 		require.NoError(t, err)
 		modules := strings.Fields(string(listed))
-		require.Contains(t, modules, "cel.dev/cel-go", program)
+		assert.Equal(t, program != "muster-executor", slices.Contains(modules, "cel.dev/cel-go"), program)
 		for _, unwanted := range []string{"k8s.io/apiextensions-apiserver", "k8s.io/apiserver", "github.com/google/cel-go"} {
 			assert.NotContains(t, modules, unwanted, program)
 		}

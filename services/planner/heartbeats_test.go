@@ -2,6 +2,8 @@ package planner
 
 import (
 	"context"
+	"net"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,14 +17,12 @@ import (
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	probe "github.com/nodemuster/nodemuster/internal/rpc/report"
 	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
+	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
 
 func TestAHeartbeatRenewsOnlyTheReportThatItNames(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := fleetOfOne(t)
-		server := rpctest.Start(t, func(r grpc.ServiceRegistrar) {
-			pb.RegisterInventoryServiceServer(r, inventoryServer{reports: f.Inventory})
-		})
+		f, server := serveFleetOfOne(t)
 		client := rpc.ClientOptions{Insecure: true, Dialer: server.DialContext}
 		connect := func(devices int) *rpc.Presence {
 			p, err := client.OpenPresence(t.Context(), "127.0.0.1:1")
@@ -57,10 +57,7 @@ func TestAHeartbeatRenewsOnlyTheReportThatItNames(t *testing.T) {
 
 func TestAProbeCountsAsConnectedBetweenItsCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := fleetOfOne(t)
-		server := rpctest.Start(t, func(r grpc.ServiceRegistrar) {
-			pb.RegisterInventoryServiceServer(r, inventoryServer{reports: f.Inventory})
-		})
+		f, server := serveFleetOfOne(t)
 		ctx, stop := context.WithCancel(t.Context())
 		go probe.Stream{
 			Client: rpc.ClientOptions{Insecure: true, Dialer: server.DialContext}, Address: "127.0.0.1:1", NodeName: "a",
@@ -76,5 +73,59 @@ func TestAProbeCountsAsConnectedBetweenItsCalls(t *testing.T) {
 		f.Inventory.DropDisconnected()
 		_, decision = f.Explain("a")
 		assert.Equal(t, "the probe has not reported", decision.Hardware.Unknown)
+	})
+}
+
+// lossyConn drops what is written to it once it is lost.
+type lossyConn struct {
+	net.Conn
+
+	lost *atomic.Bool
+}
+
+func (c lossyConn) Write(data []byte) (int, error) {
+	if c.lost.Load() {
+		return len(data), nil
+	}
+	return c.Conn.Write(data)
+}
+
+func TestAConnectionThatLosesEverythingIsReplacedBeforeTheReportExpires(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, server := serveFleetOfOne(t)
+		var first atomic.Pointer[lossyConn]
+		dial := func(ctx context.Context, address string) (net.Conn, error) {
+			conn, err := server.DialContext(ctx, address)
+			lossy := lossyConn{conn, new(atomic.Bool)}
+			first.CompareAndSwap(nil, &lossy)
+			return lossy, err
+		}
+		failures := make(chan error, 10)
+		go probe.Stream{
+			Client: rpc.ClientOptions{Insecure: true, Dialer: dial}, Address: "127.0.0.1:1", NodeName: "a",
+			Feed: probe.NewFeed(inventoryOf(1)), Failed: func(err error) { failures <- err },
+		}.Run(t.Context())
+		time.Sleep(10 * time.Minute)
+		require.Empty(t, failures)
+		first.Load().lost.Store(true)
+		time.Sleep(75 * time.Second)
+		require.EqualError(t, <-failures, "the connection was lost")
+		_, reported := f.Inventory.Latest("a")
+		assert.WithinDuration(t, time.Now(), reported, 30*time.Second)
+	})
+}
+
+func TestAProbeThatRestartsBehindAProxyIsHeard(t *testing.T) {
+	f, conn := oneNode(t)
+	require.NoError(t, send(t.Context(), conn, &pb.ReportInventoryRequest{NodeName: "a", Inventory: inventoryOf(8), Sequence: 100}))
+	require.NoError(t, send(t.Context(), conn, &pb.ReportInventoryRequest{NodeName: "a", Inventory: inventoryOf(7), Sequence: 1}))
+	reported, _ := f.Inventory.Latest("a")
+	assert.Len(t, reported.Devices, 7)
+}
+
+func serveFleetOfOne(t *testing.T) (*nodecontroller.Controller, *rpctest.Server) {
+	f := fleetOfOne(t)
+	return f, rpctest.Start(t, func(r grpc.ServiceRegistrar) {
+		pb.RegisterInventoryServiceServer(r, inventoryServer{reports: f.Inventory})
 	})
 }

@@ -65,8 +65,9 @@ func (s inventoryServer) sessionOf(ctx context.Context, request *pb.ReportInvent
 	}
 	presence := rpc.FindPresence(ctx, request.GetPresenceId())
 	if presence == nil {
+		// The sequence number is of no use here, since a proxy may keep one connection through a restart of the probe.
 		connection := rpc.ConnectionOf(ctx)
-		return inventory.Session{Order: connection.Number, Connection: connection, Sequence: request.GetSequence()}, nil
+		return inventory.Session{Order: connection.Number, Connection: connection}, nil
 	}
 	name, session := request.GetNodeName(), inventory.Session{Order: presence.Number, Connection: presence, Sequence: request.GetSequence()}
 	presence.Expect(rpc.Heartbeats{

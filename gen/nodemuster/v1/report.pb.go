@@ -33,7 +33,7 @@ type ReportInventoryRequest struct {
 	PartDigests [][]byte `protobuf:"bytes,3,rep,name=part_digests,json=partDigests,proto3" json:"part_digests,omitempty"`
 	// The id of the probe's presence connection. Without one, the caller counts as connected while its gRPC connection is open.
 	PresenceId []byte `protobuf:"bytes,4,opt,name=presence_id,json=presenceId,proto3" json:"presence_id,omitempty"`
-	// Rises with each report on one connection. A report is ignored if one with a higher number has arrived.
+	// Rises with each report that names one presence connection. A report is ignored if one with a higher number has arrived.
 	Sequence uint64 `protobuf:"varint,5,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// The key with which the heartbeats on the presence connection are signed.
 	HeartbeatKey  []byte `protobuf:"bytes,6,opt,name=heartbeat_key,json=heartbeatKey,proto3" json:"heartbeat_key,omitempty"`

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,9 +47,16 @@ func Each[L runtime.Object](ctx context.Context, collection Lister[L], visit fun
 
 // fetch starts to read a page, and returns a function that waits for it.
 func fetch[L runtime.Object](ctx context.Context, collection Lister[L], token string) func() (L, error) {
-	page := sync.OnceValues(func() (L, error) { return collection.List(ctx, metav1.ListOptions{Limit: pageSize, Continue: token}) })
-	go func() { _, _ = page() }()
-	return page
+	var (
+		page L
+		err  error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		page, err = collection.List(ctx, metav1.ListOptions{Limit: pageSize, Continue: token})
+	}()
+	return func() (L, error) { <-done; return page, err }
 }
 
 // InPagesOf makes a collection's pages smaller, for objects that can be very large.
