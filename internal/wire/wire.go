@@ -22,7 +22,8 @@ func Each(message []byte, visit func(Field) error) error {
 		if tagLength < 0 {
 			return protowire.ParseError(tagLength)
 		}
-		field, length := Field{Number: number}, 0
+		field := Field{Number: number}
+		var length int
 		if kind == protowire.BytesType {
 			field.Value, length = protowire.ConsumeBytes(message[tagLength:])
 		} else {
