@@ -61,10 +61,13 @@ func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*
 			return nil, err
 		}
 		if matches {
-			state := s.state(view, request.GetView(), now)
-			encoded, err := proto.Marshal(&pb.ListNodesResponse{Nodes: []*pb.NodeState{state}})
+			var state *pb.NodeState
+			encoded, err := s.encode(view, request.GetView(), now, func(built *pb.NodeState) proto.Message {
+				state = built
+				return &pb.ListNodesResponse{Nodes: []*pb.NodeState{state}}
+			})
 			if err != nil {
-				return nil, status.Errorf(codes.Internal, "encoding the node %s: %v", state.GetName(), err)
+				return nil, err
 			}
 			parts, partsSize := newParts(view, state, listed)
 			if size += len(encoded) + partsSize; len(nodes) > 0 && size > pageBytes {
@@ -75,8 +78,7 @@ func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*
 		}
 		last = view.Node.GetName()
 	}
-	// Each node was encoded as it was read, because as messages a page's nodes take several times the memory. Unknown
-	// fields are sent as they are, so the caller finds these in `nodes`.
+	// Each node was encoded as it was read, because as messages a page's nodes take several times the memory.
 	page.ProtoReflect().SetUnknown(slices.Concat(nodes...))
 	return page, nil
 }

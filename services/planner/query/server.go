@@ -5,6 +5,7 @@ package query
 import (
 	"context"
 	"errors"
+	"runtime"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -53,12 +54,15 @@ type Server struct {
 	summaries *lru.Cache
 	// querying and planning count the calls that are running, and plans also those that wait to.
 	querying, planning, plans *semaphore.Weighted
+	// encoding has an item for each call of encode that is running.
+	encoding chan struct{}
 }
 
 // NewServer returns a Server. The caller must call Run, and must call Changed for each change to a node.
 func NewServer(config Config) *Server {
 	s := &Server{config: config, programs: lru.New(32), summaries: lru.New(2048)}
 	s.querying, s.planning, s.plans = semaphore.NewWeighted(maxQueries), semaphore.NewWeighted(1), semaphore.NewWeighted(maxPlanBytes)
+	s.encoding = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 	s.index.nodes = config.Nodes
 	s.broadcaster.init(&s.index)
 	return s

@@ -6,12 +6,30 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	nodecontroller "github.com/nodemuster/nodemuster/services/planner/controllers/node"
 )
+
+// encode returns the bytes of the message in which wrap puts a node's state. They are sent as the answer's unknown
+// fields, which the caller decodes like any others.
+//
+// This is most of the work of a listing or a watch. Hundreds of those may have work to do at once, and a taint would
+// then wait behind them all for a core, so they share half of the cores.
+func (s *Server) encode(view *nodecontroller.View, detail pb.View, now time.Time, wrap func(*pb.NodeState) proto.Message) ([]byte, error) {
+	s.encoding <- struct{}{}
+	defer func() { <-s.encoding }()
+	encoded, err := proto.Marshal(wrap(s.state(view, detail, now)))
+	if err != nil {
+		return nil, status.Errorf(codes.Internal, "encoding the node %s: %v", view.Node.GetName(), err)
+	}
+	return encoded, nil
+}
 
 // state returns a node as the API shows it. The result shares memory with the node controller, and must not be
 // modified.

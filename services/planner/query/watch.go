@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -125,7 +126,14 @@ func (w *watch) send(names []string) error {
 		switch {
 		case matches:
 			w.sent.Insert(name)
-			event = &pb.WatchNodesResponse{Event: pb.WatchNodesResponse_EVENT_SET, Node: w.state(&node.View, w.detail, node.at)}
+			encoded, err := w.encode(&node.View, w.detail, node.at, func(state *pb.NodeState) proto.Message {
+				return &pb.WatchNodesResponse{Event: pb.WatchNodesResponse_EVENT_SET, Node: state}
+			})
+			if err != nil {
+				return err
+			}
+			event = &pb.WatchNodesResponse{}
+			event.ProtoReflect().SetUnknown(encoded)
 		case w.sent.Has(name):
 			w.sent.Delete(name)
 			event = &pb.WatchNodesResponse{Event: pb.WatchNodesResponse_EVENT_REMOVED, Node: &pb.NodeState{Name: name}}
