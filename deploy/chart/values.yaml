@@ -59,7 +59,7 @@ planner:
   replicas: 2
   # Empty means this release's executor. With none, the planner only previews.
   executorAddress: ""
-  # Enough for 5,000 nodes and 200 rules, or 20,000 nodes and a few. docs/performance.md says how to size it.
+  # Enough for 5,000 nodes and 100 rules. docs/performance.md says how to size it.
   resources:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 512Mi}
