@@ -26,10 +26,10 @@ rules:
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - apiGroups: [nodemuster.io]
-    resources: [labelrules, devicepools, readinessrules, cleanuppolicies, devicenetworks]
+    resources: [labelrules, devicepools, readinessrules, cleanuppolicies, devicenetworks, nicpolicies]
     verbs: [get]
   - apiGroups: [nodemuster.io]
-    resources: [labelrules/status, devicepools/status, readinessrules/status, cleanuppolicies/status, devicenetworks/status]
+    resources: [labelrules/status, devicepools/status, readinessrules/status, cleanuppolicies/status, devicenetworks/status, nicpolicies/status]
     verbs: [patch]
   - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions], verbs: [get, create, patch, delete]}
   # An attachment stays when its network went only because one of these two was deleted.

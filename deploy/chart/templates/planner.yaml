@@ -42,12 +42,12 @@ rules:
   {{- include "nodemuster.reviewRules" . | nindent 2 }}
   - {apiGroups: [""], resources: [nodes, namespaces], verbs: [list, watch]}
   - apiGroups: [nodemuster.io]
-    resources: [labelrules, devicepools, readinessrules, cleanuppolicies, devicenetworks]
+    resources: [labelrules, devicepools, readinessrules, cleanuppolicies, devicenetworks, nicpolicies]
     verbs: [list, watch]
   # To tell a rule that was deleted on purpose from one that went with its CRD.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [labelrules.nodemuster.io, devicepools.nodemuster.io, readinessrules.nodemuster.io]
+    resourceNames: [labelrules.nodemuster.io, devicepools.nodemuster.io, readinessrules.nodemuster.io, nicpolicies.nodemuster.io]
     verbs: [get]
   - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions], verbs: [list, watch]}
   # The planner watches these only in the namespaces that a LabelRule names.
