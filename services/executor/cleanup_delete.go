@@ -12,11 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/tools/pager"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -122,7 +121,7 @@ func (w *cleanupWrite) checkReplaced(ctx context.Context, binding *ownership.Bin
 	if binding.IsReplacedBy(string(node.UID), machine, true) {
 		// Only the machineID matches, which counts unless another Node has it too.
 		errShared := errors.New("shared")
-		err := eachItem(ctx, w.cluster.Nodes().List, func(other *corev1.Node) error {
+		err := kube.EachItem(ctx, w.cluster.Nodes().List, smallPages, func(other *corev1.Node) error {
 			if other.Name != node.Name && strings.EqualFold(other.Status.NodeInfo.MachineID, info.MachineID) {
 				return errShared
 			}
@@ -137,14 +136,8 @@ func (w *cleanupWrite) checkReplaced(ctx context.Context, binding *ownership.Bin
 	return stale("node %s exists", node.Name)
 }
 
-// eachItem visits a collection a page at a time, until visit returns an error.
-func eachItem[List, Item runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), visit func(Item) error) error {
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return list(ctx, options)
-	})
-	pages.PageSize, pages.PageBufferSize = 100, 0
-	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error { return visit(item.(Item)) })
-}
+// smallPages keeps few objects in memory while a guard reads a whole collection.
+var smallPages = kube.Listing{PageSize: 100}
 
 func (w *cleanupWrite) bindingOf(target *unstructured.Unstructured) (*ownership.Binding, error) {
 	text, found := target.GetAnnotations()[w.annotation()]

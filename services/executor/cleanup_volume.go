@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -61,7 +62,7 @@ func (w *cleanupWrite) readUse(ctx context.Context, target *unstructured.Unstruc
 }
 
 func (w *cleanupWrite) podsUsing(ctx context.Context, namespace, claim string) (pods []*corev1.Pod, err error) {
-	err = eachItem(ctx, w.cluster.Pods(namespace).List, func(pod *corev1.Pod) error {
+	err = kube.EachItem(ctx, w.cluster.Pods(namespace).List, smallPages, func(pod *corev1.Pod) error {
 		mounts := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
 			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim || v.Ephemeral != nil && pod.Name+"-"+v.Name == claim
 		})

@@ -7,11 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -22,23 +21,24 @@ var conflictBackoff = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.2, 
 
 // eachNode lists the Nodes that match a label selector, a page at a time.
 func (c *cluster) eachNode(ctx context.Context, selector string, visit func(*corev1.Node)) error {
-	return eachItem(ctx, c.client.Nodes().List, selector, visit)
+	return kube.EachItem(ctx, c.client.Nodes().List, nodeListing(selector), func(node *corev1.Node) error {
+		visit(node)
+		return nil
+	})
 }
 
 // eachNodesMetadata is eachNode for a caller that reads only metadata, which is a small part of a Node.
 func (c *cluster) eachNodesMetadata(ctx context.Context, selector string, visit func(*corev1.Node)) error {
 	nodes := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
-	return eachItem(ctx, nodes.List, selector, func(node *metav1.PartialObjectMetadata) { visit(&corev1.Node{ObjectMeta: node.ObjectMeta}) })
-}
-
-func eachItem[List, Item runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), selector string, visit func(Item)) error {
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return list(ctx, options)
-	})
-	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(object runtime.Object) error {
-		visit(object.(Item))
+	return kube.EachItem(ctx, nodes.List, nodeListing(selector), func(node *metav1.PartialObjectMetadata) error {
+		visit(&corev1.Node{ObjectMeta: node.ObjectMeta})
 		return nil
 	})
+}
+
+// nodeListing reads well ahead, so that the listing does not expire while the first nodes are being patched.
+func nodeListing(selector string) kube.Listing {
+	return kube.Listing{LabelSelector: selector, PageSize: 500, PagesAhead: 10}
 }
 
 // updateNode calls update with a Node, and again with a fresh copy after each conflict, so update must make its patches
