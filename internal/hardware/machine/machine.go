@@ -54,7 +54,7 @@ func (m *Machine) Equal(other *Machine) bool {
 	return m != nil && m.ID == other.ID && slices.EqualFunc(m.Parts[:], other.Parts[:], samePart) && m.BootID == other.BootID && m.BootTime.Equal(other.BootTime) &&
 		slices.EqualFunc(m.links, other.links, sameLink) && slices.Equal(m.uuids, other.uuids) &&
 		slices.EqualFunc(m.reportedFaults, other.reportedFaults, sameFault) && proto.Equal(m.KernelLog, other.KernelLog) &&
-		(m.Host == other.Host || proto.Equal(m.Host, other.Host)) && slices.EqualFunc(m.FeatureFiles, other.FeatureFiles, sameFile) && m.FeatureFilesError == other.FeatureFilesError
+		proto.Equal(m.Host, other.Host) && slices.EqualFunc(m.FeatureFiles, other.FeatureFiles, sameFile) && m.FeatureFilesError == other.FeatureFilesError
 }
 
 // ListsTheBus reports whether the report says which devices the machine has, even if some of them could not be read.
