@@ -20,7 +20,7 @@ func PruneNode(node *corev1.Node) *pb.Node {
 		Created: timestamppb.New(node.CreationTimestamp.Time),
 		Labels:  internLabels(node.Labels), Annotations: annotationsAsText(node.Annotations),
 		Taints: TaintsToProto(node.Spec.Taints), Unschedulable: node.Spec.Unschedulable, ProviderId: Text(node.Spec.ProviderID),
-		Conditions: pruneConditions(node.Status.Conditions),
+		Conditions: pruneConditions(node.Status.Conditions), Deleting: node.DeletionTimestamp != nil,
 		System: &pb.NodeSystem{
 			BootId: Text(info.BootID), MachineId: Text(info.MachineID), SystemUuid: Text(info.SystemUUID),
 			OperatingSystem: shared(info.OperatingSystem), OsImage: shared(info.OSImage), KernelVersion: shared(info.KernelVersion),

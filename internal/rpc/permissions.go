@@ -40,11 +40,12 @@ var methods = map[string]Access{
 
 	"/nodemuster.v1.InventoryService/ReportInventory": needs("create", "inventories"),
 
-	"/nodemuster.v1.PlannerService/GetNode":    needs("get", "nodes"),
-	"/nodemuster.v1.PlannerService/ListNodes":  needs("list", "nodes"),
-	"/nodemuster.v1.PlannerService/FindNodes":  needs("list", "nodes"),
-	"/nodemuster.v1.PlannerService/WatchNodes": needs("watch", "nodes"),
-	"/nodemuster.v1.PlannerService/Plan":       needs("create", "plans"),
+	"/nodemuster.v1.PlannerService/GetNode":      needs("get", "nodes"),
+	"/nodemuster.v1.PlannerService/ListNodes":    needs("list", "nodes"),
+	"/nodemuster.v1.PlannerService/FindNodes":    needs("list", "nodes"),
+	"/nodemuster.v1.PlannerService/FindOutliers": needs("list", "nodes"),
+	"/nodemuster.v1.PlannerService/WatchNodes":   needs("watch", "nodes"),
+	"/nodemuster.v1.PlannerService/Plan":         needs("create", "plans"),
 
 	"/nodemuster.v1.ExecutorService/Apply": needs("create", "actions"),
 }

@@ -50,7 +50,9 @@ type Node struct {
 	// The cloud's name for the machine.
 	ProviderId string `protobuf:"bytes,12,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
 	// What the kubelet says about the machine.
-	System        *NodeSystem `protobuf:"bytes,13,opt,name=system,proto3" json:"system,omitempty"`
+	System *NodeSystem `protobuf:"bytes,13,opt,name=system,proto3" json:"system,omitempty"`
+	// True once it has been deleted, while a finalizer keeps it.
+	Deleting      bool `protobuf:"varint,14,opt,name=deleting,proto3" json:"deleting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -174,6 +176,13 @@ func (x *Node) GetSystem() *NodeSystem {
 		return x.System
 	}
 	return nil
+}
+
+func (x *Node) GetDeleting() bool {
+	if x != nil {
+		return x.Deleting
+	}
+	return false
 }
 
 // NodeCondition is one of a Node's conditions.
@@ -645,7 +654,7 @@ var File_nodemuster_v1_node_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x18nodemuster/v1/node.proto\x12\rnodemuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x06\n" +
+	"\x18nodemuster/v1/node.proto\x12\rnodemuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb6\x06\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12)\n" +
@@ -663,7 +672,8 @@ const file_nodemuster_v1_node_proto_rawDesc = "" +
 	"\runschedulable\x18\v \x01(\bR\runschedulable\x12\x1f\n" +
 	"\vprovider_id\x18\f \x01(\tR\n" +
 	"providerId\x121\n" +
-	"\x06system\x18\r \x01(\v2\x19.nodemuster.v1.NodeSystemR\x06system\x1a9\n" +
+	"\x06system\x18\r \x01(\v2\x19.nodemuster.v1.NodeSystemR\x06system\x12\x1a\n" +
+	"\bdeleting\x18\x0e \x01(\bR\bdeleting\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

@@ -85,7 +85,7 @@ func (x Verdict_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Verdict_State.Descriptor instead.
 func (Verdict_State) EnumDescriptor() ([]byte, []int) {
-	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{3, 0}
+	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // NodeState is what the planner knows about a node.
@@ -136,7 +136,13 @@ type NodeState struct {
 	// leaves out only the kernel's configuration.
 	PartDigests [][]byte `protobuf:"bytes,21,rep,name=part_digests,json=partDigests,proto3" json:"part_digests,omitempty"`
 	// Full view only: the NodeFeature objects that name the node, in the namespaces that rules read.
-	NodeFeatures  []*FeatureSource `protobuf:"bytes,22,rep,name=node_features,json=nodeFeatures,proto3" json:"node_features,omitempty"`
+	NodeFeatures []*FeatureSource `protobuf:"bytes,22,rep,name=node_features,json=nodeFeatures,proto3" json:"node_features,omitempty"`
+	// True when its Ready condition is False or Unknown, or it is tainted as unreachable.
+	NotReady bool `protobuf:"varint,23,opt,name=not_ready,json=notReady,proto3" json:"not_ready,omitempty"`
+	// Why it is about to go out of service, such as an autoscaler's taint. Empty when it is not.
+	Disruption string `protobuf:"bytes,24,opt,name=disruption,proto3" json:"disruption,omitempty"`
+	// The pools that publish fewer devices on it than their `count`.
+	Shortfalls    []*Shortfall `protobuf:"bytes,25,rep,name=shortfalls,proto3" json:"shortfalls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -325,6 +331,91 @@ func (x *NodeState) GetNodeFeatures() []*FeatureSource {
 	return nil
 }
 
+func (x *NodeState) GetNotReady() bool {
+	if x != nil {
+		return x.NotReady
+	}
+	return false
+}
+
+func (x *NodeState) GetDisruption() string {
+	if x != nil {
+		return x.Disruption
+	}
+	return ""
+}
+
+func (x *NodeState) GetShortfalls() []*Shortfall {
+	if x != nil {
+		return x.Shortfalls
+	}
+	return nil
+}
+
+// Shortfall is a pool that publishes too few devices on a node.
+type Shortfall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As Kind/name.
+	Rule string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	// How many devices it publishes there.
+	Published int32 `protobuf:"varint,2,opt,name=published,proto3" json:"published,omitempty"`
+	// The pool's `count`.
+	Wanted        int32 `protobuf:"varint,3,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shortfall) Reset() {
+	*x = Shortfall{}
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shortfall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shortfall) ProtoMessage() {}
+
+func (x *Shortfall) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shortfall.ProtoReflect.Descriptor instead.
+func (*Shortfall) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Shortfall) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *Shortfall) GetPublished() int32 {
+	if x != nil {
+		return x.Published
+	}
+	return 0
+}
+
+func (x *Shortfall) GetWanted() int32 {
+	if x != nil {
+		return x.Wanted
+	}
+	return 0
+}
+
 // Closing is a time during which a gate had closed a node.
 type Closing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -342,7 +433,7 @@ type Closing struct {
 
 func (x *Closing) Reset() {
 	*x = Closing{}
-	mi := &file_nodemuster_v1_node_state_proto_msgTypes[1]
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +445,7 @@ func (x *Closing) String() string {
 func (*Closing) ProtoMessage() {}
 
 func (x *Closing) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_node_state_proto_msgTypes[1]
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +458,7 @@ func (x *Closing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Closing.ProtoReflect.Descriptor instead.
 func (*Closing) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{1}
+	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Closing) GetRule() string {
@@ -424,7 +515,7 @@ type Hardware struct {
 
 func (x *Hardware) Reset() {
 	*x = Hardware{}
-	mi := &file_nodemuster_v1_node_state_proto_msgTypes[2]
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +527,7 @@ func (x *Hardware) String() string {
 func (*Hardware) ProtoMessage() {}
 
 func (x *Hardware) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_node_state_proto_msgTypes[2]
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +540,7 @@ func (x *Hardware) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hardware.ProtoReflect.Descriptor instead.
 func (*Hardware) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{2}
+	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Hardware) GetGpus() int32 {
@@ -533,7 +624,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_nodemuster_v1_node_state_proto_msgTypes[3]
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -545,7 +636,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_node_state_proto_msgTypes[3]
+	mi := &file_nodemuster_v1_node_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -558,7 +649,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{3}
+	return file_nodemuster_v1_node_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Verdict) GetRule() string {
@@ -621,7 +712,7 @@ var File_nodemuster_v1_node_state_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1bnodemuster/v1/feature.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\x87\b\n" +
+	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1bnodemuster/v1/feature.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\xfe\b\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05gated\x18\x02 \x01(\bR\x05gated\x12\x12\n" +
@@ -649,10 +740,21 @@ const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\bobserved\x18\x13 \x01(\tR\bobserved\x120\n" +
 	"\ahistory\x18\x14 \x03(\v2\x16.nodemuster.v1.ClosingR\ahistory\x12!\n" +
 	"\fpart_digests\x18\x15 \x03(\fR\vpartDigests\x12A\n" +
-	"\rnode_features\x18\x16 \x03(\v2\x1c.nodemuster.v1.FeatureSourceR\fnodeFeatures\x1a;\n" +
+	"\rnode_features\x18\x16 \x03(\v2\x1c.nodemuster.v1.FeatureSourceR\fnodeFeatures\x12\x1b\n" +
+	"\tnot_ready\x18\x17 \x01(\bR\bnotReady\x12\x1e\n" +
+	"\n" +
+	"disruption\x18\x18 \x01(\tR\n" +
+	"disruption\x128\n" +
+	"\n" +
+	"shortfalls\x18\x19 \x03(\v2\x18.nodemuster.v1.ShortfallR\n" +
+	"shortfalls\x1a;\n" +
 	"\rBaselineEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x99\x01\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"U\n" +
+	"\tShortfall\x12\x12\n" +
+	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x1c\n" +
+	"\tpublished\x18\x02 \x01(\x05R\tpublished\x12\x16\n" +
+	"\x06wanted\x18\x03 \x01(\x05R\x06wanted\"\x99\x01\n" +
 	"\aClosing\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x120\n" +
 	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
@@ -699,46 +801,48 @@ func file_nodemuster_v1_node_state_proto_rawDescGZIP() []byte {
 }
 
 var file_nodemuster_v1_node_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_nodemuster_v1_node_state_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_nodemuster_v1_node_state_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_nodemuster_v1_node_state_proto_goTypes = []any{
 	(Verdict_State)(0),            // 0: nodemuster.v1.Verdict.State
 	(*NodeState)(nil),             // 1: nodemuster.v1.NodeState
-	(*Closing)(nil),               // 2: nodemuster.v1.Closing
-	(*Hardware)(nil),              // 3: nodemuster.v1.Hardware
-	(*Verdict)(nil),               // 4: nodemuster.v1.Verdict
-	nil,                           // 5: nodemuster.v1.NodeState.BaselineEntry
-	(*durationpb.Duration)(nil),   // 6: google.protobuf.Duration
-	(*Node)(nil),                  // 7: nodemuster.v1.Node
-	(*Inventory)(nil),             // 8: nodemuster.v1.Inventory
-	(*Device)(nil),                // 9: nodemuster.v1.Device
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*NodeCondition)(nil),         // 11: nodemuster.v1.NodeCondition
-	(*Fault)(nil),                 // 12: nodemuster.v1.Fault
-	(*FeatureSource)(nil),         // 13: nodemuster.v1.FeatureSource
-	(*Fact)(nil),                  // 14: nodemuster.v1.Fact
+	(*Shortfall)(nil),             // 2: nodemuster.v1.Shortfall
+	(*Closing)(nil),               // 3: nodemuster.v1.Closing
+	(*Hardware)(nil),              // 4: nodemuster.v1.Hardware
+	(*Verdict)(nil),               // 5: nodemuster.v1.Verdict
+	nil,                           // 6: nodemuster.v1.NodeState.BaselineEntry
+	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
+	(*Node)(nil),                  // 8: nodemuster.v1.Node
+	(*Inventory)(nil),             // 9: nodemuster.v1.Inventory
+	(*Device)(nil),                // 10: nodemuster.v1.Device
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*NodeCondition)(nil),         // 12: nodemuster.v1.NodeCondition
+	(*Fault)(nil),                 // 13: nodemuster.v1.Fault
+	(*FeatureSource)(nil),         // 14: nodemuster.v1.FeatureSource
+	(*Fact)(nil),                  // 15: nodemuster.v1.Fact
 }
 var file_nodemuster_v1_node_state_proto_depIdxs = []int32{
-	3,  // 0: nodemuster.v1.NodeState.hardware:type_name -> nodemuster.v1.Hardware
-	6,  // 1: nodemuster.v1.NodeState.inventory_age:type_name -> google.protobuf.Duration
-	7,  // 2: nodemuster.v1.NodeState.kubernetes:type_name -> nodemuster.v1.Node
-	8,  // 3: nodemuster.v1.NodeState.inventory:type_name -> nodemuster.v1.Inventory
-	9,  // 4: nodemuster.v1.NodeState.missing:type_name -> nodemuster.v1.Device
-	5,  // 5: nodemuster.v1.NodeState.baseline:type_name -> nodemuster.v1.NodeState.BaselineEntry
-	10, // 6: nodemuster.v1.NodeState.joined:type_name -> google.protobuf.Timestamp
-	11, // 7: nodemuster.v1.NodeState.before_boot:type_name -> nodemuster.v1.NodeCondition
-	12, // 8: nodemuster.v1.NodeState.faults:type_name -> nodemuster.v1.Fault
-	2,  // 9: nodemuster.v1.NodeState.history:type_name -> nodemuster.v1.Closing
-	13, // 10: nodemuster.v1.NodeState.node_features:type_name -> nodemuster.v1.FeatureSource
-	10, // 11: nodemuster.v1.Closing.since:type_name -> google.protobuf.Timestamp
-	10, // 12: nodemuster.v1.Closing.until:type_name -> google.protobuf.Timestamp
-	0,  // 13: nodemuster.v1.Verdict.state:type_name -> nodemuster.v1.Verdict.State
-	14, // 14: nodemuster.v1.Verdict.owns:type_name -> nodemuster.v1.Fact
-	10, // 15: nodemuster.v1.Verdict.closed_since:type_name -> google.protobuf.Timestamp
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	4,  // 0: nodemuster.v1.NodeState.hardware:type_name -> nodemuster.v1.Hardware
+	7,  // 1: nodemuster.v1.NodeState.inventory_age:type_name -> google.protobuf.Duration
+	8,  // 2: nodemuster.v1.NodeState.kubernetes:type_name -> nodemuster.v1.Node
+	9,  // 3: nodemuster.v1.NodeState.inventory:type_name -> nodemuster.v1.Inventory
+	10, // 4: nodemuster.v1.NodeState.missing:type_name -> nodemuster.v1.Device
+	6,  // 5: nodemuster.v1.NodeState.baseline:type_name -> nodemuster.v1.NodeState.BaselineEntry
+	11, // 6: nodemuster.v1.NodeState.joined:type_name -> google.protobuf.Timestamp
+	12, // 7: nodemuster.v1.NodeState.before_boot:type_name -> nodemuster.v1.NodeCondition
+	13, // 8: nodemuster.v1.NodeState.faults:type_name -> nodemuster.v1.Fault
+	3,  // 9: nodemuster.v1.NodeState.history:type_name -> nodemuster.v1.Closing
+	14, // 10: nodemuster.v1.NodeState.node_features:type_name -> nodemuster.v1.FeatureSource
+	2,  // 11: nodemuster.v1.NodeState.shortfalls:type_name -> nodemuster.v1.Shortfall
+	11, // 12: nodemuster.v1.Closing.since:type_name -> google.protobuf.Timestamp
+	11, // 13: nodemuster.v1.Closing.until:type_name -> google.protobuf.Timestamp
+	0,  // 14: nodemuster.v1.Verdict.state:type_name -> nodemuster.v1.Verdict.State
+	15, // 15: nodemuster.v1.Verdict.owns:type_name -> nodemuster.v1.Fact
+	11, // 16: nodemuster.v1.Verdict.closed_since:type_name -> google.protobuf.Timestamp
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_node_state_proto_init() }
@@ -757,7 +861,7 @@ func file_nodemuster_v1_node_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodemuster_v1_node_state_proto_rawDesc), len(file_nodemuster_v1_node_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -470,7 +470,7 @@ type LeftOut struct {
 	Failed int32 `protobuf:"varint,6,opt,name=failed,proto3" json:"failed,omitempty"`
 	// The expression is false.
 	NotMatching int32 `protobuf:"varint,7,opt,name=not_matching,json=notMatching,proto3" json:"not_matching,omitempty"`
-	// FindNodes only: it lacks the label in `same`.
+	// It lacks the label in FindNodes' `same` or FindOutliers' `by`.
 	Unlabelled int32 `protobuf:"varint,8,opt,name=unlabelled,proto3" json:"unlabelled,omitempty"`
 	// FindNodes only: it has another value of the label in `same`.
 	OtherGroup int32 `protobuf:"varint,9,opt,name=other_group,json=otherGroup,proto3" json:"other_group,omitempty"`
@@ -479,7 +479,11 @@ type LeftOut struct {
 	// FindNodes only: its ownership record cannot be read.
 	Damaged int32 `protobuf:"varint,11,opt,name=damaged,proto3" json:"damaged,omitempty"`
 	// FindNodes only: a pool's removal is held, so the node may advertise devices that it does not have.
-	PoolHeld      int32 `protobuf:"varint,12,opt,name=pool_held,json=poolHeld,proto3" json:"pool_held,omitempty"`
+	PoolHeld int32 `protobuf:"varint,12,opt,name=pool_held,json=poolHeld,proto3" json:"pool_held,omitempty"`
+	// FindNodes only: its Ready condition is not True.
+	NotReady int32 `protobuf:"varint,13,opt,name=not_ready,json=notReady,proto3" json:"not_ready,omitempty"`
+	// FindNodes only: it is being deleted, drained or shut down.
+	Disrupted     int32 `protobuf:"varint,14,opt,name=disrupted,proto3" json:"disrupted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -594,6 +598,20 @@ func (x *LeftOut) GetDamaged() int32 {
 func (x *LeftOut) GetPoolHeld() int32 {
 	if x != nil {
 		return x.PoolHeld
+	}
+	return 0
+}
+
+func (x *LeftOut) GetNotReady() int32 {
+	if x != nil {
+		return x.NotReady
+	}
+	return 0
+}
+
+func (x *LeftOut) GetDisrupted() int32 {
+	if x != nil {
+		return x.Disrupted
 	}
 	return 0
 }
@@ -728,6 +746,8 @@ type FindNodesRequest struct {
 	Same string `protobuf:"bytes,3,opt,name=same,proto3" json:"same,omitempty"`
 	// As in ListNodesRequest.
 	LabelSelector string `protobuf:"bytes,4,opt,name=label_selector,json=labelSelector,proto3" json:"label_selector,omitempty"`
+	// The labels whose values each found node should come with.
+	LabelKeys     []string `protobuf:"bytes,5,rep,name=label_keys,json=labelKeys,proto3" json:"label_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -788,6 +808,13 @@ func (x *FindNodesRequest) GetLabelSelector() string {
 		return x.LabelSelector
 	}
 	return ""
+}
+
+func (x *FindNodesRequest) GetLabelKeys() []string {
+	if x != nil {
+		return x.LabelKeys
+	}
+	return nil
 }
 
 // FindNodesResponse is the nodes found.
@@ -878,7 +905,9 @@ type FoundNode struct {
 	// The Node's name.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Its hardware, in brief.
-	Hardware      *Hardware `protobuf:"bytes,2,opt,name=hardware,proto3" json:"hardware,omitempty"`
+	Hardware *Hardware `protobuf:"bytes,2,opt,name=hardware,proto3" json:"hardware,omitempty"`
+	// Those of the request's label_keys that it has.
+	Labels        map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -927,6 +956,132 @@ func (x *FoundNode) GetHardware() *Hardware {
 	return nil
 }
 
+func (x *FoundNode) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+// FindOutliersRequest says which nodes to compare, and with which.
+type FindOutliersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in ListNodesRequest.
+	LabelSelector string `protobuf:"bytes,1,opt,name=label_selector,json=labelSelector,proto3" json:"label_selector,omitempty"`
+	// CEL, as ListNodesRequest's filter. Only the nodes on which it is true are compared.
+	Where string `protobuf:"bytes,2,opt,name=where,proto3" json:"where,omitempty"`
+	// A label whose values are the groups. Empty means the instance type, or else the machine's model.
+	By            string `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindOutliersRequest) Reset() {
+	*x = FindOutliersRequest{}
+	mi := &file_nodemuster_v1_planner_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindOutliersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindOutliersRequest) ProtoMessage() {}
+
+func (x *FindOutliersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_planner_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindOutliersRequest.ProtoReflect.Descriptor instead.
+func (*FindOutliersRequest) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_planner_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *FindOutliersRequest) GetLabelSelector() string {
+	if x != nil {
+		return x.LabelSelector
+	}
+	return ""
+}
+
+func (x *FindOutliersRequest) GetWhere() string {
+	if x != nil {
+		return x.Where
+	}
+	return ""
+}
+
+func (x *FindOutliersRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+// FindOutliersResponse is the result of the comparison.
+type FindOutliersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every group, sorted by name, whether or not its nodes differ.
+	Groups []*NodeGroup `protobuf:"bytes,1,rep,name=groups,proto3" json:"groups,omitempty"`
+	// The nodes that are in no group.
+	LeftOut       *LeftOut `protobuf:"bytes,2,opt,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindOutliersResponse) Reset() {
+	*x = FindOutliersResponse{}
+	mi := &file_nodemuster_v1_planner_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindOutliersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindOutliersResponse) ProtoMessage() {}
+
+func (x *FindOutliersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_nodemuster_v1_planner_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindOutliersResponse.ProtoReflect.Descriptor instead.
+func (*FindOutliersResponse) Descriptor() ([]byte, []int) {
+	return file_nodemuster_v1_planner_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *FindOutliersResponse) GetGroups() []*NodeGroup {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *FindOutliersResponse) GetLeftOut() *LeftOut {
+	if x != nil {
+		return x.LeftOut
+	}
+	return nil
+}
+
 // PlanRequest may carry policies that are not saved yet.
 type PlanRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -942,7 +1097,7 @@ type PlanRequest struct {
 
 func (x *PlanRequest) Reset() {
 	*x = PlanRequest{}
-	mi := &file_nodemuster_v1_planner_proto_msgTypes[10]
+	mi := &file_nodemuster_v1_planner_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1109,7 @@ func (x *PlanRequest) String() string {
 func (*PlanRequest) ProtoMessage() {}
 
 func (x *PlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_planner_proto_msgTypes[10]
+	mi := &file_nodemuster_v1_planner_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1122,7 @@ func (x *PlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRequest.ProtoReflect.Descriptor instead.
 func (*PlanRequest) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_planner_proto_rawDescGZIP(), []int{10}
+	return file_nodemuster_v1_planner_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PlanRequest) GetPolicies() []*structpb.Struct {
@@ -1006,7 +1161,7 @@ type PlanResponse struct {
 
 func (x *PlanResponse) Reset() {
 	*x = PlanResponse{}
-	mi := &file_nodemuster_v1_planner_proto_msgTypes[11]
+	mi := &file_nodemuster_v1_planner_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1173,7 @@ func (x *PlanResponse) String() string {
 func (*PlanResponse) ProtoMessage() {}
 
 func (x *PlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_nodemuster_v1_planner_proto_msgTypes[11]
+	mi := &file_nodemuster_v1_planner_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1186,7 @@ func (x *PlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanResponse.ProtoReflect.Descriptor instead.
 func (*PlanResponse) Descriptor() ([]byte, []int) {
-	return file_nodemuster_v1_planner_proto_rawDescGZIP(), []int{11}
+	return file_nodemuster_v1_planner_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PlanResponse) GetNodes() *NodePlan {
@@ -1059,7 +1214,7 @@ var File_nodemuster_v1_planner_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnodemuster/v1/planner.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1enodemuster/v1/attachment.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1enodemuster/v1/node_state.proto\x1a\x18nodemuster/v1/plan.proto\"0\n" +
+	"\x1bnodemuster/v1/planner.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1enodemuster/v1/attachment.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1enodemuster/v1/node_state.proto\x1a\x1bnodemuster/v1/outlier.proto\x1a\x18nodemuster/v1/plan.proto\"0\n" +
 	"\x0eGetNodeRequest\x12\x1e\n" +
 	"\x04name\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01(\xfd\x01R\x04name\"\x8b\x02\n" +
@@ -1085,7 +1240,7 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\bleft_out\x18\x03 \x01(\v2\x16.nodemuster.v1.LeftOutR\aleftOut\x12.\n" +
 	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12,\n" +
 	"\x05rules\x18\x05 \x01(\v2\x16.nodemuster.v1.RuleSetR\x05rules\x122\n" +
-	"\x05parts\x18\x06 \x03(\v2\x1c.nodemuster.v1.InventoryPartR\x05parts\"\xe4\x02\n" +
+	"\x05parts\x18\x06 \x03(\v2\x1c.nodemuster.v1.InventoryPartR\x05parts\"\x9f\x03\n" +
 	"\aLeftOut\x12!\n" +
 	"\fnot_selected\x18\x01 \x01(\x05R\vnotSelected\x12\x1a\n" +
 	"\bcordoned\x18\x02 \x01(\x05R\bcordoned\x12\x14\n" +
@@ -1102,7 +1257,9 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\rfirst_failure\x18\n" +
 	" \x01(\tR\ffirstFailure\x12\x18\n" +
 	"\adamaged\x18\v \x01(\x05R\adamaged\x12\x1b\n" +
-	"\tpool_held\x18\f \x01(\x05R\bpoolHeld\"{\n" +
+	"\tpool_held\x18\f \x01(\x05R\bpoolHeld\x12\x1b\n" +
+	"\tnot_ready\x18\r \x01(\x05R\bnotReady\x12\x1c\n" +
+	"\tdisrupted\x18\x0e \x01(\x05R\tdisrupted\"{\n" +
 	"\x11WatchNodesRequest\x12%\n" +
 	"\x0elabel_selector\x18\x01 \x01(\tR\rlabelSelector\x12\x16\n" +
 	"\x06filter\x18\x02 \x01(\tR\x06filter\x12'\n" +
@@ -1114,21 +1271,34 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\x11EVENT_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tEVENT_SET\x10\x01\x12\x11\n" +
 	"\rEVENT_REMOVED\x10\x02\x12\x11\n" +
-	"\rEVENT_IN_SYNC\x10\x03\"\x8c\x01\n" +
+	"\rEVENT_IN_SYNC\x10\x03\"\xbc\x01\n" +
 	"\x10FindNodesRequest\x12\x14\n" +
 	"\x05where\x18\x01 \x01(\tR\x05where\x12\x1d\n" +
 	"\x05count\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x05count\x12\x1c\n" +
 	"\x04same\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\xbd\x02R\x04same\x12%\n" +
-	"\x0elabel_selector\x18\x04 \x01(\tR\rlabelSelector\"\xc8\x01\n" +
+	"\x0elabel_selector\x18\x04 \x01(\tR\rlabelSelector\x12.\n" +
+	"\n" +
+	"label_keys\x18\x05 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10@\"\x05r\x03(\xbd\x02R\tlabelKeys\"\xc8\x01\n" +
 	"\x11FindNodesResponse\x12.\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x18.nodemuster.v1.FoundNodeR\x05nodes\x12\x1c\n" +
 	"\tshortfall\x18\x02 \x01(\x05R\tshortfall\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\tR\x05group\x121\n" +
 	"\bleft_out\x18\x04 \x01(\v2\x16.nodemuster.v1.LeftOutR\aleftOut\x12\x1c\n" +
-	"\tqualified\x18\x05 \x01(\x05R\tqualified\"T\n" +
+	"\tqualified\x18\x05 \x01(\x05R\tqualified\"\xcd\x01\n" +
 	"\tFoundNode\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
-	"\bhardware\x18\x02 \x01(\v2\x17.nodemuster.v1.HardwareR\bhardware\"\x8f\x01\n" +
+	"\bhardware\x18\x02 \x01(\v2\x17.nodemuster.v1.HardwareR\bhardware\x12<\n" +
+	"\x06labels\x18\x03 \x03(\v2$.nodemuster.v1.FoundNode.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"l\n" +
+	"\x13FindOutliersRequest\x12%\n" +
+	"\x0elabel_selector\x18\x01 \x01(\tR\rlabelSelector\x12\x14\n" +
+	"\x05where\x18\x02 \x01(\tR\x05where\x12\x18\n" +
+	"\x02by\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\xbd\x02R\x02by\"{\n" +
+	"\x14FindOutliersResponse\x120\n" +
+	"\x06groups\x18\x01 \x03(\v2\x18.nodemuster.v1.NodeGroupR\x06groups\x121\n" +
+	"\bleft_out\x18\x02 \x01(\v2\x16.nodemuster.v1.LeftOutR\aleftOut\"\x8f\x01\n" +
 	"\vPlanRequest\x12>\n" +
 	"\bpolicies\x18\x01 \x03(\v2\x17.google.protobuf.StructB\t\xbaH\x06\x92\x01\x03\x10\xd0\x0fR\bpolicies\x12\x14\n" +
 	"\x05prune\x18\x02 \x01(\bR\x05prune\x12*\n" +
@@ -1142,13 +1312,14 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\x10VIEW_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tVIEW_FULL\x10\x01\x12\x0e\n" +
 	"\n" +
-	"VIEW_BASIC\x10\x022\x90\x03\n" +
+	"VIEW_BASIC\x10\x022\xe9\x03\n" +
 	"\x0ePlannerService\x12H\n" +
 	"\aGetNode\x12\x1d.nodemuster.v1.GetNodeRequest\x1a\x1e.nodemuster.v1.GetNodeResponse\x12N\n" +
 	"\tListNodes\x12\x1f.nodemuster.v1.ListNodesRequest\x1a .nodemuster.v1.ListNodesResponse\x12S\n" +
 	"\n" +
 	"WatchNodes\x12 .nodemuster.v1.WatchNodesRequest\x1a!.nodemuster.v1.WatchNodesResponse0\x01\x12N\n" +
-	"\tFindNodes\x12\x1f.nodemuster.v1.FindNodesRequest\x1a .nodemuster.v1.FindNodesResponse\x12?\n" +
+	"\tFindNodes\x12\x1f.nodemuster.v1.FindNodesRequest\x1a .nodemuster.v1.FindNodesResponse\x12W\n" +
+	"\fFindOutliers\x12\".nodemuster.v1.FindOutliersRequest\x1a#.nodemuster.v1.FindOutliersResponse\x12?\n" +
 	"\x04Plan\x12\x1a.nodemuster.v1.PlanRequest\x1a\x1b.nodemuster.v1.PlanResponseBAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
 
 var (
@@ -1164,7 +1335,7 @@ func file_nodemuster_v1_planner_proto_rawDescGZIP() []byte {
 }
 
 var file_nodemuster_v1_planner_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_nodemuster_v1_planner_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_nodemuster_v1_planner_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_nodemuster_v1_planner_proto_goTypes = []any{
 	(View)(0),                     // 0: nodemuster.v1.View
 	(WatchNodesResponse_Event)(0), // 1: nodemuster.v1.WatchNodesResponse.Event
@@ -1178,57 +1349,66 @@ var file_nodemuster_v1_planner_proto_goTypes = []any{
 	(*FindNodesRequest)(nil),      // 9: nodemuster.v1.FindNodesRequest
 	(*FindNodesResponse)(nil),     // 10: nodemuster.v1.FindNodesResponse
 	(*FoundNode)(nil),             // 11: nodemuster.v1.FoundNode
-	(*PlanRequest)(nil),           // 12: nodemuster.v1.PlanRequest
-	(*PlanResponse)(nil),          // 13: nodemuster.v1.PlanResponse
-	(*NodeState)(nil),             // 14: nodemuster.v1.NodeState
-	(*Verdict)(nil),               // 15: nodemuster.v1.Verdict
-	(*Change)(nil),                // 16: nodemuster.v1.Change
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*RuleSet)(nil),               // 18: nodemuster.v1.RuleSet
-	(*InventoryPart)(nil),         // 19: nodemuster.v1.InventoryPart
-	(*Hardware)(nil),              // 20: nodemuster.v1.Hardware
-	(*structpb.Struct)(nil),       // 21: google.protobuf.Struct
-	(*NodePlan)(nil),              // 22: nodemuster.v1.NodePlan
-	(*CleanupPlan)(nil),           // 23: nodemuster.v1.CleanupPlan
-	(*NetworkPlan)(nil),           // 24: nodemuster.v1.NetworkPlan
+	(*FindOutliersRequest)(nil),   // 12: nodemuster.v1.FindOutliersRequest
+	(*FindOutliersResponse)(nil),  // 13: nodemuster.v1.FindOutliersResponse
+	(*PlanRequest)(nil),           // 14: nodemuster.v1.PlanRequest
+	(*PlanResponse)(nil),          // 15: nodemuster.v1.PlanResponse
+	nil,                           // 16: nodemuster.v1.FoundNode.LabelsEntry
+	(*NodeState)(nil),             // 17: nodemuster.v1.NodeState
+	(*Verdict)(nil),               // 18: nodemuster.v1.Verdict
+	(*Change)(nil),                // 19: nodemuster.v1.Change
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*RuleSet)(nil),               // 21: nodemuster.v1.RuleSet
+	(*InventoryPart)(nil),         // 22: nodemuster.v1.InventoryPart
+	(*Hardware)(nil),              // 23: nodemuster.v1.Hardware
+	(*NodeGroup)(nil),             // 24: nodemuster.v1.NodeGroup
+	(*structpb.Struct)(nil),       // 25: google.protobuf.Struct
+	(*NodePlan)(nil),              // 26: nodemuster.v1.NodePlan
+	(*CleanupPlan)(nil),           // 27: nodemuster.v1.CleanupPlan
+	(*NetworkPlan)(nil),           // 28: nodemuster.v1.NetworkPlan
 }
 var file_nodemuster_v1_planner_proto_depIdxs = []int32{
-	14, // 0: nodemuster.v1.GetNodeResponse.node:type_name -> nodemuster.v1.NodeState
-	15, // 1: nodemuster.v1.GetNodeResponse.verdicts:type_name -> nodemuster.v1.Verdict
-	16, // 2: nodemuster.v1.GetNodeResponse.pending:type_name -> nodemuster.v1.Change
-	16, // 3: nodemuster.v1.GetNodeResponse.held:type_name -> nodemuster.v1.Change
-	16, // 4: nodemuster.v1.GetNodeResponse.held_removals:type_name -> nodemuster.v1.Change
+	17, // 0: nodemuster.v1.GetNodeResponse.node:type_name -> nodemuster.v1.NodeState
+	18, // 1: nodemuster.v1.GetNodeResponse.verdicts:type_name -> nodemuster.v1.Verdict
+	19, // 2: nodemuster.v1.GetNodeResponse.pending:type_name -> nodemuster.v1.Change
+	19, // 3: nodemuster.v1.GetNodeResponse.held:type_name -> nodemuster.v1.Change
+	19, // 4: nodemuster.v1.GetNodeResponse.held_removals:type_name -> nodemuster.v1.Change
 	0,  // 5: nodemuster.v1.ListNodesRequest.view:type_name -> nodemuster.v1.View
-	14, // 6: nodemuster.v1.ListNodesResponse.nodes:type_name -> nodemuster.v1.NodeState
+	17, // 6: nodemuster.v1.ListNodesResponse.nodes:type_name -> nodemuster.v1.NodeState
 	6,  // 7: nodemuster.v1.ListNodesResponse.left_out:type_name -> nodemuster.v1.LeftOut
-	17, // 8: nodemuster.v1.ListNodesResponse.time:type_name -> google.protobuf.Timestamp
-	18, // 9: nodemuster.v1.ListNodesResponse.rules:type_name -> nodemuster.v1.RuleSet
-	19, // 10: nodemuster.v1.ListNodesResponse.parts:type_name -> nodemuster.v1.InventoryPart
+	20, // 8: nodemuster.v1.ListNodesResponse.time:type_name -> google.protobuf.Timestamp
+	21, // 9: nodemuster.v1.ListNodesResponse.rules:type_name -> nodemuster.v1.RuleSet
+	22, // 10: nodemuster.v1.ListNodesResponse.parts:type_name -> nodemuster.v1.InventoryPart
 	0,  // 11: nodemuster.v1.WatchNodesRequest.view:type_name -> nodemuster.v1.View
 	1,  // 12: nodemuster.v1.WatchNodesResponse.event:type_name -> nodemuster.v1.WatchNodesResponse.Event
-	14, // 13: nodemuster.v1.WatchNodesResponse.node:type_name -> nodemuster.v1.NodeState
+	17, // 13: nodemuster.v1.WatchNodesResponse.node:type_name -> nodemuster.v1.NodeState
 	11, // 14: nodemuster.v1.FindNodesResponse.nodes:type_name -> nodemuster.v1.FoundNode
 	6,  // 15: nodemuster.v1.FindNodesResponse.left_out:type_name -> nodemuster.v1.LeftOut
-	20, // 16: nodemuster.v1.FoundNode.hardware:type_name -> nodemuster.v1.Hardware
-	21, // 17: nodemuster.v1.PlanRequest.policies:type_name -> google.protobuf.Struct
-	22, // 18: nodemuster.v1.PlanResponse.nodes:type_name -> nodemuster.v1.NodePlan
-	23, // 19: nodemuster.v1.PlanResponse.cleanup:type_name -> nodemuster.v1.CleanupPlan
-	24, // 20: nodemuster.v1.PlanResponse.networks:type_name -> nodemuster.v1.NetworkPlan
-	2,  // 21: nodemuster.v1.PlannerService.GetNode:input_type -> nodemuster.v1.GetNodeRequest
-	4,  // 22: nodemuster.v1.PlannerService.ListNodes:input_type -> nodemuster.v1.ListNodesRequest
-	7,  // 23: nodemuster.v1.PlannerService.WatchNodes:input_type -> nodemuster.v1.WatchNodesRequest
-	9,  // 24: nodemuster.v1.PlannerService.FindNodes:input_type -> nodemuster.v1.FindNodesRequest
-	12, // 25: nodemuster.v1.PlannerService.Plan:input_type -> nodemuster.v1.PlanRequest
-	3,  // 26: nodemuster.v1.PlannerService.GetNode:output_type -> nodemuster.v1.GetNodeResponse
-	5,  // 27: nodemuster.v1.PlannerService.ListNodes:output_type -> nodemuster.v1.ListNodesResponse
-	8,  // 28: nodemuster.v1.PlannerService.WatchNodes:output_type -> nodemuster.v1.WatchNodesResponse
-	10, // 29: nodemuster.v1.PlannerService.FindNodes:output_type -> nodemuster.v1.FindNodesResponse
-	13, // 30: nodemuster.v1.PlannerService.Plan:output_type -> nodemuster.v1.PlanResponse
-	26, // [26:31] is the sub-list for method output_type
-	21, // [21:26] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	23, // 16: nodemuster.v1.FoundNode.hardware:type_name -> nodemuster.v1.Hardware
+	16, // 17: nodemuster.v1.FoundNode.labels:type_name -> nodemuster.v1.FoundNode.LabelsEntry
+	24, // 18: nodemuster.v1.FindOutliersResponse.groups:type_name -> nodemuster.v1.NodeGroup
+	6,  // 19: nodemuster.v1.FindOutliersResponse.left_out:type_name -> nodemuster.v1.LeftOut
+	25, // 20: nodemuster.v1.PlanRequest.policies:type_name -> google.protobuf.Struct
+	26, // 21: nodemuster.v1.PlanResponse.nodes:type_name -> nodemuster.v1.NodePlan
+	27, // 22: nodemuster.v1.PlanResponse.cleanup:type_name -> nodemuster.v1.CleanupPlan
+	28, // 23: nodemuster.v1.PlanResponse.networks:type_name -> nodemuster.v1.NetworkPlan
+	2,  // 24: nodemuster.v1.PlannerService.GetNode:input_type -> nodemuster.v1.GetNodeRequest
+	4,  // 25: nodemuster.v1.PlannerService.ListNodes:input_type -> nodemuster.v1.ListNodesRequest
+	7,  // 26: nodemuster.v1.PlannerService.WatchNodes:input_type -> nodemuster.v1.WatchNodesRequest
+	9,  // 27: nodemuster.v1.PlannerService.FindNodes:input_type -> nodemuster.v1.FindNodesRequest
+	12, // 28: nodemuster.v1.PlannerService.FindOutliers:input_type -> nodemuster.v1.FindOutliersRequest
+	14, // 29: nodemuster.v1.PlannerService.Plan:input_type -> nodemuster.v1.PlanRequest
+	3,  // 30: nodemuster.v1.PlannerService.GetNode:output_type -> nodemuster.v1.GetNodeResponse
+	5,  // 31: nodemuster.v1.PlannerService.ListNodes:output_type -> nodemuster.v1.ListNodesResponse
+	8,  // 32: nodemuster.v1.PlannerService.WatchNodes:output_type -> nodemuster.v1.WatchNodesResponse
+	10, // 33: nodemuster.v1.PlannerService.FindNodes:output_type -> nodemuster.v1.FindNodesResponse
+	13, // 34: nodemuster.v1.PlannerService.FindOutliers:output_type -> nodemuster.v1.FindOutliersResponse
+	15, // 35: nodemuster.v1.PlannerService.Plan:output_type -> nodemuster.v1.PlanResponse
+	30, // [30:36] is the sub-list for method output_type
+	24, // [24:30] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_planner_proto_init() }
@@ -1240,6 +1420,7 @@ func file_nodemuster_v1_planner_proto_init() {
 	file_nodemuster_v1_inventory_proto_init()
 	file_nodemuster_v1_node_action_proto_init()
 	file_nodemuster_v1_node_state_proto_init()
+	file_nodemuster_v1_outlier_proto_init()
 	file_nodemuster_v1_plan_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1247,7 +1428,7 @@ func file_nodemuster_v1_planner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodemuster_v1_planner_proto_rawDesc), len(file_nodemuster_v1_planner_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,11 +19,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PlannerService_GetNode_FullMethodName    = "/nodemuster.v1.PlannerService/GetNode"
-	PlannerService_ListNodes_FullMethodName  = "/nodemuster.v1.PlannerService/ListNodes"
-	PlannerService_WatchNodes_FullMethodName = "/nodemuster.v1.PlannerService/WatchNodes"
-	PlannerService_FindNodes_FullMethodName  = "/nodemuster.v1.PlannerService/FindNodes"
-	PlannerService_Plan_FullMethodName       = "/nodemuster.v1.PlannerService/Plan"
+	PlannerService_GetNode_FullMethodName      = "/nodemuster.v1.PlannerService/GetNode"
+	PlannerService_ListNodes_FullMethodName    = "/nodemuster.v1.PlannerService/ListNodes"
+	PlannerService_WatchNodes_FullMethodName   = "/nodemuster.v1.PlannerService/WatchNodes"
+	PlannerService_FindNodes_FullMethodName    = "/nodemuster.v1.PlannerService/FindNodes"
+	PlannerService_FindOutliers_FullMethodName = "/nodemuster.v1.PlannerService/FindOutliers"
+	PlannerService_Plan_FullMethodName         = "/nodemuster.v1.PlannerService/Plan"
 )
 
 // PlannerServiceClient is the client API for PlannerService service.
@@ -43,6 +44,8 @@ type PlannerServiceClient interface {
 	// FindNodes returns usable nodes whose hardware meets an expression, best first.
 	// It reports capability: it knows nothing of pods, and reserves nothing.
 	FindNodes(ctx context.Context, in *FindNodesRequest, opts ...grpc.CallOption) (*FindNodesResponse, error)
+	// FindOutliers groups the nodes that should be alike, and says how each differs from most of its group.
+	FindOutliers(ctx context.Context, in *FindOutliersRequest, opts ...grpc.CallOption) (*FindOutliersResponse, error)
 	// Plan says what would change if every policy were enforced, those in dry run included.
 	// With an unsaved CleanupPolicy or DeviceNetwork it also needs `get objects`.
 	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error)
@@ -105,6 +108,16 @@ func (c *plannerServiceClient) FindNodes(ctx context.Context, in *FindNodesReque
 	return out, nil
 }
 
+func (c *plannerServiceClient) FindOutliers(ctx context.Context, in *FindOutliersRequest, opts ...grpc.CallOption) (*FindOutliersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FindOutliersResponse)
+	err := c.cc.Invoke(ctx, PlannerService_FindOutliers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *plannerServiceClient) Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(PlanResponse)
@@ -132,6 +145,8 @@ type PlannerServiceServer interface {
 	// FindNodes returns usable nodes whose hardware meets an expression, best first.
 	// It reports capability: it knows nothing of pods, and reserves nothing.
 	FindNodes(context.Context, *FindNodesRequest) (*FindNodesResponse, error)
+	// FindOutliers groups the nodes that should be alike, and says how each differs from most of its group.
+	FindOutliers(context.Context, *FindOutliersRequest) (*FindOutliersResponse, error)
 	// Plan says what would change if every policy were enforced, those in dry run included.
 	// With an unsaved CleanupPolicy or DeviceNetwork it also needs `get objects`.
 	Plan(context.Context, *PlanRequest) (*PlanResponse, error)
@@ -156,6 +171,9 @@ func (UnimplementedPlannerServiceServer) WatchNodes(*WatchNodesRequest, grpc.Ser
 }
 func (UnimplementedPlannerServiceServer) FindNodes(context.Context, *FindNodesRequest) (*FindNodesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method FindNodes not implemented")
+}
+func (UnimplementedPlannerServiceServer) FindOutliers(context.Context, *FindOutliersRequest) (*FindOutliersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FindOutliers not implemented")
 }
 func (UnimplementedPlannerServiceServer) Plan(context.Context, *PlanRequest) (*PlanResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Plan not implemented")
@@ -246,6 +264,24 @@ func _PlannerService_FindNodes_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PlannerService_FindOutliers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FindOutliersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PlannerServiceServer).FindOutliers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PlannerService_FindOutliers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PlannerServiceServer).FindOutliers(ctx, req.(*FindOutliersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PlannerService_Plan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(PlanRequest)
 	if err := dec(in); err != nil {
@@ -282,6 +318,10 @@ var PlannerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "FindNodes",
 			Handler:    _PlannerService_FindNodes_Handler,
+		},
+		{
+			MethodName: "FindOutliers",
+			Handler:    _PlannerService_FindOutliers_Handler,
 		},
 		{
 			MethodName: "Plan",

@@ -64,6 +64,19 @@ func (n *Node) Accepted() ownership.Acceptance {
 	return ownership.Acceptance(n.GetAnnotations()[ownership.AcceptedAnnotation])
 }
 
+// Shortfall returns how many devices a pool publishes on the node, and the pool's count. Both are zero unless the rule
+// is a pool that is in force here and publishes too few.
+func (n *Node) Shortfall(rule *Rule) (published, wanted int) {
+	logic, isPool := rule.logic.(*pool)
+	if !isPool || logic.count == 0 || rule.DryRun || rule.Err != nil || n.RecordErr != nil {
+		return 0, 0
+	}
+	if published = len(n.Record.Rules[rule.ID].Devices); published >= logic.count || !rule.Selects(n.GetLabels()) {
+		return 0, 0
+	}
+	return published, logic.count
+}
+
 func (n *Node) condition(name string) *pb.NodeCondition {
 	return findCondition(n.GetConditions(), name)
 }

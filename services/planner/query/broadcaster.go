@@ -44,6 +44,8 @@ type observedNode struct {
 	nodecontroller.View
 
 	at time.Time
+	// shortfalls can change with a pool's spec, while nothing on the node does.
+	shortfalls []*pb.Shortfall
 }
 
 func (b *broadcaster) init(index *index) {
@@ -87,9 +89,12 @@ func (b *broadcaster) run(ctx context.Context) {
 // publish reads the named nodes, and queues those that have changed for every watcher. The caller holds mu.
 func (b *broadcaster) publish(names []string) {
 	var changed []string
-	now := time.Now()
+	now, rules := time.Now(), b.index.nodes.Rules()
 	for name, view := range b.index.nodes.Views(names) {
-		before, after := b.nodes[name], &observedNode{*view, now}
+		before, after := b.nodes[name], &observedNode{View: *view, at: now}
+		if view.Node != nil {
+			after.shortfalls = shortfalls(view, rules, now)
+		}
 		if before == nil && view.Node != nil || before != nil && (view.Node == nil || before.differs(after)) {
 			changed = append(changed, name)
 		}
@@ -141,14 +146,17 @@ func (s *observedNode) differs(next *observedNode) bool {
 	sameReport := s.Machine == next.Machine || next.Machine != nil && s.Machine.Equal(next.Machine)
 	return !sameReport || s.Gated != next.Gated || s.Held != next.Held || s.Failure.GetMessage() != next.Failure.GetMessage() ||
 		!slices.EqualFunc(s.RemovalsHeld, next.RemovalsHeld, func(a, b *node.Rule) bool { return a.ID == b.ID }) ||
+		!slices.EqualFunc(s.shortfalls, next.shortfalls, equal) ||
 		!slices.Equal(s.NodeFeatures, next.NodeFeatures) || !sameHardware(s.Hardware(s.at), next.Hardware(next.at)) ||
 		s.Node != next.Node && !proto.Equal(withoutHeartbeats(s.Node.Node), withoutHeartbeats(next.Node.Node))
 }
 
 func sameHardware(a, b node.Hardware) bool {
 	return a.Unknown == b.Unknown && a.Remembered.Baseline.SameDevices(b.Remembered.Baseline) &&
-		slices.EqualFunc(a.Faults(), b.Faults(), func(x, y *pb.Fault) bool { return proto.Equal(x, y) })
+		slices.EqualFunc(a.Faults(), b.Faults(), equal)
 }
+
+func equal[M proto.Message](a, b M) bool { return proto.Equal(a, b) }
 
 func withoutHeartbeats(node *pb.Node) *pb.Node {
 	node = proto.CloneOf(node)

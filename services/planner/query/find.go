@@ -24,8 +24,8 @@ func (s *Server) FindNodes(ctx context.Context, request *pb.FindNodesRequest) (*
 		return nil, err
 	}
 	same := request.GetSame()
-	if same != "" && len(validation.IsQualifiedName(same)) > 0 {
-		return nil, status.Errorf(codes.InvalidArgument, "same: %.317q is not a label's key", same)
+	if err := checkLabelKey("same", same); err != nil {
+		return nil, err
 	}
 
 	now, groups, qualified := time.Now(), map[string][]*pb.FoundNode{}, 0
@@ -44,7 +44,7 @@ func (s *Server) FindNodes(ctx context.Context, request *pb.FindNodesRequest) (*
 		default:
 			seen := view.Hardware(now)
 			hardware := s.summarize(seen.Machine.Shape).withMissing(len(seen.Missing()))
-			groups[value] = append(groups[value], &pb.FoundNode{Name: view.Node.GetName(), Hardware: hardware})
+			groups[value] = append(groups[value], &pb.FoundNode{Name: view.Node.GetName(), Hardware: hardware, Labels: someLabels(view, request.GetLabelKeys())})
 			qualified++
 		}
 	}
@@ -57,11 +57,36 @@ func (s *Server) FindNodes(ctx context.Context, request *pb.FindNodesRequest) (*
 	}, nil
 }
 
+// checkLabelKey returns an error unless a request's field is empty or could be the key of a label.
+func checkLabelKey(field, key string) error {
+	if key != "" && len(validation.IsQualifiedName(key)) > 0 {
+		return status.Errorf(codes.InvalidArgument, "%s: %.317q is not a label's key", field, key)
+	}
+	return nil
+}
+
+func someLabels(view *nodecontroller.View, keys []string) map[string]string {
+	if len(keys) == 0 {
+		return nil
+	}
+	found := map[string]string{}
+	for _, key := range keys {
+		if value, has := view.Node.GetLabels()[key]; has {
+			found[key] = value
+		}
+	}
+	return found
+}
+
 // usable reports whether a node can take new work. If it cannot, the reason is counted in leftOut.
 func usable(view *nodecontroller.View, now time.Time, leftOut *pb.LeftOut) bool {
 	switch {
 	case view.Node.GetUnschedulable():
 		leftOut.Cordoned++
+	case disruption(view.Node.Node) != "":
+		leftOut.Disrupted++
+	case notReady(view.Node.Node):
+		leftOut.NotReady++
 	case view.Gated:
 		leftOut.Gated++
 	case view.Held:

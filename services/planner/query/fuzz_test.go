@@ -38,6 +38,8 @@ func FuzzQueries(f *testing.F) {
 			ask(get, func() error { _, err := r.GetNode(t.Context(), get); return err })
 			ask(list, func() error { _, err := r.ListNodes(t.Context(), list); return err })
 			ask(find, func() error { _, err := r.FindNodes(t.Context(), find); return err })
+			outliers := &pb.FindOutliersRequest{}
+			ask(outliers, func() error { _, err := r.FindOutliers(t.Context(), outliers); return err })
 			ask(watch, func() error {
 				stream, err := r.WatchNodes(t.Context(), watch)
 				if err == nil {

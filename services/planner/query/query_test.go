@@ -19,9 +19,10 @@ func TestEveryCallIsUnavailableUntilInSync(t *testing.T) {
 		_, get := r.GetNode(t.Context(), &pb.GetNodeRequest{Name: "a"})
 		_, list := r.ListNodes(t.Context(), &pb.ListNodesRequest{})
 		_, find := r.FindNodes(t.Context(), &pb.FindNodesRequest{})
+		_, outliers := r.FindOutliers(t.Context(), &pb.FindOutliersRequest{})
 		_, plan := r.Plan(t.Context(), &pb.PlanRequest{})
 		_, watch := r.watch(&pb.WatchNodesRequest{}).Recv()
-		for _, err := range []error{get, list, find, plan, watch} {
+		for _, err := range []error{get, list, find, outliers, plan, watch} {
 			assertStatus(t, err, codes.Unavailable, "not in sync")
 		}
 	})
@@ -46,6 +47,8 @@ func TestBadRequests(t *testing.T) {
 		}
 		_, err := r.FindNodes(t.Context(), &pb.FindNodesRequest{Same: "a=b"})
 		assertStatus(t, err, codes.InvalidArgument, `same: "a=b" is not a label's key`)
+		_, err = r.FindOutliers(t.Context(), &pb.FindOutliersRequest{By: "a=b"})
+		assertStatus(t, err, codes.InvalidArgument, `by: "a=b" is not a label's key`)
 		_, err = r.GetNode(t.Context(), &pb.GetNodeRequest{Name: "b"})
 		assertStatus(t, err, codes.NotFound, `there is no node "b"`)
 	})
@@ -117,7 +120,7 @@ func TestALargeNodeStartsAPage(t *testing.T) {
 }
 
 func TestTheBasicViewLacksOnlyAnnotations(t *testing.T) {
-	assert.Equal(t, 13, (&pb.Node{}).ProtoReflect().Descriptor().Fields().Len(), "a new field of Node belongs in withoutAnnotations")
+	assert.Equal(t, 14, (&pb.Node{}).ProtoReflect().Descriptor().Fields().Len(), "a new field of Node belongs in withoutAnnotations")
 }
 
 func TestFindSaysWhyEachNodeIsLeftOut(t *testing.T) {

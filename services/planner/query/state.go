@@ -39,6 +39,7 @@ func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time)
 		Name: view.Node.GetName(), Gated: view.Gated, Held: view.Held,
 		Unknown: hardware.Unknown, Faults: hardware.Faults(), UnreadableDevices: hardware.Unreadable(),
 		LastError: view.Failure.GetMessage(), Kubernetes: view.Node.Node,
+		NotReady: notReady(view.Node.Node), Disruption: disruption(view.Node.Node), Shortfalls: shortfalls(view, s.config.Nodes.Rules(), now),
 	}
 	if view.Node.RecordErr != nil {
 		state.RecordError = view.Node.RecordErr.Error()
@@ -79,6 +80,7 @@ func withoutAnnotations(node *pb.Node) *pb.Node {
 		Name: node.GetName(), Uid: node.GetUid(), ResourceVersion: node.GetResourceVersion(), Created: node.GetCreated(),
 		Labels: node.GetLabels(), Taints: node.GetTaints(), Resources: node.GetResources(), PluginResources: node.GetPluginResources(),
 		Conditions: node.GetConditions(), Unschedulable: node.GetUnschedulable(), ProviderId: node.GetProviderId(), System: node.GetSystem(),
+		Deleting: node.GetDeleting(),
 	}
 }
 
