@@ -61,18 +61,21 @@ ARCHES   ?= amd64 arm64
 REGISTRY ?= localhost/nodemuster
 DIST     ?= dist
 PCI_IDS  ?= $(firstword $(wildcard /usr/share/misc/pci.ids /usr/share/hwdata/pci.ids))
+CA_FILE  ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
 TRIM     ?= -trimpath
 release   = $(DIST)/nodemuster-$(VERSION)-linux-$(1)
 
 binaries:
 	$(foreach arch,$(ARCHES),GOOS=linux GOARCH=$(arch) go build $(call tags) $(TRIM) -ldflags '-s -w $(STAMP)' -o $(call release,$(arch))/bin/ ./cmd/... &&) true
 
+# An image holds its program and one file. The executor needs the public authorities to call AWS.
+file-for = $(if $(filter muster-executor,$(1)),-ca-file $(CA_FILE),-pci-ids $(PCI_IDS))
 images: binaries
 	$(if $(PCI_IDS),,$(error No pci.ids was found: install the pci.ids or hwdata package, or set PCI_IDS))
-	for program in muster-probe muster-planner muster-executor; do \
-		go run ./deploy/image -name $(REGISTRY)/$$program:$(VERSION) -out $(DIST)/$$program-$(VERSION).tar -pci-ids $(PCI_IDS) \
-			$(foreach arch,$(ARCHES),$(arch)=$(call release,$(arch))/bin/$$program) || exit; \
-	done
+	$(if $(CA_FILE),,$(error No certificate authorities were found: install the ca-certificates package, or set CA_FILE))
+	$(foreach program,$(notdir $(wildcard cmd/muster-*)),\
+		go run ./deploy/image -name $(REGISTRY)/$(program):$(VERSION) -out $(DIST)/$(program)-$(VERSION).tar $(call file-for,$(program)) \
+			$(foreach arch,$(ARCHES),$(arch)=$(call release,$(arch))/bin/$(program)) &&) true
 
 dist: binaries
 	for release in $(foreach arch,$(ARCHES),$(call release,$(arch))); do \

@@ -1,7 +1,7 @@
 // Image packs static programs into an OCI image archive, with no container engine and no base image.
 // The same inputs give the same bytes.
 //
-//	image -name REFERENCE -out FILE [-pci-ids FILE] ARCH=PROGRAM...
+//	image -name REFERENCE -out FILE [-pci-ids FILE] [-ca-file FILE] ARCH=PROGRAM...
 package main
 
 import (
@@ -30,13 +30,14 @@ var (
 	name   = flag.String("name", "", "the image's reference, with its tag")
 	out    = flag.String("out", "", "the archive to write")
 	pciIDs = flag.String("pci-ids", "", "a pci.ids file to include")
+	caFile = flag.String("ca-file", "", "a PEM file to include as the system's certificate authorities")
 )
 
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
 	if *name == "" || *out == "" || flag.NArg() == 0 {
-		log.Fatal("usage: image -name REFERENCE -out FILE [-pci-ids FILE] ARCH=PROGRAM...")
+		log.Fatal("usage: image -name REFERENCE -out FILE [-pci-ids FILE] [-ca-file FILE] ARCH=PROGRAM...")
 	}
 	if err := run(); err != nil {
 		log.Fatal(err)
@@ -60,7 +61,8 @@ func run() error {
 func build(platform v1.Platform, program string) (v1.Image, error) {
 	entrypoint := filepath.Base(program)
 	files := fstest.MapFS{}
-	for path, source := range map[string]string{entrypoint: program, "usr/share/misc/pci.ids": *pciIDs} {
+	sources := map[string]string{entrypoint: program, "usr/share/misc/pci.ids": *pciIDs, "etc/ssl/certs/ca-certificates.crt": *caFile}
+	for path, source := range sources {
 		if source == "" {
 			continue
 		}
