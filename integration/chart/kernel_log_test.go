@@ -23,6 +23,10 @@ func TestKernelLogChangesOnlyTheProbesPrivilegeAndOneFlag(t *testing.T) {
 
 	container.Args = slices.Delete(container.Args, flag, flag+1)
 	container.SecurityContext = plain.pod("probe").Containers[0].SecurityContext
+	assert.Equal(t, plain.pod("probe"), reading.pod("probe"))
+
+	delete(plain, workloadName("probe"))
+	delete(reading, workloadName("probe"))
 	assert.Equal(t, plain, reading)
 }
 

@@ -1,12 +1,6 @@
-// Package chart tests the Helm chart: what it renders, and what its roles and policies allow on a real API server.
 package chart
 
 import (
-	"errors"
-	"io"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,56 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
-
-// object holds the fields that these tests read, of whatever kind.
-type object struct {
-	Kind     string
-	Metadata metav1.ObjectMeta
-	Data     map[string]string
-	Rules    []rbacv1.PolicyRule
-	Spec     struct{ Template corev1.PodTemplateSpec }
-}
-
-// release is keyed by "Kind/name".
-type release map[string]object
-
-func template(t *testing.T, values string) (string, error) {
-	t.Helper()
-	return new(testenv.Cluster).Exec(t.Context(), values, "helm", "template", "x", testenv.Chart(), "--kube-version=1.34.0", "--values=-")
-}
-
-func render(t *testing.T, values string) release {
-	t.Helper()
-	text, err := template(t, values)
-	require.NoError(t, err)
-	objects := release{}
-	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
-		var next object
-		err := decoder.Decode(&next)
-		if errors.Is(err, io.EOF) {
-			return objects
-		}
-		require.NoError(t, err)
-		objects[next.Kind+"/"+next.Metadata.Name] = next
-	}
-}
-
-func (r release) pod(component string) corev1.PodSpec {
-	if component == "probe" {
-		return r["DaemonSet/nodemuster-probe"].Spec.Template.Spec
-	}
-	return r["Deployment/nodemuster-"+component].Spec.Template.Spec
-}
-
-func (r release) args(component string) []string { return r.pod(component).Containers[0].Args }
-
-var components = []string{"probe", "planner", "executor"}
 
 func TestItRendersTheSameTwice(t *testing.T) {
 	first, err := template(t, "{}")
@@ -89,11 +36,13 @@ func TestDefaultsAreLockedDown(t *testing.T) {
 		assert.Len(t, container.Resources.Requests, 2, component)
 		assert.Equal(t, component == "probe", pod.HostNetwork, component)
 		assert.NotContains(t, container.Args, "--insecure", component)
+		assert.NotContains(t, container.Args, "--aws", component)
 		for _, mount := range container.VolumeMounts {
 			assert.True(t, mount.ReadOnly, mount.Name)
 		}
 	}
 	for name, role := range objects {
+		assert.NotContains(t, name, "provisioner")
 		for _, rule := range role.Rules {
 			assert.NotContains(t, slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs), "*", name)
 		}
@@ -137,6 +86,18 @@ func TestMistakesFailTheInstall(t *testing.T) {
 		`tls: {source: secrets, caBundle: ` + pemText + ` PRIVATE KEY}`: "holds a private key",
 		`tls: {issuerRef: {name: a}}`:                                   "no effect while tls.source is builtin",
 		`tls: {source: cert-manager, caBundle: ` + pemText + `}`:        "tls.issuerRef.name is needed",
+
+		`commonLabels: {app.kubernetes.io/name: other}`:              "the chart sets the label app.kubernetes.io/name itself",
+		`probe: {podLabels: {app.kubernetes.io/component: planner}}`: "the chart sets the label app.kubernetes.io/component itself",
+		`probe: {image: {digest: latest}}`:                           "digest",
+		`probe: {extraEnv: [{name: A, valu: b}]}`:                    "valu",
+		`probe: {updateStrategy: Recreate}`:                          "updateStrategy",
+		`probe: {updateStrategy: {rollingUpdate: {maxSurge: 1}}}`:    "maxSurge",
+		`planner: {updateStrategy: {type: OnDelete}}`:                "updateStrategy",
+		`executor: {aws: {enabled: true, region: us-east-1a}}`:       "region",
+		`networkPolicy: {enabled: true, apiServerPorts: []}`:         "apiServerPorts",
+		`provisioner: {enabled: true, metricsPort: 9741}`:            "must differ from the probe's ports",
+		`{provisioner: {enabled: true}, planner: {enabled: false}}`:  "the provisioner needs a planner",
 	} {
 		_, err := template(t, values)
 		assert.ErrorContains(t, err, complaint, values)
@@ -175,32 +136,13 @@ func TestOtherSourcesOfCertificates(t *testing.T) {
 		objects := render(t, values)
 		for _, component := range []string{"planner", "executor"} {
 			name := "nodemuster-" + component
-			volumes := objects.pod(component).Volumes
-			assert.Equal(t, name+"-tls", volumes[len(volumes)-1].Secret.SecretName)
+			assert.Contains(t, objects.pod(component).Volumes,
+				corev1.Volume{Name: "tls", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name + "-tls"}}})
 			assert.Contains(t, objects.args(component), "--tls-cert-file=/run/nodemuster/tls/tls.crt")
 			assert.Equal(t, pemText, objects["ConfigMap/"+name+"-ca"].Data["ca.crt"])
 			assert.NotContains(t, objects, "Secret/"+name+"-ca")
 			_, requested := objects["Certificate/"+name]
 			assert.Equal(t, source == "cert-manager", requested)
 		}
-	}
-}
-
-func TestMonitoringCarriesTheGivenLabels(t *testing.T) {
-	objects := render(t, "monitoring: {serviceMonitor: true, prometheusRule: true, labels: {release: prometheus}}")
-	for _, name := range []string{"ServiceMonitor/nodemuster-planner", "ServiceMonitor/nodemuster-executor", "PrometheusRule/nodemuster-planner"} {
-		assert.Equal(t, "prometheus", objects[name].Metadata.Labels["release"], name)
-	}
-}
-
-func TestAlertsNameRealMetrics(t *testing.T) {
-	alerts, err := os.ReadFile(filepath.Join(testenv.Chart(), "alerts.yaml"))
-	require.NoError(t, err)
-	reference, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "reference", "metrics.md"))
-	require.NoError(t, err)
-	names := regexp.MustCompile(`nodemuster_\w+`).FindAllString(string(alerts), -1)
-	require.NotEmpty(t, names)
-	for _, name := range names {
-		assert.Contains(t, string(reference), "`"+name+"`")
 	}
 }

@@ -1,6 +1,6 @@
 {{/*
 Names are fixed, because a cluster has one planner and muster finds it by name.
-Most helpers take (list $ COMPONENT), where COMPONENT is probe, planner or executor.
+Most helpers take (list $ COMPONENT), where COMPONENT is probe, provisioner, planner or executor.
 */}}
 
 {{- define "nodemuster.selector" -}}
@@ -8,20 +8,40 @@ app.kubernetes.io/name: nodemuster
 app.kubernetes.io/component: {{ index . 1 }}
 {{- end }}
 
-{{- define "nodemuster.labels" -}}
-{{- $ := first . -}}
-{{ include "nodemuster.selector" . }}
-app.kubernetes.io/instance: {{ $.Release.Name | quote }}
-app.kubernetes.io/version: {{ $.Chart.AppVersion | quote }}
-app.kubernetes.io/managed-by: {{ $.Release.Service }}
+{{/*
+The labels and annotations of an object. It takes a dict:
+  root, component
+  labels, annotations: any that this object has besides the common ones
+*/}}
+{{- define "nodemuster.labelsAndAnnotations" -}}
+{{- $ := .root -}}
+{{- $own := include "nodemuster.selector" (list $ .component) | fromYaml }}
+{{- $_ := set $own "app.kubernetes.io/instance" $.Release.Name }}
+{{- $_ := set $own "app.kubernetes.io/version" $.Chart.AppVersion }}
+{{- $_ := set $own "app.kubernetes.io/managed-by" $.Release.Service }}
+{{- $given := mergeOverwrite (dict) ($.Values.commonLabels | default dict) (.labels | default dict) }}
+{{- range $key, $_ := $given }}
+{{- if hasKey $own $key }}
+{{- fail (printf "the chart sets the label %s itself: remove it from commonLabels, podLabels or monitoring.labels" $key) }}
+{{- end }}
+{{- end -}}
+labels:
+  {{- merge $own $given | toYaml | nindent 2 }}
+{{- with mergeOverwrite (dict) ($.Values.commonAnnotations | default dict) (.annotations | default dict) }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- end }}
 
-{{/* The metadata of a cluster-scoped object. A third item replaces the name's ending. */}}
+{{/*
+The metadata of a cluster-scoped object. A third item replaces the name's ending, and a fourth is a dict with more
+labels or annotations.
+*/}}
 {{- define "nodemuster.clusterMetadata" -}}
+{{- $more := eq (len .) 4 | ternary (last .) (dict) -}}
 metadata:
-  name: nodemuster-{{ last . }}
-  labels:
-    {{- include "nodemuster.labels" . | nindent 4 }}
+  name: nodemuster-{{ index . (gt (len .) 2 | ternary 2 1) }}
+  {{- include "nodemuster.labelsAndAnnotations" (dict "root" (first .) "component" (index . 1) "labels" $more.labels "annotations" $more.annotations) | nindent 2 }}
 {{- end }}
 
 {{- define "nodemuster.metadata" -}}
@@ -29,82 +49,14 @@ metadata:
   namespace: {{ (first .).Release.Namespace | quote }}
 {{- end }}
 
-{{/* A pod template, up to its own fields of spec. */}}
-{{- define "nodemuster.pod" -}}
-{{- $ := first . -}}
-{{- $values := get $.Values (last .) -}}
-metadata:
-  labels:
-    {{- include "nodemuster.labels" . | nindent 4 }}
-  {{- with $values.podAnnotations }}
-  annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
-spec:
-  serviceAccountName: nodemuster-{{ last . }}
-  enableServiceLinks: false
-  securityContext:
-    runAsNonRoot: true
-    runAsUser: 65532
-    runAsGroup: 65532
-    seccompProfile: {type: RuntimeDefault}
-  nodeSelector:
-    {{- merge (dict) ($values.nodeSelector | default dict) (dict "kubernetes.io/os" "linux") | toYaml | nindent 4 }}
-  {{- with $values.affinity }}
-  affinity:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
-  {{- with $values.priorityClassName }}
-  priorityClassName: {{ quote . }}
-  {{- end }}
-  {{- with $.Values.image.pullSecrets }}
-  imagePullSecrets:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
-{{- end }}
-
-{{/* A container, up to its own items of args. */}}
-{{- define "nodemuster.container" -}}
-{{- $ := first . -}}
-{{- $values := get $.Values (last .) -}}
-name: {{ last . }}
-image: {{ printf "%s/muster-%s:%s" $.Values.image.registry (last .) ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
-imagePullPolicy: {{ $.Values.image.pullPolicy }}
-terminationMessagePolicy: FallbackToLogsOnError
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
-resources:
-  {{- toYaml $values.resources | nindent 2 }}
-args:
-  - --log-level={{ $.Values.logLevel }}
-{{- end }}
-
-{{/* The volume with which to call a service: a token for its audience alone, and its authorities. */}}
-{{- define "nodemuster.callerVolume" -}}
-name: caller
-projected:
-  sources:
-    - serviceAccountToken: {audience: nodemuster-{{ . }}, expirationSeconds: 3600, path: token}
-    # Naming the key holds the pod back until the service has published it.
-    - configMap:
-        name: nodemuster-{{ . }}-ca
-        items: [{key: ca.crt, path: ca.crt}]
-{{- end }}
-
-{{- define "nodemuster.callerArgs" -}}
-- --ca-file=/run/nodemuster/caller/ca.crt
-- --token-file=/run/nodemuster/caller/token
-{{- end }}
-
 {{/* Binds a component's account to its ClusterRole, and to its Role if the third item is true. */}}
 {{- define "nodemuster.account" -}}
 {{- $ := first . -}}
 {{- $component := index . 1 -}}
+{{- $annotations := dig "serviceAccount" "annotations" (dict) (get $.Values $component | default dict) -}}
 apiVersion: v1
 kind: ServiceAccount
-{{ include "nodemuster.metadata" (list $ $component) }}
+{{ include "nodemuster.metadata" (list $ $component $component (dict "annotations" $annotations)) }}
 automountServiceAccountToken: false
 {{- range $kind := last . | ternary (list "ClusterRole" "Role") (list "ClusterRole") }}
 ---
@@ -115,4 +67,15 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: nodemust
 subjects:
   - {kind: ServiceAccount, name: nodemuster-{{ $component }}, namespace: {{ $.Release.Namespace | quote }}}
 {{- end }}
+{{- end }}
+
+{{/* The address at which a planner finds the executors, or nothing if it only previews. */}}
+{{- define "nodemuster.executorAddress" -}}
+{{ .Values.planner.executorAddress | default (.Values.executor.enabled | ternary "nodemuster-executor:9744" "") }}
+{{- end }}
+
+{{/* The address at which a probe or a provisioner finds every planner, or nothing if there is none. */}}
+{{- define "nodemuster.plannerAddress" -}}
+{{- $ := first . -}}
+{{ (get $.Values (last .)).plannerAddress | default ($.Values.planner.enabled | ternary "nodemuster-planner-replicas:9742" "") }}
 {{- end }}

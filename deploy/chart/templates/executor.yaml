@@ -1,7 +1,7 @@
 {{- if .Values.executor.enabled }}
 {{- $self := list $ "executor" }}
 {{- $builtin := eq .Values.tls.source "builtin" }}
-{{ include "nodemuster.server" (dict "root" $ "component" "executor" "port" 9744 "metricsPort" 9745) }}
+{{ include "nodemuster.server" (dict "root" $ "component" "executor" "port" 9744 "metricsPort" 9745 "parts" (list (include "nodemuster.executorPart" .))) }}
 ---
 # Headless, so that the planner spreads its batches over the replicas.
 apiVersion: v1
@@ -35,6 +35,10 @@ rules:
   # An attachment stays when its network went only because one of these two was deleted.
   - {apiGroups: [""], resources: [namespaces], resourceNames: [{{ quote .Release.Namespace }}], verbs: [get]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [devicenetworks.nodemuster.io], verbs: [get]}
+  {{- if .Values.executor.aws.enabled }}
+  # This namespace's UID tells this cluster's network interfaces from those of other clusters in the same AWS account.
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  {{- end }}
   {{- if .Values.cleanupKinds }}
   # To be sure that no node has a given hostname.
   - {apiGroups: [""], resources: [nodes], verbs: [list]}
@@ -60,4 +64,13 @@ rules:
   {{- if $builtin }}
   {{- include "nodemuster.authorityRule" "executor" | nindent 2 }}
   {{- end }}
+{{- end }}
+
+{{- define "nodemuster.executorPart" -}}
+{{- $aws := .Values.executor.aws }}
+{{- if and $aws.enabled $aws.region }}
+container:
+  env:
+    - {name: AWS_REGION, value: {{ quote $aws.region }}}
+{{- end }}
 {{- end }}

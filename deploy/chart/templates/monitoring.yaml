@@ -1,10 +1,11 @@
 {{- $monitoring := .Values.monitoring }}
+{{- $labels := dict "labels" $monitoring.labels }}
 {{- range $component := list "planner" "executor" }}
 {{- if and $monitoring.serviceMonitor (get $.Values $component).enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-{{ include "nodemuster.monitoringMetadata" (list $ $component) }}
+{{ include "nodemuster.metadata" (list $ $component $component $labels) }}
 spec:
   selector:
     matchLabels:
@@ -12,7 +13,12 @@ spec:
   endpoints:
     - port: metrics
       scheme: https
+      {{- with $monitoring.tokenSecret }}
+      authorization:
+        credentials: {name: {{ quote . }}, key: token}
+      {{- else }}
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      {{- end }}
       tlsConfig:
         serverName: nodemuster-{{ $component }}
         ca:
@@ -25,13 +31,17 @@ spec:
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-{{ include "nodemuster.monitoringMetadata" (list $ "planner") }}
+{{ include "nodemuster.metadata" (list $ "planner" "planner" $labels) }}
 spec:
   {{- .Files.Get "alerts.yaml" | nindent 2 }}
 {{- end }}
-
-{{- define "nodemuster.monitoringMetadata" -}}
-{{- $metadata := include "nodemuster.metadata" . | fromYaml }}
-{{- $_ := merge $metadata.metadata.labels ((first .).Values.monitoring.labels | default dict) }}
-{{- toYaml $metadata }}
+{{- if and $monitoring.dashboard .Values.planner.enabled }}
+---
+# Grafana's sidecar loads the ConfigMaps that have the label grafana_dashboard.
+apiVersion: v1
+kind: ConfigMap
+{{ include "nodemuster.metadata" (list $ "planner" "dashboard" (dict "labels" (mergeOverwrite (dict "grafana_dashboard" "1") ($monitoring.labels | default dict)))) }}
+data:
+  nodemuster.json: |
+    {{- .Files.Get "dashboard.json" | trim | nindent 4 }}
 {{- end }}

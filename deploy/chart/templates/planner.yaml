@@ -1,14 +1,8 @@
 {{- if .Values.planner.enabled }}
 {{- $self := list $ "planner" }}
-{{- $executor := .Values.planner.executorAddress | default (.Values.executor.enabled | ternary "nodemuster-executor:9744" "") }}
-{{- $server := dict "root" $ "component" "planner" "port" 9742 "metricsPort" 9743 }}
-{{- /* A probe looks for new replicas every 30 s. The warm-up ends as soon as all have reported. */}}
-{{- $args := list (print "--cleanup-removed-nodes=" (toString .Values.cleanupRemovedNodes)) "--warm-up=45s" }}
-{{- if $executor }}
-{{- $args = append $args (print "--executor=" $executor) }}
-{{- $_ := set $server "calls" "executor" }}
-{{- end }}
-{{ include "nodemuster.server" (set $server "args" $args) }}
+{{- $executor := include "nodemuster.executorAddress" . }}
+{{- $parts := list (include "nodemuster.plannerPart" .) (include "nodemuster.callerPart" (list "executor" $executor)) }}
+{{ include "nodemuster.server" (dict "root" $ "component" "planner" "port" 9742 "metricsPort" 9743 "parts" $parts) }}
 ---
 # For queries: ready replicas only.
 apiVersion: v1
@@ -75,4 +69,15 @@ rules:
   {{- if eq .Values.tls.source "builtin" }}
   {{- include "nodemuster.authorityRule" "planner" | nindent 2 }}
   {{- end }}
+{{- end }}
+
+{{- define "nodemuster.plannerPart" -}}
+container:
+  args:
+    - --cleanup-removed-nodes={{ toString .Values.cleanupRemovedNodes }}
+    # A probe looks for new replicas every 30 s. The warm-up ends as soon as all have reported.
+    - --warm-up=45s
+  env:
+    - name: MEMORY_LIMIT
+      valueFrom: {resourceFieldRef: {resource: limits.memory}}
 {{- end }}
