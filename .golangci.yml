@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [captures, e2e, grpcnotrace, lab, netns, reallogs, scheduler, soak, upgrade]
+  build-tags: [captures, e2e, grpcnotrace, lab, netns, prometheus, reallogs, scheduler, soak, upgrade]
 
 linters:
   default: standard

@@ -14,7 +14,7 @@ export CGO_ENABLED := 0
 tags = -tags 'grpcnotrace,$(1)'
 have = $(shell PATH="$(PATH)" command -v $(1))
 
-.PHONY: build test race generate generators api reference lint alerts demo e2e lab upgrade binaries images dist bench soak control-plane clean
+.PHONY: build test race generate generators api reference lint alerts dashboard demo e2e lab upgrade binaries images dist bench soak control-plane clean
 
 build:
 	go build $(call tags) -ldflags '$(STAMP)' -o bin/ ./cmd/...
@@ -50,6 +50,11 @@ lint: $(addprefix $(TOOLS)/,buf golangci-lint) .cache/protodeps
 alerts:
 	promtool check rules deploy/chart/alerts.yaml
 	promtool test rules integration/chart/testdata/alerts.yaml
+
+# This needs Prometheus on PATH. It runs the whole demo.
+dashboard: build control-plane
+	go build $(call tags) -o bin/demo ./integration/demo
+	go test $(call tags,prometheus) -count 1 ./integration/dashboard $(TESTFLAGS)
 
 # Without micromamba helm is compiled, which takes minutes, and the demo has no use for it.
 demo: build
