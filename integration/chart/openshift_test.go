@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,12 +40,26 @@ func TestOpenShiftIsDetected(t *testing.T) {
 }
 
 func TestConstraintsAllowOnlyWhatTheirPodAsksFor(t *testing.T) {
-	anything, all := strategy{"RunAsAny"}, []string{"ALL"}
+	anything, none, all := strategy{"RunAsAny"}, []string{}, []string{"ALL"}
 	objects := render(t, "provisioner: {enabled: true}", onOpenShift)
-	assert.Equal(t, constraints{RequiredDropCapabilities: all, RunAsUser: strategy{"MustRunAsNonRoot"}, SELinuxContext: strategy{"MustRunAs"}},
-		decode[constraints](t, objects, probeSCC))
-	assert.Equal(t, constraints{AllowedCapabilities: []string{"NET_ADMIN"}, RequiredDropCapabilities: all, RunAsUser: anything, SELinuxContext: anything},
-		decode[constraints](t, objects, "SecurityContextConstraints/nodemuster-provisioner"))
-	assert.Equal(t, constraints{AllowPrivilegedContainer: true, AllowPrivilegeEscalation: true, RunAsUser: anything, SELinuxContext: anything},
-		decode[constraints](t, render(t, "probe: {kernelLog: true}", onOpenShift), probeSCC))
+	assert.Equal(t, constraints{
+		AllowedCapabilities: none, RequiredDropCapabilities: all, RunAsUser: strategy{"MustRunAsNonRoot"}, SELinuxContext: strategy{"MustRunAs"},
+	}, decode[constraints](t, objects, probeSCC))
+	assert.Equal(t, constraints{
+		AllowedCapabilities: []string{"NET_ADMIN"}, RequiredDropCapabilities: all, RunAsUser: anything, SELinuxContext: anything,
+	}, decode[constraints](t, objects, "SecurityContextConstraints/nodemuster-provisioner"))
+	assert.Equal(t, constraints{
+		AllowPrivilegedContainer: true, AllowPrivilegeEscalation: true,
+		AllowedCapabilities: none, RequiredDropCapabilities: none, RunAsUser: anything, SELinuxContext: anything,
+	}, decode[constraints](t, render(t, "probe: {kernelLog: true}", onOpenShift), probeSCC))
+}
+
+func TestConstraintsHaveTheFieldsThatTheirCRDRequires(t *testing.T) {
+	fields := decode[map[string]json.RawMessage](t, render(t, "probe: {kernelLog: true}", onOpenShift), probeSCC)
+	for _, name := range []string{
+		"allowHostDirVolumePlugin", "allowHostIPC", "allowHostNetwork", "allowHostPID", "allowHostPorts", "allowPrivilegedContainer",
+		"allowedCapabilities", "defaultAddCapabilities", "priority", "readOnlyRootFilesystem", "requiredDropCapabilities", "volumes",
+	} {
+		assert.Contains(t, fields, name)
+	}
 }

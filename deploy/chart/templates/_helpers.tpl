@@ -1,6 +1,9 @@
 {{/*
 Names are fixed, because a cluster has one planner and muster finds it by name.
 Most helpers take (list $ COMPONENT), where COMPONENT is probe, provisioner, planner or executor.
+
+A section of the values that the last release lacked is read as in (.Values.section).field, which allows it to be
+missing. `helm upgrade --reuse-values` brings no new defaults.
 */}}
 
 {{- define "nodemuster.selector" -}}

@@ -42,7 +42,7 @@ spec:
     {{- with include "nodemuster.executorAddress" $ }}
     - ports: [{protocol: TCP, port: {{ splitList ":" . | last | atoi }}}]
     {{- end }}
-    {{- else if $.Values.executor.aws.enabled }}
+    {{- else if ($.Values.executor.aws).enabled }}
     # EC2 and STS.
     - ports: [{protocol: TCP, port: 443}]
     # The agent of EKS Pod Identity.

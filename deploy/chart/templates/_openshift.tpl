@@ -22,12 +22,11 @@ allowHostPID: false
 allowHostPorts: false
 allowPrivilegedContainer: {{ $privileged }}
 allowPrivilegeEscalation: {{ $privileged }}
-{{- with dig "capabilities" "add" (list) $context }}
-allowedCapabilities: {{ toJson . }}
-{{- end }}
-{{- with dig "capabilities" "drop" (list) $context }}
-requiredDropCapabilities: {{ toJson . }}
-{{- end }}
+allowedCapabilities: {{ dig "capabilities" "add" (list) $context | toJson }}
+requiredDropCapabilities: {{ dig "capabilities" "drop" (list) $context | toJson }}
+# The CRD requires these two, even though they are empty.
+defaultAddCapabilities: []
+priority: 0
 readOnlyRootFilesystem: true
 runAsUser: {type: {{ $context.runAsNonRoot | ternary "MustRunAsNonRoot" "RunAsAny" }}}
 seLinuxContext: {type: {{ or $privileged (hasKey $context "seLinuxOptions") | ternary "RunAsAny" "MustRunAs" }}}

@@ -32,7 +32,7 @@ spec:
       {{- include "nodemuster.selector" $self | nindent 6 }}
 ---
 {{ include "nodemuster.certificate" $self }}
-{{- if $.Values.networkPolicy.enabled }}
+{{- if ($.Values.networkPolicy).enabled }}
 ---
 {{ include "nodemuster.networkPolicy" . }}
 {{- end }}
@@ -87,7 +87,7 @@ container:
     - --metrics-listen=:{{ .metricsPort }}
     - --namespace={{ $.Release.Namespace }}
     - --allowed-domains={{ join "," $.Values.allowedDomains }}
-    {{- if $.Values.executor.aws.enabled }}
+    {{- if ($.Values.executor.aws).enabled }}
     - --aws
     {{- end }}
 {{- if ne $.Values.tls.source "builtin" }}

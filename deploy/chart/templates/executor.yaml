@@ -35,7 +35,7 @@ rules:
   # An attachment stays when its network went only because one of these two was deleted.
   - {apiGroups: [""], resources: [namespaces], resourceNames: [{{ quote .Release.Namespace }}], verbs: [get]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [devicenetworks.nodemuster.io], verbs: [get]}
-  {{- if .Values.executor.aws.enabled }}
+  {{- if (.Values.executor.aws).enabled }}
   # This namespace's UID tells this cluster's network interfaces from those of other clusters in the same AWS account.
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   {{- end }}
@@ -67,7 +67,7 @@ rules:
 {{- end }}
 
 {{- define "nodemuster.executorPart" -}}
-{{- $aws := .Values.executor.aws }}
+{{- $aws := .Values.executor.aws | default dict }}
 {{- if and $aws.enabled $aws.region }}
 container:
   env:

@@ -1,4 +1,4 @@
-{{- if .Values.provisioner.enabled }}
+{{- if (.Values.provisioner).enabled }}
 {{- if not (include "nodemuster.plannerAddress" (list $ "provisioner")) }}
 {{- fail "the provisioner needs a planner: set planner.enabled or provisioner.plannerAddress" }}
 {{- end }}
