@@ -6,7 +6,7 @@
 {{- fail "provisioner.metricsPort must differ from the probe's ports, because both pods use the node's loopback" }}
 {{- end }}
 {{- $parts := list (include "nodemuster.unprivilegedPart" .) (include "nodemuster.provisionerPart" .) }}
-{{- $rules := "- {apiGroups: [rpc.nodemuster.io], resources: [provisions], verbs: [create]}" }}
+{{- $rules := "- {apiGroups: [rpc.nodemuster.io], resources: [adapters], verbs: [create]}" }}
 {{ include "nodemuster.daemonSet" (dict "root" $ "component" "provisioner" "parts" $parts "rules" $rules) }}
 {{- end }}
 
