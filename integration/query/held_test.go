@@ -19,7 +19,7 @@ func TestWhatMusterSaysOfHoldsAndDamage(t *testing.T) {
 	s.Kubectl("apply", "-f", "testdata/policies.yaml")
 	s.awaitIdle()
 
-	s.plan("-f", "mistyped.yaml", "--fail-on", "removals", "--max-undecided", "1")
+	s.plan("-f", "mistyped.yaml", "--fail-on", "disruption")
 	s.Kubectl("apply", "-f", "testdata/mistyped.yaml")
 	s.awaitHold(v1alpha1.KindLabelRule, "gpus")
 	s.plan("--fail-on", "changes", "--max-undecided", "1")

@@ -121,7 +121,13 @@ type NodeChange struct {
 	// The change. Its reason is that of the first node.
 	Change *Change `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
 	// In order of name.
-	Nodes         []string `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Nodes []string `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// On how many of them the change is a removal. It is one where maxRemovals counts it, and also where it takes away what
+	// a deleted rule had set, or replaces someone else's value.
+	Removals int32 `protobuf:"varint,3,opt,name=removals,proto3" json:"removals,omitempty"`
+	// On how many of them it adds a taint while the node is in service, or adds a NoExecute taint. A node is out of service
+	// if it is cordoned, is not ready, or already has one of nodemuster's taints.
+	NewTaints     int32 `protobuf:"varint,4,opt,name=new_taints,json=newTaints,proto3" json:"new_taints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -170,6 +176,20 @@ func (x *NodeChange) GetNodes() []string {
 	return nil
 }
 
+func (x *NodeChange) GetRemovals() int32 {
+	if x != nil {
+		return x.Removals
+	}
+	return 0
+}
+
+func (x *NodeChange) GetNewTaints() int32 {
+	if x != nil {
+		return x.NewTaints
+	}
+	return 0
+}
+
 // NodeProblem is a rule that is held or fails, on several nodes for one reason.
 type NodeProblem struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -180,7 +200,9 @@ type NodeProblem struct {
 	// The details on the first node.
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// In order of name.
-	Nodes         []string `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Nodes []string `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// How many of them would count in NodeChange.new_taints if maxUnavailable had room. Set only with `compare`.
+	NewTaints     int32 `protobuf:"varint,5,opt,name=new_taints,json=newTaints,proto3" json:"new_taints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,6 +263,13 @@ func (x *NodeProblem) GetNodes() []string {
 		return x.Nodes
 	}
 	return nil
+}
+
+func (x *NodeProblem) GetNewTaints() int32 {
+	if x != nil {
+		return x.NewTaints
+	}
+	return 0
 }
 
 // CleanupPlan is what would become of cleanup targets and their pods.
@@ -314,7 +343,9 @@ type CleanupChange struct {
 	// When a Delete is due.
 	Due *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=due,proto3" json:"due,omitempty"`
 	// Why it is held back, if it is.
-	Held          string `protobuf:"bytes,7,opt,name=held,proto3" json:"held,omitempty"`
+	Held string `protobuf:"bytes,7,opt,name=held,proto3" json:"held,omitempty"`
+	// True for a Delete that takes a volume's claim with it.
+	WithClaim     bool `protobuf:"varint,8,opt,name=with_claim,json=withClaim,proto3" json:"with_claim,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -396,6 +427,13 @@ func (x *CleanupChange) GetHeld() string {
 		return x.Held
 	}
 	return ""
+}
+
+func (x *CleanupChange) GetWithClaim() bool {
+	if x != nil {
+		return x.WithClaim
+	}
+	return false
 }
 
 // CleanupProblem is something that keeps a policy from its work.
@@ -486,8 +524,11 @@ type RuleSet struct {
 	Budgets []*BudgetUse `protobuf:"bytes,5,rep,name=budgets,proto3" json:"budgets,omitempty"`
 	// The namespaces whose NodeFeature objects the nodes have. It has "*" if no other namespace has any.
 	FeatureNamespaces []string `protobuf:"bytes,6,rep,name=feature_namespaces,json=featureNamespaces,proto3" json:"feature_namespaces,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// A digest of the spec of each CleanupPolicy and DeviceNetwork, by Kind/name or Kind/namespace/name. A plan against a
+	// snapshot uses them to tell which of those the files change. Left out in the basic view.
+	SpecDigests   map[string]string `protobuf:"bytes,7,rep,name=spec_digests,json=specDigests,proto3" json:"spec_digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RuleSet) Reset() {
@@ -558,6 +599,13 @@ func (x *RuleSet) GetBudgets() []*BudgetUse {
 func (x *RuleSet) GetFeatureNamespaces() []string {
 	if x != nil {
 		return x.FeatureNamespaces
+	}
+	return nil
+}
+
+func (x *RuleSet) GetSpecDigests() map[string]string {
+	if x != nil {
+		return x.SpecDigests
 	}
 	return nil
 }
@@ -719,19 +767,24 @@ const file_nodemuster_v1_plan_proto_rawDesc = "" +
 	"\aunknown\x18\x03 \x03(\tR\aunknown\x123\n" +
 	"\achanges\x18\x04 \x03(\v2\x19.nodemuster.v1.NodeChangeR\achanges\x126\n" +
 	"\bproblems\x18\x05 \x03(\v2\x1a.nodemuster.v1.NodeProblemR\bproblems\x12-\n" +
-	"\x04held\x18\x06 \x03(\v2\x19.nodemuster.v1.NodeChangeR\x04held\"Q\n" +
+	"\x04held\x18\x06 \x03(\v2\x19.nodemuster.v1.NodeChangeR\x04held\"\x8c\x01\n" +
 	"\n" +
 	"NodeChange\x12-\n" +
 	"\x06change\x18\x01 \x01(\v2\x15.nodemuster.v1.ChangeR\x06change\x12\x14\n" +
-	"\x05nodes\x18\x02 \x03(\tR\x05nodes\"i\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x12\x1a\n" +
+	"\bremovals\x18\x03 \x01(\x05R\bremovals\x12\x1d\n" +
+	"\n" +
+	"new_taints\x18\x04 \x01(\x05R\tnewTaints\"\x88\x01\n" +
 	"\vNodeProblem\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x14\n" +
-	"\x05nodes\x18\x04 \x03(\tR\x05nodes\"\x80\x01\n" +
+	"\x05nodes\x18\x04 \x03(\tR\x05nodes\x12\x1d\n" +
+	"\n" +
+	"new_taints\x18\x05 \x01(\x05R\tnewTaints\"\x80\x01\n" +
 	"\vCleanupPlan\x126\n" +
 	"\achanges\x18\x01 \x03(\v2\x1c.nodemuster.v1.CleanupChangeR\achanges\x129\n" +
-	"\bproblems\x18\x02 \x03(\v2\x1d.nodemuster.v1.CleanupProblemR\bproblems\"\xdb\x01\n" +
+	"\bproblems\x18\x02 \x03(\v2\x1d.nodemuster.v1.CleanupProblemR\bproblems\"\xfa\x01\n" +
 	"\rCleanupChange\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x120\n" +
 	"\x06object\x18\x02 \x01(\v2\x18.nodemuster.v1.ObjectRefR\x06object\x12\x12\n" +
@@ -739,23 +792,29 @@ const file_nodemuster_v1_plan_proto_rawDesc = "" +
 	"\x04step\x18\x04 \x01(\tR\x04step\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12,\n" +
 	"\x03due\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x12\n" +
-	"\x04held\x18\a \x01(\tR\x04held\"\x8c\x01\n" +
+	"\x04held\x18\a \x01(\tR\x04held\x12\x1d\n" +
+	"\n" +
+	"with_claim\x18\b \x01(\bR\twithClaim\"\x8c\x01\n" +
 	"\x0eCleanupProblem\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x120\n" +
 	"\x06object\x18\x02 \x01(\v2\x18.nodemuster.v1.ObjectRefR\x06object\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage\"\xa8\x03\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\"\xb4\x04\n" +
 	"\aRuleSet\x121\n" +
 	"\x05rules\x18\x01 \x03(\v2\x1b.nodemuster.v1.RuleSet.RuleR\x05rules\x12'\n" +
 	"\x0fallowed_domains\x18\x02 \x03(\tR\x0eallowedDomains\x12%\n" +
 	"\x0eunlisted_kinds\x18\x03 \x03(\tR\runlistedKinds\x12#\n" +
 	"\rdeleted_rules\x18\x04 \x03(\tR\fdeletedRules\x122\n" +
 	"\abudgets\x18\x05 \x03(\v2\x18.nodemuster.v1.BudgetUseR\abudgets\x12-\n" +
-	"\x12feature_namespaces\x18\x06 \x03(\tR\x11featureNamespaces\x1a\x91\x01\n" +
+	"\x12feature_namespaces\x18\x06 \x03(\tR\x11featureNamespaces\x12J\n" +
+	"\fspec_digests\x18\a \x03(\v2'.nodemuster.v1.RuleSet.SpecDigestsEntryR\vspecDigests\x1a\x91\x01\n" +
 	"\x04Rule\x12/\n" +
 	"\x06policy\x18\x01 \x01(\v2\x17.google.protobuf.StructR\x06policy\x12.\n" +
 	"\x04seen\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04seen\x12(\n" +
-	"\x10had_closed_nodes\x18\x03 \x01(\bR\x0ehadClosedNodes\"\x9e\x01\n" +
+	"\x10had_closed_nodes\x18\x03 \x01(\bR\x0ehadClosedNodes\x1a>\n" +
+	"\x10SpecDigestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9e\x01\n" +
 	"\tBudgetUse\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12'\n" +
 	"\x0frecent_removals\x18\x02 \x01(\x05R\x0erecentRemovals\x12\x1b\n" +
@@ -775,7 +834,7 @@ func file_nodemuster_v1_plan_proto_rawDescGZIP() []byte {
 	return file_nodemuster_v1_plan_proto_rawDescData
 }
 
-var file_nodemuster_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_nodemuster_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_nodemuster_v1_plan_proto_goTypes = []any{
 	(*NodePlan)(nil),              // 0: nodemuster.v1.NodePlan
 	(*NodeChange)(nil),            // 1: nodemuster.v1.NodeChange
@@ -786,30 +845,32 @@ var file_nodemuster_v1_plan_proto_goTypes = []any{
 	(*RuleSet)(nil),               // 6: nodemuster.v1.RuleSet
 	(*BudgetUse)(nil),             // 7: nodemuster.v1.BudgetUse
 	(*RuleSet_Rule)(nil),          // 8: nodemuster.v1.RuleSet.Rule
-	(*Change)(nil),                // 9: nodemuster.v1.Change
-	(*ObjectRef)(nil),             // 10: nodemuster.v1.ObjectRef
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*structpb.Struct)(nil),       // 12: google.protobuf.Struct
+	nil,                           // 9: nodemuster.v1.RuleSet.SpecDigestsEntry
+	(*Change)(nil),                // 10: nodemuster.v1.Change
+	(*ObjectRef)(nil),             // 11: nodemuster.v1.ObjectRef
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*structpb.Struct)(nil),       // 13: google.protobuf.Struct
 }
 var file_nodemuster_v1_plan_proto_depIdxs = []int32{
 	1,  // 0: nodemuster.v1.NodePlan.changes:type_name -> nodemuster.v1.NodeChange
 	2,  // 1: nodemuster.v1.NodePlan.problems:type_name -> nodemuster.v1.NodeProblem
 	1,  // 2: nodemuster.v1.NodePlan.held:type_name -> nodemuster.v1.NodeChange
-	9,  // 3: nodemuster.v1.NodeChange.change:type_name -> nodemuster.v1.Change
+	10, // 3: nodemuster.v1.NodeChange.change:type_name -> nodemuster.v1.Change
 	4,  // 4: nodemuster.v1.CleanupPlan.changes:type_name -> nodemuster.v1.CleanupChange
 	5,  // 5: nodemuster.v1.CleanupPlan.problems:type_name -> nodemuster.v1.CleanupProblem
-	10, // 6: nodemuster.v1.CleanupChange.object:type_name -> nodemuster.v1.ObjectRef
-	11, // 7: nodemuster.v1.CleanupChange.due:type_name -> google.protobuf.Timestamp
-	10, // 8: nodemuster.v1.CleanupProblem.object:type_name -> nodemuster.v1.ObjectRef
+	11, // 6: nodemuster.v1.CleanupChange.object:type_name -> nodemuster.v1.ObjectRef
+	12, // 7: nodemuster.v1.CleanupChange.due:type_name -> google.protobuf.Timestamp
+	11, // 8: nodemuster.v1.CleanupProblem.object:type_name -> nodemuster.v1.ObjectRef
 	8,  // 9: nodemuster.v1.RuleSet.rules:type_name -> nodemuster.v1.RuleSet.Rule
 	7,  // 10: nodemuster.v1.RuleSet.budgets:type_name -> nodemuster.v1.BudgetUse
-	12, // 11: nodemuster.v1.RuleSet.Rule.policy:type_name -> google.protobuf.Struct
-	11, // 12: nodemuster.v1.RuleSet.Rule.seen:type_name -> google.protobuf.Timestamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	9,  // 11: nodemuster.v1.RuleSet.spec_digests:type_name -> nodemuster.v1.RuleSet.SpecDigestsEntry
+	13, // 12: nodemuster.v1.RuleSet.Rule.policy:type_name -> google.protobuf.Struct
+	12, // 13: nodemuster.v1.RuleSet.Rule.seen:type_name -> google.protobuf.Timestamp
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_plan_proto_init() }
@@ -825,7 +886,7 @@ func file_nodemuster_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodemuster_v1_plan_proto_rawDesc), len(file_nodemuster_v1_plan_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

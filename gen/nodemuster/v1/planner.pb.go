@@ -1090,7 +1090,10 @@ type PlanRequest struct {
 	// Take the cluster's other policies as deleted.
 	Prune bool `protobuf:"varint,2,opt,name=prune,proto3" json:"prune,omitempty"`
 	// Where each policy came from, for error messages. Optional.
-	Sources       []string `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
+	Sources []string `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
+	// Answer with only what applying the policies would change, and leave out whatever would happen anyway. Dry runs then
+	// stay dry runs. With no `policies` and no `prune` there is nothing to compare, and the answer is the whole plan.
+	Compare       bool `protobuf:"varint,4,opt,name=compare,proto3" json:"compare,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1146,6 +1149,13 @@ func (x *PlanRequest) GetSources() []string {
 	return nil
 }
 
+func (x *PlanRequest) GetCompare() bool {
+	if x != nil {
+		return x.Compare
+	}
+	return false
+}
+
 // PlanResponse is what would change.
 type PlanResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1154,7 +1164,9 @@ type PlanResponse struct {
 	// What cleanup policies would do.
 	Cleanup *CleanupPlan `protobuf:"bytes,2,opt,name=cleanup,proto3" json:"cleanup,omitempty"`
 	// What device networks would do.
-	Networks      *NetworkPlan `protobuf:"bytes,3,opt,name=networks,proto3" json:"networks,omitempty"`
+	Networks *NetworkPlan `protobuf:"bytes,3,opt,name=networks,proto3" json:"networks,omitempty"`
+	// The request's `compare`. A planner that does not know that field leaves this false.
+	Compared      bool `protobuf:"varint,4,opt,name=compared,proto3" json:"compared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1208,6 +1220,13 @@ func (x *PlanResponse) GetNetworks() *NetworkPlan {
 		return x.Networks
 	}
 	return nil
+}
+
+func (x *PlanResponse) GetCompared() bool {
+	if x != nil {
+		return x.Compared
+	}
+	return false
 }
 
 var File_nodemuster_v1_planner_proto protoreflect.FileDescriptor
@@ -1298,16 +1317,18 @@ const file_nodemuster_v1_planner_proto_rawDesc = "" +
 	"\x02by\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\xbd\x02R\x02by\"{\n" +
 	"\x14FindOutliersResponse\x120\n" +
 	"\x06groups\x18\x01 \x03(\v2\x18.nodemuster.v1.NodeGroupR\x06groups\x121\n" +
-	"\bleft_out\x18\x02 \x01(\v2\x16.nodemuster.v1.LeftOutR\aleftOut\"\x8f\x01\n" +
+	"\bleft_out\x18\x02 \x01(\v2\x16.nodemuster.v1.LeftOutR\aleftOut\"\xa9\x01\n" +
 	"\vPlanRequest\x12>\n" +
 	"\bpolicies\x18\x01 \x03(\v2\x17.google.protobuf.StructB\t\xbaH\x06\x92\x01\x03\x10\xd0\x0fR\bpolicies\x12\x14\n" +
 	"\x05prune\x18\x02 \x01(\bR\x05prune\x12*\n" +
 	"\asources\x18\x03 \x03(\tB\x10\xbaH\r\x92\x01\n" +
-	"\x10\xd0\x0f\"\x05r\x03(\x80@R\asources\"\xab\x01\n" +
+	"\x10\xd0\x0f\"\x05r\x03(\x80@R\asources\x12\x18\n" +
+	"\acompare\x18\x04 \x01(\bR\acompare\"\xc7\x01\n" +
 	"\fPlanResponse\x12-\n" +
 	"\x05nodes\x18\x01 \x01(\v2\x17.nodemuster.v1.NodePlanR\x05nodes\x124\n" +
 	"\acleanup\x18\x02 \x01(\v2\x1a.nodemuster.v1.CleanupPlanR\acleanup\x126\n" +
-	"\bnetworks\x18\x03 \x01(\v2\x1a.nodemuster.v1.NetworkPlanR\bnetworks*;\n" +
+	"\bnetworks\x18\x03 \x01(\v2\x1a.nodemuster.v1.NetworkPlanR\bnetworks\x12\x1a\n" +
+	"\bcompared\x18\x04 \x01(\bR\bcompared*;\n" +
 	"\x04View\x12\x14\n" +
 	"\x10VIEW_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tVIEW_FULL\x10\x01\x12\x0e\n" +

@@ -52,6 +52,9 @@ const (
 	Reap Step = "Reap"
 )
 
+// Deletes reports whether the step deletes an object, and does not just change our record on it.
+func (s Step) Deletes() bool { return s == Delete || s == Reap }
+
 // Decision is what should become of one target.
 type Decision struct {
 	State State

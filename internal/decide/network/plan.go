@@ -16,14 +16,30 @@ import (
 // Plan returns every action that would follow if the unsaved networks were applied and no network were a dry run. With
 // prune, the saved networks that are not among the unsaved ones count as deleted.
 func (c *Cluster) Plan(unsaved []*v1alpha1.DeviceNetwork, prune bool) *pb.NetworkPlan {
+	return c.plan(overlay.Apply(c.Networks, networksOf(unsaved), (*Network).Key, prune, time.Time{}))
+}
+
+// PlanWithDryRuns is Plan, except that a dry run stays one and so changes nothing.
+func (c *Cluster) PlanWithDryRuns(unsaved []*v1alpha1.DeviceNetwork, prune bool) *pb.NetworkPlan {
+	given := networksOf(unsaved)
+	applied := overlay.Apply(c.Networks, given, (*Network).Key, prune, time.Time{})
+	for _, source := range append(slices.Collect(maps.Values(c.Networks)), given...) {
+		if n := applied[source.Key()]; n != nil {
+			n.Spec.DryRun = source.Spec.DryRun
+		}
+	}
+	return c.plan(applied)
+}
+
+func (c *Cluster) plan(networks map[Key]*Network) *pb.NetworkPlan {
 	next := *c
-	next.Networks = c.overlay(unsaved, prune)
+	next.Networks = networks
 	next.Attachments = map[Key]*pb.Attachment{}
 	maps.Copy(next.Attachments, c.Attachments)
 
 	plan := &pb.NetworkPlan{}
 	for _, n := range next.Networks {
-		if blocker := next.blocker(n); blocker != nil {
+		if blocker := next.blocker(n); blocker != nil && !n.Spec.DryRun {
 			plan.Blocked = append(plan.Blocked, &pb.BlockedNetwork{Network: n.Key().String(), Reason: string(blocker.Reason), Message: blocker.Message})
 		}
 	}
@@ -46,14 +62,14 @@ func (c *Cluster) Plan(unsaved []*v1alpha1.DeviceNetwork, prune bool) *pb.Networ
 	return plan
 }
 
-func (c *Cluster) overlay(unsaved []*v1alpha1.DeviceNetwork, prune bool) map[Key]*Network {
+func networksOf(unsaved []*v1alpha1.DeviceNetwork) []*Network {
 	networks := make([]*Network, len(unsaved))
 	for i, given := range unsaved {
 		object := *given
 		object.Namespace = cmp.Or(given.Namespace, metav1.NamespaceDefault)
 		networks[i] = New(&object, nil)
 	}
-	return overlay.Apply(c.Networks, networks, (*Network).Key, prune, time.Time{})
+	return networks
 }
 
 // Meta implements overlay.Policy.

@@ -53,27 +53,43 @@ type changeKey struct {
 
 type problemKey struct{ rule, reason string }
 
-func (p *nodePlan) add(name string, decision *node.Decision) {
-	if p.total++; len(decision.Changes) > 0 {
-		p.changing++
-	}
-	p.size += p.changes.add(name, decision.Changes) + p.held.add(name, decision.HeldRemovals)
-	undecided := false
-	for _, verdict := range decision.Verdicts {
-		undecided = undecided || verdict.State == node.Unknown || decision.Hardware.Unknown != "" && verdict.Rule.ReadsHardware() && verdict.Rule.Err == nil
-		if verdict.State < node.Held {
-			continue
-		}
-		p.size += memberBytes + len(name)
-		problem := p.problem(verdict.Rule.ID, verdict.Reason, verdict.Message)
-		if problem.Nodes = append(problem.Nodes, name); name < problem.GetNodes()[0] {
-			problem.Message = verdict.Message
-			swapEnds(problem.GetNodes())
+// add adds the whole of a node's outcome.
+func (p *nodePlan) add(o outcome) {
+	p.addChanges(o, o.Changes, o.HeldRemovals)
+	for _, verdict := range o.Verdicts {
+		if verdict.State >= node.Held {
+			p.addProblem(o, verdict)
 		}
 	}
-	if undecided {
-		p.unknown = append(p.unknown, name)
+	if slices.ContainsFunc(o.Verdicts, o.isUnknown) {
+		p.unknown = append(p.unknown, o.node.GetName())
 	}
+}
+
+// addChanges counts a node, and adds some of its changes. It must be called once for each node.
+func (p *nodePlan) addChanges(o outcome, changes, held []*pb.Change) {
+	p.total++
+	p.changing += oneIf(len(changes) > 0)
+	p.size += p.changes.add(o, changes) + p.held.add(o, held)
+}
+
+// addProblem adds a node to the group for a verdict that is held or has failed, and returns the group.
+func (p *nodePlan) addProblem(o outcome, verdict node.Verdict) *pb.NodeProblem {
+	name := o.node.GetName()
+	p.size += memberBytes + len(name)
+	problem := p.problem(verdict.Rule.ID, verdict.Reason, verdict.Message)
+	if problem.Nodes = append(problem.Nodes, name); name < problem.GetNodes()[0] {
+		problem.Message = verdict.Message
+		swapEnds(problem.GetNodes())
+	}
+	return problem
+}
+
+func oneIf(counts bool) int32 {
+	if counts {
+		return 1
+	}
+	return 0
 }
 
 // swapEnds moves the name that was just appended to the front. A group's reason or message is that of its first node by
@@ -104,7 +120,8 @@ func (p *nodePlan) sorted() *pb.NodePlan {
 }
 
 // add returns how much the plan has grown.
-func (g changeGroups) add(name string, changes []*pb.Change) (size int) {
+func (g changeGroups) add(o outcome, changes []*pb.Change) (size int) {
+	name := o.node.GetName()
 	for _, change := range changes {
 		key := changeKey{change.GetField(), change.GetRule(), change.GetKey(), change.GetFrom(), change.GetTo(), change.From == nil, change.To == nil}
 		group := g[key]
@@ -114,6 +131,8 @@ func (g changeGroups) add(name string, changes []*pb.Change) (size int) {
 			size += groupBytes + proto.Size(change)
 		}
 		size += memberBytes + len(name)
+		group.Removals += oneIf(o.isRemoval(change))
+		group.NewTaints += oneIf(o.isNewTaint(change))
 		if group.Nodes = append(group.Nodes, name); name < group.GetNodes()[0] {
 			group.Change = change
 			swapEnds(group.GetNodes())

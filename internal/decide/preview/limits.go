@@ -1,7 +1,9 @@
 package preview
 
 import (
+	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -55,12 +57,61 @@ type limits struct {
 	fleetSize int
 }
 
-func newLimits(budgets Budgets, fleetSize int) *limits {
-	l := &limits{fleetSize: fleetSize, saved: budgets.Saved, uses: map[string]*pb.BudgetUse{}, held: sets.New[string]()}
+func newLimits(budgets Budgets) *limits {
+	l := &limits{saved: budgets.Saved, uses: map[string]*pb.BudgetUse{}, held: sets.New[string]()}
 	for _, use := range budgets.Uses {
 		l.uses[use.GetRule()] = use
 	}
 	return l
+}
+
+// decideAll decides on every node within the limits, and calls visit with each outcome until it returns an error.
+func (l *limits) decideAll(ctx context.Context, fleet iter.Seq[node.Facts], rules *node.Rules, now time.Time, visit func(node.Facts, outcome) error) error {
+	report := func(facts node.Facts, decision *node.Decision) error {
+		return cmp.Or(visit(facts, outcome{Decision: decision, node: facts.Node, rules: rules}), ctx.Err())
+	}
+	// The limits may be percentages of the fleet, so the nodes that depend on one are decided after all are counted.
+	var limited []node.Facts
+	unlimited := fleetCounts{}
+	for facts := range fleet {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		l.fleetSize++
+		facts.SkipWaits = true
+		decision := node.Decide(facts, rules, now)
+		if slices.ContainsFunc(decision.Verdicts, func(v node.Verdict) bool { return v.NeedsSlot() || v.Removal.Due }) {
+			limited = append(limited, facts)
+			continue
+		}
+		unlimited.add(decision)
+		if err := report(facts, decision); err != nil {
+			return err
+		}
+	}
+	if err := l.count(ctx, unlimited, limited, rules, now); err != nil {
+		return err
+	}
+	for _, facts := range limited {
+		if err := report(facts, l.admit(facts, rules, now)); err != nil {
+			return err
+		}
+	}
+	// The last decision may lack the results of the expressions that ctx stopped.
+	return ctx.Err()
+}
+
+// heldTaints returns the taints that a node would get if maxUnavailable had room for it.
+func (l *limits) heldTaints(facts node.Facts, o outcome, now time.Time) []*pb.Change {
+	if !slices.ContainsFunc(o.Verdicts, func(v node.Verdict) bool { return v.Reason == node.ReasonMaxUnavailable }) {
+		return nil
+	}
+	return slices.DeleteFunc(without(l.admitWithSlots(facts, o.rules, now).Changes, o.Changes), func(c *pb.Change) bool { return !addsTaint(c) })
+}
+
+// admitWithSlots decides on one node as if every gate had a free slot.
+func (l *limits) admitWithSlots(facts node.Facts, rules *node.Rules, now time.Time) *node.Decision {
+	return node.Admit(facts, rules, now, node.Limits{HasSlot: func(*node.Rule) bool { return true }, MayRemove: l.mayRemove})
 }
 
 // count finds the rules that would be held, and the fleet's totals once they are. A hold keeps labels that later stages
@@ -72,7 +123,7 @@ func (l *limits) count(ctx context.Context, unlimited fleetCounts, limited []nod
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			l.counts.add(node.Admit(facts, rules, now, node.Limits{HasSlot: func(*node.Rule) bool { return true }, MayRemove: l.mayRemove}))
+			l.counts.add(l.admitWithSlots(facts, rules, now))
 		}
 		passing := map[node.Stage][]string{}
 		for id, counts := range l.counts {

@@ -76,7 +76,7 @@ func NewSnapshot(listing *pb.ListNodesResponse) (*Snapshot, error) {
 
 // Plan is what the planner would have answered for the nodes when the snapshot was taken.
 func (s *Snapshot) Plan(ctx context.Context, unsaved *Unsaved) (*pb.NodePlan, error) {
-	return Nodes(ctx, slices.Values(s.fleet), unsaved.Over(s.Rules, s.time), Budgets{s.Rules, s.budgets}, s.time)
+	return unsaved.PlanNodes(ctx, slices.Values(s.fleet), unsaved.Over(s.Rules, s.time), Budgets{s.Rules, s.budgets}, s.time)
 }
 
 // partsOf returns a listing's parts by the digests that its nodes use for them.

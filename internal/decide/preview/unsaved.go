@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -30,10 +31,15 @@ type Unsaved struct {
 	Others []v1alpha1.Policy
 	// Prune is set when the saved policies that are not among these count as deleted.
 	Prune bool
+	// Compare is set when the plan is to show only what applying the policies would change. A dry run then stays one.
+	Compare bool
 
 	// size is about how much memory they take once compiled.
 	size int
 }
+
+// Baseline returns what a comparison starts from: no unsaved policy, so that the saved ones stay as they are.
+func Baseline() *Unsaved { return &Unsaved{Compare: true} }
 
 // OfKind returns the unsaved policies of one kind that does not select nodes.
 func OfKind[P v1alpha1.Policy](unsaved *Unsaved) (policies []P) {
@@ -68,6 +74,7 @@ func Compile(ctx context.Context, request *pb.PlanRequest, allowed ownership.All
 		spec   any
 	}
 	unsaved, defined := &Unsaved{Prune: request.GetPrune()}, map[string]definition{}
+	unsaved.Compare = request.GetCompare() && (len(request.GetPolicies()) > 0 || request.GetPrune())
 	for i, given := range request.GetPolicies() {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -83,7 +90,7 @@ func Compile(ctx context.Context, request *pb.PlanRequest, allowed ownership.All
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", source, err)
 		}
-		id := identify(object)
+		id := identify(v1alpha1.Kind(object.GetKind()), object)
 		if first, twice := defined[id]; twice {
 			if reflect.DeepEqual(first.spec, object.Object["spec"]) {
 				continue
@@ -112,11 +119,11 @@ func toObject(fields *structpb.Struct) (*unstructured.Unstructured, error) {
 }
 
 // identify names a policy in a message, as Kind/name or Kind/namespace/name.
-func identify(object *unstructured.Unstructured) string {
-	if v1alpha1.Kind(object.GetKind()).Info().Namespaced {
-		return object.GetKind() + "/" + cmp.Or(object.GetNamespace(), metav1.NamespaceDefault) + "/" + object.GetName()
+func identify(kind v1alpha1.Kind, object metav1.Object) string {
+	if kind.Info().Namespaced {
+		return ownership.RuleID(kind, cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)+"/"+object.GetName())
 	}
-	return object.GetKind() + "/" + object.GetName()
+	return ownership.RuleID(kind, object.GetName())
 }
 
 func (u *Unsaved) add(object *unstructured.Unstructured, allowed ownership.AllowedDomains) error {
@@ -145,5 +152,15 @@ func (u *Unsaved) add(object *unstructured.Unstructured, allowed ownership.Allow
 
 // Over returns the rules that would be in force once these were applied over the saved ones.
 func (u *Unsaved) Over(saved *node.Rules, now time.Time) *node.Rules {
-	return saved.Overlay(u.Rules, u.Prune, now)
+	rules := saved.Overlay(u.Rules, u.Prune, now)
+	if !u.Compare {
+		return rules
+	}
+	// The overlay's rules are copies that nothing else has seen yet. An unsaved rule comes later, and so has the last word.
+	for _, source := range slices.Concat(saved.All(), u.Rules) {
+		if rule := rules.Get(source.ID); rule != nil {
+			rule.DryRun = source.DryRun
+		}
+	}
+	return node.NewRules(rules.All(), rules.Options)
 }

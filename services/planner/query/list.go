@@ -42,7 +42,7 @@ func (s *Server) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*
 	now := time.Now()
 	page := &pb.ListNodesResponse{Time: timestamp(now), LeftOut: wanted.leftOut}
 	if request.GetIncludeRules() {
-		if page.Rules, err = s.ruleSet(ctx); err != nil {
+		if page.Rules, err = s.ruleSet(ctx, request.GetView()); err != nil {
 			return nil, asStatus(ctx, err, codes.Unavailable)
 		}
 	}

@@ -44,6 +44,7 @@ func (s *Server) Plan(ctx context.Context, request *pb.PlanRequest) (*pb.PlanRes
 	if err != nil {
 		return nil, asStatus(ctx, err, codes.Unavailable)
 	}
+	response.Compared = request.GetCompare()
 	if len(response.GetNetworks().GetChanges()) > 0 && rpc.Require(ctx, rpc.ReadObjects) != nil {
 		response.Networks = withoutConfigs(response.GetNetworks())
 	}
@@ -89,15 +90,59 @@ func (s *Server) plan(ctx context.Context, unsaved *preview.Unsaved) (*pb.PlanRe
 			}
 		}
 	}
-	nodes, err := preview.Nodes(ctx, fleet, rules, preview.Budgets{Saved: saved, Uses: s.config.Nodes.Budget.Uses()}, now)
+	nodes, err := unsaved.PlanNodes(ctx, fleet, rules, preview.Budgets{Saved: saved, Uses: s.config.Nodes.Budget.Uses()}, now)
 	if err != nil {
 		return nil, err
 	}
-	response := &pb.PlanResponse{Nodes: nodes}
+	planObjects := s.planObjects
+	if unsaved.Compare {
+		planObjects = s.compareObjects
+	}
+	response, err := planObjects(ctx, unsaved)
+	if err != nil {
+		return nil, err
+	}
+	response.Nodes = nodes
+	return response, nil
+}
+
+// planObjects plans the policies that do not select nodes.
+func (s *Server) planObjects(ctx context.Context, unsaved *preview.Unsaved) (*pb.PlanResponse, error) {
+	response := &pb.PlanResponse{}
 	for _, previewer := range s.config.Previewers {
 		if err := previewer.Preview(ctx, unsaved, response); err != nil {
 			return nil, err
 		}
 	}
 	return response, nil
+}
+
+// compareObjects is planObjects without whatever would happen anyway.
+//
+// Each plan reads the live cluster, where a node may go or a deletion may finish at any moment. The baseline is
+// therefore planned both before and after, so that neither is blamed on the unsaved policies.
+func (s *Server) compareObjects(ctx context.Context, unsaved *preview.Unsaved) (*pb.PlanResponse, error) {
+	if len(unsaved.ChangedOthers(s.specDigests())) == 0 {
+		return &pb.PlanResponse{Cleanup: &pb.CleanupPlan{}, Networks: &pb.NetworkPlan{}}, nil
+	}
+	var plans []*pb.PlanResponse
+	for _, policies := range []*preview.Unsaved{preview.Baseline(), unsaved, preview.Baseline()} {
+		plan, err := s.planObjects(ctx, policies)
+		if err != nil {
+			return nil, err
+		}
+		plans = append(plans, plan)
+	}
+	before, response, after := plans[0], plans[1], plans[2]
+	preview.Subtract(response, before, time.Now())
+	preview.Subtract(response, after, time.Now())
+	return response, nil
+}
+
+func (s *Server) specDigests() preview.SpecDigests {
+	digests := preview.SpecDigests{}
+	for _, previewer := range s.config.Previewers {
+		previewer.AddSpecs(digests)
+	}
+	return digests
 }

@@ -18,11 +18,14 @@ import (
 
 // ruleSet returns the rules for a snapshot that can be planned against offline. It lists them from the API server,
 // because the planner keeps only their compiled form and not their specs.
-func (s *Server) ruleSet(ctx context.Context) (*pb.RuleSet, error) {
+func (s *Server) ruleSet(ctx context.Context, view pb.View) (*pb.RuleSet, error) {
 	inForce := s.config.Nodes.Rules()
 	set := &pb.RuleSet{
 		AllowedDomains: inForce.Allowed, DeletedRules: sets.List(inForce.Deleted.Clone().Insert(inForce.RecentlyDeleted...)), Budgets: s.config.Nodes.Budget.Uses(),
 		FeatureNamespaces: s.config.Nodes.KnownFeatureNamespaces(ctx),
+	}
+	if view != pb.View_VIEW_BASIC {
+		set.SpecDigests = s.specDigests()
 	}
 	for _, kind := range node.Kinds() {
 		if slices.Contains(inForce.UnlistedKinds, kind) {

@@ -29,6 +29,8 @@ const (
 type Previewer interface {
 	// Preview adds to a plan what its policies would do if the unsaved ones were applied. It writes nothing.
 	Preview(ctx context.Context, unsaved *preview.Unsaved, plan *pb.PlanResponse) error
+	// AddSpecs adds a digest for each of its saved policies.
+	AddSpecs(digests preview.SpecDigests)
 }
 
 // Config holds a Server's dependencies.

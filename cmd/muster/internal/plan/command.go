@@ -32,12 +32,20 @@ func Command(planner *remote.Planner) *cobra.Command {
 		Long: `Show what would change if the policies in some files were applied over the cluster's or, with no
 files, what the cluster's own have yet to change. Dry runs count as enforced. Nothing is written.
 
-The exit code is 0 for a plan, 1 for an error, and 2 for a plan that --fail-on refuses. It also
-refuses one that is undecided somewhere, as where a policy fails or hardware is unknown.`,
+With --fail-on, the plan has only what the files change: not what would happen anyway, and nothing
+for a dry run. The exit code is then 2 if the plan has
+
+  disruption   a removal, or a new taint on a node in service. Use this to check a pull request.
+  removals     a key that is removed, a label value that is edited, a resource that is lowered,
+               a failing node that leaves its gate, or an object that is deleted.
+  changes      any change.
+
+It is also 2 if the outcome is undecided somewhere, as where an edited rule needs hardware that is
+unknown. Otherwise the exit code is 0 for a plan, and 1 for an error.`,
 		Example: `  muster plan -f gate.yaml
 
-  # Check a pull request: the folder is the whole truth, and nothing may be taken away.
-  muster plan -f policies/ --prune --fail-on removals
+  # Check a pull request. The folder holds every policy that the cluster should have.
+  muster plan -f policies/ --prune --fail-on disruption
 
   # The same with no cluster.
   muster nodes -o json > fleet.json
@@ -47,19 +55,19 @@ refuses one that is undecided somewhere, as where a policy fails or hardware is 
 	o, flags := options{planner: planner, format: output.AddFlag(command)}, command.Flags()
 	o.files.AddFlags(command)
 	flags.BoolVar(&o.prune, "prune", false, "take the policies that are not in the files as deleted")
-	flags.StringVar(&o.failOn, "fail-on", "", "exit with 2 if the plan has this `kind` of line: changes or removals")
+	flags.StringVar(&o.failOn, "fail-on", "", "exit with 2 if the files cause this `kind` of change: disruption, removals or changes")
 	flags.UintVar(&o.maxUndecided, "max-undecided", 0, "let --fail-on pass a plan that is undecided on this `number` of nodes, targets and policies")
 	flags.StringVar(&o.snapshot, "snapshot", "", "plan the node policies against a `file` from \"muster nodes -o json\", with no cluster")
 	_ = command.MarkFlagFilename("snapshot", "json")
-	_ = command.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions([]string{failOnChanges, failOnRemovals}, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(failOnValues, cobra.ShellCompDirectiveNoFileComp))
 	command.RunE = func(command *cobra.Command, _ []string) error { return o.run(command) }
 	return command
 }
 
 func (o *options) run(command *cobra.Command) error {
 	switch {
-	case !slices.Contains([]string{"", failOnChanges, failOnRemovals}, o.failOn):
-		return fmt.Errorf("--fail-on must be %s or %s, not %q", failOnChanges, failOnRemovals, o.failOn)
+	case o.failOn != "" && !slices.Contains(failOnValues, o.failOn):
+		return fmt.Errorf("--fail-on must be %s, %s or %s, not %q", failOnDisruption, failOnRemovals, failOnChanges, o.failOn)
 	case o.prune && len(o.files.Paths) == 0:
 		return errors.New("--prune needs -f: it takes the policies that are not in the files as deleted")
 	case o.snapshot == "-" && slices.Contains(o.files.Paths, "-"):
@@ -78,6 +86,7 @@ func (o *options) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	r.noteComparison(request)
 	if err := o.format.Print(command.OutOrStdout(), r, r.draw); err != nil {
 		return err
 	}
@@ -97,6 +106,9 @@ func (o *options) planOnline(ctx context.Context, request *pb.PlanRequest, r *re
 	})
 	if err != nil {
 		return err
+	}
+	if request.GetCompare() && !r.plan.GetCompared() {
+		return errors.New("the planner is older than this muster, and cannot answer --fail-on; upgrade it, or use the muster of its release")
 	}
 	r.noteChainedSelectors(saved, request)
 	if taints := findNewTaints(r.plan.GetNodes(), saved, request); len(taints) > 0 {

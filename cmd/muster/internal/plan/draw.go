@@ -71,8 +71,8 @@ func (r *report) draw(screen *output.Screen) {
 
 func (r *report) summary() string {
 	nodes := r.plan.GetNodes()
-	changes, removals := r.count()
-	if changes == 0 {
+	total := r.count()
+	if total.Changes == 0 {
 		if slices.ContainsFunc(nodes.GetProblems(), func(p *pb.NodeProblem) bool { return p.GetReason() == node.ReasonMaxUnavailable }) {
 			return "Nothing would change until maxUnavailable has a free slot."
 		}
@@ -92,9 +92,9 @@ func (r *report) summary() string {
 	if count := len(r.plan.GetNetworks().GetChanges()); count > 0 {
 		where = append(where, output.Count(count, "attachment"))
 	}
-	summary := fmt.Sprintf("Plan: %s, with %s.", output.Count(changes, "change"), output.Count(removals, "removal"))
-	if held := r.countHeld(); held > 0 {
-		summary += fmt.Sprintf(" maxRemovals would hold %s.", output.Count(held, "change"))
+	summary := fmt.Sprintf("Plan: %s, with %s.", output.Count(total.Changes, "change"), output.Count(total.Removals, "removal"))
+	if total.Held > 0 {
+		summary += fmt.Sprintf(" maxRemovals would hold %s.", output.Count(total.Held, "change"))
 	}
 	if len(where) > 0 {
 		summary += fmt.Sprintf(" It touches %s.", strings.Join(where, ", "))

@@ -80,7 +80,7 @@ func TestFailOnRefusesAPlanThatIsUndecided(t *testing.T) {
 		"a snapshot has no attachments": {network, "DeviceNetwork/team/x"},
 	} {
 		t.Run(sentence, func(t *testing.T) {
-			for _, kind := range []string{failOnChanges, failOnRemovals} {
+			for _, kind := range failOnValues {
 				_, err := offline(t, c.text, "-f", "-", "--fail-on", kind)
 				assert.Equal(t, output.Unmet("--fail-on "+kind+": the plan is undecided on "+c.on+"; --max-undecided 1 would let that pass"), err)
 				_, err = offline(t, c.text, "-f", "-", "--fail-on", kind, "--max-undecided", "1")
@@ -126,15 +126,6 @@ func TestALabelRuleThatSelectsOnAnothersLabelIsPointedOut(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, printed, "LabelRule/z selects on a, which LabelRule/x sets.")
 	assert.NotContains(t, printed, "LabelRule/x selects", "a rule may defer to others' values of its own key")
-}
-
-func TestALoweredResourceIsARemoval(t *testing.T) {
-	resource := func(from *string, to string) *pb.Change {
-		return &pb.Change{Field: pb.Field_FIELD_RESOURCE, From: from, To: &to}
-	}
-	assert.True(t, isRemoval(resource(new("10"), "8")))
-	assert.False(t, isRemoval(resource(new("8"), "10")))
-	assert.False(t, isRemoval(resource(nil, "0")))
 }
 
 func TestWhichDaemonSetsAreShutOut(t *testing.T) {

@@ -31,7 +31,7 @@ func (o *options) request(command *cobra.Command, r *report) (*pb.PlanRequest, e
 		return nil, err
 	}
 	var (
-		request   = &pb.PlanRequest{Prune: o.prune}
+		request   = &pb.PlanRequest{Prune: o.prune, Compare: o.failOn != ""}
 		faults    []error
 		others    []string
 		namespace = sync.OnceValue(o.planner.ContextNamespace)

@@ -3,7 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
-	"strconv"
+	"slices"
 
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -14,7 +14,7 @@ import (
 type report struct {
 	plan    *pb.PlanResponse
 	shutOut []shutOut
-	// unplanned are the policies that a snapshot can say nothing about.
+	// unplanned are the policies that the files change, and that a snapshot can say nothing about.
 	unplanned []string
 	notes     []string
 }
@@ -26,9 +26,8 @@ func (r *report) notef(format string, args ...any) {
 // MarshalJSON writes the PlanResponse's fields, with the totals and the warnings beside them.
 func (r *report) MarshalJSON() ([]byte, error) {
 	var value struct {
-		Changes   int             `json:"changes"`
-		Removals  int             `json:"removals"`
-		Held      int             `json:"held"`
+		totals
+
 		Undecided []string        `json:"undecided"`
 		Nodes     json.RawMessage `json:"nodes"`
 		Cleanup   json.RawMessage `json:"cleanup,omitempty"`
@@ -43,52 +42,46 @@ func (r *report) MarshalJSON() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	value.Changes, value.Removals = r.count()
-	value.Held, value.Undecided = r.countHeld(), r.undecided()
+	value.totals, value.Undecided = r.count(), r.undecided()
 	value.ShutOut, value.Notes = append([]shutOut{}, r.shutOut...), append([]string{}, r.notes...)
 	return json.Marshal(value)
 }
 
-// count returns the number of changes, counting one for each node or object, and how many of them are removals. The
-// changes that maxRemovals would hold count too, because the policies still ask for them.
-func (r *report) count() (changes, removals int) {
-	add := func(count int, removes bool) {
-		if changes += count; removes {
-			removals += count
-		}
+// totals count one for each node or object.
+type totals struct {
+	// Changes and Removals include those that maxRemovals would hold, because the policies still ask for them.
+	Changes  int `json:"changes"`
+	Removals int `json:"removals"`
+	// NewTaints are those on nodes in service.
+	NewTaints int `json:"newTaints"`
+	// Held are the changes that maxRemovals would hold.
+	Held int `json:"held"`
+}
+
+func (r *report) count() (t totals) {
+	nodes := r.plan.GetNodes()
+	for _, group := range slices.Concat(nodes.GetChanges(), nodes.GetHeld()) {
+		t.Changes += len(group.GetNodes())
+		t.Removals += int(group.GetRemovals())
+		t.NewTaints += int(group.GetNewTaints())
 	}
-	for _, group := range r.plan.GetNodes().GetChanges() {
-		add(len(group.GetNodes()), isRemoval(group.GetChange()))
+	for _, group := range nodes.GetHeld() {
+		t.Held += len(group.GetNodes())
 	}
-	for _, group := range r.plan.GetNodes().GetHeld() {
-		// A label's new value is held only if an edit caused it, which maxRemovals counts as a removal.
-		add(len(group.GetNodes()), isRemoval(group.GetChange()) || group.GetChange().GetField() == pb.Field_FIELD_LABEL)
+	for _, problem := range nodes.GetProblems() {
+		t.NewTaints += int(problem.GetNewTaints())
 	}
 	for _, change := range r.plan.GetCleanup().GetChanges() {
-		add(1, deletes(change))
+		if t.Changes++; deletes(change) {
+			t.Removals++
+		}
 	}
 	for _, action := range r.plan.GetNetworks().GetChanges() {
-		add(1, action.GetAfter() == nil)
+		if t.Changes++; action.GetAfter() == nil {
+			t.Removals++
+		}
 	}
-	return changes, removals
+	return t
 }
 
-// countHeld returns how many of the changes maxRemovals would hold.
-func (r *report) countHeld() (held int) {
-	for _, group := range r.plan.GetNodes().GetHeld() {
-		held += len(group.GetNodes())
-	}
-	return held
-}
-
-// isRemoval reports whether a change removes a key or lowers a resource. A lowered resource can cost a node its pods.
-func isRemoval(change *pb.Change) bool {
-	from, _ := strconv.Atoi(change.GetFrom()) // An absent resource counts as none.
-	to, _ := strconv.Atoi(change.GetTo())
-	return change.To == nil || change.GetField() == pb.Field_FIELD_RESOURCE && to < from
-}
-
-func deletes(change *pb.CleanupChange) bool {
-	step := cleanup.Step(change.GetStep())
-	return step == cleanup.Delete || step == cleanup.Reap
-}
+func deletes(change *pb.CleanupChange) bool { return cleanup.Step(change.GetStep()).Deletes() }

@@ -5,15 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/snapshot"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/preview"
-	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 func (o *options) planOffline(command *cobra.Command, request *pb.PlanRequest, r *report) error {
@@ -33,11 +30,8 @@ func (o *options) planOffline(command *cobra.Command, request *pb.PlanRequest, r
 		return errors.New("the snapshot holds no nodes, so --fail-on would pass any policy")
 	}
 	r.noteChainedSelectors(saved, request)
-	for _, policy := range unsaved.Others {
-		kind := v1alpha1.Kind(policy.GetObjectKind().GroupVersionKind().Kind)
-		r.unplanned = append(r.unplanned, ownership.RuleID(kind, path.Join(policy.GetNamespace(), policy.GetName())))
-	}
-	if len(r.unplanned) > 0 {
+	r.unplanned = unsaved.ChangedOthers(saved.GetSpecDigests())
+	if len(r.unplanned) > 0 || len(unsaved.Others) > 0 && !unsaved.Compare {
 		r.notef("CleanupPolicies and DeviceNetworks were validated and not planned: a snapshot holds only nodes.")
 	}
 	if len(findNewTaints(r.plan.GetNodes(), saved, request)) > 0 {

@@ -2,6 +2,7 @@ package cleanup
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -80,8 +81,15 @@ func (c *Controller) Preview(ctx context.Context, unsaved *preview.Unsaved, resp
 		s.policy.ReviewOutage(&s.totals, now)
 	}
 	for _, s := range running {
-		p.add(s, now)
+		if !s.policy.Spec.DryRun {
+			p.add(s, now)
+		}
 	}
+	// A dry run changes nothing even where it cannot work.
+	p.Problems = slices.DeleteFunc(p.Problems, func(problem *pb.CleanupProblem) bool {
+		policy, exists := applied[problem.GetPolicy()]
+		return exists && policy.source.Spec.DryRun
+	})
 	p.sort()
 	return ctx.Err()
 }
@@ -96,19 +104,36 @@ func (s saved) Enforced(meta metav1.ObjectMeta) saved {
 	return s
 }
 
-// overlay returns the policies that would exist, compiled.
-func (c *Controller) overlay(ctx context.Context, unsaved *preview.Unsaved) (map[string]saved, error) {
+// AddSpecs implements query.Previewer.
+func (c *Controller) AddSpecs(digests preview.SpecDigests) {
+	for _, policy := range c.savedPolicies() {
+		digests.Add(v1alpha1.KindCleanupPolicy, policy.source)
+	}
+}
+
+func (c *Controller) savedPolicies() map[string]saved {
 	current := map[string]saved{}
 	c.locked(func() {
 		for name, t := range c.trackers {
 			current[name] = t.saved
 		}
 	})
+	return current
+}
+
+// overlay returns the policies that would exist, compiled.
+func (c *Controller) overlay(ctx context.Context, unsaved *preview.Unsaved) (map[string]saved, error) {
+	current := c.savedPolicies()
 	var given []saved
 	for _, source := range preview.OfKind[*v1alpha1.CleanupPolicy](unsaved) {
 		given = append(given, saved{source: source})
 	}
 	applied := overlay.Apply(current, given, func(s saved) string { return s.source.Name }, unsaved.Prune, time.Now())
+	for _, policy := range append(slices.Collect(maps.Values(current)), given...) {
+		if copied, exists := applied[policy.source.Name]; exists && unsaved.Compare {
+			copied.source.Spec.DryRun = policy.source.Spec.DryRun
+		}
+	}
 	for name, from := range applied {
 		if err := ctx.Err(); err != nil {
 			return nil, err

@@ -39,7 +39,8 @@ func (p *plan) add(s *targetSet, now time.Time) {
 				continue
 			}
 			change := p.change(s, s.ref(target), d, cleanup.Delete, "node "+d.Node()+" is gone")
-			if change.Due, change.Held = timestamppb.New(next.at), next.held; s.policy.Spec.DeleteClaim {
+			change.Due, change.Held, change.WithClaim = timestamppb.New(next.at), next.held, s.policy.Spec.DeleteClaim
+			if change.GetWithClaim() {
 				change.Reason += "; its claim, if it is bound to one, goes with it"
 			}
 		}

@@ -92,6 +92,20 @@ func (c *Controller) Preview(ctx context.Context, unsaved *preview.Unsaved, resp
 		}
 		snapshot.Unusable = known.unusable()
 	}
-	response.Networks = snapshot.Plan(networks, unsaved.Prune)
+	if unsaved.Compare {
+		response.Networks = snapshot.PlanWithDryRuns(networks, unsaved.Prune)
+	} else {
+		response.Networks = snapshot.Plan(networks, unsaved.Prune)
+	}
 	return nil
+}
+
+// AddSpecs implements query.Previewer.
+func (c *Controller) AddSpecs(digests preview.SpecDigests) {
+	c.mu.Lock()
+	networks := maps.Clone(c.state.Networks)
+	c.mu.Unlock()
+	for _, n := range networks {
+		digests.Add(v1alpha1.KindDeviceNetwork, n.DeviceNetwork)
+	}
 }
