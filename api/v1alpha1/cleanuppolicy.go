@@ -62,12 +62,10 @@ type CleanupPolicySpec struct {
 	Mode CleanupMode `json:"mode,omitempty"`
 	// How long a node may be gone before its targets are deleted. Absent means 24h.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration such as 24h (hours are the largest unit), and not negative"
-	GracePeriod *metav1.Duration `json:"gracePeriod,omitempty"`
+	GracePeriod *Duration `json:"gracePeriod,omitempty"`
 	// The same for a node of one of cloudProviders. Absent means 30m, or gracePeriod if that is set and longer.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration such as 30m (hours are the largest unit), and not negative"
-	CloudGracePeriod *metav1.Duration `json:"cloudGracePeriod,omitempty"`
+	CloudGracePeriod *Duration `json:"cloudGracePeriod,omitempty"`
 	// The providers whose removed nodes do not come back, as a provider id names them. Absent means aws and oci.
 	// +optional
 	// +kubebuilder:validation:MaxItems=32

@@ -72,12 +72,10 @@ type ReadinessRuleSpec struct {
 	Taint Taint `json:"taint"`
 	// How long an open node must keep failing before it is closed.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration such as 30s (hours are the largest unit), and not negative"
-	FailAfter *metav1.Duration `json:"failAfter,omitempty"`
+	FailAfter *Duration `json:"failAfter,omitempty"`
 	// How long a node that was closed must keep passing before it is opened again. A first opening does not wait.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration such as 10m (hours are the largest unit), and not negative"
-	RecoverAfter *metav1.Duration `json:"recoverAfter,omitempty"`
+	RecoverAfter *Duration `json:"recoverAfter,omitempty"`
 	// How many open nodes the rule may have closed at a time: a number, or a percentage of the selected nodes, rounded up.
 	// Absent means 10% for NoExecute or with a nodeCondition, and otherwise 50% and at least 3.
 	// +optional

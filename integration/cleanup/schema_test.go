@@ -32,7 +32,7 @@ func testSchema(t *testing.T, c *testenv.Cluster) {
 		`hostname: object.spec.host`:                                                    "exactly one of nodeName and hostname",
 		`nodeName: ""`:                                                                  "at least 1 chars",
 		`mode: Never`:                                                                   "Unsupported value",
-		`gracePeriod: 1d`:                                                               "must be a duration",
+		`gracePeriod: 1w`:                                                               "must be a duration",
 		`cloudGracePeriod: -1m`:                                                         "not negative",
 		`maxMissingNodes: 101%`:                                                         "from 0% to 100%",
 		`deleteClaim: true`:                                                             "only for PersistentVolumes",

@@ -79,11 +79,13 @@ spec:
               cloudGracePeriod:
                 description: The same for a node of one of cloudProviders. Absent
                   means 30m, or gracePeriod if that is set and longer.
+                maxLength: 64
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 30m (hours are the largest unit),
-                    and not negative
-                  rule: self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
+                - message: must be a duration such as 90s, 10m, 12h or 30d, and not
+                    negative
+                  rule: self.matches('^[0-9]{1,5}([.][0-9]+)?d([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,5}s)?$')
+                    || self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
                     >= duration('0s')
               cloudProviders:
                 description: The providers whose removed nodes do not come back, as
@@ -109,11 +111,13 @@ spec:
               gracePeriod:
                 description: How long a node may be gone before its targets are deleted.
                   Absent means 24h.
+                maxLength: 64
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 24h (hours are the largest unit),
-                    and not negative
-                  rule: self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
+                - message: must be a duration such as 90s, 10m, 12h or 30d, and not
+                    negative
+                  rule: self.matches('^[0-9]{1,5}([.][0-9]+)?d([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,5}s)?$')
+                    || self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
                     >= duration('0s')
               hostname:
                 description: Gives the kubernetes.io/hostname label of the Node that

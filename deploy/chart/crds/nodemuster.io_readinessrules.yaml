@@ -156,11 +156,13 @@ spec:
               failAfter:
                 description: How long an open node must keep failing before it is
                   closed.
+                maxLength: 64
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 30s (hours are the largest unit),
-                    and not negative
-                  rule: self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
+                - message: must be a duration such as 90s, 10m, 12h or 30d, and not
+                    negative
+                  rule: self.matches('^[0-9]{1,5}([.][0-9]+)?d([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,5}s)?$')
+                    || self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
                     >= duration('0s')
               maxUnavailable:
                 anyOf:
@@ -239,11 +241,13 @@ spec:
               recoverAfter:
                 description: How long a node that was closed must keep passing before
                   it is opened again. A first opening does not wait.
+                maxLength: 64
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration such as 10m (hours are the largest unit),
-                    and not negative
-                  rule: self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
+                - message: must be a duration such as 90s, 10m, 12h or 30d, and not
+                    negative
+                  rule: self.matches('^[0-9]{1,5}([.][0-9]+)?d([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,5}s)?$')
+                    || self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
                     >= duration('0s')
               recovery:
                 description: Whether a node that failed while in use opens when it

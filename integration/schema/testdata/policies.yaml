@@ -74,7 +74,7 @@ spec:
     when: "true"
   hostname: object.metadata.name
   mode: Auto
-  gracePeriod: 1h
+  gracePeriod: 1d12h
   cloudGracePeriod: 5m
   cloudProviders: [aws]
   maxMissingNodes: 3

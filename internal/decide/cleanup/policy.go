@@ -156,7 +156,7 @@ func (p *Policy) grace(provider string) time.Duration {
 	}
 }
 
-func orDefault(set *metav1.Duration, absent time.Duration) time.Duration {
+func orDefault(set *v1alpha1.Duration, absent time.Duration) time.Duration {
 	if set == nil {
 		return absent
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
@@ -51,8 +50,8 @@ func CompileReadinessRule(object *v1alpha1.ReadinessRule, allowed ownership.Allo
 		mode:         cmp.Or(spec.EnforcementMode, v1alpha1.Continuous),
 		taint:        want{key: taint, value: spec.Taint.Value},
 		overrideKey:  ownership.OverridePrefix + object.Name,
-		failAfter:    ptr.Deref(spec.FailAfter, metav1.Duration{}).Duration,
-		recoverAfter: ptr.Deref(spec.RecoverAfter, metav1.Duration{}).Duration,
+		failAfter:    ptr.Deref(spec.FailAfter, v1alpha1.Duration{}).Duration,
+		recoverAfter: ptr.Deref(spec.RecoverAfter, v1alpha1.Duration{}).Duration,
 		evicts:       spec.Taint.Effect == corev1.TaintEffectNoExecute,
 		manual:       spec.Recovery == v1alpha1.Manual,
 	}
