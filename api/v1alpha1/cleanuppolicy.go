@@ -27,9 +27,9 @@ type CleanupPolicy struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// What to delete, and how long after its node has gone.
+	// The spec says what to delete, and how long after its node has gone.
 	Spec CleanupPolicySpec `json:"spec"`
-	// Where the targets stand.
+	// The status counts the targets, and lists the deletions that are coming.
 	// +optional
 	Status CleanupPolicyStatus `json:"status,omitzero"`
 }
@@ -49,47 +49,57 @@ type CleanupPolicyList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.nodeName) != has(self.hostname)",message="set exactly one of nodeName and hostname"
 // +kubebuilder:validation:XValidation:rule="!has(self.deleteClaim) || !self.deleteClaim || (self.target.apiVersion == 'v1' && self.target.kind == 'PersistentVolume')",message="deleteClaim is only for PersistentVolumes"
 type CleanupPolicySpec struct {
-	// The objects to clean up.
+	// The objects to clean up, which are called targets.
 	Target CleanupTarget `json:"target"`
-	// Gives the name of the Node that `object` is pinned to.
+	// A CEL expression that gives the name of the Node that a target belongs to, or an empty string if there is none. Set
+	// either this or hostname. It can use only `object`, which is the target as the API server stores it. It must give a
+	// string.
+	// For example: object.spec.nodeName
 	// +optional
 	NodeName Expression `json:"nodeName,omitempty"`
-	// Gives the kubernetes.io/hostname label of the Node that `object` is pinned to.
+	// A CEL expression that gives the kubernetes.io/hostname label of the Node that a target belongs to, or an empty
+	// string if there is none. Set either this or nodeName. It can use only `object`, which is the target as the API
+	// server stores it. It must give a string.
+	// For example: object.spec.nodeSelector["kubernetes.io/hostname"]
 	// +optional
 	Hostname Expression `json:"hostname,omitempty"`
-	// Whether to wait out the grace period, delete at once, or do nothing. Absent follows --cleanup-removed-nodes.
+	// With Auto, a target is deleted when its grace period ends. With Immediate, it is deleted as soon as its node has
+	// gone. With Disabled, nothing is deleted. The default comes from the planner's --cleanup-removed-nodes.
 	// +optional
 	Mode CleanupMode `json:"mode,omitempty"`
-	// How long a node may be gone before its targets are deleted. Absent means 24h.
+	// How long a node may be gone before its targets are deleted, such as 12h or 30d. The default is 24h.
 	// +optional
 	GracePeriod *Duration `json:"gracePeriod,omitempty"`
-	// The same for a node of one of cloudProviders. Absent means 30m, or gracePeriod if that is set and longer.
+	// The grace period for a node from one of cloudProviders. The default is 30m, or gracePeriod if you have set that and
+	// it is longer.
 	// +optional
 	CloudGracePeriod *Duration `json:"cloudGracePeriod,omitempty"`
-	// The providers whose removed nodes do not come back, as a provider id names them. Absent means aws and oci.
+	// The cloud providers whose nodes do not come back once they are removed, named as in a Node's provider id. The
+	// default is aws and oci.
 	// +optional
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=63
 	CloudProviders []string `json:"cloudProviders,omitzero"`
-	// The finalizers to strip from a target's dead pods.
+	// The finalizers to remove from a target's pods once their node has gone, so that those pods can be deleted.
 	// +optional
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=317
 	PodFinalizers []string `json:"podFinalizers,omitempty"`
-	// Every deletion is held while more nodes than this are missing: a number, or a percentage
-	// of the nodes that the targets are bound to, rounded up. Absent means 25%.
+	// While more nodes than this are missing, all of the policy's deletions are held. It is a number, or a percentage of
+	// the nodes that the targets are bound to, rounded up. The default is 25%.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of nodes, or a percentage from 0% to 100%"
 	MaxMissingNodes *intstr.IntOrString `json:"maxMissingNodes,omitempty"`
-	// Go on with the cleanup when the node's name comes back on a different machine, as local volumes need.
+	// If true, the cleanup goes on when a different machine joins under the node's name. Local volumes need this, because
+	// their data stayed on the old machine.
 	// +optional
 	DeleteIfReplaced bool `json:"deleteIfReplaced,omitempty"`
-	// Delete the claim that a PersistentVolume is bound to along with it.
+	// If true, a PersistentVolume's claim is deleted together with the volume.
 	// +optional
 	DeleteClaim bool `json:"deleteClaim,omitempty"`
-	// Report in the status what would be deleted and when, and write nothing else.
+	// If true, the policy only reports in its status what it would delete and when. It writes nothing else.
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 }
@@ -98,26 +108,29 @@ type CleanupPolicySpec struct {
 //
 // +kubebuilder:validation:XValidation:rule="!(self.apiVersion == 'v1' && self.kind in ['Node', 'Namespace']) && !(self.apiVersion.startsWith('apiextensions.k8s.io/') && self.kind == 'CustomResourceDefinition')",message="Nodes, Namespaces and CustomResourceDefinitions are never cleaned up"
 type CleanupTarget struct {
-	// For example v1, or example.com/v1.
+	// The targets' API version, such as v1 or example.com/v1.
 	// +kubebuilder:validation:MaxLength=317
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[a-z]([-a-z0-9]*[a-z0-9])?$`
 	APIVersion string `json:"apiVersion"`
-	// For example PersistentVolume.
+	// The targets' kind, such as PersistentVolume.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind"`
-	// Only objects with these labels.
+	// If set, only objects with matching labels are targets.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist'])",message="operator must be In, NotIn, Exists or DoesNotExist"
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
-	// Only objects in these namespaces. Absent means all; an empty list is refused, as it could mean none.
+	// If set, only objects in these namespaces are targets. An empty list is refused, because it could mean either all or
+	// none.
 	// +optional
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=63
 	Namespaces []string `json:"namespaces,omitzero"`
-	// Only objects for which this is true.
+	// A CEL expression that is true for each object that is a target. If you leave it out, every selected object is one.
+	// It can use only `object`, which is the object as the API server stores it. It must give a bool.
+	// For example: has(object.spec.local)
 	// +optional
 	When Expression `json:"when,omitempty"`
 }
@@ -141,23 +154,23 @@ const (
 // CleanupPolicyStatus says where a policy's targets stand.
 type CleanupPolicyStatus struct {
 	Status `json:",inline"`
-	// The mode in force, given --cleanup-removed-nodes.
+	// The mode that is in force, once the planner's --cleanup-removed-nodes is taken into account.
 	// +optional
 	Mode CleanupMode `json:"mode,omitempty"`
-	// The targets, by state.
+	// The number of targets in each state.
 	// +optional
 	Targets TargetCounts `json:"targets"`
-	// Set while maxMissingNodes holds the policy's deletions. It counts every missing node.
+	// This is set while maxMissingNodes holds the policy's deletions. Its count includes every missing node.
 	// +optional
 	Hold *Hold `json:"hold,omitempty"`
 	// When the first stale target's grace period ends.
 	// +optional
 	NextDeadline *metav1.Time `json:"nextDeadline,omitempty"`
-	// The first twenty deletions to come, soonest first. In a dry run, those that would come.
+	// The next twenty deletions, soonest first. In a dry run, these are the deletions that would happen.
 	// +optional
 	// +kubebuilder:validation:MaxItems=20
 	Deletions []Deletion `json:"deletions,omitempty"`
-	// The first ten failed, blocked or unbound targets.
+	// The first ten targets that are failed, blocked or unbound, each with the reason.
 	// +optional
 	// +kubebuilder:validation:MaxItems=10
 	Failures []TargetFailure `json:"failures,omitempty"`
@@ -168,17 +181,17 @@ const MaxDeletions = 20
 
 // TargetCounts sorts a policy's targets by state.
 type TargetCounts struct {
-	// Targets whose node exists.
+	// The number of targets whose node exists.
 	Bound int32 `json:"bound"`
-	// Targets that were never seen with a live node. They are never deleted.
+	// The number of targets that have never been seen with an existing node. They are never deleted.
 	Unbound int32 `json:"unbound"`
-	// Targets whose node is gone, and that wait to be deleted.
+	// The number of targets whose node has gone, and that are waiting to be deleted.
 	Stale int32 `json:"stale"`
-	// The stale targets that maxMissingNodes holds back.
+	// The number of stale targets whose deletion is held by maxMissingNodes.
 	Held int32 `json:"held"`
-	// Targets, and dead pods of targets, whose deletion finalizers hold up.
+	// The number of targets, and of their pods, that are being deleted but are kept by finalizers.
 	Blocked int32 `json:"blocked"`
-	// Targets on which an expression fails, or whose record cannot be read. They are left as they are.
+	// The number of targets on which an expression fails, or whose record cannot be read. They are left as they are.
 	Failed int32 `json:"failed"`
 }
 
@@ -186,12 +199,12 @@ type TargetCounts struct {
 type Deletion struct {
 	// The object's kind and name.
 	Object string `json:"object"`
-	// The node that it was bound to.
+	// The node that the object was bound to.
 	Node string `json:"node"`
-	// When it is due. Absent means at once.
+	// When the deletion is due. If this is absent, it is due at once.
 	// +optional
 	At *metav1.Time `json:"at,omitempty"`
-	// Why it is held back, if it is.
+	// If something is stopping the deletion, this says what.
 	// +optional
 	Held string `json:"held,omitempty"`
 }
@@ -200,8 +213,8 @@ type Deletion struct {
 type TargetFailure struct {
 	// The object's kind and name.
 	Object string `json:"object"`
-	// The sort of failure, in one word.
+	// The kind of failure, in one word.
 	Reason string `json:"reason"`
-	// The details.
+	// A description of the failure.
 	Message string `json:"message"`
 }

@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// DeviceNetwork keeps a Multus NetworkAttachmentDefinition of the same name.
+// DeviceNetwork creates a Multus NetworkAttachmentDefinition of the same name, called its attachment, and keeps it up to date.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Namespaced,categories=nodemuster
@@ -20,9 +20,9 @@ type DeviceNetwork struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// What the attachment should say, and where it goes.
+	// The spec says how the attachment is configured, and which namespace it goes in.
 	Spec DeviceNetworkSpec `json:"spec"`
-	// Whether the attachment is in place.
+	// The status says whether the attachment is in place.
 	// +optional
 	Status DeviceNetworkStatus `json:"status,omitzero"`
 }
@@ -48,7 +48,7 @@ type DeviceNetworkList struct {
 // +kubebuilder:validation:XValidation:rule="!(has(self.infiniband) && has(self.ipam) && has(self.ipam.type) && self.ipam.type == 'dhcp') || oldSelf.hasValue() && has(oldSelf.value().infiniband) && has(oldSelf.value().ipam) && has(oldSelf.value().ipam.type) && oldSelf.value().ipam.type == 'dhcp'",optionalOldSelf=true,message="the ib-sriov plugin refuses dhcp: choose another ipam.type"
 // +kubebuilder:validation:XValidation:rule="!has(self.infiniband) || !has(self.infiniband.rdmaIsolation) || !self.infiniband.rdmaIsolation || !has(self.metaPlugins) || self.metaPlugins.all(plugin, plugin.type != 'rdma')",message="set infiniband.rdmaIsolation or chain the rdma plugin, not both: each moves the RDMA device into the pod"
 type DeviceNetworkSpec struct {
-	// The device plugin's resource that a pod's device comes from, with its prefix.
+	// The extended resource that a pod's device comes from, with its prefix, such as example.com/vfs.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self.contains('/')",message="must have its prefix, as in example.com/vfs"
 	ResourceName Key `json:"resourceName,omitempty"`
@@ -57,34 +57,34 @@ type DeviceNetworkSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$`
 	NetworkNamespace string `json:"networkNamespace,omitempty"`
-	// An Ethernet virtual function.
+	// Set this to attach an Ethernet virtual function, with the sriov plugin.
 	// +optional
 	SRIOV *SRIOV `json:"sriov,omitempty"`
-	// An InfiniBand virtual function.
+	// Set this to attach an InfiniBand virtual function, with the ib-sriov plugin.
 	// +optional
 	InfiniBand *InfiniBand `json:"infiniband,omitempty"`
-	// A port on an Open vSwitch bridge.
+	// Set this to attach a port on an Open vSwitch bridge, with the ovs plugin.
 	// +optional
 	OVS *OVS `json:"ovs,omitempty"`
-	// A whole network device, moved into the pod.
+	// Set this to move a whole network device into the pod, with the host-device plugin.
 	// +optional
 	HostDevice *HostDevice `json:"hostDevice,omitempty"`
-	// The IPAM plugin's configuration, passed on as it is.
+	// The IPAM plugin's configuration. It is copied into the attachment unchanged.
 	// +optional
 	IPAM *IPAM `json:"ipam,omitempty"`
 	// The run-time arguments that the main plugin takes, such as ips, mac and infinibandGUID.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32
 	Capabilities map[string]bool `json:"capabilities,omitempty"`
-	// Plugins to chain after the main one, in order.
+	// The plugins to run after the main one, in order. Each one's configuration is copied into the attachment unchanged.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	MetaPlugins []MetaPlugin `json:"metaPlugins,omitempty"`
-	// Take over an attachment of this name that is hand-made or has another owner.
+	// If true, the network takes over an attachment of the same name that was made by hand or has another owner.
 	// +optional
 	TakeOver bool `json:"takeOver,omitempty"`
-	// Show the rendered configuration in the status, but leave attachments as they are.
+	// If true, the network only shows its configuration in its status, and leaves attachments as they are.
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 }
@@ -92,13 +92,13 @@ type DeviceNetworkSpec struct {
 // DeviceNetworkStatus says whether the attachment is in place.
 type DeviceNetworkStatus struct {
 	Status `json:",inline"`
-	// The attachment that the network holds where its spec says, as namespace/name.
+	// The network's attachment, as namespace/name. It is set once the network owns the attachment that its spec asks for.
 	// +optional
 	Attachment string `json:"attachment,omitempty"`
-	// That attachment's UID, by which it is still known after an edit drops its annotations.
+	// That attachment's UID. It lets the network recognise the attachment even if an edit removes its annotations.
 	// +optional
 	AttachmentUID types.UID `json:"attachmentUID,omitempty"`
-	// The CNI configuration that the attachment would have. Set only in a dry run.
+	// The CNI configuration that the attachment would have. It is set only in a dry run.
 	// +optional
 	RenderedConfig string `json:"renderedConfig,omitempty"`
 }

@@ -5,7 +5,7 @@ package v1alpha1
 // +kubebuilder:validation:XValidation:rule="!has(self.minTxRate) || !has(self.maxTxRate) || self.maxTxRate == 0 || self.minTxRate <= self.maxTxRate",message="minTxRate must not be above maxTxRate"
 // +kubebuilder:validation:XValidation:rule="has(self.vlan) && self.vlan > 0 || (!has(self.vlanQoS) || self.vlanQoS == 0) && (!has(self.vlanProto) || self.vlanProto in ['802.1q', '802.1Q'])",message="vlanQoS and 802.1ad need a vlan"
 type SRIOV struct {
-	// The VLAN id. 0 means untagged.
+	// The VLAN id. With 0, frames are untagged.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=4094
@@ -19,21 +19,23 @@ type SRIOV struct {
 	// +optional
 	// +kubebuilder:validation:Enum="802.1q";"802.1Q";"802.1ad";"802.1AD"
 	VLANProto string `json:"vlanProto,omitempty"`
-	// Whether to drop frames with a forged source address.
+	// Whether to drop frames that have a forged source address. It is "on" or "off", which must be quoted in YAML.
 	// +optional
 	SpoofChk Switch `json:"spoofChk,omitempty"`
-	// Whether the pod may change the function's address and make it promiscuous.
+	// Whether the pod may change the virtual function's address and make it promiscuous. It is "on" or "off", which must
+	// be quoted in YAML.
 	// +optional
 	Trust Switch `json:"trust,omitempty"`
-	// The function's link state.
+	// The virtual function's link state. With auto it follows the physical function's link, with enable it is always up,
+	// and with disable it is always down.
 	// +optional
 	LinkState LinkState `json:"linkState,omitempty"`
-	// The guaranteed rate, in Mb/s. 0 means none.
+	// The guaranteed transmit rate, in Mb/s. With 0, no rate is guaranteed.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	MinTxRate *int32 `json:"minTxRate,omitempty"`
-	// The highest rate, in Mb/s. 0 means no limit.
+	// The highest transmit rate, in Mb/s. With 0, there is no limit.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
@@ -50,17 +52,20 @@ type SRIOV struct {
 
 // InfiniBand configures the ib-sriov plugin.
 type InfiniBand struct {
-	// The function's link state.
+	// The virtual function's link state. With auto it follows the physical function's link, with enable it is always up,
+	// and with disable it is always down.
 	// +optional
 	LinkState LinkState `json:"linkState,omitempty"`
-	// The partition that ib-kubernetes adds the function to, in hexadecimal, such as "0x12". YAML needs it quoted.
+	// The partition that ib-kubernetes adds the virtual function to, in hexadecimal, such as "0x12". It must be quoted in
+	// YAML.
 	// +optional
 	// +kubebuilder:validation:Pattern=`^0[xX][0-9a-fA-F]{1,4}$`
 	PKey string `json:"pkey,omitempty"`
-	// Attach a pod only after ib-kubernetes has given it a GUID.
+	// If true, a pod is attached only after ib-kubernetes has given it a GUID.
 	// +optional
 	IBKubernetesEnabled bool `json:"ibKubernetesEnabled,omitempty"`
-	// Move the function's RDMA device into the pod too. The node's RDMA subsystem must be in exclusive mode.
+	// If true, the virtual function's RDMA device is moved into the pod too. The node's RDMA subsystem must be in
+	// exclusive mode.
 	// +optional
 	RDMAIsolation bool `json:"rdmaIsolation,omitempty"`
 }
@@ -70,12 +75,13 @@ type InfiniBand struct {
 // +kubebuilder:validation:XValidation:rule="!(has(self.vlan) && has(self.trunk) && size(self.trunk) > 0) || oldSelf.hasValue() && has(oldSelf.value().vlan) && has(oldSelf.value().trunk) && size(oldSelf.value().trunk) > 0",optionalOldSelf=true,message="set vlan or trunk, not both: the plugin ignores vlan on a trunk"
 // +kubebuilder:validation:XValidation:rule="!(has(self.trunk) && self.trunk.exists(entry, has(entry.minID) && entry.minID == 0)) || oldSelf.hasValue() && has(oldSelf.value().trunk) && oldSelf.value().trunk.exists(entry, has(entry.minID) && entry.minID == 0)",optionalOldSelf=true,message="the plugin ignores a trunk range that starts at 0: start it at 1, and add {id: 0} for untagged frames"
 type OVS struct {
-	// The bridge. Absent means the one that the pod's device leads to.
+	// The bridge to add the port to. If you leave it out, the plugin uses the bridge that the pod's device is connected
+	// to.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=255
 	Bridge string `json:"bridge,omitempty"`
-	// Makes the port an access port on this VLAN. 0 means untagged.
+	// If set, the port is an access port on this VLAN. With 0, its frames are untagged.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=4095
@@ -85,7 +91,7 @@ type OVS struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=65535
 	MTU int32 `json:"mtu,omitempty"`
-	// The VLANs that the port carries tagged.
+	// The VLANs whose tagged frames the port carries.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=4096
@@ -101,13 +107,13 @@ type OVS struct {
 // +kubebuilder:validation:XValidation:rule="has(self.minID) == has(self.maxID) && (has(self.id) || has(self.minID))",message="set id, or minID and maxID"
 // +kubebuilder:validation:XValidation:rule="!has(self.minID) || !has(self.maxID) || self.minID <= self.maxID",message="minID must not be above maxID"
 type Trunk struct {
-	// One VLAN.
+	// The id of a single VLAN.
 	// +optional
 	ID *TrunkID `json:"id,omitempty"`
-	// The first of a range.
+	// The first VLAN id of a range.
 	// +optional
 	MinID *TrunkID `json:"minID,omitempty"`
-	// The last of a range.
+	// The last VLAN id of a range.
 	// +optional
 	MaxID *TrunkID `json:"maxID,omitempty"`
 }

@@ -25,9 +25,9 @@ type DevicePool struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Which devices to publish, and under what names.
+	// The spec says which devices to publish, and under what names.
 	Spec DevicePoolSpec `json:"spec"`
-	// How far the pool has got.
+	// The status says how many nodes the pool has reached, and what is wrong on the others.
 	// +optional
 	Status NodeRuleStatus `json:"status,omitzero"`
 }
@@ -48,31 +48,41 @@ type DevicePoolList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.annotation) || !has(self.annotationExpression)",message="annotationExpression needs annotation"
 type DevicePoolSpec struct {
 	NodeRuleSpec `json:",inline"`
-	// A condition on `device` that makes it a candidate.
+	// A CEL expression that is true for each device that the pool may publish. It can use `device`, which is the one being
+	// considered, and also `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features` and `node`. It must
+	// give a bool.
+	// For example: size(device.nic.rdmaPorts) > 0
 	Select Expression `json:"select"`
-	// How many devices each node should have. No more are published, and fewer are reported as a shortfall. Absent means all candidates.
+	// How many devices each node should have. The pool publishes no more than this, and reports a shortfall on a node that
+	// has fewer. If you leave it out, every selected device is published.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=4096
 	Count int32 `json:"count,omitempty"`
-	// The extended resource whose capacity and allocatable count the chosen devices.
+	// The extended resource to publish, such as example.com/nics. Its capacity on each node is the number of devices that
+	// the pool has chosen there.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self.contains('/') && !self.contains('kubernetes.io/') && !self.startsWith('requests.')",message="must be an extended resource, such as example.com/nics"
 	ResourceName Key `json:"resourceName,omitempty"`
 	// The annotation that lists the chosen devices, as JSON.
 	// +optional
 	Annotation Key `json:"annotation,omitempty"`
-	// An expression on `device` that gives its entry in that list.
+	// A CEL expression that gives one device's entry in the annotation, in place of the default entry. It can use
+	// `device`, which is the chosen device, and also `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`,
+	// `features` and `node`. It must give a value that JSON can hold.
+	// For example: {"pci": device.pciAddress}
 	// +optional
 	AnnotationExpression Expression `json:"annotationExpression,omitempty"`
-	// Let the NIC that carries the default route, and its bond mates, be candidates.
+	// If true, the pool may also choose the NIC that carries the default route, and the NICs that are bonded with it.
 	// +optional
 	IncludePrimary bool `json:"includePrimary,omitempty"`
-	// Take over the resource and the annotation where someone else has set them. A device plugin's resource is never taken.
+	// If true, the pool replaces the resource and the annotation where someone else has set them. It never takes a device
+	// plugin's resource.
 	// +optional
 	TakeOver bool `json:"takeOver,omitempty"`
-	// How many nodes may lose a key of this rule within ten minutes: a number, or a percentage, rounded up, of the nodes that
-	// carry its keys or have just lost them. Past that, all of the rule's removals are held. Absent means 10%, and at least 3.
+	// How many nodes may lose the pool's resource or annotation, or have the resource lowered, within ten minutes. If more
+	// are due, all of the pool's removals are held until you run `muster approve`. It is a number, or a percentage of the
+	// nodes that have the pool's keys or have just lost them, rounded up. The default is 10%, and at least 3.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of nodes, or a percentage from 0% to 100%"
 	MaxRemovals *intstr.IntOrString `json:"maxRemovals,omitempty"`

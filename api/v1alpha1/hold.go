@@ -10,11 +10,12 @@ const ApprovedAnnotation = "nodemuster.io/approved"
 
 // Hold says that a limit is holding back a policy's removals or deletions.
 type Hold struct {
-	// Tells this hold from any earlier or later one, so that an approval releases no other.
+	// The id distinguishes this hold from any earlier or later one, so that an approval releases only this one.
 	ID string `json:"id"`
-	// The nodes that the hold concerns.
+	// The number of nodes on which changes are held.
 	Nodes int32 `json:"nodes"`
-	// Stands for which nodes those are, so that an approval releases no others. A CleanupPolicy's id does that itself.
+	// A digest of which nodes those are, so that an approval releases no others. A CleanupPolicy has none, because its id
+	// serves that purpose.
 	// +optional
 	Fingerprint string `json:"fingerprint,omitempty"`
 }

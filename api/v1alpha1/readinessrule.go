@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// ReadinessRule is a gate: it keeps a taint on each node whose conditions or hardware are not right.
+// ReadinessRule is a gate: it taints each node that fails its conditions or checks, and removes the taint once the node passes.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=nodemuster
@@ -26,9 +26,9 @@ type ReadinessRule struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// What a node must meet, and the taint that it carries until it does.
+	// The spec says what a node must meet, and which taint it has until it does.
 	Spec ReadinessRuleSpec `json:"spec"`
-	// Where the gate stands across the fleet.
+	// The status says how many nodes the gate has closed, and what is wrong on any node.
 	// +optional
 	Status ReadinessRuleStatus `json:"status,omitzero"`
 }
@@ -48,62 +48,67 @@ type ReadinessRuleList struct {
 // +kubebuilder:validation:XValidation:rule="(has(self.conditions) && size(self.conditions) > 0) || (has(self.checks) && size(self.checks) > 0)",message="nothing to check: set conditions, checks or both"
 type ReadinessRuleSpec struct {
 	NodeRuleSpec `json:",inline"`
-	// Node conditions that must hold.
+	// The Node conditions that a node must meet for the gate to be open.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=32
 	Conditions []ConditionRequirement `json:"conditions,omitempty"`
-	// Whether all of the conditions must hold, or any one.
+	// With allOf, a node must meet all of the conditions. With anyOf, one is enough.
 	// +optional
 	// +kubebuilder:default=allOf
 	ConditionPolicy ConditionPolicy `json:"conditionPolicy,omitempty"`
-	// Expressions that must all hold as well.
+	// CEL expressions that must all be true as well, whatever conditionPolicy says.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=32
 	Checks []Check `json:"checks,omitempty"`
-	// Whether the gate may close again once it has opened: at any time, never, or after a reboot.
+	// When the gate may close again once it has opened on a node. With continuous it may close at any time, with
+	// bootstrap-only never, and with per-boot only after a reboot.
 	// +optional
 	// +kubebuilder:default=continuous
 	EnforcementMode EnforcementMode `json:"enforcementMode,omitempty"`
-	// The taint that a closed node carries.
+	// The taint that a node has while the gate is closed.
 	Taint Taint `json:"taint"`
-	// How long an open node must keep failing before it is closed.
+	// How long an open node must keep failing before the gate closes it, such as 30s or 10m. By default there is no wait.
 	// +optional
 	FailAfter *Duration `json:"failAfter,omitempty"`
-	// How long a node that was closed must keep passing before it is opened again. A first opening does not wait.
+	// How long a closed node must keep passing before the gate opens again, such as 10m or 1d. By default there is no
+	// wait. A node that passes for the first time never waits.
 	// +optional
 	RecoverAfter *Duration `json:"recoverAfter,omitempty"`
-	// How many open nodes the rule may have closed at a time: a number, or a percentage of the selected nodes, rounded up.
-	// Absent means 10% for NoExecute or with a nodeCondition, and otherwise 50% and at least 3.
+	// How many nodes that were in use the gate may keep closed at one time. It is a number, or a percentage of the
+	// selected nodes, rounded up. The default is 10% if the effect is NoExecute or nodeCondition is set. Otherwise it is
+	// 50%, and at least 3.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of nodes, or a percentage from 0% to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
-	// The type of a Node condition for a repairer to read. It is True while the gate is open, False on a closed node that
-	// passed the present checks and conditions and now fails them, and Unknown on any other closed node.
+	// The type of a Node condition for the gate to set, so that a repairer can read it. The condition is True while the
+	// gate is open. It is False on a closed node that once passed the gate's present checks and conditions and now fails
+	// them. It is Unknown on any other closed node.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=316
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`
 	// +kubebuilder:validation:XValidation:rule="!(self.lowerAscii() in ['ready', 'memorypressure', 'diskpressure', 'pidpressure', 'networkunavailable'])",message="that condition is the kubelet's own"
 	NodeCondition string `json:"nodeCondition,omitempty"`
-	// Whether a node that failed while in use opens when it passes again, or only after `muster accept`. Absent means Automatic.
+	// What opens a node that failed while it was in use. With Automatic, which is the default, it opens when it passes
+	// again. With Manual, it also waits for `muster accept`.
 	// +optional
 	Recovery Recovery `json:"recovery,omitempty"`
 }
 
 // ConditionRequirement asks for one node condition.
 type ConditionRequirement struct {
-	// The condition's type.
+	// The condition's type, such as Ready.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=316
 	Type string `json:"type"`
-	// The status that it must have.
+	// The status that the condition must have.
 	// +kubebuilder:validation:Enum=True;False;Unknown
 	RequiredStatus corev1.ConditionStatus `json:"requiredStatus"`
-	// The status that a node without the condition counts as having. Absent means Unknown.
+	// The status to assume for a node that does not have the condition. The default is Unknown.
 	// +optional
 	// +kubebuilder:validation:Enum=True;False;Unknown
 	DefaultStatus corev1.ConditionStatus `json:"defaultStatus,omitempty"`
@@ -111,11 +116,13 @@ type ConditionRequirement struct {
 
 // Check is a named expression that must be true.
 type Check struct {
-	// What a failure is reported as.
+	// The check's name, which messages and Events use when it fails.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
-	// The expression.
+	// A CEL expression that is true on a node that passes the check. It can use `devices`, `gpus`, `nics`, `missing`,
+	// `faults`, `pci`, `host`, `features` and `node`. It must give a bool.
+	// For example: size(missing) == 0
 	Expression Expression `json:"expression"`
 }
 
@@ -128,10 +135,10 @@ type Taint struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$`
 	Value string `json:"value,omitempty"`
-	// The taint's effect.
+	// What the taint does to pods that do not tolerate it. NoExecute evicts those that are running.
 	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
 	Effect corev1.TaintEffect `json:"effect"`
-	// Ignored. It is here so that any NodeReadinessRule's taint is valid.
+	// This field is ignored. It exists so that a taint copied from a NodeReadinessRule is valid.
 	// +optional
 	TimeAdded *metav1.Time `json:"timeAdded,omitempty"`
 }
@@ -180,14 +187,14 @@ type ReadinessRuleStatus struct {
 
 // DryRunResults says what enforcing a gate would do.
 type DryRunResults struct {
-	// Nodes that the rule selects.
+	// The number of nodes that the rule selects.
 	AffectedNodes int32 `json:"affectedNodes"`
-	// Nodes that would get the taint, within maxUnavailable.
+	// The number of nodes that would get the taint, as far as maxUnavailable allows.
 	TaintsToAdd int32 `json:"taintsToAdd"`
-	// Nodes that would lose the taint.
+	// The number of nodes that would lose the taint.
 	TaintsToRemove int32 `json:"taintsToRemove"`
-	// Nodes that lack one of the rule's conditions.
+	// The number of nodes that do not report one of the rule's conditions.
 	RiskyOperations int32 `json:"riskyOperations"`
-	// The same in words.
+	// A sentence that sums up those numbers.
 	Summary string `json:"summary"`
 }

@@ -74,11 +74,13 @@ spec:
           metadata:
             type: object
           spec:
-            description: What to delete, and how long after its node has gone.
+            description: The spec says what to delete, and how long after its node
+              has gone.
             properties:
               cloudGracePeriod:
-                description: The same for a node of one of cloudProviders. Absent
-                  means 30m, or gracePeriod if that is set and longer.
+                description: |-
+                  The grace period for a node from one of cloudProviders. The default is 30m, or gracePeriod if you have set that and
+                  it is longer.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -88,8 +90,9 @@ spec:
                     || self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
                     >= duration('0s')
               cloudProviders:
-                description: The providers whose removed nodes do not come back, as
-                  a provider id names them. Absent means aws and oci.
+                description: |-
+                  The cloud providers whose nodes do not come back once they are removed, named as in a Node's provider id. The
+                  default is aws and oci.
                 items:
                   maxLength: 63
                   minLength: 1
@@ -97,20 +100,21 @@ spec:
                 maxItems: 32
                 type: array
               deleteClaim:
-                description: Delete the claim that a PersistentVolume is bound to
-                  along with it.
+                description: If true, a PersistentVolume's claim is deleted together
+                  with the volume.
                 type: boolean
               deleteIfReplaced:
-                description: Go on with the cleanup when the node's name comes back
-                  on a different machine, as local volumes need.
+                description: |-
+                  If true, the cleanup goes on when a different machine joins under the node's name. Local volumes need this, because
+                  their data stayed on the old machine.
                 type: boolean
               dryRun:
-                description: Report in the status what would be deleted and when,
-                  and write nothing else.
+                description: If true, the policy only reports in its status what it
+                  would delete and when. It writes nothing else.
                 type: boolean
               gracePeriod:
-                description: How long a node may be gone before its targets are deleted.
-                  Absent means 24h.
+                description: How long a node may be gone before its targets are deleted,
+                  such as 12h or 30d. The default is 24h.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -120,8 +124,11 @@ spec:
                     || self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
                     >= duration('0s')
               hostname:
-                description: Gives the kubernetes.io/hostname label of the Node that
-                  `object` is pinned to.
+                description: |-
+                  A CEL expression that gives the kubernetes.io/hostname label of the Node that a target belongs to, or an empty
+                  string if there is none. Set either this or nodeName. It can use only `object`, which is the target as the API
+                  server stores it. It must give a string.
+                  For example: object.spec.nodeSelector["kubernetes.io/hostname"]
                 maxLength: 4096
                 minLength: 1
                 type: string
@@ -130,27 +137,33 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  Every deletion is held while more nodes than this are missing: a number, or a percentage
-                  of the nodes that the targets are bound to, rounded up. Absent means 25%.
+                  While more nodes than this are missing, all of the policy's deletions are held. It is a number, or a percentage of
+                  the nodes that the targets are bound to, rounded up. The default is 25%.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a number of nodes, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               mode:
-                description: Whether to wait out the grace period, delete at once,
-                  or do nothing. Absent follows --cleanup-removed-nodes.
+                description: |-
+                  With Auto, a target is deleted when its grace period ends. With Immediate, it is deleted as soon as its node has
+                  gone. With Disabled, nothing is deleted. The default comes from the planner's --cleanup-removed-nodes.
                 enum:
                 - Auto
                 - Immediate
                 - Disabled
                 type: string
               nodeName:
-                description: Gives the name of the Node that `object` is pinned to.
+                description: |-
+                  A CEL expression that gives the name of the Node that a target belongs to, or an empty string if there is none. Set
+                  either this or hostname. It can use only `object`, which is the target as the API server stores it. It must give a
+                  string.
+                  For example: object.spec.nodeName
                 maxLength: 4096
                 minLength: 1
                 type: string
               podFinalizers:
-                description: The finalizers to strip from a target's dead pods.
+                description: The finalizers to remove from a target's pods once their
+                  node has gone, so that those pods can be deleted.
                 items:
                   maxLength: 317
                   minLength: 1
@@ -158,21 +171,22 @@ spec:
                 maxItems: 32
                 type: array
               target:
-                description: The objects to clean up.
+                description: The objects to clean up, which are called targets.
                 properties:
                   apiVersion:
-                    description: For example v1, or example.com/v1.
+                    description: The targets' API version, such as v1 or example.com/v1.
                     maxLength: 317
                     pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[a-z]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   kind:
-                    description: For example PersistentVolume.
+                    description: The targets' kind, such as PersistentVolume.
                     maxLength: 63
                     minLength: 1
                     type: string
                   namespaces:
-                    description: Only objects in these namespaces. Absent means all;
-                      an empty list is refused, as it could mean none.
+                    description: |-
+                      If set, only objects in these namespaces are targets. An empty list is refused, because it could mean either all or
+                      none.
                     items:
                       maxLength: 63
                       minLength: 1
@@ -181,7 +195,7 @@ spec:
                     minItems: 1
                     type: array
                   selector:
-                    description: Only objects with these labels.
+                    description: If set, only objects with matching labels are targets.
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -231,7 +245,10 @@ spec:
                       rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                         e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
                   when:
-                    description: Only objects for which this is true.
+                    description: |-
+                      A CEL expression that is true for each object that is a target. If you leave it out, every selected object is one.
+                      It can use only `object`, which is the object as the API server stores it. It must give a bool.
+                      For example: has(object.spec.local)
                     maxLength: 4096
                     minLength: 1
                     type: string
@@ -255,7 +272,8 @@ spec:
               rule: '!has(self.deleteClaim) || !self.deleteClaim || (self.target.apiVersion
                 == ''v1'' && self.target.kind == ''PersistentVolume'')'
           status:
-            description: Where the targets stand.
+            description: The status counts the targets, and lists the deletions that
+              are coming.
             properties:
               conditions:
                 description: Ready and Degraded.
@@ -318,20 +336,22 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               deletions:
-                description: The first twenty deletions to come, soonest first. In
-                  a dry run, those that would come.
+                description: The next twenty deletions, soonest first. In a dry run,
+                  these are the deletions that would happen.
                 items:
                   description: Deletion is an object that is to be deleted.
                   properties:
                     at:
-                      description: When it is due. Absent means at once.
+                      description: When the deletion is due. If this is absent, it
+                        is due at once.
                       format: date-time
                       type: string
                     held:
-                      description: Why it is held back, if it is.
+                      description: If something is stopping the deletion, this says
+                        what.
                       type: string
                     node:
-                      description: The node that it was bound to.
+                      description: The node that the object was bound to.
                       type: string
                     object:
                       description: The object's kind and name.
@@ -343,18 +363,19 @@ spec:
                 maxItems: 20
                 type: array
               failures:
-                description: The first ten failed, blocked or unbound targets.
+                description: The first ten targets that are failed, blocked or unbound,
+                  each with the reason.
                 items:
                   description: TargetFailure says what is wrong with one target.
                   properties:
                     message:
-                      description: The details.
+                      description: A description of the failure.
                       type: string
                     object:
                       description: The object's kind and name.
                       type: string
                     reason:
-                      description: The sort of failure, in one word.
+                      description: The kind of failure, in one word.
                       type: string
                   required:
                   - message
@@ -364,19 +385,20 @@ spec:
                 maxItems: 10
                 type: array
               hold:
-                description: Set while maxMissingNodes holds the policy's deletions.
-                  It counts every missing node.
+                description: This is set while maxMissingNodes holds the policy's
+                  deletions. Its count includes every missing node.
                 properties:
                   fingerprint:
-                    description: Stands for which nodes those are, so that an approval
-                      releases no others. A CleanupPolicy's id does that itself.
+                    description: |-
+                      A digest of which nodes those are, so that an approval releases no others. A CleanupPolicy has none, because its id
+                      serves that purpose.
                     type: string
                   id:
-                    description: Tells this hold from any earlier or later one, so
-                      that an approval releases no other.
+                    description: The id distinguishes this hold from any earlier or
+                      later one, so that an approval releases only this one.
                     type: string
                   nodes:
-                    description: The nodes that the hold concerns.
+                    description: The number of nodes on which changes are held.
                     format: int32
                     type: integer
                 required:
@@ -384,7 +406,8 @@ spec:
                 - nodes
                 type: object
               mode:
-                description: The mode in force, given --cleanup-removed-nodes.
+                description: The mode that is in force, once the planner's --cleanup-removed-nodes
+                  is taken into account.
                 enum:
                 - Auto
                 - Immediate
@@ -399,33 +422,35 @@ spec:
                 format: int64
                 type: integer
               targets:
-                description: The targets, by state.
+                description: The number of targets in each state.
                 properties:
                   blocked:
-                    description: Targets, and dead pods of targets, whose deletion
-                      finalizers hold up.
+                    description: The number of targets, and of their pods, that are
+                      being deleted but are kept by finalizers.
                     format: int32
                     type: integer
                   bound:
-                    description: Targets whose node exists.
+                    description: The number of targets whose node exists.
                     format: int32
                     type: integer
                   failed:
-                    description: Targets on which an expression fails, or whose record
-                      cannot be read. They are left as they are.
+                    description: The number of targets on which an expression fails,
+                      or whose record cannot be read. They are left as they are.
                     format: int32
                     type: integer
                   held:
-                    description: The stale targets that maxMissingNodes holds back.
+                    description: The number of stale targets whose deletion is held
+                      by maxMissingNodes.
                     format: int32
                     type: integer
                   stale:
-                    description: Targets whose node is gone, and that wait to be deleted.
+                    description: The number of targets whose node has gone, and that
+                      are waiting to be deleted.
                     format: int32
                     type: integer
                   unbound:
-                    description: Targets that were never seen with a live node. They
-                      are never deleted.
+                    description: The number of targets that have never been seen with
+                      an existing node. They are never deleted.
                     format: int32
                     type: integer
                 required:

@@ -38,8 +38,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: DeviceNetwork keeps a Multus NetworkAttachmentDefinition of the
-          same name.
+        description: DeviceNetwork creates a Multus NetworkAttachmentDefinition of
+          the same name, called its attachment, and keeps it up to date.
         properties:
           apiVersion:
             description: |-
@@ -59,7 +59,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: What the attachment should say, and where it goes.
+            description: The spec says how the attachment is configured, and which
+              namespace it goes in.
             properties:
               capabilities:
                 additionalProperties:
@@ -69,11 +70,12 @@ spec:
                 maxProperties: 32
                 type: object
               dryRun:
-                description: Show the rendered configuration in the status, but leave
-                  attachments as they are.
+                description: If true, the network only shows its configuration in
+                  its status, and leaves attachments as they are.
                 type: boolean
               hostDevice:
-                description: A whole network device, moved into the pod.
+                description: Set this to move a whole network device into the pod,
+                  with the host-device plugin.
                 properties:
                   device:
                     description: The interface's name on the node.
@@ -89,31 +91,37 @@ spec:
                 - message: set device or pciAddress, not both
                   rule: '!has(self.device) || !has(self.pciAddress)'
               infiniband:
-                description: An InfiniBand virtual function.
+                description: Set this to attach an InfiniBand virtual function, with
+                  the ib-sriov plugin.
                 properties:
                   ibKubernetesEnabled:
-                    description: Attach a pod only after ib-kubernetes has given it
-                      a GUID.
+                    description: If true, a pod is attached only after ib-kubernetes
+                      has given it a GUID.
                     type: boolean
                   linkState:
-                    description: The function's link state.
+                    description: |-
+                      The virtual function's link state. With auto it follows the physical function's link, with enable it is always up,
+                      and with disable it is always down.
                     enum:
                     - auto
                     - enable
                     - disable
                     type: string
                   pkey:
-                    description: The partition that ib-kubernetes adds the function
-                      to, in hexadecimal, such as "0x12". YAML needs it quoted.
+                    description: |-
+                      The partition that ib-kubernetes adds the virtual function to, in hexadecimal, such as "0x12". It must be quoted in
+                      YAML.
                     pattern: ^0[xX][0-9a-fA-F]{1,4}$
                     type: string
                   rdmaIsolation:
-                    description: Move the function's RDMA device into the pod too.
-                      The node's RDMA subsystem must be in exclusive mode.
+                    description: |-
+                      If true, the virtual function's RDMA device is moved into the pod too. The node's RDMA subsystem must be in
+                      exclusive mode.
                     type: boolean
                 type: object
               ipam:
-                description: The IPAM plugin's configuration, passed on as it is.
+                description: The IPAM plugin's configuration. It is copied into the
+                  attachment unchanged.
                 properties:
                   type:
                     description: The plugin's name, such as whereabouts. It is needed
@@ -122,7 +130,8 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               metaPlugins:
-                description: Plugins to chain after the main one, in order.
+                description: The plugins to run after the main one, in order. Each
+                  one's configuration is copied into the attachment unchanged.
                 items:
                   description: MetaPlugin is a chained plugin's configuration, passed
                     on as it is.
@@ -146,11 +155,13 @@ spec:
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                 type: string
               ovs:
-                description: A port on an Open vSwitch bridge.
+                description: Set this to attach a port on an Open vSwitch bridge,
+                  with the ovs plugin.
                 properties:
                   bridge:
-                    description: The bridge. Absent means the one that the pod's device
-                      leads to.
+                    description: |-
+                      The bridge to add the port to. If you leave it out, the plugin uses the bridge that the pod's device is connected
+                      to.
                     maxLength: 255
                     minLength: 1
                     type: string
@@ -165,24 +176,24 @@ spec:
                     minimum: 0
                     type: integer
                   trunk:
-                    description: The VLANs that the port carries tagged.
+                    description: The VLANs whose tagged frames the port carries.
                     items:
                       description: Trunk is one VLAN, a range of them, or both.
                       properties:
                         id:
-                          description: One VLAN.
+                          description: The id of a single VLAN.
                           format: int32
                           maximum: 4095
                           minimum: 0
                           type: integer
                         maxID:
-                          description: The last of a range.
+                          description: The last VLAN id of a range.
                           format: int32
                           maximum: 4095
                           minimum: 0
                           type: integer
                         minID:
-                          description: The first of a range.
+                          description: The first VLAN id of a range.
                           format: int32
                           maximum: 4095
                           minimum: 0
@@ -199,8 +210,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   vlan:
-                    description: Makes the port an access port on this VLAN. 0 means
-                      untagged.
+                    description: If set, the port is an access port on this VLAN.
+                      With 0, its frames are untagged.
                     format: int32
                     maximum: 4095
                     minimum: 0
@@ -221,8 +232,8 @@ spec:
                     && oldSelf.value().trunk.exists(entry, has(entry.minID) && entry.minID
                     == 0)'
               resourceName:
-                description: The device plugin's resource that a pod's device comes
-                  from, with its prefix.
+                description: The extended resource that a pod's device comes from,
+                  with its prefix, such as example.com/vfs.
                 maxLength: 317
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 type: string
@@ -232,10 +243,13 @@ spec:
                 - message: keys under nodemuster.io are nodemuster's own
                   rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
               sriov:
-                description: An Ethernet virtual function.
+                description: Set this to attach an Ethernet virtual function, with
+                  the sriov plugin.
                 properties:
                   linkState:
-                    description: The function's link state.
+                    description: |-
+                      The virtual function's link state. With auto it follows the physical function's link, with enable it is always up,
+                      and with disable it is always down.
                     enum:
                     - auto
                     - enable
@@ -255,32 +269,36 @@ spec:
                     - debug
                     type: string
                   maxTxRate:
-                    description: The highest rate, in Mb/s. 0 means no limit.
+                    description: The highest transmit rate, in Mb/s. With 0, there
+                      is no limit.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   minTxRate:
-                    description: The guaranteed rate, in Mb/s. 0 means none.
+                    description: The guaranteed transmit rate, in Mb/s. With 0, no
+                      rate is guaranteed.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
                   spoofChk:
-                    description: Whether to drop frames with a forged source address.
+                    description: Whether to drop frames that have a forged source
+                      address. It is "on" or "off", which must be quoted in YAML.
                     enum:
                     - "on"
                     - "off"
                     type: string
                   trust:
-                    description: Whether the pod may change the function's address
-                      and make it promiscuous.
+                    description: |-
+                      Whether the pod may change the virtual function's address and make it promiscuous. It is "on" or "off", which must
+                      be quoted in YAML.
                     enum:
                     - "on"
                     - "off"
                     type: string
                   vlan:
-                    description: The VLAN id. 0 means untagged.
+                    description: The VLAN id. With 0, frames are untagged.
                     format: int32
                     maximum: 4094
                     minimum: 0
@@ -309,8 +327,8 @@ spec:
                     self.vlanQoS == 0) && (!has(self.vlanProto) || self.vlanProto
                     in ['802.1q', '802.1Q'])
               takeOver:
-                description: Take over an attachment of this name that is hand-made
-                  or has another owner.
+                description: If true, the network takes over an attachment of the
+                  same name that was made by hand or has another owner.
                 type: boolean
             type: object
             x-kubernetes-validations:
@@ -340,15 +358,15 @@ spec:
                 || !self.infiniband.rdmaIsolation || !has(self.metaPlugins) || self.metaPlugins.all(plugin,
                 plugin.type != ''rdma'')'
           status:
-            description: Whether the attachment is in place.
+            description: The status says whether the attachment is in place.
             properties:
               attachment:
-                description: The attachment that the network holds where its spec
-                  says, as namespace/name.
+                description: The network's attachment, as namespace/name. It is set
+                  once the network owns the attachment that its spec asks for.
                 type: string
               attachmentUID:
-                description: That attachment's UID, by which it is still known after
-                  an edit drops its annotations.
+                description: That attachment's UID. It lets the network recognise
+                  the attachment even if an edit removes its annotations.
                 type: string
               conditions:
                 description: Ready and Degraded.
@@ -416,7 +434,7 @@ spec:
                 type: integer
               renderedConfig:
                 description: The CNI configuration that the attachment would have.
-                  Set only in a dry run.
+                  It is set only in a dry run.
                 type: string
             type: object
         required:

@@ -74,7 +74,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: Which devices to publish, and under what names.
+            description: The spec says which devices to publish, and under what names.
             properties:
               annotation:
                 description: The annotation that lists the chosen devices, as JSON.
@@ -85,14 +85,18 @@ spec:
                 - message: keys under nodemuster.io are nodemuster's own
                   rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
               annotationExpression:
-                description: An expression on `device` that gives its entry in that
-                  list.
+                description: |-
+                  A CEL expression that gives one device's entry in the annotation, in place of the default entry. It can use
+                  `device`, which is the chosen device, and also `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`,
+                  `features` and `node`. It must give a value that JSON can hold.
+                  For example: {"pci": device.pciAddress}
                 maxLength: 4096
                 minLength: 1
                 type: string
               count:
-                description: How many devices each node should have. No more are published,
-                  and fewer are reported as a shortfall. Absent means all candidates.
+                description: |-
+                  How many devices each node should have. The pool publishes no more than this, and reports a shortfall on a node that
+                  has fewer. If you leave it out, every selected device is published.
                 format: int32
                 maximum: 4096
                 minimum: 1
@@ -102,16 +106,17 @@ spec:
                   the nodes, and what the rule owns on them, as they are.
                 type: boolean
               includePrimary:
-                description: Let the NIC that carries the default route, and its bond
-                  mates, be candidates.
+                description: If true, the pool may also choose the NIC that carries
+                  the default route, and the NICs that are bonded with it.
                 type: boolean
               maxRemovals:
                 anyOf:
                 - type: integer
                 - type: string
                 description: |-
-                  How many nodes may lose a key of this rule within ten minutes: a number, or a percentage, rounded up, of the nodes that
-                  carry its keys or have just lost them. Past that, all of the rule's removals are held. Absent means 10%, and at least 3.
+                  How many nodes may lose the pool's resource or annotation, or have the resource lowered, within ten minutes. If more
+                  are due, all of the pool's removals are held until you run `muster approve`. It is a number, or a percentage of the
+                  nodes that have the pool's keys or have just lost them, rounded up. The default is 10%, and at least 3.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a number of nodes, or a percentage from 0% to 100%
@@ -168,8 +173,9 @@ spec:
                   rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                     e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
               resourceName:
-                description: The extended resource whose capacity and allocatable
-                  count the chosen devices.
+                description: |-
+                  The extended resource to publish, such as example.com/nics. Its capacity on each node is the number of devices that
+                  the pool has chosen there.
                 maxLength: 317
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 type: string
@@ -180,13 +186,18 @@ spec:
                 - message: keys under nodemuster.io are nodemuster's own
                   rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
               select:
-                description: A condition on `device` that makes it a candidate.
+                description: |-
+                  A CEL expression that is true for each device that the pool may publish. It can use `device`, which is the one being
+                  considered, and also `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features` and `node`. It must
+                  give a bool.
+                  For example: size(device.nic.rdmaPorts) > 0
                 maxLength: 4096
                 minLength: 1
                 type: string
               takeOver:
-                description: Take over the resource and the annotation where someone
-                  else has set them. A device plugin's resource is never taken.
+                description: |-
+                  If true, the pool replaces the resource and the annotation where someone else has set them. It never takes a device
+                  plugin's resource.
                 type: boolean
             required:
             - select
@@ -197,7 +208,8 @@ spec:
             - message: annotationExpression needs annotation
               rule: has(self.annotation) || !has(self.annotationExpression)
           status:
-            description: How far the pool has got.
+            description: The status says how many nodes the pool has reached, and
+              what is wrong on the others.
             properties:
               conditions:
                 description: Ready and Degraded.
@@ -289,15 +301,16 @@ spec:
                 description: Set while the rule's removals are held.
                 properties:
                   fingerprint:
-                    description: Stands for which nodes those are, so that an approval
-                      releases no others. A CleanupPolicy's id does that itself.
+                    description: |-
+                      A digest of which nodes those are, so that an approval releases no others. A CleanupPolicy has none, because its id
+                      serves that purpose.
                     type: string
                   id:
-                    description: Tells this hold from any earlier or later one, so
-                      that an approval releases no other.
+                    description: The id distinguishes this hold from any earlier or
+                      later one, so that an approval releases only this one.
                     type: string
                   nodes:
-                    description: The nodes that the hold concerns.
+                    description: The number of nodes on which changes are held.
                     format: int32
                     type: integer
                 required:

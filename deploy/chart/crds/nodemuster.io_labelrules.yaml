@@ -50,7 +50,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: LabelRule sets labels and annotations on nodes, from their hardware.
+        description: LabelRule sets labels, annotations and extended resources on
+          nodes, according to their hardware.
         properties:
           apiVersion:
             description: |-
@@ -70,7 +71,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: What to set, and where.
+            description: The spec says which labels, annotations and resources to
+              set, and on which nodes.
             properties:
               annotations:
                 description: The annotations to set.
@@ -78,7 +80,7 @@ spec:
                   description: Setting is one label, annotation or resource.
                   properties:
                     key:
-                      description: The key.
+                      description: The key to set, such as example.com/gpu.count.
                       maxLength: 317
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
@@ -86,15 +88,19 @@ spec:
                       - message: keys under nodemuster.io are nodemuster's own
                         rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
                     overridable:
-                      description: Let a value that a person sets stand. Removing
-                        theirs brings ours back.
+                      description: |-
+                        If true, a person may set another value for this key, and it stays. When they remove it, the rule's value comes
+                        back.
                       type: boolean
                     value:
-                      description: A fixed value.
+                      description: A fixed value. Set either this or valueExpression.
                       maxLength: 4096
                       type: string
                     valueExpression:
-                      description: An expression that gives the value, as a string.
+                      description: |-
+                        A CEL expression that gives the value on each node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`,
+                        `pci`, `host`, `features` and `node`. It must give a string.
+                        For example: string(size(gpus))
                       maxLength: 4096
                       minLength: 1
                       type: string
@@ -115,8 +121,8 @@ spec:
                 type: boolean
               featureNamespaces:
                 description: |-
-                  The namespaces whose NodeFeature objects are in `features`, besides the node's feature files. Whoever can write
-                  such an object there can label any node through this rule.
+                  The namespaces whose NodeFeature objects the CEL variable `features` includes, besides the node's feature files.
+                  Anyone who can write such an object in one of these namespaces can label any node through this rule.
                 items:
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -125,7 +131,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               keyPrefixes:
-                description: The prefixes that those keys may have, such as nvidia.com/.
+                description: The prefixes that the keys from labelsExpression may
+                  have, such as nvidia.com/.
                 items:
                   maxLength: 316
                   minLength: 1
@@ -139,7 +146,7 @@ spec:
                   description: Setting is one label, annotation or resource.
                   properties:
                     key:
-                      description: The key.
+                      description: The key to set, such as example.com/gpu.count.
                       maxLength: 317
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
@@ -147,15 +154,19 @@ spec:
                       - message: keys under nodemuster.io are nodemuster's own
                         rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
                     overridable:
-                      description: Let a value that a person sets stand. Removing
-                        theirs brings ours back.
+                      description: |-
+                        If true, a person may set another value for this key, and it stays. When they remove it, the rule's value comes
+                        back.
                       type: boolean
                     value:
-                      description: A fixed value.
+                      description: A fixed value. Set either this or valueExpression.
                       maxLength: 4096
                       type: string
                     valueExpression:
-                      description: An expression that gives the value, as a string.
+                      description: |-
+                        A CEL expression that gives the value on each node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`,
+                        `pci`, `host`, `features` and `node`. It must give a string.
+                        For example: string(size(gpus))
                       maxLength: 4096
                       minLength: 1
                       type: string
@@ -174,8 +185,11 @@ spec:
                 - key
                 x-kubernetes-list-type: map
               labelsExpression:
-                description: An expression that gives more labels, as a map of up
-                  to 512 keys to their values.
+                description: |-
+                  A CEL expression that gives up to 512 more labels, for when the keys depend on the hardware. Each key must start
+                  with one of keyPrefixes. It can use `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features` and
+                  `node`. It must give a map of strings to strings.
+                  For example: gpus.map(g, "example.com/gpu-" + g.deviceId).toMap("true")
                 maxLength: 4096
                 minLength: 1
                 type: string
@@ -184,8 +198,9 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  How many nodes may lose a key of this rule within ten minutes: a number, or a percentage, rounded up, of the nodes that
-                  carry its keys or have just lost them. Past that, all of the rule's removals are held. Absent means 10%, and at least 3.
+                  How many nodes may lose a key of this rule, or have a label changed by an edit, within ten minutes. If more are due,
+                  all of the rule's removals are held until you run `muster approve`. It is a number, or a percentage of the nodes
+                  that have the rule's keys or have just lost them, rounded up. The default is 10%, and at least 3.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a number of nodes, or a percentage from 0% to 100%
@@ -248,7 +263,7 @@ spec:
                   description: Setting is one label, annotation or resource.
                   properties:
                     key:
-                      description: The key.
+                      description: The key to set, such as example.com/gpu.count.
                       maxLength: 317
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
@@ -256,15 +271,19 @@ spec:
                       - message: keys under nodemuster.io are nodemuster's own
                         rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
                     overridable:
-                      description: Let a value that a person sets stand. Removing
-                        theirs brings ours back.
+                      description: |-
+                        If true, a person may set another value for this key, and it stays. When they remove it, the rule's value comes
+                        back.
                       type: boolean
                     value:
-                      description: A fixed value.
+                      description: A fixed value. Set either this or valueExpression.
                       maxLength: 4096
                       type: string
                     valueExpression:
-                      description: An expression that gives the value, as a string.
+                      description: |-
+                        A CEL expression that gives the value on each node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`,
+                        `pci`, `host`, `features` and `node`. It must give a string.
+                        For example: string(size(gpus))
                       maxLength: 4096
                       minLength: 1
                       type: string
@@ -282,11 +301,15 @@ spec:
                 - key
                 x-kubernetes-list-type: map
               takeOver:
-                description: Take over these keys where someone else has set them.
+                description: If true, the rule replaces a value that someone else
+                  has set for one of its keys, and owns the key from then on.
                 type: boolean
               when:
-                description: A condition that a selected node must meet as well. Absent
-                  means true.
+                description: |-
+                  A CEL expression that must be true on a selected node for the rule to set anything there. If you leave it out, the
+                  rule applies to every selected node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`,
+                  `features` and `node`. It must give a bool.
+                  For example: size(gpus) > 0
                 maxLength: 4096
                 minLength: 1
                 type: string
@@ -300,7 +323,8 @@ spec:
               rule: has(self.labelsExpression) == (has(self.keyPrefixes) && size(self.keyPrefixes)
                 > 0)
           status:
-            description: How far the rule has got.
+            description: The status says how many nodes the rule has reached, and
+              what is wrong on the others.
             properties:
               conditions:
                 description: Ready and Degraded.
@@ -392,15 +416,16 @@ spec:
                 description: Set while the rule's removals are held.
                 properties:
                   fingerprint:
-                    description: Stands for which nodes those are, so that an approval
-                      releases no others. A CleanupPolicy's id does that itself.
+                    description: |-
+                      A digest of which nodes those are, so that an approval releases no others. A CleanupPolicy has none, because its id
+                      serves that purpose.
                     type: string
                   id:
-                    description: Tells this hold from any earlier or later one, so
-                      that an approval releases no other.
+                    description: The id distinguishes this hold from any earlier or
+                      later one, so that an approval releases only this one.
                     type: string
                   nodes:
-                    description: The nodes that the hold concerns.
+                    description: The number of nodes on which changes are held.
                     format: int32
                     type: integer
                 required:

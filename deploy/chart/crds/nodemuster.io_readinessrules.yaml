@@ -51,8 +51,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: 'ReadinessRule is a gate: it keeps a taint on each node whose
-          conditions or hardware are not right.'
+        description: 'ReadinessRule is a gate: it taints each node that fails its
+          conditions or checks, and removes the taint once the node passes.'
         properties:
           apiVersion:
             description: |-
@@ -72,21 +72,26 @@ spec:
           metadata:
             type: object
           spec:
-            description: What a node must meet, and the taint that it carries until
-              it does.
+            description: The spec says what a node must meet, and which taint it has
+              until it does.
             properties:
               checks:
-                description: Expressions that must all hold as well.
+                description: CEL expressions that must all be true as well, whatever
+                  conditionPolicy says.
                 items:
                   description: Check is a named expression that must be true.
                   properties:
                     expression:
-                      description: The expression.
+                      description: |-
+                        A CEL expression that is true on a node that passes the check. It can use `devices`, `gpus`, `nics`, `missing`,
+                        `faults`, `pci`, `host`, `features` and `node`. It must give a bool.
+                        For example: size(missing) == 0
                       maxLength: 4096
                       minLength: 1
                       type: string
                     name:
-                      description: What a failure is reported as.
+                      description: The check's name, which messages and Events use
+                        when it fails.
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -101,33 +106,35 @@ spec:
                 x-kubernetes-list-type: map
               conditionPolicy:
                 default: allOf
-                description: Whether all of the conditions must hold, or any one.
+                description: With allOf, a node must meet all of the conditions. With
+                  anyOf, one is enough.
                 enum:
                 - allOf
                 - anyOf
                 type: string
               conditions:
-                description: Node conditions that must hold.
+                description: The Node conditions that a node must meet for the gate
+                  to be open.
                 items:
                   description: ConditionRequirement asks for one node condition.
                   properties:
                     defaultStatus:
-                      description: The status that a node without the condition counts
-                        as having. Absent means Unknown.
+                      description: The status to assume for a node that does not have
+                        the condition. The default is Unknown.
                       enum:
                       - "True"
                       - "False"
                       - Unknown
                       type: string
                     requiredStatus:
-                      description: The status that it must have.
+                      description: The status that the condition must have.
                       enum:
                       - "True"
                       - "False"
                       - Unknown
                       type: string
                     type:
-                      description: The condition's type.
+                      description: The condition's type, such as Ready.
                       maxLength: 316
                       minLength: 1
                       type: string
@@ -146,16 +153,17 @@ spec:
                 type: boolean
               enforcementMode:
                 default: continuous
-                description: 'Whether the gate may close again once it has opened:
-                  at any time, never, or after a reboot.'
+                description: |-
+                  When the gate may close again once it has opened on a node. With continuous it may close at any time, with
+                  bootstrap-only never, and with per-boot only after a reboot.
                 enum:
                 - continuous
                 - bootstrap-only
                 - per-boot
                 type: string
               failAfter:
-                description: How long an open node must keep failing before it is
-                  closed.
+                description: How long an open node must keep failing before the gate
+                  closes it, such as 30s or 10m. By default there is no wait.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -169,16 +177,18 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  How many open nodes the rule may have closed at a time: a number, or a percentage of the selected nodes, rounded up.
-                  Absent means 10% for NoExecute or with a nodeCondition, and otherwise 50% and at least 3.
+                  How many nodes that were in use the gate may keep closed at one time. It is a number, or a percentage of the
+                  selected nodes, rounded up. The default is 10% if the effect is NoExecute or nodeCondition is set. Otherwise it is
+                  50%, and at least 3.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a number of nodes, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               nodeCondition:
                 description: |-
-                  The type of a Node condition for a repairer to read. It is True while the gate is open, False on a closed node that
-                  passed the present checks and conditions and now fails them, and Unknown on any other closed node.
+                  The type of a Node condition for the gate to set, so that a repairer can read it. The condition is True while the
+                  gate is open. It is False on a closed node that once passed the gate's present checks and conditions and now fails
+                  them. It is Unknown on any other closed node.
                 maxLength: 316
                 minLength: 1
                 pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
@@ -239,8 +249,9 @@ spec:
                   rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                     e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
               recoverAfter:
-                description: How long a node that was closed must keep passing before
-                  it is opened again. A first opening does not wait.
+                description: |-
+                  How long a closed node must keep passing before the gate opens again, such as 10m or 1d. By default there is no
+                  wait. A node that passes for the first time never waits.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -250,17 +261,19 @@ spec:
                     || self.matches('^[-+]?(0|([0-9.]+([nuµμm]?s|m|h))+)$') && duration(self)
                     >= duration('0s')
               recovery:
-                description: Whether a node that failed while in use opens when it
-                  passes again, or only after `muster accept`. Absent means Automatic.
+                description: |-
+                  What opens a node that failed while it was in use. With Automatic, which is the default, it opens when it passes
+                  again. With Manual, it also waits for `muster accept`.
                 enum:
                 - Automatic
                 - Manual
                 type: string
               taint:
-                description: The taint that a closed node carries.
+                description: The taint that a node has while the gate is closed.
                 properties:
                   effect:
-                    description: The taint's effect.
+                    description: What the taint does to pods that do not tolerate
+                      it. NoExecute evicts those that are running.
                     enum:
                     - NoSchedule
                     - PreferNoSchedule
@@ -275,8 +288,8 @@ spec:
                     - message: keys under nodemuster.io are nodemuster's own
                       rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
                   timeAdded:
-                    description: Ignored. It is here so that any NodeReadinessRule's
-                      taint is valid.
+                    description: This field is ignored. It exists so that a taint
+                      copied from a NodeReadinessRule is valid.
                     format: date-time
                     type: string
                   value:
@@ -296,7 +309,8 @@ spec:
               rule: (has(self.conditions) && size(self.conditions) > 0) || (has(self.checks)
                 && size(self.checks) > 0)
           status:
-            description: Where the gate stands across the fleet.
+            description: The status says how many nodes the gate has closed, and what
+              is wrong on any node.
             properties:
               closedNodes:
                 description: Nodes that carry the taint for this rule.
@@ -366,22 +380,24 @@ spec:
                 description: What enforcing the rule would do. Set only in a dry run.
                 properties:
                   affectedNodes:
-                    description: Nodes that the rule selects.
+                    description: The number of nodes that the rule selects.
                     format: int32
                     type: integer
                   riskyOperations:
-                    description: Nodes that lack one of the rule's conditions.
+                    description: The number of nodes that do not report one of the
+                      rule's conditions.
                     format: int32
                     type: integer
                   summary:
-                    description: The same in words.
+                    description: A sentence that sums up those numbers.
                     type: string
                   taintsToAdd:
-                    description: Nodes that would get the taint, within maxUnavailable.
+                    description: The number of nodes that would get the taint, as
+                      far as maxUnavailable allows.
                     format: int32
                     type: integer
                   taintsToRemove:
-                    description: Nodes that would lose the taint.
+                    description: The number of nodes that would lose the taint.
                     format: int32
                     type: integer
                 required:
@@ -421,15 +437,16 @@ spec:
                 description: Set while the rule's removals are held.
                 properties:
                   fingerprint:
-                    description: Stands for which nodes those are, so that an approval
-                      releases no others. A CleanupPolicy's id does that itself.
+                    description: |-
+                      A digest of which nodes those are, so that an approval releases no others. A CleanupPolicy has none, because its id
+                      serves that purpose.
                     type: string
                   id:
-                    description: Tells this hold from any earlier or later one, so
-                      that an approval releases no other.
+                    description: The id distinguishes this hold from any earlier or
+                      later one, so that an approval releases only this one.
                     type: string
                   nodes:
-                    description: The nodes that the hold concerns.
+                    description: The number of nodes on which changes are held.
                     format: int32
                     type: integer
                 required:
