@@ -39,6 +39,7 @@ func newRoot() *cobra.Command {
 		Use:   "muster",
 		Short: "See the hardware of a GPU or RDMA cluster, and what nodemuster makes of it",
 		Example: `  muster nodes
+  muster outliers
   muster explain gpu-17
   muster plan -f policies/`,
 		Version:       rpc.Version(),
@@ -47,7 +48,7 @@ func newRoot() *cobra.Command {
 	}
 	planner := remote.AddFlags(root)
 	caller := &planner.Options
-	addGroup(root, "Look:", ask.NodesCommand(planner), ask.ExplainCommand(planner), ask.FindCommand(planner),
+	addGroup(root, "Look:", ask.NodesCommand(planner), ask.ExplainCommand(planner), ask.FindCommand(planner), ask.OutliersCommand(planner),
 		hardware.InventoryCommand(planner), hardware.TopologyCommand(planner))
 	addGroup(root, "Work on policies:", plan.Command(planner), importer.Command(), simulate.Command(caller))
 	addGroup(root, "Change nodes:", edit.AcceptCommand(caller), edit.ApproveCommand(caller), edit.OverrideCommand(caller), edit.ReleaseCommand(caller))
@@ -58,6 +59,9 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})
 	for _, command := range commands {
 		command.GroupID = title
+		if command.ValidArgsFunction == nil { // No command takes a file as an argument.
+			command.ValidArgsFunction = cobra.NoFileCompletions
+		}
 		// cobra's error says only how many arguments it wanted, so add the usage line, which names them.
 		if check := command.Args; check != nil {
 			command.Args = func(command *cobra.Command, args []string) error {

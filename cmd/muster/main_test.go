@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -27,7 +29,7 @@ func run(t *testing.T, args ...string) (string, error) {
 }
 
 func TestEveryCommandTakesTheConnectionFlagsOnEitherSide(t *testing.T) {
-	flags := []string{"--insecure", "--planner", "127.0.0.1:1", "--kubeconfig", "config", "--namespace", "nodemuster"}
+	flags := []string{"--insecure", "--planner", "127.0.0.1:1", "--kubeconfig", "config", "--context", "prod", "--namespace", "nodemuster"}
 	for _, command := range newRoot().Commands() {
 		name := []string{command.Name()}
 		for _, args := range [][]string{slices.Concat(flags, name), slices.Concat(name, flags)} {
@@ -75,8 +77,8 @@ func kubeconfig(t *testing.T) string {
 	t.Cleanup(server.Close)
 	path := filepath.Join(t.TempDir(), "config")
 	require.NoError(t, os.WriteFile(path, []byte(`current-context: c
-contexts: [{name: c, context: {cluster: c}}]
-clusters: [{name: c, cluster: {server: "`+server.URL+`"}}]`), 0o600))
+contexts: [{name: c, context: {cluster: c}}, {name: other, context: {cluster: empty}}]
+clusters: [{name: c, cluster: {server: "`+server.URL+`"}}, {name: empty, cluster: {server: "`+server.URL+`/empty"}}]`), 0o600))
 	return path
 }
 
@@ -108,6 +110,36 @@ func TestAnOverrideClosesOnlyAGateThatWouldTaintTheNode(t *testing.T) {
 			continue
 		}
 		require.NoError(t, err)
-		assert.Contains(t, printed, "a: "+rule+" is held closed until")
+		assert.Contains(t, printed, "a: "+rule+" is forced closed until")
 	}
+}
+
+func TestTheContextChoosesTheCluster(t *testing.T) {
+	config := kubeconfig(t)
+	clearIn := func(context string) error {
+		_, err := run(t, "--kubeconfig", config, "--context", context, "override", "a", "gone", "--clear")
+		return err
+	}
+	require.NoError(t, clearIn("c"))
+	require.ErrorContains(t, clearIn("other"), "could not find the requested resource (get nodes a)")
+	require.ErrorContains(t, clearIn("typo"), `context "typo" does not exist`)
+
+	printed, err := run(t, "__complete", "--kubeconfig", config, "nodes", "--context", "o")
+	require.NoError(t, err)
+	assert.Equal(t, "other\n:4\n", printed)
+}
+
+func TestEveryDurationTakesDays(t *testing.T) {
+	var checked []string
+	for _, command := range newRoot().Commands() {
+		command.InheritedFlags() // This adds the root's flags to the command's.
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			if flag.Value.Type() == "duration" {
+				require.NoError(t, flag.Value.Set("30d"), flag.Name)
+				assert.Equal(t, (30 * 24 * time.Hour).String(), flag.Value.String())
+				checked = append(checked, flag.Name)
+			}
+		})
+	}
+	assert.Subset(t, checked, []string{"for", "timeout"})
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/nodemuster/nodemuster/integration/testenv"
@@ -20,6 +21,8 @@ const thisMachine = "this-machine"
 
 // A rule may always take its keys from three nodes, so it takes four for a typo to be held.
 var servers = []string{"gpu-1", "gpu-2", "gpu-3", "gpu-4"}
+
+var gpuServer = corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelInstanceTypeStable: "h100.8x"}}}
 
 // demo is a cluster with nodemuster's services running on it.
 type demo struct {
@@ -37,16 +40,16 @@ func start(t testenv.T) *demo {
 	for _, name := range servers {
 		d.trees[name], d.logs[name] = testenv.WriteMachine(t, sysfstest.GPUServer()), testenv.NewKernelLog(t)
 		// A synthetic tree raises no kernel events, so only polling sees it change.
-		d.join(name, "--sysroot="+d.trees[name].Root, "--scan-interval=500ms", "--kernel-log="+d.logs[name].Path)
+		d.join(name, gpuServer, "--sysroot="+d.trees[name].Root, "--scan-interval=500ms", "--kernel-log="+d.logs[name].Path)
 	}
-	d.join(thisMachine)
+	d.join(thisMachine, corev1.Node{})
 	testenv.Check(t, d.planner.WaitReady(t.Context()))
 	return d
 }
 
 // join registers a node and starts its probe.
-func (d *demo) join(name string, flags ...string) {
-	d.CreateReadyNode(corev1.Node{}, name)
+func (d *demo) join(name string, node corev1.Node, flags ...string) {
+	d.CreateReadyNode(node, name)
 	d.probe = d.StartProbe(name, append(flags, "--planner="+d.planner.Address)...)
 }
 
@@ -87,6 +90,8 @@ export KUBECONFIG=%[1]s PATH=%[2]s:$PATH
 kubectl get nodemuster
 kubectl describe node gpu-1
 muster --insecure --planner %[3]s nodes
+muster --insecure --planner %[3]s outliers
+muster --insecure --planner %[3]s inventory --all -o csv
 muster --insecure --planner %[3]s topology gpu-1
 muster --insecure --planner %[3]s plan -f deploy/examples/gate-gpu-infiniband.yaml
 grpcurl -plaintext -d '{"name": "gpu-1"}' %[3]s nodemuster.v1.PlannerService/GetNode

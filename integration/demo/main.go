@@ -38,6 +38,7 @@ func run(once bool) error {
 		d := start(t)
 		d.publish()
 		d.loseGPU()
+		d.findOutlier()
 		d.logXid()
 		d.makeTypo()
 		d.cleanUp()

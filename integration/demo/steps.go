@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -39,6 +40,15 @@ func (d *demo) loseGPU() {
 	testenv.Check(d.t, d.trees["gpu-2"].Restore(gpu))
 	d.await(taints, "")
 	d.showNodes()
+}
+
+func (d *demo) findOutlier() {
+	say("A fifth server arrives with seven GPUs and a slow InfiniBand port. It has lost nothing, so no gate closes, but it is unlike the others.")
+	tree := testenv.WriteMachine(d.t, sysfstest.GPUServer())
+	testenv.Check(d.t, errors.Join(tree.Remove(sysfstest.GPUAddress(6)), tree.SlowPort(sysfstest.InfiniBandAddress(1), 200)))
+	d.join("gpu-5", gpuServer, "--sysroot="+tree.Root)
+	d.await(`get node gpu-5 -o jsonpath={.metadata.labels.example\.com/gpu\.count}`, "7")
+	d.muster("outliers")
 }
 
 func (d *demo) logXid() {

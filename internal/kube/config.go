@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
@@ -24,22 +26,36 @@ func AddNamespaceFlag(flags *pflag.FlagSet, namespace *string) {
 	flags.StringVar(namespace, "namespace", cmp.Or(string(own), "default"), "the install's `namespace`; in a pod, the pod's own by default")
 }
 
-func loader(path string) clientcmd.ClientConfig {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = path
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+// Kubeconfig chooses a cluster and a user, as kubectl's flags do.
+type Kubeconfig struct {
+	// Path is empty for the usual places, and Context for the current one.
+	Path, Context string
 }
 
-// ContextNamespace returns the namespace in which kubectl, with the same kubeconfig, would put an object that names
-// none.
-func ContextNamespace(path string) string {
-	namespace, _, _ := loader(path).Namespace() // There may be no kubeconfig.
+func (k Kubeconfig) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = k.Path
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: k.Context})
+}
+
+// Namespace returns the namespace in which kubectl would put an object that names none.
+func (k Kubeconfig) Namespace() string {
+	namespace, _, _ := k.loader().Namespace() // There may be no kubeconfig.
 	return cmp.Or(namespace, "default")
 }
 
-// Config loads the kubeconfig at path or, when that is empty, from the usual places.
-func Config(path string) (*rest.Config, error) {
-	config, err := loader(path).ClientConfig()
+// Contexts returns the sorted names of the contexts, or none if the kubeconfig cannot be read.
+func (k Kubeconfig) Contexts() []string {
+	raw, _ := k.loader().RawConfig()
+	return slices.Sorted(maps.Keys(raw.Contexts))
+}
+
+// Config loads the current context of the kubeconfig at path or, when that is empty, from the usual places.
+func Config(path string) (*rest.Config, error) { return Kubeconfig{Path: path}.Load() }
+
+// Load returns the configuration of a client.
+func (k Kubeconfig) Load() (*rest.Config, error) {
+	config, err := k.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no kubeconfig was found: pass --kubeconfig, or set $KUBECONFIG")
 	}

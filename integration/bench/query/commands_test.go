@@ -34,6 +34,8 @@ func (f *fixture) measureQuestions(b *testing.B) {
 	for _, search := range searches {
 		f.runBenchmark(b, "find-"+search.name, f.muster(fmt.Sprint("Found ", search.count), "find", "--where", search.where, fmt.Sprint("--count=", search.count)))
 	}
+	f.runBenchmark(b, "outliers", f.muster(fmt.Sprintf("among %d nodes", f.size), "outliers"))
+	f.runBenchmark(b, "inventory-csv", f.muster(last, "inventory", "--all", "-o", "csv"))
 	for _, format := range []string{"table", "yaml", "json"} {
 		f.runBenchmark(b, "nodes-"+format, f.muster(last, "nodes", "-o", format))
 	}

@@ -65,6 +65,14 @@ func (f *fixture) measureCalls(b *testing.B) {
 			})
 		})
 	}
+	b.Run("FindOutliers", func(b *testing.B) {
+		f.measure(b, func(int) {
+			found, err := f.client.FindOutliers(b.Context(), &pb.FindOutliersRequest{})
+			require.NoError(b, err)
+			require.Len(b, found.GetGroups(), 1)
+			require.NotEmpty(b, found.GetGroups()[0].GetOutliers())
+		})
+	})
 	b.Run("ListNodes-basic", func(b *testing.B) { f.measureListing(b, pb.View_VIEW_BASIC) })
 	b.Run("ListNodes-full", func(b *testing.B) { f.measureListing(b, pb.View_VIEW_FULL) })
 	nfd, err := os.ReadFile(testenv.Example("nfd-labels"))

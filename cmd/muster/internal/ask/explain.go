@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/complete"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/remote"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -26,7 +27,7 @@ func ExplainCommand(planner *remote.Planner) *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	format := output.AddFlag(command)
-	command.ValidArgsFunction = planner.CompleteNode
+	command.ValidArgsFunction = complete.Positions(planner.CompleteNode)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		node, err := planner.Node(command.Context(), args[0])
 		if err != nil {
@@ -78,7 +79,7 @@ func (e explanation) drawSummary() {
 		e.Linef(output.Bad, "%s fails a gate, and is held open because maxUnavailable is used up.", name)
 	case node.GetUnknown() != "":
 		e.Linef(output.Warning, "%s is not gated, and its hardware is not known.", name)
-	case node.GetRecordError() != "" || len(node.GetRemovalsHeld()) > 0 || slices.ContainsFunc(node.GetFaults(), fault.IsSerious):
+	case stateCell(node).Style != output.Good || slices.ContainsFunc(node.GetFaults(), fault.IsSerious):
 		e.Linef(output.Warning, "%s is not gated.", name)
 	default:
 		e.Linef(output.Good, "%s is not gated.", name)
@@ -110,6 +111,12 @@ func (e explanation) drawSummary() {
 	}
 	if node.GetLastError() != "" {
 		e.Linef(output.Bad, "Its last patch failed: %s", node.GetLastError())
+	}
+	if node.GetNotReady() {
+		e.Linef(output.Bad, "Kubernetes says that it is NotReady.")
+	}
+	if node.GetDisruption() != "" {
+		e.Linef(output.Warning, "It is being disrupted: %s.", node.GetDisruption())
 	}
 	if node.GetKubernetes().GetUnschedulable() {
 		e.Linef(output.Warning, "Someone has cordoned it.")

@@ -57,7 +57,7 @@ func (e explanation) drawUnseen() {
 	}
 	for _, device := range inventory.GetDevices() {
 		if device.GetNic().GetHandedOver() && device.GetPhysfn() == "" {
-			e.Linef(output.Plain, "  handed over: a pod or a userspace driver holds %s", device.GetPciAddress())
+			e.Linef(output.Plain, "  handed over: a pod or a userspace driver uses %s", device.GetPciAddress())
 		}
 	}
 }

@@ -20,26 +20,27 @@ type Options struct {
 	rpc.ClientOptions
 
 	Planner    string
-	Kubeconfig string
+	Kubeconfig kube.Kubeconfig
 	Namespace  string
 	// PreferAuditor asks for a token of the auditor's service account if the user may have one, and otherwise of the
 	// viewer's.
 	PreferAuditor bool
 }
 
-// AddFlags registers --planner, --kubeconfig, --namespace, --insecure and the TLS flags.
+// AddFlags registers --planner, --kubeconfig, --context, --namespace, --insecure and the TLS flags.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	o.ClientOptions.AddFlags(flags)
-	kube.AddConfigFlag(flags, &o.Kubeconfig)
+	kube.AddConfigFlag(flags, &o.Kubeconfig.Path)
+	flags.StringVar(&o.Kubeconfig.Context, "context", "", "the `name` of the kubeconfig's context to use (default: its current one)")
 	flags.StringVar(&o.Planner, "planner", "", "the planner's `address` (default: the installed planner, through the API server)")
 	flags.StringVar(&o.Namespace, "namespace", "", "the install's namespace (default: found in the cluster)")
 }
 
 // Config loads the caller's kubeconfig.
-func (o *Options) Config() (*rest.Config, error) { return kube.Config(o.Kubeconfig) }
+func (o *Options) Config() (*rest.Config, error) { return o.Kubeconfig.Load() }
 
 // ContextNamespace returns the namespace in which the user's kubectl would put an object that names none.
-func (o *Options) ContextNamespace() string { return kube.ContextNamespace(o.Kubeconfig) }
+func (o *Options) ContextNamespace() string { return o.Kubeconfig.Namespace() }
 
 // Dial returns a connection to the planner, for the caller to close. With nothing but a kubeconfig it
 // finds the installed planner, forwards a port to it, trusts its authority and presents a viewer's token.
@@ -79,5 +80,6 @@ func (o *Options) Dial(ctx context.Context) (*grpc.ClientConn, error) {
 		return client.Dial(rpc.Planner, o.Planner)
 	}
 	// The dialer ignores the address. It is an IP address so that gRPC makes no DNS query.
-	return client.Dial(rpc.Planner, "127.0.0.1:0", grpc.WithContextDialer(installed.dialer(pods)))
+	client.Dialer = installed.dialer(pods)
+	return client.Dial(rpc.Planner, "127.0.0.1:0")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/complete"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -28,6 +29,7 @@ A fault that the probe still sees stays, such as a device that does not respond.
   muster accept -l topology.kubernetes.io/zone=a`,
 	}
 	c, flags := newCluster(command, caller), command.Flags()
+	command.ValidArgsFunction = complete.From(c.completeNode)
 	selector := flags.StringP("selector", "l", "", "accept the nodes that match a label selector")
 	all := flags.Bool("all", false, "accept every node")
 	command.Args = func(_ *cobra.Command, args []string) error {

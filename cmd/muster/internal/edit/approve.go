@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/complete"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	"github.com/nodemuster/nodemuster/internal/ownership"
@@ -45,6 +46,7 @@ from the nodes that still carry them.`,
 		Args: cobra.ExactArgs(1),
 	}
 	a := &approver{cluster: newCluster(command, caller), command: command}
+	command.ValidArgsFunction = complete.Positions(a.completePolicy)
 	command.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask first")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if a.kind, a.name, err = parsePolicyName(args[0]); err != nil {
@@ -63,31 +65,39 @@ from the nodes that still carry them.`,
 	return command
 }
 
-// parsePolicyName reads KIND/NAME. As in kubectl, the kind may be in any case, plural, or followed by its API group.
+// parsePolicyName reads KIND/NAME.
 func parsePolicyName(text string) (v1alpha1.Kind, string, error) {
 	typed, name, _ := strings.Cut(text, "/")
 	if name == "" || strings.Contains(name, "/") {
 		return "", "", fmt.Errorf("%q is not KIND/NAME, such as LabelRule/gpus", text)
 	}
+	kind, err := parseKind(typed)
+	return kind, name, err
+}
+
+// parseKind reads a kind that can be approved. As in kubectl, it may be in any case, plural, or followed by its API group.
+func parseKind(typed string) (v1alpha1.Kind, error) {
 	resource, group, _ := strings.Cut(strings.ToLower(typed), ".")
 	ours := slices.Contains([]string{"", v1alpha1.GroupVersion.Group, v1alpha1.GroupVersion.Version + "." + v1alpha1.GroupVersion.Group}, group)
 	var kinds []string
-	for _, info := range v1alpha1.Kinds {
-		if info.Kind == v1alpha1.KindDeviceNetwork { // It has no limit, so nothing of it is ever held.
-			continue
-		}
+	for _, info := range approvableKinds() {
 		if ours && (resource == info.Plural || strings.EqualFold(resource, string(info.Kind))) {
-			return info.Kind, name, nil
+			return info.Kind, nil
 		}
 		kinds = append(kinds, string(info.Kind))
 	}
-	return "", "", fmt.Errorf("%q is not a kind that can be approved; those are %s", typed, strings.Join(kinds, ", "))
+	return "", fmt.Errorf("%q is not a kind that can be approved; those are %s", typed, strings.Join(kinds, ", "))
+}
+
+// approvableKinds leaves out DeviceNetwork, which has no limit, so that nothing of it is ever held.
+func approvableKinds() []v1alpha1.KindInfo {
+	return slices.DeleteFunc(slices.Clone(v1alpha1.Kinds), func(info v1alpha1.KindInfo) bool { return info.Kind == v1alpha1.KindDeviceNetwork })
 }
 
 func (a *approver) id() string { return ownership.RuleID(a.kind, a.name) }
 
 func (a *approver) show(draw func(*output.Screen)) error {
-	return new(output.Table).Print(a.command.OutOrStdout(), nil, draw)
+	return output.Draw(a.command.OutOrStdout(), draw)
 }
 
 func (a *approver) sayf(format string, args ...any) error {

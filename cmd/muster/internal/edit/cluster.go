@@ -24,6 +24,7 @@ const fieldManager = "muster"
 
 // cluster is a client of the API server that has the user's own credentials.
 type cluster struct {
+	caller *connect.Options
 	client *kube.Client
 	// metadata reads objects without their spec and status.
 	metadata metadata.Interface
@@ -31,18 +32,20 @@ type cluster struct {
 
 // newCluster returns a cluster whose client is made just before the command runs, once the flags are parsed.
 func newCluster(command *cobra.Command, caller *connect.Options) *cluster {
-	c := &cluster{}
-	command.PreRunE = func(*cobra.Command, []string) error {
-		config, err := caller.Config()
-		if err == nil {
-			c.client, err = kube.NewClient(config)
-		}
-		if err == nil {
-			c.metadata, err = metadata.NewForConfig(config)
-		}
-		return err
-	}
+	c := &cluster{caller: caller}
+	command.PreRunE = func(*cobra.Command, []string) error { return c.connect() }
 	return c
+}
+
+func (c *cluster) connect() error {
+	config, err := c.caller.Config()
+	if err == nil {
+		c.client, err = kube.NewClient(config)
+	}
+	if err == nil {
+		c.metadata, err = metadata.NewForConfig(config)
+	}
+	return err
 }
 
 // nodeNames strips the "node/" that `kubectl get nodes -o name` puts before each name.

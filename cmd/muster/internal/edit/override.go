@@ -11,9 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/complete"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/flagvalue"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
+
+// gatePrefix may come before the name of the rule, as it does in `muster explain`.
+const gatePrefix = string(v1alpha1.KindReadinessRule) + "/"
 
 type overrideOptions struct {
 	open, closed, clear bool
@@ -25,7 +30,7 @@ type overrideOptions struct {
 func OverrideCommand(caller *connect.Options) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "override NODE RULE",
-		Short: "Hold a gate open or closed on one node, for a time",
+		Short: "Force a gate open or closed on one node, for a time",
 		Example: `  # Let pods on while a failing check is looked into.
   muster override gpu-17 all-devices --for 2h --reason "spare port is unplugged"
 
@@ -38,15 +43,16 @@ func OverrideCommand(caller *connect.Options) *cobra.Command {
 	}
 	var o overrideOptions
 	c, flags := newCluster(command, caller), command.Flags()
-	flags.BoolVar(&o.open, "open", false, "hold the gate open, which is the default")
-	flags.BoolVar(&o.closed, "closed", false, "hold the gate closed")
+	command.ValidArgsFunction = complete.Positions(c.completeNode, c.completeGate)
+	flags.BoolVar(&o.open, "open", false, "force the gate open, which is the default")
+	flags.BoolVar(&o.closed, "closed", false, "force the gate closed")
 	flags.BoolVar(&o.clear, "clear", false, "remove the override")
-	flags.DurationVar(&o.length, "for", 0, "how long the override lasts, such as 90m")
+	flagvalue.Duration(flags, &o.length, "for", 0, "how long the override lasts, such as 90m or 30d")
 	flags.StringVar(&o.reason, "reason", "", "why, for whoever looks at the node next")
 	command.MarkFlagsMutuallyExclusive("open", "closed", "clear")
 	command.MarkFlagsMutuallyExclusive("clear", "for")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		nodes, rule := nodeNames(args[:1]), strings.TrimPrefix(args[1], string(v1alpha1.KindReadinessRule)+"/")
+		nodes, rule := nodeNames(args[:1]), strings.TrimPrefix(args[1], gatePrefix)
 		if o.clear {
 			return c.clearOverride(command, nodes[0], rule)
 		}
@@ -61,8 +67,8 @@ func OverrideCommand(caller *connect.Options) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		held := fmt.Sprintf("%s is held %s until %s", rule, override.State, override.Until.Format(time.RFC3339))
-		return c.annotate(command, nodes, ownership.OverridePrefix+rule, new(string(text)), overrideEffect(held))
+		forced := fmt.Sprintf("%s is forced %s until %s", rule, override.State, override.Until.Format(time.RFC3339))
+		return c.annotate(command, nodes, ownership.OverridePrefix+rule, new(string(text)), overrideEffect(forced))
 	}
 	return command
 }

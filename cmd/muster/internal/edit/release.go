@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/complete"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 )
@@ -32,6 +33,7 @@ Stop the planner first, with "helm uninstall" for example, or it puts everything
   muster release --keep-labels`,
 	}
 	r, format, flags := &releaser{cluster: newCluster(command, caller)}, output.AddFlag(command), command.Flags()
+	command.ValidArgsFunction = complete.From(r.completeNode)
 	r.allowed.AddFlag(flags)
 	flags.BoolVar(&r.keepLabels, "keep-labels", false, "remove only nodemuster's records and conditions, and leave labels, annotations, resources and taints as they are")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "show what would go, and write nothing")

@@ -27,7 +27,7 @@ func printInventory(w io.Writer, format *output.Format, inventory *pb.Inventory)
 	if err != nil {
 		return err
 	}
-	return format.Print(w, encoded, func(screen *output.Screen) { drawInventory(screen, inventory) })
+	return format.Print(w, encoded, func(screen *output.Screen) { drawInventory(screen, *format, inventory) })
 }
 
 func encodeInventory(inventory *pb.Inventory) (json.RawMessage, error) {
@@ -41,10 +41,9 @@ func encodeInventory(inventory *pb.Inventory) (json.RawMessage, error) {
 	return fmt.Appendf(nil, `%s,"host":%s}`, bytes.TrimSuffix(encoded, []byte("}")), host), err
 }
 
-func drawInventory(screen *output.Screen, inventory *pb.Inventory) {
-	var devices, versions, interfaces, ports [][]output.Cell
+func drawInventory(screen *output.Screen, format output.Format, inventory *pb.Inventory) {
+	var versions, interfaces, ports [][]output.Cell
 	for _, device := range inventory.GetDevices() {
-		devices = append(devices, deviceRow(device))
 		if driver, firmware, uuid := device.GetDriverVersion(), device.GetFirmwareVersion(), device.GetGpu().GetUuid(); driver+firmware+uuid != "" {
 			versions = append(versions, output.Cells(device.GetPciAddress(), driver, firmware, uuid))
 		}
@@ -61,17 +60,17 @@ func drawInventory(screen *output.Screen, inventory *pb.Inventory) {
 		}
 		for _, port := range device.GetNic().GetRdmaPorts() {
 			ports = append(ports, append(
-				output.Cells(fmt.Sprint(port.GetDevice(), "/", port.GetPort()), device.GetPciAddress()),
+				output.Cells(portName(port), device.GetPciAddress()),
 				stateCell(port.GetState(), port.GetActive()),
 				output.Cell{Text: formatKnown("%g Gb/s", port.RateGbps)},
 				output.Cell{Text: port.GetLinkLayer()},
 			))
 		}
 	}
-	if len(devices) == 0 {
+	if len(inventory.GetDevices()) == 0 {
 		screen.Linef(output.Plain, "No GPUs or NICs found.")
 	}
-	screen.Table([]string{"ADDRESS", "KIND", "ID", "DRIVER", "NUMA", "PCIE", "NOTES", "NAME"}, devices)
+	output.NewRows(&output.ListFlags{Format: format}, deviceColumns).Draw(screen, rowsOf(nil, inventory))
 	section(screen, []string{"INTERFACE", "ADDRESS", "STATE", "SPEED", "MTU", "BOND", "IP", "MAC"}, interfaces)
 	section(screen, []string{"RDMA PORT", "ADDRESS", "STATE", "RATE", "LINK LAYER"}, ports)
 	section(screen, []string{"ADDRESS", "DRIVER VERSION", "FIRMWARE", "UUID"}, versions)
@@ -79,17 +78,6 @@ func drawInventory(screen *output.Screen, inventory *pb.Inventory) {
 	drawFeatureFiles(screen, inventory)
 	drawFaults(screen, inventory)
 	drawUnreadable(screen, inventory)
-}
-
-func deviceRow(device *pb.Device) []output.Cell {
-	return append(output.Cells(
-		device.GetPciAddress(),
-		kindOf(device),
-		device.GetVendorId()+":"+device.GetDeviceId(),
-		device.GetDriver(),
-		formatKnown("%d", device.NumaNode),
-		describeLink(cmp.Or(device.GetLink(), &pb.PcieLink{})),
-	), notesOn(device), output.Cell{Text: cmp.Or(device.GetProductName(), device.GetVendorName())})
 }
 
 // describeLink gives a link's highest speed and its present width, and its greatest width if that is another.
@@ -151,7 +139,7 @@ func stateCell(state string, up bool) output.Cell {
 }
 
 // formatKnown formats an optional value, or returns "" if it is not set.
-func formatKnown[T int32 | float64](format string, value *T) string {
+func formatKnown[T int32 | float64 | bool](format string, value *T) string {
 	if value == nil {
 		return ""
 	}

@@ -98,9 +98,10 @@ func (f *Files) ReadAny(stdin io.Reader) (documents []*Document, unparsed []erro
 	return r.documents, r.unparsed, nil
 }
 
-// Text turns a file's bytes into UTF-8, following its byte-order mark if it has one.
+// Text turns a file into UTF-8 if its byte-order mark says that it is UTF-16, as what Windows PowerShell redirects is.
+// It drops the mark, and passes a file that has none through unchecked.
 func Text(file io.Reader) io.Reader {
-	return transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	return transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 }
 
 type reader struct {
@@ -152,7 +153,7 @@ func (r *reader) stream(name string, file io.Reader) error {
 	if content, err = io.ReadAll(Text(bytes.NewReader(content))); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	text := lineEnds.Replace(string(content))
+	text := lineEnds.Replace(strings.ToValidUTF8(string(content), "\uFFFD"))
 	if r.left -= aliasBytes(text); r.left < 0 {
 		return fmt.Errorf("%s: with their aliases written out, the files hold more than the limit of %d MiB", name, MaxBytes>>20)
 	}

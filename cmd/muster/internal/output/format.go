@@ -1,10 +1,12 @@
-// Package output prints a command's result as a table, JSON or YAML.
+// Package output prints a command's result as a table, CSV, JSON or YAML.
 package output
 
 import (
 	"encoding/json"
-	"errors"
+	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
@@ -20,42 +22,61 @@ type Format string
 // The formats.
 const (
 	Table Format = "table"
+	Wide  Format = "wide"
+	CSV   Format = "csv"
 	JSON  Format = "json"
 	YAML  Format = "yaml"
 )
 
-// AddFlag gives a command the -o flag.
+// IsTable reports whether the format is for a person.
+func (f *Format) IsTable() bool { return *f == Table || *f == Wide }
+
+// IsStructured reports whether the format is JSON or YAML.
+func (f *Format) IsStructured() bool { return *f == JSON || *f == YAML }
+
+// AddFlag gives the -o flag to a command whose result is not a list.
 func AddFlag(command *cobra.Command) *Format {
-	format := Table
-	command.Flags().VarP(&format, "output", "o", "table, json or yaml")
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
-	return &format
+	format := new(Format)
+	addFormatFlag(command, format, Table, JSON, YAML)
+	return format
 }
 
-// Set implements pflag.Value.
-func (f *Format) Set(value string) error {
-	switch format := Format(value); format {
-	case Table, JSON, YAML:
-		*f = format
-		return nil
-	default:
-		return errors.New("must be table, json or yaml")
+// addFormatFlag registers -o, whose default is the first of the allowed formats.
+func addFormatFlag(command *cobra.Command, format *Format, allowed ...Format) {
+	*format = allowed[0]
+	flag := formatFlag{format, Each(allowed, func(f Format) string { return string(f) })}
+	command.Flags().VarP(flag, "output", "o", flag.choices())
+	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(flag.allowed, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// formatFlag implements pflag.Value.
+type formatFlag struct {
+	format  *Format
+	allowed []string
+}
+
+func (f formatFlag) choices() string {
+	last := len(f.allowed) - 1
+	return strings.Join(f.allowed[:last], ", ") + " or " + f.allowed[last]
+}
+
+func (f formatFlag) Set(value string) error {
+	if !slices.Contains(f.allowed, value) {
+		return fmt.Errorf("must be %s", f.choices())
 	}
+	*f.format = Format(value)
+	return nil
 }
 
-func (f *Format) String() string { return string(*f) }
+func (f formatFlag) String() string { return string(*f.format) }
 
-// Type implements pflag.Value.
-func (*Format) Type() string { return "format" }
+func (formatFlag) Type() string { return "format" }
 
 // Print writes value as JSON or YAML or, for the table format, calls draw. The value is a protobuf message, or anything
 // that encoding/json accepts.
 func (f *Format) Print(w io.Writer, value any, draw func(*Screen)) error {
-	if *f == Table {
-		screen := newScreen(w)
-		draw(screen)
-		_, err := screen.text.WriteTo(w)
-		return err
+	if f.IsTable() {
+		return Draw(w, draw)
 	}
 	text, err := f.Marshal(value)
 	if err == nil {

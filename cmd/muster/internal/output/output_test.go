@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -20,7 +21,9 @@ func TestPrint(t *testing.T) {
 		require.NoError(t, format.Print(&printed, &nodemusterv1.ReadError{Subject: "007"}, func(s *Screen) { s.Linef(Bad, "drawn") }))
 		assert.Equal(t, want, printed.String())
 	}
-	require.EqualError(t, new(Format).Set("xml"), "must be table, json or yaml")
+	command := &cobra.Command{}
+	AddFlag(command)
+	require.ErrorContains(t, command.Flags().Set("output", "csv"), "must be table, json or yaml")
 }
 
 func TestYAMLEscapesControlCharacters(t *testing.T) {

@@ -56,6 +56,14 @@ type Screen struct {
 	text   bytes.Buffer
 }
 
+// Draw writes what a function puts on a Screen.
+func Draw(w io.Writer, draw func(*Screen)) error {
+	screen := newScreen(w)
+	draw(screen)
+	_, err := screen.text.WriteTo(w)
+	return err
+}
+
 func newScreen(w io.Writer) *Screen {
 	screen := &Screen{Width: defaultWidth}
 	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
@@ -81,7 +89,10 @@ func (s *Screen) Break() {
 }
 
 // Table writes rows in aligned columns under a header, which may be nil. With no rows it writes nothing.
-func (s *Screen) Table(header []string, rows [][]Cell) {
+func (s *Screen) Table(header []string, rows [][]Cell) { s.table(header, rows, map[int]int{}) }
+
+// table makes each column at least as wide as widths says, and raises that to what the rows need.
+func (s *Screen) table(header []string, rows [][]Cell, widths map[int]int) {
 	if len(rows) == 0 {
 		return
 	}
@@ -92,7 +103,6 @@ func (s *Screen) Table(header []string, rows [][]Cell) {
 		}
 		rows = append([][]Cell{cells}, rows...)
 	}
-	widths := map[int]int{}
 	for _, row := range rows {
 		for column, cell := range row {
 			widths[column] = max(widths[column], utf8.RuneCountInString(cell.shown()))
@@ -127,6 +137,9 @@ func (s *Screen) write(style Style, text string) {
 // Safe escapes the characters that are not printable, so that text from a cluster or a file cannot control the terminal
 // or pass for a line of output.
 func Safe(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return text
+	}
 	var safe strings.Builder
 	for _, r := range text {
 		if strconv.IsPrint(r) {

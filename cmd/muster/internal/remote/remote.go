@@ -14,12 +14,11 @@ import (
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/complete"
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/connect"
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/flagvalue"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
-
-// completionTimeout is how long shell completion waits for the planner.
-const completionTimeout = 3 * time.Second
 
 // Planner holds the flags that say which planner to call, and makes the calls.
 type Planner struct {
@@ -33,7 +32,8 @@ type Planner struct {
 func AddFlags(root *cobra.Command) *Planner {
 	p := &Planner{}
 	p.AddFlags(root.PersistentFlags())
-	root.PersistentFlags().DurationVar(&p.timeout, "timeout", time.Minute, "how long to wait for the planner")
+	_ = root.RegisterFlagCompletionFunc("context", complete.From(func(context.Context, []string, string) []string { return p.Kubeconfig.Contexts() }))
+	flagvalue.Duration(root.PersistentFlags(), &p.timeout, "timeout", time.Minute, "how long to wait for the planner")
 	return p
 }
 
@@ -42,6 +42,10 @@ func AddFlags(root *cobra.Command) *Planner {
 func (p *Planner) Call(ctx context.Context, use func(context.Context, pb.PlannerServiceClient) error) error {
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
+	return p.call(ctx, use)
+}
+
+func (p *Planner) call(ctx context.Context, use func(context.Context, pb.PlannerServiceClient) error) error {
 	conn, err := p.Dial(ctx)
 	if err != nil {
 		return p.dialError(err)
@@ -55,12 +59,18 @@ func (p *Planner) Call(ctx context.Context, use func(context.Context, pb.Planner
 	case (code == codes.Unavailable || code == codes.DeadlineExceeded) && conn.GetState() != connectivity.Ready:
 		return p.unreachableError(failure.Message())
 	case code == codes.DeadlineExceeded && ctx.Err() != nil:
-		return fmt.Errorf("the planner did not answer within %s; --timeout allows it longer", p.timeout)
+		return p.slowError()
+	case code == codes.Unimplemented && strings.HasPrefix(failure.Message(), "unknown method"):
+		return errors.New("the planner is older than this muster, and cannot answer that; upgrade it")
 	case code == codes.Unimplemented:
 		return fmt.Errorf("what answers at %s is not a planner; check --planner", p.Planner)
 	default:
 		return errors.New(failure.Message())
 	}
+}
+
+func (p *Planner) slowError() error {
+	return fmt.Errorf("the planner did not answer within %s; --timeout allows it longer", p.timeout)
 }
 
 // dialError explains a failure to find the planner, or the credentials for it, in the cluster.
@@ -98,18 +108,11 @@ func (p *Planner) Node(ctx context.Context, name string) (node *pb.GetNodeRespon
 	return node, err
 }
 
-// CompleteNode offers the names of nodes for a command's first argument.
-func (p *Planner) CompleteNode(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	p.timeout = completionTimeout
-	listing, _ := p.List(command.Context(), &pb.ListNodesRequest{View: pb.View_VIEW_BASIC}) // A shell has nowhere to show an error.
-	var names []cobra.Completion
+// CompleteNode is the complete.Source of the nodes that the planner knows.
+func (p *Planner) CompleteNode(ctx context.Context, _ []string, _ string) (names []string) {
+	listing, _ := p.List(ctx, &pb.ListNodesRequest{View: pb.View_VIEW_BASIC})
 	for _, node := range listing.GetNodes() {
-		if strings.HasPrefix(node.GetName(), typed) {
-			names = append(names, node.GetName())
-		}
+		names = append(names, node.GetName())
 	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+	return names
 }

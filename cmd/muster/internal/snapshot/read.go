@@ -11,9 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/nodemuster/nodemuster/cmd/muster/internal/manifest"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
@@ -23,7 +22,7 @@ const batchSize = 64
 // Read parses a listing in JSON, however it is laid out. It holds the text of only a few nodes at a time. Nodes share
 // their hosts and feature files where those are equal, so the caller must not modify them.
 func Read(file io.Reader) (*pb.ListNodesResponse, error) {
-	text := transform.NewReader(bufio.NewReaderSize(file, 256<<10), unicode.BOMOverride(transform.Nop))
+	text := manifest.Text(bufio.NewReaderSize(file, 256<<10))
 	r := &reader{scanner: scanner{json: jsontext.NewDecoder(text, jsontext.AllowDuplicateNames(true))}}
 	r.workers.SetLimit(runtime.GOMAXPROCS(0))
 	err := r.copyObject(func(name []byte) error {
