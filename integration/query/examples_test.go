@@ -18,12 +18,13 @@ import (
 func runExamples(t *testing.T, f *fixture) {
 	t.Helper()
 	expected := map[string]string{
-		"PlannerService":            "rpc WatchNodes",
-		"PlannerService/GetNode":    `"rule": "ReadinessRule/all-devices"`,
-		"PlannerService/ListNodes":  `"notSelected": 4`,
-		"PlannerService/WatchNodes": "EVENT_IN_SYNC",
-		"PlannerService/FindNodes":  `"group": "a"`,
-		"PlannerService/Plan":       `"rule": "LabelRule/rdma"`,
+		"PlannerService":              "rpc WatchNodes",
+		"PlannerService/GetNode":      `"rule": "ReadinessRule/all-devices"`,
+		"PlannerService/ListNodes":    `"notSelected": 4`,
+		"PlannerService/WatchNodes":   "EVENT_IN_SYNC",
+		"PlannerService/FindNodes":    `"group": "a"`,
+		"PlannerService/FindOutliers": `"value": "7"`,
+		"PlannerService/Plan":         `"rule": "LabelRule/rdma"`,
 	}
 	grpcurl, err := testenv.Find("grpcurl")
 	require.NoError(t, err)

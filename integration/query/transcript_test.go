@@ -141,7 +141,7 @@ func (s *transcript) compareWith(name string) {
 
 func TestTheDocsShowRealOutput(t *testing.T) {
 	var transcripts strings.Builder
-	for _, name := range []string{"transcript.txt", "held.txt"} {
+	for _, name := range []string{"transcript.txt", "held.txt", "fleet.txt"} {
 		text, err := os.ReadFile(filepath.Join("testdata", name))
 		require.NoError(t, err)
 		transcripts.Write(text)
