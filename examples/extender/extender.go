@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"time"
 
 	"google.golang.org/grpc/status"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
@@ -13,6 +14,9 @@ import (
 
 // requirement is the pod annotation that holds an expression, such as "size(gpus) == 8".
 const requirement = "scheduling.nodemuster.io/where"
+
+// plannerTimeout is below kube-scheduler's five seconds, after which it would skip the extender.
+const plannerTimeout = 3 * time.Second
 
 type extender struct {
 	planner pb.PlannerServiceClient
@@ -40,6 +44,8 @@ func verb[Result any](answer func(ctx context.Context, where string, candidates 
 
 // find returns the hardware of each node that meets the expression.
 func (e extender) find(ctx context.Context, where string) (map[string]*pb.Hardware, error) {
+	ctx, cancel := context.WithTimeout(ctx, plannerTimeout)
+	defer cancel()
 	found, err := e.planner.FindNodes(ctx, &pb.FindNodesRequest{Where: where})
 	nodes := map[string]*pb.Hardware{}
 	for _, node := range found.GetNodes() {
@@ -53,9 +59,12 @@ func (e extender) filter(ctx context.Context, where string, candidates []string)
 	if where == "" {
 		return extenderv1.ExtenderFilterResult{NodeNames: &candidates}
 	}
+	// A failure rejects every node, and is not returned as the result's Error. kube-scheduler answers that by skipping an
+	// ignorable extender, which would put the pod on any node.
+	reason := "node(s) lack the hardware in " + requirement
 	capable, err := e.find(ctx, where)
 	if err != nil {
-		return extenderv1.ExtenderFilterResult{Error: requirement + ": " + status.Convert(err).Message()}
+		reason = "node(s) could not be checked against " + requirement + ": " + status.Convert(err).Message()
 	}
 	// Unresolvable tells the scheduler that evicting pods would not help.
 	result := extenderv1.ExtenderFilterResult{NodeNames: &[]string{}, FailedAndUnresolvableNodes: extenderv1.FailedNodesMap{}}
@@ -63,7 +72,7 @@ func (e extender) filter(ctx context.Context, where string, candidates []string)
 		if capable[name] != nil {
 			*result.NodeNames = append(*result.NodeNames, name)
 		} else {
-			result.FailedAndUnresolvableNodes[name] = "node(s) lack the hardware in " + requirement
+			result.FailedAndUnresolvableNodes[name] = reason
 		}
 	}
 	return result
