@@ -143,3 +143,8 @@ func TestEveryDurationTakesDays(t *testing.T) {
 	}
 	assert.Subset(t, checked, []string{"for", "timeout"})
 }
+
+func TestThisMachineIsNotShownInPlaceOfAContextsNode(t *testing.T) {
+	_, err := run(t, "--context", "prod", "inventory")
+	assert.EqualError(t, err, "name the node to ask the planner about")
+}

@@ -90,7 +90,7 @@ func newCommand(planner *remote.Planner, name, summary string) (*cobra.Command, 
 // read returns a nil node for this machine.
 func (s *machineSource) read(command *cobra.Command, args []string) (*pb.NodeState, *pb.Inventory, error) {
 	switch hasSysroot := command.Flags().Changed("sysroot"); {
-	case len(args) == 0 && s.planner.Planner != "" && !hasSysroot:
+	case len(args) == 0 && !hasSysroot && (s.planner.Planner != "" || s.planner.Kubeconfig.Context != ""):
 		return nil, nil, errors.New("name the node to ask the planner about")
 	case len(args) == 0:
 		inventory, err := scan.Once(s.sysroot)
