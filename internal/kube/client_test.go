@@ -96,7 +96,7 @@ func TestLoadingAKubeconfig(t *testing.T) {
 	require.EqualError(t, err, "no kubeconfig was found: pass --kubeconfig, or set $KUBECONFIG")
 	_, err = Config(path)
 	require.ErrorContains(t, err, "loading the kubeconfig: stat "+path)
-	assert.Equal(t, "default", ContextNamespace(""))
+	assert.Equal(t, "default", Kubeconfig{Path: ""}.Namespace())
 
 	require.NoError(t, os.WriteFile(path, []byte(`current-context: c
 contexts: [{name: c, context: {cluster: c, namespace: team}}]
@@ -105,7 +105,7 @@ clusters: [{name: c, cluster: {server: "https://cluster.invalid"}}]`), 0o600))
 	require.NoError(t, err)
 	assert.Equal(t, "https://cluster.invalid", config.Host)
 	assert.Negative(t, config.QPS, "the client must not limit its own rate")
-	assert.Equal(t, "team", ContextNamespace(""))
+	assert.Equal(t, "team", Kubeconfig{Path: ""}.Namespace())
 }
 
 func TestVersionsAreComparedAsNumbers(t *testing.T) {
