@@ -51,55 +51,63 @@ type CleanupPolicyList struct {
 type CleanupPolicySpec struct {
 	// The objects to clean up, which are called targets.
 	Target CleanupTarget `json:"target"`
-	// A CEL expression that gives the name of the Node that a target belongs to, or an empty string if there is none. Set
-	// either this or hostname. It can use only `object`, which is the target as the API server stores it. It must give a
-	// string.
+	// A CEL expression that gives the name of the Node that a target belongs to,
+	// or an empty string if there is none. Set either this or hostname. It can
+	// use only `object`, which is the target as the API server stores it. It must
+	// give a string.
 	// For example: object.spec.nodeName
 	// +optional
 	NodeName Expression `json:"nodeName,omitempty"`
-	// A CEL expression that gives the kubernetes.io/hostname label of the Node that a target belongs to, or an empty
-	// string if there is none. Set either this or nodeName. It can use only `object`, which is the target as the API
+	// A CEL expression that gives the kubernetes.io/hostname label of the Node
+	// that a target belongs to, or an empty string if there is none. Set either
+	// this or nodeName. It can use only `object`, which is the target as the API
 	// server stores it. It must give a string.
 	// For example: object.spec.nodeSelector["kubernetes.io/hostname"]
 	// +optional
 	Hostname Expression `json:"hostname,omitempty"`
-	// With Auto, a target is deleted when its grace period ends. With Immediate, it is deleted as soon as its node has
-	// gone. With Disabled, nothing is deleted. The default comes from the planner's --cleanup-removed-nodes.
+	// With Auto, a target is deleted when its grace period ends. With Immediate,
+	// it is deleted as soon as its node has gone. With Disabled, nothing is
+	// deleted. The default comes from the planner's --cleanup-removed-nodes.
 	// +optional
 	Mode CleanupMode `json:"mode,omitempty"`
-	// How long a node may be gone before its targets are deleted, such as 12h or 30d. The default is 24h.
+	// How long a node may be gone before its targets are deleted, such as 12h or
+	// 30d. The default is 24h.
 	// +optional
 	GracePeriod *Duration `json:"gracePeriod,omitempty"`
-	// The grace period for a node from one of cloudProviders. The default is 30m, or gracePeriod if you have set that and
-	// it is longer.
+	// The grace period for a node from one of cloudProviders. The default is 30m,
+	// or gracePeriod if you have set that and it is longer.
 	// +optional
 	CloudGracePeriod *Duration `json:"cloudGracePeriod,omitempty"`
-	// The cloud providers whose nodes do not come back once they are removed, named as in a Node's provider id. The
-	// default is aws and oci.
+	// The cloud providers whose nodes do not come back once they are removed,
+	// named as in a Node's provider id. The default is aws and oci.
 	// +optional
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=63
 	CloudProviders []string `json:"cloudProviders,omitzero"`
-	// The finalizers to remove from a target's pods once their node has gone, so that those pods can be deleted.
+	// The finalizers to remove from a target's pods once their node has gone, so
+	// that those pods can be deleted.
 	// +optional
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=317
 	PodFinalizers []string `json:"podFinalizers,omitempty"`
-	// While more nodes than this are missing, all of the policy's deletions are held. It is a number, or a percentage of
-	// the nodes that the targets are bound to, rounded up. The default is 25%.
+	// While more nodes than this are missing, all of the policy's deletions are
+	// held. It is a number, or a percentage of the nodes that the targets are
+	// bound to, rounded up. The default is 25%.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of nodes, or a percentage from 0% to 100%"
 	MaxMissingNodes *intstr.IntOrString `json:"maxMissingNodes,omitempty"`
-	// If true, the cleanup goes on when a different machine joins under the node's name. Local volumes need this, because
-	// their data stayed on the old machine.
+	// If true, the cleanup goes on when a different machine joins under the
+	// node's name. Local volumes need this, because their data stayed on the old
+	// machine.
 	// +optional
 	DeleteIfReplaced bool `json:"deleteIfReplaced,omitempty"`
 	// If true, a PersistentVolume's claim is deleted together with the volume.
 	// +optional
 	DeleteClaim bool `json:"deleteClaim,omitempty"`
-	// If true, the policy only reports in its status what it would delete and when. It writes nothing else.
+	// If true, the policy only reports in its status what it would delete and
+	// when. It writes nothing else.
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 }
@@ -120,16 +128,17 @@ type CleanupTarget struct {
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist'])",message="operator must be In, NotIn, Exists or DoesNotExist"
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
-	// If set, only objects in these namespaces are targets. An empty list is refused, because it could mean either all or
-	// none.
+	// If set, only objects in these namespaces are targets. An empty list is
+	// refused, because it could mean either all or none.
 	// +optional
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=63
 	Namespaces []string `json:"namespaces,omitzero"`
-	// A CEL expression that is true for each object that is a target. If you leave it out, every selected object is one.
-	// It can use only `object`, which is the object as the API server stores it. It must give a bool.
+	// A CEL expression that is true for each object that is a target. If you
+	// leave it out, every selected object is one. It can use only `object`, which
+	// is the object as the API server stores it. It must give a bool.
 	// For example: has(object.spec.local)
 	// +optional
 	When Expression `json:"when,omitempty"`
@@ -154,23 +163,27 @@ const (
 // CleanupPolicyStatus says where a policy's targets stand.
 type CleanupPolicyStatus struct {
 	Status `json:",inline"`
-	// The mode that is in force, once the planner's --cleanup-removed-nodes is taken into account.
+	// The mode that is in force, once the planner's --cleanup-removed-nodes is
+	// taken into account.
 	// +optional
 	Mode CleanupMode `json:"mode,omitempty"`
 	// The number of targets in each state.
 	// +optional
 	Targets TargetCounts `json:"targets"`
-	// This is set while maxMissingNodes holds the policy's deletions. Its count includes every missing node.
+	// This is set while maxMissingNodes holds the policy's deletions. Its count
+	// includes every missing node.
 	// +optional
 	Hold *Hold `json:"hold,omitempty"`
 	// When the first stale target's grace period ends.
 	// +optional
 	NextDeadline *metav1.Time `json:"nextDeadline,omitempty"`
-	// The next twenty deletions, soonest first. In a dry run, these are the deletions that would happen.
+	// The next twenty deletions, soonest first. In a dry run, these are the
+	// deletions that would happen.
 	// +optional
 	// +kubebuilder:validation:MaxItems=20
 	Deletions []Deletion `json:"deletions,omitempty"`
-	// The first ten targets that are failed, blocked or unbound, each with the reason.
+	// The first ten targets that are failed, blocked or unbound, each with the
+	// reason.
 	// +optional
 	// +kubebuilder:validation:MaxItems=10
 	Failures []TargetFailure `json:"failures,omitempty"`
@@ -183,15 +196,19 @@ const MaxDeletions = 20
 type TargetCounts struct {
 	// The number of targets whose node exists.
 	Bound int32 `json:"bound"`
-	// The number of targets that have never been seen with an existing node. They are never deleted.
+	// The number of targets that have never been seen with an existing node. They
+	// are never deleted.
 	Unbound int32 `json:"unbound"`
-	// The number of targets whose node has gone, and that are waiting to be deleted.
+	// The number of targets whose node has gone, and that are waiting to be
+	// deleted.
 	Stale int32 `json:"stale"`
 	// The number of stale targets whose deletion is held by maxMissingNodes.
 	Held int32 `json:"held"`
-	// The number of targets, and of their pods, that are being deleted but are kept by finalizers.
+	// The number of targets, and of their pods, that are being deleted but are
+	// kept by finalizers.
 	Blocked int32 `json:"blocked"`
-	// The number of targets on which an expression fails, or whose record cannot be read. They are left as they are.
+	// The number of targets on which an expression fails, or whose record cannot
+	// be read. They are left as they are.
 	Failed int32 `json:"failed"`
 }
 

@@ -20,7 +20,8 @@ type DeviceNetwork struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// The spec says how the attachment is configured, and which namespace it goes in.
+	// The spec says how the attachment is configured, and which namespace it goes
+	// in.
 	Spec DeviceNetworkSpec `json:"spec"`
 	// The status says whether the attachment is in place.
 	// +optional
@@ -48,11 +49,13 @@ type DeviceNetworkList struct {
 // +kubebuilder:validation:XValidation:rule="!(has(self.infiniband) && has(self.ipam) && has(self.ipam.type) && self.ipam.type == 'dhcp') || oldSelf.hasValue() && has(oldSelf.value().infiniband) && has(oldSelf.value().ipam) && has(oldSelf.value().ipam.type) && oldSelf.value().ipam.type == 'dhcp'",optionalOldSelf=true,message="the ib-sriov plugin refuses dhcp: choose another ipam.type"
 // +kubebuilder:validation:XValidation:rule="!has(self.infiniband) || !has(self.infiniband.rdmaIsolation) || !self.infiniband.rdmaIsolation || !has(self.metaPlugins) || self.metaPlugins.all(plugin, plugin.type != 'rdma')",message="set infiniband.rdmaIsolation or chain the rdma plugin, not both: each moves the RDMA device into the pod"
 type DeviceNetworkSpec struct {
-	// The extended resource that a pod's device comes from, with its prefix, such as example.com/vfs.
+	// The extended resource that a pod's device comes from, with its prefix, such
+	// as example.com/vfs.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self.contains('/')",message="must have its prefix, as in example.com/vfs"
 	ResourceName Key `json:"resourceName,omitempty"`
-	// The namespace to put the attachment in. Only a network in nodemuster's own namespace may set it.
+	// The namespace to put the attachment in. Only a network in nodemuster's own
+	// namespace may set it.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$`
@@ -60,31 +63,38 @@ type DeviceNetworkSpec struct {
 	// Set this to attach an Ethernet virtual function, with the sriov plugin.
 	// +optional
 	SRIOV *SRIOV `json:"sriov,omitempty"`
-	// Set this to attach an InfiniBand virtual function, with the ib-sriov plugin.
+	// Set this to attach an InfiniBand virtual function, with the ib-sriov
+	// plugin.
 	// +optional
 	InfiniBand *InfiniBand `json:"infiniband,omitempty"`
 	// Set this to attach a port on an Open vSwitch bridge, with the ovs plugin.
 	// +optional
 	OVS *OVS `json:"ovs,omitempty"`
-	// Set this to move a whole network device into the pod, with the host-device plugin.
+	// Set this to move a whole network device into the pod, with the host-device
+	// plugin.
 	// +optional
 	HostDevice *HostDevice `json:"hostDevice,omitempty"`
-	// The IPAM plugin's configuration. It is copied into the attachment unchanged.
+	// The IPAM plugin's configuration. It is copied into the attachment
+	// unchanged.
 	// +optional
 	IPAM *IPAM `json:"ipam,omitempty"`
-	// The run-time arguments that the main plugin takes, such as ips, mac and infinibandGUID.
+	// The run-time arguments that the main plugin takes, such as ips, mac and
+	// infinibandGUID.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32
 	Capabilities map[string]bool `json:"capabilities,omitempty"`
-	// The plugins to run after the main one, in order. Each one's configuration is copied into the attachment unchanged.
+	// The plugins to run after the main one, in order. Each one's configuration
+	// is copied into the attachment unchanged.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	MetaPlugins []MetaPlugin `json:"metaPlugins,omitempty"`
-	// If true, the network takes over an attachment of the same name that was made by hand or has another owner.
+	// If true, the network takes over an attachment of the same name that was
+	// made by hand or has another owner.
 	// +optional
 	TakeOver bool `json:"takeOver,omitempty"`
-	// If true, the network only shows its configuration in its status, and leaves attachments as they are.
+	// If true, the network only shows its configuration in its status, and leaves
+	// attachments as they are.
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 }
@@ -92,13 +102,16 @@ type DeviceNetworkSpec struct {
 // DeviceNetworkStatus says whether the attachment is in place.
 type DeviceNetworkStatus struct {
 	Status `json:",inline"`
-	// The network's attachment, as namespace/name. It is set once the network owns the attachment that its spec asks for.
+	// The network's attachment, as namespace/name. It is set once the network
+	// owns the attachment that its spec asks for.
 	// +optional
 	Attachment string `json:"attachment,omitempty"`
-	// That attachment's UID. It lets the network recognise the attachment even if an edit removes its annotations.
+	// That attachment's UID. It lets the network recognise the attachment even if
+	// an edit removes its annotations.
 	// +optional
 	AttachmentUID types.UID `json:"attachmentUID,omitempty"`
-	// The CNI configuration that the attachment would have. It is set only in a dry run.
+	// The CNI configuration that the attachment would have. It is set only in a
+	// dry run.
 	// +optional
 	RenderedConfig string `json:"renderedConfig,omitempty"`
 }

@@ -11,7 +11,8 @@ import (
 //
 // +kubebuilder:pruning:PreserveUnknownFields
 type IPAM struct {
-	// The plugin's name, such as whereabouts. It is needed unless the configuration is empty.
+	// The plugin's name, such as whereabouts. It is needed unless the
+	// configuration is empty.
 	// +optional
 	Type string `json:"type,omitempty"`
 	// Settings holds the other keys.

@@ -19,15 +19,17 @@ type SRIOV struct {
 	// +optional
 	// +kubebuilder:validation:Enum="802.1q";"802.1Q";"802.1ad";"802.1AD"
 	VLANProto string `json:"vlanProto,omitempty"`
-	// Whether to drop frames that have a forged source address. It is "on" or "off", which must be quoted in YAML.
+	// Whether to drop frames that have a forged source address. It is "on" or
+	// "off", which must be quoted in YAML.
 	// +optional
 	SpoofChk Switch `json:"spoofChk,omitempty"`
-	// Whether the pod may change the virtual function's address and make it promiscuous. It is "on" or "off", which must
-	// be quoted in YAML.
+	// Whether the pod may change the virtual function's address and make it
+	// promiscuous. It is "on" or "off", which must be quoted in YAML.
 	// +optional
 	Trust Switch `json:"trust,omitempty"`
-	// The virtual function's link state. With auto it follows the physical function's link, with enable it is always up,
-	// and with disable it is always down.
+	// The virtual function's link state. With auto it follows the physical
+	// function's link, with enable it is always up, and with disable it is always
+	// down.
 	// +optional
 	LinkState LinkState `json:"linkState,omitempty"`
 	// The guaranteed transmit rate, in Mb/s. With 0, no rate is guaranteed.
@@ -52,20 +54,21 @@ type SRIOV struct {
 
 // InfiniBand configures the ib-sriov plugin.
 type InfiniBand struct {
-	// The virtual function's link state. With auto it follows the physical function's link, with enable it is always up,
-	// and with disable it is always down.
+	// The virtual function's link state. With auto it follows the physical
+	// function's link, with enable it is always up, and with disable it is always
+	// down.
 	// +optional
 	LinkState LinkState `json:"linkState,omitempty"`
-	// The partition that ib-kubernetes adds the virtual function to, in hexadecimal, such as "0x12". It must be quoted in
-	// YAML.
+	// The partition that ib-kubernetes adds the virtual function to, in
+	// hexadecimal, such as "0x12". It must be quoted in YAML.
 	// +optional
 	// +kubebuilder:validation:Pattern=`^0[xX][0-9a-fA-F]{1,4}$`
 	PKey string `json:"pkey,omitempty"`
 	// If true, a pod is attached only after ib-kubernetes has given it a GUID.
 	// +optional
 	IBKubernetesEnabled bool `json:"ibKubernetesEnabled,omitempty"`
-	// If true, the virtual function's RDMA device is moved into the pod too. The node's RDMA subsystem must be in
-	// exclusive mode.
+	// If true, the virtual function's RDMA device is moved into the pod too. The
+	// node's RDMA subsystem must be in exclusive mode.
 	// +optional
 	RDMAIsolation bool `json:"rdmaIsolation,omitempty"`
 }
@@ -75,13 +78,14 @@ type InfiniBand struct {
 // +kubebuilder:validation:XValidation:rule="!(has(self.vlan) && has(self.trunk) && size(self.trunk) > 0) || oldSelf.hasValue() && has(oldSelf.value().vlan) && has(oldSelf.value().trunk) && size(oldSelf.value().trunk) > 0",optionalOldSelf=true,message="set vlan or trunk, not both: the plugin ignores vlan on a trunk"
 // +kubebuilder:validation:XValidation:rule="!(has(self.trunk) && self.trunk.exists(entry, has(entry.minID) && entry.minID == 0)) || oldSelf.hasValue() && has(oldSelf.value().trunk) && oldSelf.value().trunk.exists(entry, has(entry.minID) && entry.minID == 0)",optionalOldSelf=true,message="the plugin ignores a trunk range that starts at 0: start it at 1, and add {id: 0} for untagged frames"
 type OVS struct {
-	// The bridge to add the port to. If you leave it out, the plugin uses the bridge that the pod's device is connected
-	// to.
+	// The bridge to add the port to. If you leave it out, the plugin uses the
+	// bridge that the pod's device is connected to.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=255
 	Bridge string `json:"bridge,omitempty"`
-	// If set, the port is an access port on this VLAN. With 0, its frames are untagged.
+	// If set, the port is an access port on this VLAN. With 0, its frames are
+	// untagged.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=4095

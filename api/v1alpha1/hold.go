@@ -10,12 +10,13 @@ const ApprovedAnnotation = "nodemuster.io/approved"
 
 // Hold says that a limit is holding back a policy's removals or deletions.
 type Hold struct {
-	// The id distinguishes this hold from any earlier or later one, so that an approval releases only this one.
+	// The id distinguishes this hold from any earlier or later one, so that an
+	// approval releases only this one.
 	ID string `json:"id"`
 	// The number of nodes on which changes are held.
 	Nodes int32 `json:"nodes"`
-	// A digest of which nodes those are, so that an approval releases no others. A CleanupPolicy has none, because its id
-	// serves that purpose.
+	// A digest of which nodes those are, so that an approval releases no others.
+	// A CleanupPolicy has none, because its id serves that purpose.
 	// +optional
 	Fingerprint string `json:"fingerprint,omitempty"`
 }

@@ -24,9 +24,11 @@ type LabelRule struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// The spec says which labels, annotations and resources to set, and on which nodes.
+	// The spec says which labels, annotations and resources to set, and on which
+	// nodes.
 	Spec LabelRuleSpec `json:"spec"`
-	// The status says how many nodes the rule has reached, and what is wrong on the others.
+	// The status says how many nodes the rule has reached, and what is wrong on
+	// the others.
 	// +optional
 	Status NodeRuleStatus `json:"status,omitzero"`
 }
@@ -47,9 +49,10 @@ type LabelRuleList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.labelsExpression) == (has(self.keyPrefixes) && size(self.keyPrefixes) > 0)",message="labelsExpression and keyPrefixes go together"
 type LabelRuleSpec struct {
 	NodeRuleSpec `json:",inline"`
-	// A CEL expression that must be true on a selected node for the rule to set anything there. If you leave it out, the
-	// rule applies to every selected node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`,
-	// `features` and `node`. It must give a bool.
+	// A CEL expression that must be true on a selected node for the rule to set
+	// anything there. If you leave it out, the rule applies to every selected
+	// node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`,
+	// `host`, `features` and `node`. It must give a bool.
 	// For example: size(gpus) > 0
 	// +optional
 	When Expression `json:"when,omitempty"`
@@ -60,28 +63,32 @@ type LabelRuleSpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:XValidation:rule="!has(self.value) || (size(self.value) <= 63 && self.value.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'))",message="a label's value is at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 	Labels []Setting `json:"labels,omitempty"`
-	// A CEL expression that gives up to 512 more labels, for when the keys depend on the hardware. Each key must start
-	// with one of keyPrefixes. It can use `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features` and
-	// `node`. It must give a map of strings to strings.
+	// A CEL expression that gives up to 512 more labels, for when the keys depend
+	// on the hardware. Each key must start with one of keyPrefixes. It can use
+	// `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features`
+	// and `node`. It must give a map of strings to strings.
 	// For example: gpus.map(g, "example.com/gpu-" + g.deviceId).toMap("true")
 	// +optional
 	LabelsExpression Expression `json:"labelsExpression,omitempty"`
-	// The prefixes that the keys from labelsExpression may have, such as nvidia.com/.
+	// The prefixes that the keys from labelsExpression may have, such as
+	// nvidia.com/.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=316
 	KeyPrefixes []string `json:"keyPrefixes,omitempty"`
-	// The namespaces whose NodeFeature objects the CEL variable `features` includes, besides the node's feature files.
-	// Anyone who can write such an object in one of these namespaces can label any node through this rule.
+	// The namespaces whose NodeFeature objects the CEL variable `features`
+	// includes, besides the node's feature files. Anyone who can write such an
+	// object in one of these namespaces can label any node through this rule.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=63
 	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	FeatureNamespaces []string `json:"featureNamespaces,omitempty"`
-	// The extended resources to set. Each value is a whole number, which may have a suffix such as Mi.
+	// The extended resources to set. Each value is a whole number, which may have
+	// a suffix such as Mi.
 	// +optional
 	// +listType=map
 	// +listMapKey=key
@@ -94,12 +101,15 @@ type LabelRuleSpec struct {
 	// +listMapKey=key
 	// +kubebuilder:validation:MaxItems=64
 	Annotations []Setting `json:"annotations,omitempty"`
-	// If true, the rule replaces a value that someone else has set for one of its keys, and owns the key from then on.
+	// If true, the rule replaces a value that someone else has set for one of its
+	// keys, and owns the key from then on.
 	// +optional
 	TakeOver bool `json:"takeOver,omitempty"`
-	// How many nodes may lose a key of this rule, or have a label changed by an edit, within ten minutes. If more are due,
-	// all of the rule's removals are held until you run `muster approve`. It is a number, or a percentage of the nodes
-	// that have the rule's keys or have just lost them, rounded up. The default is 10%, and at least 3.
+	// How many nodes may lose a key of this rule, or have a label changed by an
+	// edit, within ten minutes. If more are due, all of the rule's removals are
+	// held until you run `muster approve`. It is a number, or a percentage of the
+	// nodes that have the rule's keys or have just lost them, rounded up. The
+	// default is 10%, and at least 3.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of nodes, or a percentage from 0% to 100%"
 	MaxRemovals *intstr.IntOrString `json:"maxRemovals,omitempty"`
@@ -115,13 +125,14 @@ type Setting struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
 	Value *string `json:"value,omitempty"`
-	// A CEL expression that gives the value on each node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`,
-	// `pci`, `host`, `features` and `node`. It must give a string.
+	// A CEL expression that gives the value on each node. It can use `devices`,
+	// `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features` and `node`.
+	// It must give a string.
 	// For example: string(size(gpus))
 	// +optional
 	ValueExpression Expression `json:"valueExpression,omitempty"`
-	// If true, a person may set another value for this key, and it stays. When they remove it, the rule's value comes
-	// back.
+	// If true, a person may set another value for this key, and it stays. When
+	// they remove it, the rule's value comes back.
 	// +optional
 	Overridable bool `json:"overridable,omitempty"`
 }

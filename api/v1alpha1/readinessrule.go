@@ -28,7 +28,8 @@ type ReadinessRule struct {
 
 	// The spec says what a node must meet, and which taint it has until it does.
 	Spec ReadinessRuleSpec `json:"spec"`
-	// The status says how many nodes the gate has closed, and what is wrong on any node.
+	// The status says how many nodes the gate has closed, and what is wrong on
+	// any node.
 	// +optional
 	Status ReadinessRuleStatus `json:"status,omitzero"`
 }
@@ -54,47 +55,55 @@ type ReadinessRuleSpec struct {
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=32
 	Conditions []ConditionRequirement `json:"conditions,omitempty"`
-	// With allOf, a node must meet all of the conditions. With anyOf, one is enough.
+	// With allOf, a node must meet all of the conditions. With anyOf, one is
+	// enough.
 	// +optional
 	// +kubebuilder:default=allOf
 	ConditionPolicy ConditionPolicy `json:"conditionPolicy,omitempty"`
-	// CEL expressions that must all be true as well, whatever conditionPolicy says.
+	// CEL expressions that must all be true as well, whatever conditionPolicy
+	// says.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=32
 	Checks []Check `json:"checks,omitempty"`
-	// When the gate may close again once it has opened on a node. With continuous it may close at any time, with
-	// bootstrap-only never, and with per-boot only after a reboot.
+	// When the gate may close again once it has opened on a node. With continuous
+	// it may close at any time, with bootstrap-only never, and with per-boot only
+	// after a reboot.
 	// +optional
 	// +kubebuilder:default=continuous
 	EnforcementMode EnforcementMode `json:"enforcementMode,omitempty"`
 	// The taint that a node has while the gate is closed.
 	Taint Taint `json:"taint"`
-	// How long an open node must keep failing before the gate closes it, such as 30s or 10m. By default there is no wait.
+	// How long an open node must keep failing before the gate closes it, such as
+	// 30s or 10m. By default there is no wait.
 	// +optional
 	FailAfter *Duration `json:"failAfter,omitempty"`
-	// How long a closed node must keep passing before the gate opens again, such as 10m or 1d. By default there is no
-	// wait. A node that passes for the first time never waits.
+	// How long a closed node must keep passing before the gate opens again, such
+	// as 10m or 1d. By default there is no wait. A node that passes for the first
+	// time never waits.
 	// +optional
 	RecoverAfter *Duration `json:"recoverAfter,omitempty"`
-	// How many nodes that were in use the gate may keep closed at one time. It is a number, or a percentage of the
-	// selected nodes, rounded up. The default is 10% if the effect is NoExecute or nodeCondition is set. Otherwise it is
+	// How many nodes that were in use the gate may keep closed at one time. It is
+	// a number, or a percentage of the selected nodes, rounded up. The default is
+	// 10% if the effect is NoExecute or nodeCondition is set. Otherwise it is
 	// 50%, and at least 3.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of nodes, or a percentage from 0% to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
-	// The type of a Node condition for the gate to set, so that a repairer can read it. The condition is True while the
-	// gate is open. It is False on a closed node that once passed the gate's present checks and conditions and now fails
-	// them. It is Unknown on any other closed node.
+	// The type of a Node condition for the gate to set, so that a repairer can
+	// read it. The condition is True while the gate is open. It is False on a
+	// closed node that once passed the gate's present checks and conditions and
+	// now fails them. It is Unknown on any other closed node.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=316
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`
 	// +kubebuilder:validation:XValidation:rule="!(self.lowerAscii() in ['ready', 'memorypressure', 'diskpressure', 'pidpressure', 'networkunavailable'])",message="that condition is the kubelet's own"
 	NodeCondition string `json:"nodeCondition,omitempty"`
-	// What opens a node that failed while it was in use. With Automatic, which is the default, it opens when it passes
-	// again. With Manual, it also waits for `muster accept`.
+	// What opens a node that failed while it was in use. With Automatic, which is
+	// the default, it opens when it passes again. With Manual, it also waits for
+	// `muster accept`.
 	// +optional
 	Recovery Recovery `json:"recovery,omitempty"`
 }
@@ -108,7 +117,8 @@ type ConditionRequirement struct {
 	// The status that the condition must have.
 	// +kubebuilder:validation:Enum=True;False;Unknown
 	RequiredStatus corev1.ConditionStatus `json:"requiredStatus"`
-	// The status to assume for a node that does not have the condition. The default is Unknown.
+	// The status to assume for a node that does not have the condition. The
+	// default is Unknown.
 	// +optional
 	// +kubebuilder:validation:Enum=True;False;Unknown
 	DefaultStatus corev1.ConditionStatus `json:"defaultStatus,omitempty"`
@@ -120,8 +130,9 @@ type Check struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
-	// A CEL expression that is true on a node that passes the check. It can use `devices`, `gpus`, `nics`, `missing`,
-	// `faults`, `pci`, `host`, `features` and `node`. It must give a bool.
+	// A CEL expression that is true on a node that passes the check. It can use
+	// `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features`
+	// and `node`. It must give a bool.
 	// For example: size(missing) == 0
 	Expression Expression `json:"expression"`
 }
@@ -135,10 +146,12 @@ type Taint struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$`
 	Value string `json:"value,omitempty"`
-	// What the taint does to pods that do not tolerate it. NoExecute evicts those that are running.
+	// What the taint does to pods that do not tolerate it. NoExecute evicts those
+	// that are running.
 	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
 	Effect corev1.TaintEffect `json:"effect"`
-	// This field is ignored. It exists so that a taint copied from a NodeReadinessRule is valid.
+	// This field is ignored. It exists so that a taint copied from a
+	// NodeReadinessRule is valid.
 	// +optional
 	TimeAdded *metav1.Time `json:"timeAdded,omitempty"`
 }
@@ -189,7 +202,8 @@ type ReadinessRuleStatus struct {
 type DryRunResults struct {
 	// The number of nodes that the rule selects.
 	AffectedNodes int32 `json:"affectedNodes"`
-	// The number of nodes that would get the taint, as far as maxUnavailable allows.
+	// The number of nodes that would get the taint, as far as maxUnavailable
+	// allows.
 	TaintsToAdd int32 `json:"taintsToAdd"`
 	// The number of nodes that would lose the taint.
 	TaintsToRemove int32 `json:"taintsToRemove"`

@@ -79,8 +79,8 @@ spec:
             properties:
               cloudGracePeriod:
                 description: |-
-                  The grace period for a node from one of cloudProviders. The default is 30m, or gracePeriod if you have set that and
-                  it is longer.
+                  The grace period for a node from one of cloudProviders. The default is 30m,
+                  or gracePeriod if you have set that and it is longer.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -91,8 +91,8 @@ spec:
                     >= duration('0s')
               cloudProviders:
                 description: |-
-                  The cloud providers whose nodes do not come back once they are removed, named as in a Node's provider id. The
-                  default is aws and oci.
+                  The cloud providers whose nodes do not come back once they are removed,
+                  named as in a Node's provider id. The default is aws and oci.
                 items:
                   maxLength: 63
                   minLength: 1
@@ -105,16 +105,19 @@ spec:
                 type: boolean
               deleteIfReplaced:
                 description: |-
-                  If true, the cleanup goes on when a different machine joins under the node's name. Local volumes need this, because
-                  their data stayed on the old machine.
+                  If true, the cleanup goes on when a different machine joins under the
+                  node's name. Local volumes need this, because their data stayed on the old
+                  machine.
                 type: boolean
               dryRun:
-                description: If true, the policy only reports in its status what it
-                  would delete and when. It writes nothing else.
+                description: |-
+                  If true, the policy only reports in its status what it would delete and
+                  when. It writes nothing else.
                 type: boolean
               gracePeriod:
-                description: How long a node may be gone before its targets are deleted,
-                  such as 12h or 30d. The default is 24h.
+                description: |-
+                  How long a node may be gone before its targets are deleted, such as 12h or
+                  30d. The default is 24h.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -125,8 +128,9 @@ spec:
                     >= duration('0s')
               hostname:
                 description: |-
-                  A CEL expression that gives the kubernetes.io/hostname label of the Node that a target belongs to, or an empty
-                  string if there is none. Set either this or nodeName. It can use only `object`, which is the target as the API
+                  A CEL expression that gives the kubernetes.io/hostname label of the Node
+                  that a target belongs to, or an empty string if there is none. Set either
+                  this or nodeName. It can use only `object`, which is the target as the API
                   server stores it. It must give a string.
                   For example: object.spec.nodeSelector["kubernetes.io/hostname"]
                 maxLength: 4096
@@ -137,16 +141,18 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  While more nodes than this are missing, all of the policy's deletions are held. It is a number, or a percentage of
-                  the nodes that the targets are bound to, rounded up. The default is 25%.
+                  While more nodes than this are missing, all of the policy's deletions are
+                  held. It is a number, or a percentage of the nodes that the targets are
+                  bound to, rounded up. The default is 25%.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a number of nodes, or a percentage from 0% to 100%
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               mode:
                 description: |-
-                  With Auto, a target is deleted when its grace period ends. With Immediate, it is deleted as soon as its node has
-                  gone. With Disabled, nothing is deleted. The default comes from the planner's --cleanup-removed-nodes.
+                  With Auto, a target is deleted when its grace period ends. With Immediate,
+                  it is deleted as soon as its node has gone. With Disabled, nothing is
+                  deleted. The default comes from the planner's --cleanup-removed-nodes.
                 enum:
                 - Auto
                 - Immediate
@@ -154,16 +160,18 @@ spec:
                 type: string
               nodeName:
                 description: |-
-                  A CEL expression that gives the name of the Node that a target belongs to, or an empty string if there is none. Set
-                  either this or hostname. It can use only `object`, which is the target as the API server stores it. It must give a
-                  string.
+                  A CEL expression that gives the name of the Node that a target belongs to,
+                  or an empty string if there is none. Set either this or hostname. It can
+                  use only `object`, which is the target as the API server stores it. It must
+                  give a string.
                   For example: object.spec.nodeName
                 maxLength: 4096
                 minLength: 1
                 type: string
               podFinalizers:
-                description: The finalizers to remove from a target's pods once their
-                  node has gone, so that those pods can be deleted.
+                description: |-
+                  The finalizers to remove from a target's pods once their node has gone, so
+                  that those pods can be deleted.
                 items:
                   maxLength: 317
                   minLength: 1
@@ -185,8 +193,8 @@ spec:
                     type: string
                   namespaces:
                     description: |-
-                      If set, only objects in these namespaces are targets. An empty list is refused, because it could mean either all or
-                      none.
+                      If set, only objects in these namespaces are targets. An empty list is
+                      refused, because it could mean either all or none.
                     items:
                       maxLength: 63
                       minLength: 1
@@ -246,8 +254,9 @@ spec:
                         e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
                   when:
                     description: |-
-                      A CEL expression that is true for each object that is a target. If you leave it out, every selected object is one.
-                      It can use only `object`, which is the object as the API server stores it. It must give a bool.
+                      A CEL expression that is true for each object that is a target. If you
+                      leave it out, every selected object is one. It can use only `object`, which
+                      is the object as the API server stores it. It must give a bool.
                       For example: has(object.spec.local)
                     maxLength: 4096
                     minLength: 1
@@ -336,8 +345,9 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               deletions:
-                description: The next twenty deletions, soonest first. In a dry run,
-                  these are the deletions that would happen.
+                description: |-
+                  The next twenty deletions, soonest first. In a dry run, these are the
+                  deletions that would happen.
                 items:
                   description: Deletion is an object that is to be deleted.
                   properties:
@@ -363,8 +373,9 @@ spec:
                 maxItems: 20
                 type: array
               failures:
-                description: The first ten targets that are failed, blocked or unbound,
-                  each with the reason.
+                description: |-
+                  The first ten targets that are failed, blocked or unbound, each with the
+                  reason.
                 items:
                   description: TargetFailure says what is wrong with one target.
                   properties:
@@ -385,17 +396,19 @@ spec:
                 maxItems: 10
                 type: array
               hold:
-                description: This is set while maxMissingNodes holds the policy's
-                  deletions. Its count includes every missing node.
+                description: |-
+                  This is set while maxMissingNodes holds the policy's deletions. Its count
+                  includes every missing node.
                 properties:
                   fingerprint:
                     description: |-
-                      A digest of which nodes those are, so that an approval releases no others. A CleanupPolicy has none, because its id
-                      serves that purpose.
+                      A digest of which nodes those are, so that an approval releases no others.
+                      A CleanupPolicy has none, because its id serves that purpose.
                     type: string
                   id:
-                    description: The id distinguishes this hold from any earlier or
-                      later one, so that an approval releases only this one.
+                    description: |-
+                      The id distinguishes this hold from any earlier or later one, so that an
+                      approval releases only this one.
                     type: string
                   nodes:
                     description: The number of nodes on which changes are held.
@@ -406,8 +419,9 @@ spec:
                 - nodes
                 type: object
               mode:
-                description: The mode that is in force, once the planner's --cleanup-removed-nodes
-                  is taken into account.
+                description: |-
+                  The mode that is in force, once the planner's --cleanup-removed-nodes is
+                  taken into account.
                 enum:
                 - Auto
                 - Immediate
@@ -425,8 +439,9 @@ spec:
                 description: The number of targets in each state.
                 properties:
                   blocked:
-                    description: The number of targets, and of their pods, that are
-                      being deleted but are kept by finalizers.
+                    description: |-
+                      The number of targets, and of their pods, that are being deleted but are
+                      kept by finalizers.
                     format: int32
                     type: integer
                   bound:
@@ -434,8 +449,9 @@ spec:
                     format: int32
                     type: integer
                   failed:
-                    description: The number of targets on which an expression fails,
-                      or whose record cannot be read. They are left as they are.
+                    description: |-
+                      The number of targets on which an expression fails, or whose record cannot
+                      be read. They are left as they are.
                     format: int32
                     type: integer
                   held:
@@ -444,13 +460,15 @@ spec:
                     format: int32
                     type: integer
                   stale:
-                    description: The number of targets whose node has gone, and that
-                      are waiting to be deleted.
+                    description: |-
+                      The number of targets whose node has gone, and that are waiting to be
+                      deleted.
                     format: int32
                     type: integer
                   unbound:
-                    description: The number of targets that have never been seen with
-                      an existing node. They are never deleted.
+                    description: |-
+                      The number of targets that have never been seen with an existing node. They
+                      are never deleted.
                     format: int32
                     type: integer
                 required:

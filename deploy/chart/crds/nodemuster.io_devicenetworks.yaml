@@ -59,23 +59,27 @@ spec:
           metadata:
             type: object
           spec:
-            description: The spec says how the attachment is configured, and which
-              namespace it goes in.
+            description: |-
+              The spec says how the attachment is configured, and which namespace it goes
+              in.
             properties:
               capabilities:
                 additionalProperties:
                   type: boolean
-                description: The run-time arguments that the main plugin takes, such
-                  as ips, mac and infinibandGUID.
+                description: |-
+                  The run-time arguments that the main plugin takes, such as ips, mac and
+                  infinibandGUID.
                 maxProperties: 32
                 type: object
               dryRun:
-                description: If true, the network only shows its configuration in
-                  its status, and leaves attachments as they are.
+                description: |-
+                  If true, the network only shows its configuration in its status, and leaves
+                  attachments as they are.
                 type: boolean
               hostDevice:
-                description: Set this to move a whole network device into the pod,
-                  with the host-device plugin.
+                description: |-
+                  Set this to move a whole network device into the pod, with the host-device
+                  plugin.
                 properties:
                   device:
                     description: The interface's name on the node.
@@ -91,8 +95,9 @@ spec:
                 - message: set device or pciAddress, not both
                   rule: '!has(self.device) || !has(self.pciAddress)'
               infiniband:
-                description: Set this to attach an InfiniBand virtual function, with
-                  the ib-sriov plugin.
+                description: |-
+                  Set this to attach an InfiniBand virtual function, with the ib-sriov
+                  plugin.
                 properties:
                   ibKubernetesEnabled:
                     description: If true, a pod is attached only after ib-kubernetes
@@ -100,8 +105,9 @@ spec:
                     type: boolean
                   linkState:
                     description: |-
-                      The virtual function's link state. With auto it follows the physical function's link, with enable it is always up,
-                      and with disable it is always down.
+                      The virtual function's link state. With auto it follows the physical
+                      function's link, with enable it is always up, and with disable it is always
+                      down.
                     enum:
                     - auto
                     - enable
@@ -109,29 +115,32 @@ spec:
                     type: string
                   pkey:
                     description: |-
-                      The partition that ib-kubernetes adds the virtual function to, in hexadecimal, such as "0x12". It must be quoted in
-                      YAML.
+                      The partition that ib-kubernetes adds the virtual function to, in
+                      hexadecimal, such as "0x12". It must be quoted in YAML.
                     pattern: ^0[xX][0-9a-fA-F]{1,4}$
                     type: string
                   rdmaIsolation:
                     description: |-
-                      If true, the virtual function's RDMA device is moved into the pod too. The node's RDMA subsystem must be in
-                      exclusive mode.
+                      If true, the virtual function's RDMA device is moved into the pod too. The
+                      node's RDMA subsystem must be in exclusive mode.
                     type: boolean
                 type: object
               ipam:
-                description: The IPAM plugin's configuration. It is copied into the
-                  attachment unchanged.
+                description: |-
+                  The IPAM plugin's configuration. It is copied into the attachment
+                  unchanged.
                 properties:
                   type:
-                    description: The plugin's name, such as whereabouts. It is needed
-                      unless the configuration is empty.
+                    description: |-
+                      The plugin's name, such as whereabouts. It is needed unless the
+                      configuration is empty.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               metaPlugins:
-                description: The plugins to run after the main one, in order. Each
-                  one's configuration is copied into the attachment unchanged.
+                description: |-
+                  The plugins to run after the main one, in order. Each one's configuration
+                  is copied into the attachment unchanged.
                 items:
                   description: MetaPlugin is a chained plugin's configuration, passed
                     on as it is.
@@ -149,8 +158,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               networkNamespace:
-                description: The namespace to put the attachment in. Only a network
-                  in nodemuster's own namespace may set it.
+                description: |-
+                  The namespace to put the attachment in. Only a network in nodemuster's own
+                  namespace may set it.
                 maxLength: 63
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                 type: string
@@ -160,8 +170,8 @@ spec:
                 properties:
                   bridge:
                     description: |-
-                      The bridge to add the port to. If you leave it out, the plugin uses the bridge that the pod's device is connected
-                      to.
+                      The bridge to add the port to. If you leave it out, the plugin uses the
+                      bridge that the pod's device is connected to.
                     maxLength: 255
                     minLength: 1
                     type: string
@@ -210,8 +220,9 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   vlan:
-                    description: If set, the port is an access port on this VLAN.
-                      With 0, its frames are untagged.
+                    description: |-
+                      If set, the port is an access port on this VLAN. With 0, its frames are
+                      untagged.
                     format: int32
                     maximum: 4095
                     minimum: 0
@@ -232,8 +243,9 @@ spec:
                     && oldSelf.value().trunk.exists(entry, has(entry.minID) && entry.minID
                     == 0)'
               resourceName:
-                description: The extended resource that a pod's device comes from,
-                  with its prefix, such as example.com/vfs.
+                description: |-
+                  The extended resource that a pod's device comes from, with its prefix, such
+                  as example.com/vfs.
                 maxLength: 317
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 type: string
@@ -248,8 +260,9 @@ spec:
                 properties:
                   linkState:
                     description: |-
-                      The virtual function's link state. With auto it follows the physical function's link, with enable it is always up,
-                      and with disable it is always down.
+                      The virtual function's link state. With auto it follows the physical
+                      function's link, with enable it is always up, and with disable it is always
+                      down.
                     enum:
                     - auto
                     - enable
@@ -283,16 +296,17 @@ spec:
                     minimum: 0
                     type: integer
                   spoofChk:
-                    description: Whether to drop frames that have a forged source
-                      address. It is "on" or "off", which must be quoted in YAML.
+                    description: |-
+                      Whether to drop frames that have a forged source address. It is "on" or
+                      "off", which must be quoted in YAML.
                     enum:
                     - "on"
                     - "off"
                     type: string
                   trust:
                     description: |-
-                      Whether the pod may change the virtual function's address and make it promiscuous. It is "on" or "off", which must
-                      be quoted in YAML.
+                      Whether the pod may change the virtual function's address and make it
+                      promiscuous. It is "on" or "off", which must be quoted in YAML.
                     enum:
                     - "on"
                     - "off"
@@ -327,8 +341,9 @@ spec:
                     self.vlanQoS == 0) && (!has(self.vlanProto) || self.vlanProto
                     in ['802.1q', '802.1Q'])
               takeOver:
-                description: If true, the network takes over an attachment of the
-                  same name that was made by hand or has another owner.
+                description: |-
+                  If true, the network takes over an attachment of the same name that was
+                  made by hand or has another owner.
                 type: boolean
             type: object
             x-kubernetes-validations:
@@ -361,12 +376,14 @@ spec:
             description: The status says whether the attachment is in place.
             properties:
               attachment:
-                description: The network's attachment, as namespace/name. It is set
-                  once the network owns the attachment that its spec asks for.
+                description: |-
+                  The network's attachment, as namespace/name. It is set once the network
+                  owns the attachment that its spec asks for.
                 type: string
               attachmentUID:
-                description: That attachment's UID. It lets the network recognise
-                  the attachment even if an edit removes its annotations.
+                description: |-
+                  That attachment's UID. It lets the network recognise the attachment even if
+                  an edit removes its annotations.
                 type: string
               conditions:
                 description: Ready and Degraded.
@@ -433,8 +450,9 @@ spec:
                 format: int64
                 type: integer
               renderedConfig:
-                description: The CNI configuration that the attachment would have.
-                  It is set only in a dry run.
+                description: |-
+                  The CNI configuration that the attachment would have. It is set only in a
+                  dry run.
                 type: string
             type: object
         required:

@@ -86,8 +86,9 @@ spec:
                   rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
               annotationExpression:
                 description: |-
-                  A CEL expression that gives one device's entry in the annotation, in place of the default entry. It can use
-                  `device`, which is the chosen device, and also `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`,
+                  A CEL expression that gives one device's entry in the annotation, in place
+                  of the default entry. It can use `device`, which is the chosen device, and
+                  also `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`,
                   `features` and `node`. It must give a value that JSON can hold.
                   For example: {"pci": device.pciAddress}
                 maxLength: 4096
@@ -95,8 +96,9 @@ spec:
                 type: string
               count:
                 description: |-
-                  How many devices each node should have. The pool publishes no more than this, and reports a shortfall on a node that
-                  has fewer. If you leave it out, every selected device is published.
+                  How many devices each node should have. The pool publishes no more than
+                  this, and reports a shortfall on a node that has fewer. If you leave it
+                  out, every selected device is published.
                 format: int32
                 maximum: 4096
                 minimum: 1
@@ -106,17 +108,20 @@ spec:
                   the nodes, and what the rule owns on them, as they are.
                 type: boolean
               includePrimary:
-                description: If true, the pool may also choose the NIC that carries
-                  the default route, and the NICs that are bonded with it.
+                description: |-
+                  If true, the pool may also choose the NIC that carries the default route,
+                  and the NICs that are bonded with it.
                 type: boolean
               maxRemovals:
                 anyOf:
                 - type: integer
                 - type: string
                 description: |-
-                  How many nodes may lose the pool's resource or annotation, or have the resource lowered, within ten minutes. If more
-                  are due, all of the pool's removals are held until you run `muster approve`. It is a number, or a percentage of the
-                  nodes that have the pool's keys or have just lost them, rounded up. The default is 10%, and at least 3.
+                  How many nodes may lose the pool's resource or annotation, or have the
+                  resource lowered, within ten minutes. If more are due, all of the pool's
+                  removals are held until you run `muster approve`. It is a number, or a
+                  percentage of the nodes that have the pool's keys or have just lost them,
+                  rounded up. The default is 10%, and at least 3.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a number of nodes, or a percentage from 0% to 100%
@@ -174,8 +179,8 @@ spec:
                     e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
               resourceName:
                 description: |-
-                  The extended resource to publish, such as example.com/nics. Its capacity on each node is the number of devices that
-                  the pool has chosen there.
+                  The extended resource to publish, such as example.com/nics. Its capacity on
+                  each node is the number of devices that the pool has chosen there.
                 maxLength: 317
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 type: string
@@ -187,17 +192,18 @@ spec:
                   rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
               select:
                 description: |-
-                  A CEL expression that is true for each device that the pool may publish. It can use `device`, which is the one being
-                  considered, and also `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features` and `node`. It must
-                  give a bool.
+                  A CEL expression that is true for each device that the pool may publish. It
+                  can use `device`, which is the one being considered, and also `devices`,
+                  `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features` and `node`.
+                  It must give a bool.
                   For example: size(device.nic.rdmaPorts) > 0
                 maxLength: 4096
                 minLength: 1
                 type: string
               takeOver:
                 description: |-
-                  If true, the pool replaces the resource and the annotation where someone else has set them. It never takes a device
-                  plugin's resource.
+                  If true, the pool replaces the resource and the annotation where someone
+                  else has set them. It never takes a device plugin's resource.
                 type: boolean
             required:
             - select
@@ -208,8 +214,9 @@ spec:
             - message: annotationExpression needs annotation
               rule: has(self.annotation) || !has(self.annotationExpression)
           status:
-            description: The status says how many nodes the pool has reached, and
-              what is wrong on the others.
+            description: |-
+              The status says how many nodes the pool has reached, and what is wrong on
+              the others.
             properties:
               conditions:
                 description: Ready and Degraded.
@@ -302,12 +309,13 @@ spec:
                 properties:
                   fingerprint:
                     description: |-
-                      A digest of which nodes those are, so that an approval releases no others. A CleanupPolicy has none, because its id
-                      serves that purpose.
+                      A digest of which nodes those are, so that an approval releases no others.
+                      A CleanupPolicy has none, because its id serves that purpose.
                     type: string
                   id:
-                    description: The id distinguishes this hold from any earlier or
-                      later one, so that an approval releases only this one.
+                    description: |-
+                      The id distinguishes this hold from any earlier or later one, so that an
+                      approval releases only this one.
                     type: string
                   nodes:
                     description: The number of nodes on which changes are held.

@@ -71,8 +71,9 @@ spec:
           metadata:
             type: object
           spec:
-            description: The spec says which labels, annotations and resources to
-              set, and on which nodes.
+            description: |-
+              The spec says which labels, annotations and resources to set, and on which
+              nodes.
             properties:
               annotations:
                 description: The annotations to set.
@@ -89,8 +90,8 @@ spec:
                         rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
                     overridable:
                       description: |-
-                        If true, a person may set another value for this key, and it stays. When they remove it, the rule's value comes
-                        back.
+                        If true, a person may set another value for this key, and it stays. When
+                        they remove it, the rule's value comes back.
                       type: boolean
                     value:
                       description: A fixed value. Set either this or valueExpression.
@@ -98,8 +99,9 @@ spec:
                       type: string
                     valueExpression:
                       description: |-
-                        A CEL expression that gives the value on each node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`,
-                        `pci`, `host`, `features` and `node`. It must give a string.
+                        A CEL expression that gives the value on each node. It can use `devices`,
+                        `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features` and `node`.
+                        It must give a string.
                         For example: string(size(gpus))
                       maxLength: 4096
                       minLength: 1
@@ -121,8 +123,9 @@ spec:
                 type: boolean
               featureNamespaces:
                 description: |-
-                  The namespaces whose NodeFeature objects the CEL variable `features` includes, besides the node's feature files.
-                  Anyone who can write such an object in one of these namespaces can label any node through this rule.
+                  The namespaces whose NodeFeature objects the CEL variable `features`
+                  includes, besides the node's feature files. Anyone who can write such an
+                  object in one of these namespaces can label any node through this rule.
                 items:
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -131,8 +134,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               keyPrefixes:
-                description: The prefixes that the keys from labelsExpression may
-                  have, such as nvidia.com/.
+                description: |-
+                  The prefixes that the keys from labelsExpression may have, such as
+                  nvidia.com/.
                 items:
                   maxLength: 316
                   minLength: 1
@@ -155,8 +159,8 @@ spec:
                         rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
                     overridable:
                       description: |-
-                        If true, a person may set another value for this key, and it stays. When they remove it, the rule's value comes
-                        back.
+                        If true, a person may set another value for this key, and it stays. When
+                        they remove it, the rule's value comes back.
                       type: boolean
                     value:
                       description: A fixed value. Set either this or valueExpression.
@@ -164,8 +168,9 @@ spec:
                       type: string
                     valueExpression:
                       description: |-
-                        A CEL expression that gives the value on each node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`,
-                        `pci`, `host`, `features` and `node`. It must give a string.
+                        A CEL expression that gives the value on each node. It can use `devices`,
+                        `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features` and `node`.
+                        It must give a string.
                         For example: string(size(gpus))
                       maxLength: 4096
                       minLength: 1
@@ -186,9 +191,10 @@ spec:
                 x-kubernetes-list-type: map
               labelsExpression:
                 description: |-
-                  A CEL expression that gives up to 512 more labels, for when the keys depend on the hardware. Each key must start
-                  with one of keyPrefixes. It can use `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features` and
-                  `node`. It must give a map of strings to strings.
+                  A CEL expression that gives up to 512 more labels, for when the keys depend
+                  on the hardware. Each key must start with one of keyPrefixes. It can use
+                  `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features`
+                  and `node`. It must give a map of strings to strings.
                   For example: gpus.map(g, "example.com/gpu-" + g.deviceId).toMap("true")
                 maxLength: 4096
                 minLength: 1
@@ -198,9 +204,11 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  How many nodes may lose a key of this rule, or have a label changed by an edit, within ten minutes. If more are due,
-                  all of the rule's removals are held until you run `muster approve`. It is a number, or a percentage of the nodes
-                  that have the rule's keys or have just lost them, rounded up. The default is 10%, and at least 3.
+                  How many nodes may lose a key of this rule, or have a label changed by an
+                  edit, within ten minutes. If more are due, all of the rule's removals are
+                  held until you run `muster approve`. It is a number, or a percentage of the
+                  nodes that have the rule's keys or have just lost them, rounded up. The
+                  default is 10%, and at least 3.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a number of nodes, or a percentage from 0% to 100%
@@ -257,8 +265,9 @@ spec:
                   rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                     e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
               resources:
-                description: The extended resources to set. Each value is a whole
-                  number, which may have a suffix such as Mi.
+                description: |-
+                  The extended resources to set. Each value is a whole number, which may have
+                  a suffix such as Mi.
                 items:
                   description: Setting is one label, annotation or resource.
                   properties:
@@ -272,8 +281,8 @@ spec:
                         rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
                     overridable:
                       description: |-
-                        If true, a person may set another value for this key, and it stays. When they remove it, the rule's value comes
-                        back.
+                        If true, a person may set another value for this key, and it stays. When
+                        they remove it, the rule's value comes back.
                       type: boolean
                     value:
                       description: A fixed value. Set either this or valueExpression.
@@ -281,8 +290,9 @@ spec:
                       type: string
                     valueExpression:
                       description: |-
-                        A CEL expression that gives the value on each node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`,
-                        `pci`, `host`, `features` and `node`. It must give a string.
+                        A CEL expression that gives the value on each node. It can use `devices`,
+                        `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features` and `node`.
+                        It must give a string.
                         For example: string(size(gpus))
                       maxLength: 4096
                       minLength: 1
@@ -301,14 +311,16 @@ spec:
                 - key
                 x-kubernetes-list-type: map
               takeOver:
-                description: If true, the rule replaces a value that someone else
-                  has set for one of its keys, and owns the key from then on.
+                description: |-
+                  If true, the rule replaces a value that someone else has set for one of its
+                  keys, and owns the key from then on.
                 type: boolean
               when:
                 description: |-
-                  A CEL expression that must be true on a selected node for the rule to set anything there. If you leave it out, the
-                  rule applies to every selected node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`,
-                  `features` and `node`. It must give a bool.
+                  A CEL expression that must be true on a selected node for the rule to set
+                  anything there. If you leave it out, the rule applies to every selected
+                  node. It can use `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`,
+                  `host`, `features` and `node`. It must give a bool.
                   For example: size(gpus) > 0
                 maxLength: 4096
                 minLength: 1
@@ -323,8 +335,9 @@ spec:
               rule: has(self.labelsExpression) == (has(self.keyPrefixes) && size(self.keyPrefixes)
                 > 0)
           status:
-            description: The status says how many nodes the rule has reached, and
-              what is wrong on the others.
+            description: |-
+              The status says how many nodes the rule has reached, and what is wrong on
+              the others.
             properties:
               conditions:
                 description: Ready and Degraded.
@@ -417,12 +430,13 @@ spec:
                 properties:
                   fingerprint:
                     description: |-
-                      A digest of which nodes those are, so that an approval releases no others. A CleanupPolicy has none, because its id
-                      serves that purpose.
+                      A digest of which nodes those are, so that an approval releases no others.
+                      A CleanupPolicy has none, because its id serves that purpose.
                     type: string
                   id:
-                    description: The id distinguishes this hold from any earlier or
-                      later one, so that an approval releases only this one.
+                    description: |-
+                      The id distinguishes this hold from any earlier or later one, so that an
+                      approval releases only this one.
                     type: string
                   nodes:
                     description: The number of nodes on which changes are held.

@@ -76,15 +76,17 @@ spec:
               until it does.
             properties:
               checks:
-                description: CEL expressions that must all be true as well, whatever
-                  conditionPolicy says.
+                description: |-
+                  CEL expressions that must all be true as well, whatever conditionPolicy
+                  says.
                 items:
                   description: Check is a named expression that must be true.
                   properties:
                     expression:
                       description: |-
-                        A CEL expression that is true on a node that passes the check. It can use `devices`, `gpus`, `nics`, `missing`,
-                        `faults`, `pci`, `host`, `features` and `node`. It must give a bool.
+                        A CEL expression that is true on a node that passes the check. It can use
+                        `devices`, `gpus`, `nics`, `missing`, `faults`, `pci`, `host`, `features`
+                        and `node`. It must give a bool.
                         For example: size(missing) == 0
                       maxLength: 4096
                       minLength: 1
@@ -106,8 +108,9 @@ spec:
                 x-kubernetes-list-type: map
               conditionPolicy:
                 default: allOf
-                description: With allOf, a node must meet all of the conditions. With
-                  anyOf, one is enough.
+                description: |-
+                  With allOf, a node must meet all of the conditions. With anyOf, one is
+                  enough.
                 enum:
                 - allOf
                 - anyOf
@@ -119,8 +122,9 @@ spec:
                   description: ConditionRequirement asks for one node condition.
                   properties:
                     defaultStatus:
-                      description: The status to assume for a node that does not have
-                        the condition. The default is Unknown.
+                      description: |-
+                        The status to assume for a node that does not have the condition. The
+                        default is Unknown.
                       enum:
                       - "True"
                       - "False"
@@ -154,16 +158,18 @@ spec:
               enforcementMode:
                 default: continuous
                 description: |-
-                  When the gate may close again once it has opened on a node. With continuous it may close at any time, with
-                  bootstrap-only never, and with per-boot only after a reboot.
+                  When the gate may close again once it has opened on a node. With continuous
+                  it may close at any time, with bootstrap-only never, and with per-boot only
+                  after a reboot.
                 enum:
                 - continuous
                 - bootstrap-only
                 - per-boot
                 type: string
               failAfter:
-                description: How long an open node must keep failing before the gate
-                  closes it, such as 30s or 10m. By default there is no wait.
+                description: |-
+                  How long an open node must keep failing before the gate closes it, such as
+                  30s or 10m. By default there is no wait.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -177,8 +183,9 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  How many nodes that were in use the gate may keep closed at one time. It is a number, or a percentage of the
-                  selected nodes, rounded up. The default is 10% if the effect is NoExecute or nodeCondition is set. Otherwise it is
+                  How many nodes that were in use the gate may keep closed at one time. It is
+                  a number, or a percentage of the selected nodes, rounded up. The default is
+                  10% if the effect is NoExecute or nodeCondition is set. Otherwise it is
                   50%, and at least 3.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -186,9 +193,10 @@ spec:
                   rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               nodeCondition:
                 description: |-
-                  The type of a Node condition for the gate to set, so that a repairer can read it. The condition is True while the
-                  gate is open. It is False on a closed node that once passed the gate's present checks and conditions and now fails
-                  them. It is Unknown on any other closed node.
+                  The type of a Node condition for the gate to set, so that a repairer can
+                  read it. The condition is True while the gate is open. It is False on a
+                  closed node that once passed the gate's present checks and conditions and
+                  now fails them. It is Unknown on any other closed node.
                 maxLength: 316
                 minLength: 1
                 pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
@@ -250,8 +258,9 @@ spec:
                     e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
               recoverAfter:
                 description: |-
-                  How long a closed node must keep passing before the gate opens again, such as 10m or 1d. By default there is no
-                  wait. A node that passes for the first time never waits.
+                  How long a closed node must keep passing before the gate opens again, such
+                  as 10m or 1d. By default there is no wait. A node that passes for the first
+                  time never waits.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -262,8 +271,9 @@ spec:
                     >= duration('0s')
               recovery:
                 description: |-
-                  What opens a node that failed while it was in use. With Automatic, which is the default, it opens when it passes
-                  again. With Manual, it also waits for `muster accept`.
+                  What opens a node that failed while it was in use. With Automatic, which is
+                  the default, it opens when it passes again. With Manual, it also waits for
+                  `muster accept`.
                 enum:
                 - Automatic
                 - Manual
@@ -272,8 +282,9 @@ spec:
                 description: The taint that a node has while the gate is closed.
                 properties:
                   effect:
-                    description: What the taint does to pods that do not tolerate
-                      it. NoExecute evicts those that are running.
+                    description: |-
+                      What the taint does to pods that do not tolerate it. NoExecute evicts those
+                      that are running.
                     enum:
                     - NoSchedule
                     - PreferNoSchedule
@@ -288,8 +299,9 @@ spec:
                     - message: keys under nodemuster.io are nodemuster's own
                       rule: '!self.startsWith(''nodemuster.io/'') && !self.contains(''.nodemuster.io/'')'
                   timeAdded:
-                    description: This field is ignored. It exists so that a taint
-                      copied from a NodeReadinessRule is valid.
+                    description: |-
+                      This field is ignored. It exists so that a taint copied from a
+                      NodeReadinessRule is valid.
                     format: date-time
                     type: string
                   value:
@@ -309,8 +321,9 @@ spec:
               rule: (has(self.conditions) && size(self.conditions) > 0) || (has(self.checks)
                 && size(self.checks) > 0)
           status:
-            description: The status says how many nodes the gate has closed, and what
-              is wrong on any node.
+            description: |-
+              The status says how many nodes the gate has closed, and what is wrong on
+              any node.
             properties:
               closedNodes:
                 description: Nodes that carry the taint for this rule.
@@ -392,8 +405,9 @@ spec:
                     description: A sentence that sums up those numbers.
                     type: string
                   taintsToAdd:
-                    description: The number of nodes that would get the taint, as
-                      far as maxUnavailable allows.
+                    description: |-
+                      The number of nodes that would get the taint, as far as maxUnavailable
+                      allows.
                     format: int32
                     type: integer
                   taintsToRemove:
@@ -438,12 +452,13 @@ spec:
                 properties:
                   fingerprint:
                     description: |-
-                      A digest of which nodes those are, so that an approval releases no others. A CleanupPolicy has none, because its id
-                      serves that purpose.
+                      A digest of which nodes those are, so that an approval releases no others.
+                      A CleanupPolicy has none, because its id serves that purpose.
                     type: string
                   id:
-                    description: The id distinguishes this hold from any earlier or
-                      later one, so that an approval releases only this one.
+                    description: |-
+                      The id distinguishes this hold from any earlier or later one, so that an
+                      approval releases only this one.
                     type: string
                   nodes:
                     description: The number of nodes on which changes are held.
