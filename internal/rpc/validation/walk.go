@@ -34,6 +34,7 @@ type walker struct {
 // counts says how often each field of a message has been given, by its number.
 type counts [maxFieldNumber + 1]uint32
 
+// message has its own loop over the fields, because it runs on every request and wire.Each makes it about a fifth slower.
 func (w *walker) message(rules *messageRules, encoded []byte, depth int) *violation {
 	if depth > maxDepth {
 		return violates("messages must nest no more than %d deep", maxDepth)
