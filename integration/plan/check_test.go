@@ -110,7 +110,7 @@ func (c cluster) check(t *testing.T, manifests, failOn string, flags ...string) 
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
 		code = exit.ExitCode()
 	}
-	require.NoError(t, json.Unmarshal([]byte(printed), &v), err)
+	require.NoError(t, json.Unmarshal([]byte(printed), &v), "muster: %v", err)
 	if len(v.Undecided) == 0 {
 		v.Undecided = nil
 	}
