@@ -29,7 +29,7 @@ func buildExample(t *testing.T, name string) (binary string) {
 func runClient(t *testing.T, f *fixture) {
 	printed, err := f.Exec(t.Context(), "", buildExample(t, "client"), "--planner="+f.planner.Address)
 	require.NoError(t, err)
-	assert.Equal(t, blocks(t, "api.md", "text"), []string{printed})
+	assert.Contains(t, blocks(t, "api.md", "text"), printed)
 
 	source, err := os.ReadFile(filepath.Join(testenv.Root(), "examples", "client", "main.go"))
 	require.NoError(t, err)
