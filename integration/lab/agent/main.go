@@ -1,6 +1,7 @@
 //go:build lab
 
 // Agent is the guest's init. It loads the kernel's modules, and then does what the tests ask over a virtio serial port.
+// A test can also run it as a command, to configure virtual functions.
 package main
 
 import (
@@ -18,6 +19,12 @@ import (
 )
 
 func main() {
+	if len(os.Args) == 3 && os.Args[1] == guest.ConfigureCommand {
+		if err := guest.Configure(os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	// These mounts and modules are for the guest alone.
 	if os.Getpid() != 1 {
 		log.Fatal("the agent runs only as the init of the lab's guest")

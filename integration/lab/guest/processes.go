@@ -20,6 +20,8 @@ type Command struct {
 	Capabilities []uintptr
 	// OwnNetwork gives it a new network namespace, as a pod has.
 	OwnNetwork bool
+	// Container runs it in ContainerRoot and a new PID namespace. Even as root, it then has only the given Capabilities.
+	Container bool
 }
 
 // Started identifies a running Command.
@@ -60,7 +62,11 @@ func (p *Processes) Start(c Command, started *Started) error {
 	if c.OwnNetwork {
 		command.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET
 	}
-	if err := command.Start(); err != nil {
+	start := command.Start
+	if c.Container {
+		start = func() error { return startInContainer(command, c.Capabilities) }
+	}
+	if err := start(); err != nil {
 		return err
 	}
 	running := &process{command: command, output: output.Name(), exited: make(chan struct{})}
