@@ -36,16 +36,27 @@ linters:
             - {pkg: github.com/nodemuster/nodemuster/services/planner, desc: &apart "services meet only in gen/"}
             - {pkg: github.com/nodemuster/nodemuster/services/executor, desc: *apart}
             - {pkg: k8s.io/client-go, desc: the probe has no Kubernetes client}
+            - {pkg: github.com/nodemuster/nodemuster/services/provisioner, desc: *apart}
+        provisioner:
+          files: ["**/services/provisioner/**", "**/cmd/muster-provisioner/**"]
+          deny:
+            - {pkg: github.com/nodemuster/nodemuster/services/probe, desc: *apart}
+            - {pkg: github.com/nodemuster/nodemuster/services/planner, desc: *apart}
+            - {pkg: github.com/nodemuster/nodemuster/services/executor, desc: *apart}
+            - {pkg: k8s.io/client-go, desc: the provisioner has no Kubernetes client}
         planner:
           files: ["**/services/planner/**", "**/cmd/muster-planner/**"]
           deny:
             - {pkg: github.com/nodemuster/nodemuster/services/probe, desc: *apart}
             - {pkg: github.com/nodemuster/nodemuster/services/executor, desc: *apart}
+            - {pkg: github.com/nodemuster/nodemuster/services/provisioner, desc: *apart}
+            - {pkg: github.com/aws, desc: only the executor calls AWS}
         executor:
           files: ["**/services/executor/**", "**/cmd/muster-executor/**"]
           deny:
             - {pkg: github.com/nodemuster/nodemuster/services/probe, desc: *apart}
             - {pkg: github.com/nodemuster/nodemuster/services/planner, desc: *apart}
+            - {pkg: github.com/nodemuster/nodemuster/services/provisioner, desc: *apart}
         shared:
           files: ["**/api/**", "**/internal/**", "**/cmd/muster/**"]
           deny:

@@ -19,6 +19,7 @@ const (
 	KindLabelRule     Kind = "LabelRule"
 	KindDevicePool    Kind = "DevicePool"
 	KindReadinessRule Kind = "ReadinessRule"
+	KindNICPolicy     Kind = "NICPolicy"
 	KindCleanupPolicy Kind = "CleanupPolicy"
 	KindDeviceNetwork Kind = "DeviceNetwork"
 )
@@ -28,6 +29,7 @@ var Kinds = []KindInfo{
 	{Kind: KindLabelRule, Plural: "labelrules", Object: &LabelRule{}, List: &LabelRuleList{}},
 	{Kind: KindDevicePool, Plural: "devicepools", Object: &DevicePool{}, List: &DevicePoolList{}},
 	{Kind: KindReadinessRule, Plural: "readinessrules", Object: &ReadinessRule{}, List: &ReadinessRuleList{}},
+	{Kind: KindNICPolicy, Plural: "nicpolicies", Object: &NICPolicy{}, List: &NICPolicyList{}},
 	{Kind: KindCleanupPolicy, Plural: "cleanuppolicies", Object: &CleanupPolicy{}, List: &CleanupPolicyList{}},
 	{Kind: KindDeviceNetwork, Plural: "devicenetworks", Object: &DeviceNetwork{}, List: &DeviceNetworkList{}, Namespaced: true},
 }

@@ -193,6 +193,10 @@ type ReadinessRuleStatus struct {
 	// Nodes that carry the taint for this rule.
 	// +optional
 	ClosedNodes *int32 `json:"closedNodes,omitempty"`
+	// The names of the first ten of those nodes. `muster explain NODE` says why one is closed.
+	// +optional
+	// +kubebuilder:validation:MaxItems=10
+	FirstClosedNodes []string `json:"firstClosedNodes,omitempty"`
 	// What enforcing the rule would do. Set only in a dry run.
 	// +optional
 	DryRunResults *DryRunResults `json:"dryRunResults,omitempty"`

@@ -33,7 +33,7 @@ type NodeRuleStatus struct {
 	// Where the selected nodes stand.
 	// +optional
 	Nodes NodeCounts `json:"nodes"`
-	// Nodes on which a LabelRule's `when` holds, or a DevicePool finds a device. A gate has closedNodes instead.
+	// Nodes on which a LabelRule's `when` holds, or a DevicePool or a NICPolicy finds a device. A gate has closedNodes instead.
 	// +optional
 	MatchedNodes *int32 `json:"matchedNodes,omitempty"`
 	// Set while the rule's removals are held.
@@ -43,7 +43,7 @@ type NodeRuleStatus struct {
 	// the changed values as removals.
 	// +optional
 	EditPending bool `json:"editPending,omitempty"`
-	// The first ten failed or held nodes, by name.
+	// The first ten failed or held nodes, by name. A NICPolicy lists the nodes that only wait for a slot last.
 	// +optional
 	// +kubebuilder:validation:MaxItems=10
 	Failures []Failure `json:"failures,omitempty"`

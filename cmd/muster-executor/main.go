@@ -3,7 +3,9 @@ package main
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/spf13/cobra"
 
 	"github.com/nodemuster/nodemuster/cmd/internal/clusterserver"
@@ -15,6 +17,7 @@ import (
 type options struct {
 	server   *clusterserver.Options
 	executor executor.Config
+	aws      bool
 }
 
 func main() {
@@ -28,6 +31,7 @@ func main() {
 	o.server = clusterserver.AddFlags(flags, rpc.Executor)
 	o.executor.Allowed.AddFlag(flags)
 	flags.IntVar(&o.executor.Concurrency, "concurrency", executor.DefaultConcurrency, "the most actions under way at once")
+	flags.BoolVar(&o.aws, "aws", false, "attach ENIs for NICPolicies, with the credentials that the AWS SDK finds")
 	rpc.Main(command)
 }
 
@@ -37,6 +41,13 @@ func (o *options) run(ctx context.Context) error {
 		return err
 	}
 	o.executor.Cluster, o.executor.Metrics = cluster, server.Registry()
+	if o.aws {
+		loaded, err := config.LoadDefaultConfig(ctx)
+		if err != nil {
+			return fmt.Errorf("--aws: %w", err)
+		}
+		o.executor.AWS = &loaded
+	}
 	service, err := executor.New(o.executor)
 	if err != nil {
 		return err

@@ -40,6 +40,7 @@ func main() {
 	flags.StringVar(&o.executor, "executor", "", "the executor's `address`; without one the planner only plans")
 	flags.StringVar(&o.planner.CleanupMode, "cleanup-removed-nodes", os.Getenv("CLEANUP_REMOVED_NODES"),
 		"`mode` of cleanup: auto (after a grace period; the default), true (at once) or false; also $CLEANUP_REMOVED_NODES")
+	flags.BoolVar(&o.planner.AWS, "aws", false, "have the executor attach ENIs for NICPolicies, and delete this cluster's unattached ones; it needs --aws too")
 	flags.IntVar(&o.planner.Concurrency, "concurrency", reconcile.DefaultWindow, "how many actions to keep in flight; slow and urgent ones come on top")
 	flags.DurationVar(&o.planner.WarmUp, "warm-up", 5*time.Second, "the longest that a new replica waits for every probe before it is ready")
 	rpc.Main(command)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodemuster/nodemuster/cmd/internal/nodeagent"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
@@ -16,11 +17,11 @@ func TestBadFlagsStopTheProbe(t *testing.T) {
 	for want, spoil := range map[string]func(*options){
 		"must be the folder that holds sys/": func(*options) {},
 		"--scan-interval must be above zero": func(o *options) { o.scanInterval = 0 },
-		"missing port":                       func(o *options) { o.planners = []string{"localhost"} },
-		"is not a loopback address":          func(o *options) { o.planners = []string{"127.0.0.1:1", "planner.invalid:1"} },
+		"missing port":                       func(o *options) { o.agent.Planners = []string{"localhost"} },
+		"is not a loopback address":          func(o *options) { o.agent.Planners = []string{"127.0.0.1:1", "planner.invalid:1"} },
 	} {
-		o := options{server: rpc.NewServerOptions(rpc.Probe), sysroot: t.TempDir(), scanInterval: time.Second}
-		o.server.Insecure = true
+		o := options{agent: &nodeagent.Options{ServerOptions: rpc.NewServerOptions(rpc.Probe), Sysroot: t.TempDir()}, scanInterval: time.Second}
+		o.agent.Insecure = true
 		spoil(&o)
 		assert.ErrorContains(t, o.run(t.Context()), want)
 	}

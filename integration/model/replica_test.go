@@ -152,7 +152,7 @@ func (w *world) connectProbes() {
 			case wanted && !connected:
 				var ctx context.Context
 				ctx, r.probes[name] = context.WithCancel(r.ctx)
-				stream := report.Stream{Client: r.probeClient(ctx), Address: "127.0.0.1:1", NodeName: name, Feed: n.feed, Failed: func(error) {}}
+				stream := report.Stream{Client: r.probeClient(ctx), Address: "127.0.0.1:1", Source: report.Inventories{NodeName: name, Feed: n.feed}, Failed: func(error) {}}
 				r.running.Go(func() { stream.Run(ctx) })
 			}
 		}

@@ -114,10 +114,10 @@ func (c *Cluster) securityFlags(service rpc.Service, node string) (flags []strin
 	if len(c.authorities) == 0 {
 		return []string{"--insecure"}
 	}
-	if service != rpc.Probe {
+	if service == rpc.Planner || service == rpc.Executor {
 		flags = []string{"--kubeconfig=" + c.KubeconfigFor(&api.AuthInfo{Token: c.Token(service.Name, "", "")}), "--namespace=" + Namespace}
 	}
-	if called, calls := map[rpc.Service]rpc.Service{rpc.Probe: rpc.Planner, rpc.Planner: rpc.Executor}[service]; calls {
+	if called, calls := map[rpc.Service]rpc.Service{rpc.Probe: rpc.Planner, rpc.Provisioner: rpc.Planner, rpc.Planner: rpc.Executor}[service]; calls {
 		flags = append(flags, "--ca-file="+c.authorities[called], "--token-file="+c.WriteFile("token-*", c.Token(service.Name, called.Name, node)))
 	}
 	return flags

@@ -17,7 +17,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
-// Service is one of the three real services, from bin/, on addresses that it keeps across restarts.
+// Service is one of the real services, from bin/, on addresses that it keeps across restarts.
 type Service struct {
 	*Process
 
@@ -54,10 +54,19 @@ func (c *Cluster) StartProbe(node string, flags ...string) *Service {
 	return c.startService(rpc.Probe, "muster-probe", node, "/healthz", append([]string{"--node-name=" + node}, flags...))
 }
 
+// StartProvisioner starts a node's provisioner with extra flags, such as --planner and --sysroot, and waits until it listens.
+func (c *Cluster) StartProvisioner(node string, flags ...string) *Service {
+	c.t.Helper()
+	return c.startService(rpc.Provisioner, "muster-provisioner", node, "/healthz", append([]string{"--node-name=" + node}, flags...))
+}
+
 func (c *Cluster) startService(kind rpc.Service, binary, node, startedPath string, flags []string) *Service {
 	c.t.Helper()
 	s := &Service{Address: FreeAddress(), MetricsAddress: FreeAddress(), kind: kind, cluster: c}
-	addresses := []string{"--listen=" + s.Address, "--metrics-listen=" + s.MetricsAddress}
+	addresses := []string{"--metrics-listen=" + s.MetricsAddress}
+	if kind.Port != 0 {
+		addresses = append(addresses, "--listen="+s.Address)
+	}
 	s.Process = c.Run(filepath.Join(c.Bin, binary), slices.Concat(c.securityFlags(kind, node), addresses, flags)...)
 	s.ready = s.answers(startedPath)
 	Check(c.t, s.await(c.t.Context(), s.ready))

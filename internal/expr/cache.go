@@ -32,8 +32,9 @@ type cacheKey struct {
 	assumption baseline.Assumption
 	// handedOver lists the indexes of a pool's devices that were handed over, as text so that the key is comparable.
 	handedOver string
-	// explained is set for a result of Explain, and perDevice for one of Select.
-	explained, perDevice bool
+	// explained is set for a result of Explain, perDevice for one of Select, and onlyPhysicalNICs too for one of
+	// SelectPhysicalNICs.
+	explained, perDevice, onlyPhysicalNICs bool
 }
 
 type cachedResult struct {

@@ -26,17 +26,29 @@ func (p *Program) Select(in *Input, handedOver ...int) ([]int, error) {
 	if len(handedOver) > 0 {
 		key.handedOver = fmt.Sprint(handedOver)
 	}
+	return p.selectUnder(in, key, handedOver)
+}
+
+// SelectPhysicalNICs is Select for the NICs that are not virtual functions. The expression is not run on other devices.
+func (p *Program) SelectPhysicalNICs(in *Input) ([]int, error) {
+	return p.selectUnder(in, cacheKey{perDevice: true, onlyPhysicalNICs: true}, nil)
+}
+
+func (p *Program) selectUnder(in *Input, key cacheKey, handedOver []int) ([]int, error) {
 	return cached(p, in, key, func() ([]int, error) {
-		return agreed(p, in, baseline.Assumption{}, slices.Equal, func(r *run) ([]int, error) { return r.selectDevices(handedOver) })
+		return agreed(p, in, baseline.Assumption{}, slices.Equal, func(r *run) ([]int, error) { return r.selectDevices(key.onlyPhysicalNICs, handedOver) })
 	})
 }
 
-func (r *run) selectDevices(handedOver []int) (selected []int, _ error) {
+func (r *run) selectDevices(onlyPhysicalNICs bool, handedOver []int) (selected []int, _ error) {
 	devices, hidden := r.variables.Machine.Devices, r.variables.hidden.fields
 	if r.variables.view != nil {
 		devices = r.variables.view.Devices
 	}
 	for i, device := range devices {
+		if onlyPhysicalNICs && (device.GetNic() == nil || device.GetPhysfn() != "") {
+			continue
+		}
 		inUse := slices.Contains(handedOver, i)
 		if r.variables.hidden.fields = hidden; inUse {
 			r.variables.hidden.add(map[proto.Message][]string{device: hiddenDeviceFields, device.GetNic(): hiddenNICFields})

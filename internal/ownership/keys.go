@@ -51,7 +51,7 @@ func (a AllowedDomains) CheckKey(key string) error {
 	if IsBookkeeping(key) {
 		return fmt.Errorf("%q is reserved: keys under %s are nodemuster's own", key, v1alpha1.GroupVersion.Group)
 	}
-	allowed := slices.ContainsFunc(a, func(domain string) bool { return isUnder(key, domain) })
+	allowed := key == ReconfiguringTaint || slices.ContainsFunc(a, func(domain string) bool { return isUnder(key, domain) })
 	if !allowed && (isUnder(key, "kubernetes.io") || isUnder(key, "k8s.io")) {
 		return fmt.Errorf("%q is reserved for Kubernetes, and its domain is not in --allowed-domains", key)
 	}

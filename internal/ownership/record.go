@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ type Record struct {
 	// the record says has been lost or has failed no longer applies.
 	Accepted Acceptance `json:"accepted,omitempty"`
 	Hardware
+	NICs NICs `json:"nics,omitzero"`
 	// Rules is keyed by RuleID.
 	Rules map[string]Entry `json:"rules,omitempty"`
 	// History has the latest closings that have ended, the oldest first.
@@ -86,7 +88,7 @@ func ParseRecord(text string) (Record, error) {
 // check validates a record. It visits the rules in sorted order, so that a record with two faults always gives the same
 // error and the status does not flap.
 func (r Record) check() error {
-	if err := r.Hardware.check(); err != nil {
+	if err := cmp.Or(r.Hardware.check(), r.NICs.check()); err != nil {
 		return err
 	}
 	if len(r.History) > 0 {
@@ -106,7 +108,7 @@ func (r Record) check() error {
 			return fmt.Errorf("%q has profiles that do not fit its devices", id)
 		}
 		// Go can parse some times that it cannot encode again, such as one with the offset +24:00.
-		if entry.Gate.Closed != nil || entry.Gate.Overridden != nil || entry.Gate.Reboot != nil {
+		if entry.Gate.Closed != nil || entry.Gate.Overridden != nil || entry.Gate.Reboot != nil || entry.Gate.Rollout != (Rollout{}) {
 			if _, err := json.Marshal(entry.Gate); err != nil {
 				return fmt.Errorf("%q has a time that is out of range", id)
 			}
@@ -116,7 +118,9 @@ func (r Record) check() error {
 }
 
 // IsEmpty reports whether there is nothing to keep, so that the annotation should be absent.
-func (r Record) IsEmpty() bool { return len(r.Rules) == 0 && r.Baseline.IsZero() && r.Faults.IsZero() }
+func (r Record) IsEmpty() bool {
+	return len(r.Rules) == 0 && r.Baseline.IsZero() && r.Faults.IsZero() && r.NICs.IsZero()
+}
 
 // Text returns the annotation's value, or nil for an empty record.
 func (r Record) Text() *string {
@@ -136,7 +140,7 @@ func (r Record) Equal(other Record) bool {
 	if r.IsEmpty() || other.IsEmpty() {
 		return r.IsEmpty() == other.IsEmpty()
 	}
-	return r.Node == other.Node && r.Accepted == other.Accepted && r.Hardware.Equal(other.Hardware) &&
+	return r.Node == other.Node && r.Accepted == other.Accepted && r.Hardware.Equal(other.Hardware) && r.NICs.equal(other.NICs) &&
 		maps.EqualFunc(r.Rules, other.Rules, Entry.Equal) && slices.EqualFunc(r.History, other.History, Closing.equal)
 }
 

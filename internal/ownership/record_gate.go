@@ -8,7 +8,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 )
 
-// Gate is the state of a ReadinessRule on a Node.
+// Gate is the state of a ReadinessRule on a Node. A NICPolicy uses it too, for its taint and its slot.
 type Gate struct {
 	// UID is the rule's UID. A rule that is deleted and created again under the same name does not count the earlier
 	// rule's passes.
@@ -27,10 +27,14 @@ type Gate struct {
 	LastMatch *LastMatch `json:"basis,omitempty"`
 	// Overridden is the closure that an override has lifted. It applies again once the override ends.
 	Overridden *Closure `json:"overridden,omitempty"`
+	// Rollout is set only for a NICPolicy.
+	Rollout Rollout `json:"rollout,omitzero"`
 }
 
-// Disrupted reports whether the gate has closed the node in a way that counts against maxUnavailable.
-func (g Gate) Disrupted() bool { return g.Closed != nil && (g.Closed.WasOpen || g.Closed.HoldsSlot) }
+// Disrupted reports whether the node counts against the rule's maxUnavailable.
+func (g Gate) Disrupted() bool {
+	return g.Closed != nil && (g.Closed.WasOpen || g.Closed.HoldsSlot) || g.Rollout.Slot != ""
+}
 
 // Accept returns the state without what it remembers of losses and failures.
 func (g Gate) Accept() Gate {
@@ -56,6 +60,7 @@ func (g Gate) OfMachine() Gate {
 
 func (g Gate) equal(other Gate) bool {
 	return g.UID == other.UID && g.Passed == other.Passed && g.PassedChecks == other.PassedChecks && g.PassedIn == other.PassedIn && g.Boot == other.Boot &&
+		g.Rollout.equal(other.Rollout) &&
 		bothEqual(g.Reboot, other.Reboot, func(a, b *Reboot) bool { return a.StaleUntil.Equal(b.StaleUntil) }) &&
 		bothEqual(g.Closed, other.Closed, (*Closure).equal) && bothEqual(g.Overridden, other.Overridden, (*Closure).equal) &&
 		bothEqual(g.LastMatch, other.LastMatch, func(a, b *LastMatch) bool { return a.Lost == b.Lost && maps.Equal(a.Labels, b.Labels) })

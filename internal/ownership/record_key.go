@@ -23,6 +23,7 @@ var fieldNames = []string{
 	pb.Field_FIELD_RESOURCE:   "resource",
 	pb.Field_FIELD_TAINT:      "taint",
 	pb.Field_FIELD_CONDITION:  "condition",
+	pb.Field_FIELD_NIC:        "nic",
 }
 
 // IsInStatus reports whether a field is written through a Node's status subresource.

@@ -10,7 +10,7 @@ import (
 
 func writeFlags(p *page) error {
 	p.block("# Commands and flags")
-	for _, program := range []string{"muster-probe", "muster-planner", "muster-executor", "muster"} {
+	for _, program := range []string{"muster-probe", "muster-planner", "muster-executor", "muster-provisioner", "muster"} {
 		if err := writeCommand(p, []string{program}); err != nil {
 			return err
 		}

@@ -22,7 +22,7 @@ type metric struct {
 func writeMetrics(p *page) error {
 	p.block("# Metrics")
 	p.block("Every service also has the standard `go_`, `process_` and `grpc_server_` metrics.")
-	for _, service := range []string{"probe", "planner", "executor"} {
+	for _, service := range []string{"probe", "planner", "executor", "provisioner"} {
 		metrics, err := metricsUnder(filepath.Join("services", service))
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 )
@@ -40,7 +41,9 @@ func (o *ServerOptions) AddFlags(flags *pflag.FlagSet) {
 	} else {
 		o.ClientOptions.AddFlags(flags)
 	}
-	flags.StringVar(&o.Listen, "listen", o.Listen, "gRPC `address`")
+	if o.Service.Port != 0 {
+		flags.StringVar(&o.Listen, "listen", o.Listen, "gRPC `address`")
+	}
 	flags.StringVar(&o.MetricsListen, "metrics-listen", o.MetricsListen, "HTTP `address` for /metrics, /healthz and /readyz")
 }
 
@@ -55,7 +58,7 @@ func (o *ServerOptions) validate() error {
 	}
 	why := "--insecure is refused"
 	if !o.Insecure {
-		why = "the probe cannot check its callers"
+		why = "the " + strings.TrimPrefix(o.Service.Name, "nodemuster-") + " cannot check its callers"
 	}
 	if err := requireLoopback(o.Listen); err != nil {
 		return fmt.Errorf("%s: --listen: %w", why, err)

@@ -39,6 +39,7 @@ var methods = map[string]Access{
 	"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": {},
 
 	"/nodemuster.v1.InventoryService/ReportInventory": needs("create", "inventories"),
+	"/nodemuster.v1.AdapterService/ReportAdapters":    needs("create", "adapters"),
 
 	"/nodemuster.v1.PlannerService/GetNode":      needs("get", "nodes"),
 	"/nodemuster.v1.PlannerService/ListNodes":    needs("list", "nodes"),

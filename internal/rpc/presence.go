@@ -23,6 +23,8 @@ import (
 //  3. The probe reports over gRPC, naming the PresenceID and a secret key, and then sends turnEnds.
 //  4. The probe sends heartbeats. The planner answers each with heard, or with reportNow if it needs the report again.
 //
+// A provisioner keeps one in the same way. The planner also sends it reportNow when it has a change for it to make.
+//
 // Nothing on it is secret. It counts only once a checked caller has named it, and a heartbeat only if it was made with
 // that caller's key.
 const (

@@ -90,6 +90,9 @@ func (p *HeldPresence) sweep() bool {
 	}
 }
 
+// RequestReport asks the client to report again. If the connection has failed, the next sweep finds that out.
+func (p *HeldPresence) RequestReport() { p.answer(reportNow) }
+
 // answer can be made to wait only by a client that never reads, which is then dropped.
 func (p *HeldPresence) answer(message byte) bool {
 	_ = p.conn.SetWriteDeadline(time.Now().Add(turnLength))

@@ -92,16 +92,19 @@ func (s *Server) Registry() *prometheus.Registry { return s.registry }
 // Serve listens on the options' addresses until ctx ends, and then stops gracefully and returns nil.
 func (s *Server) Serve(ctx context.Context) error {
 	var config net.ListenConfig
-	calls, err := config.Listen(context.WithoutCancel(ctx), "tcp", s.options.Listen)
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
 	scrapes, err := config.Listen(context.WithoutCancel(ctx), "tcp", s.options.MetricsListen)
 	if err != nil {
-		return errors.Join(fmt.Errorf("--metrics-listen: %w", err), calls.Close())
+		return fmt.Errorf("--metrics-listen: %w", err)
+	}
+	if s.options.Service.Port == 0 {
+		slog.InfoContext(ctx, "listening", "http", scrapes.Addr().String(), "version", Version())
+		return s.serveHTTP(ctx, scrapes)
+	}
+	calls, err := config.Listen(context.WithoutCancel(ctx), "tcp", s.options.Listen)
+	if err != nil {
+		return errors.Join(fmt.Errorf("--listen: %w", err), scrapes.Close())
 	}
 	slog.InfoContext(ctx, "listening", "grpc", calls.Addr().String(), "http", scrapes.Addr().String(), "version", Version())
-
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.ServeGRPC(ctx, calls) })
 	group.Go(func() error { return s.serveHTTP(ctx, scrapes) })

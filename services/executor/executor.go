@@ -1,5 +1,5 @@
-// Package executor carries out the planner's actions against the API server, and reports the outcome of each. It makes
-// no decisions of its own.
+// Package executor carries out the planner's actions against the API server and EC2, and reports the outcome of each.
+// It makes no decisions of its own.
 package executor
 
 import (
@@ -8,13 +8,16 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/cloud/eni"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -35,6 +38,8 @@ type Config struct {
 	Concurrency int
 	Allowed     ownership.AllowedDomains
 	Metrics     prometheus.Registerer
+	// AWS is nil unless the executor may attach ENIs.
+	AWS *aws.Config
 }
 
 // Executor implements ExecutorService.
@@ -45,6 +50,9 @@ type Executor struct {
 	allowed ownership.AllowedDomains
 	slots   chan struct{}
 	metrics metrics
+	// enis is nil without access to AWS.
+	enis           *eni.Client
+	knownClusterID atomic.Pointer[string]
 }
 
 // New returns an Executor. It does not contact the API server.
@@ -56,12 +64,16 @@ func New(config Config) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Executor{
+	e := &Executor{
 		cluster: cluster,
 		allowed: config.Allowed,
 		slots:   make(chan struct{}, config.Concurrency),
 		metrics: newMetrics(config.Metrics),
-	}, nil
+	}
+	if config.AWS != nil {
+		e.enis = eni.New(*config.AWS, eni.Options{})
+	}
+	return e, nil
 }
 
 // Apply starts the actions in order, within the limit on concurrency, and sends the result of each as soon as it ends.
@@ -98,33 +110,39 @@ func (e *Executor) apply(ctx context.Context, action *pb.Action) *pb.ApplyRespon
 	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
 	defer cancel()
 	began := time.Now()
-	result := resultOf(e.route(ctx, action))
+	result := e.route(ctx, action)
 	e.metrics.observe(action, result, time.Since(began))
 	return result
 }
 
-// route carries out an action of any kind. It returns the newest resource version that it saw of the object, and an
-// error for resultOf.
-func (e *Executor) route(ctx context.Context, action *pb.Action) (version string, err error) {
+// route carries out an action of any kind.
+func (e *Executor) route(ctx context.Context, action *pb.Action) (result *pb.ApplyResponse) {
 	// Actions run outside the call's goroutine, where the recovery interceptor cannot reach.
 	defer func() {
 		if value := recover(); value != nil {
 			slog.ErrorContext(ctx, "an action panicked", "panic", fmt.Sprint(value), "stack", string(debug.Stack()))
-			err = errors.New("internal error; see the executor's log")
+			result = resultOf("", errors.New("internal error; see the executor's log"))
 		}
 	}()
 	switch kind := action.GetKind().(type) {
 	case *pb.Action_Node:
-		return e.applyNode(ctx, kind.Node)
+		return resultOf(e.applyNode(ctx, kind.Node))
 	case *pb.Action_Status:
-		return e.applyStatus(ctx, kind.Status)
+		return resultOf(e.applyStatus(ctx, kind.Status))
 	case *pb.Action_Event:
-		return "", e.applyEvent(ctx, kind.Event)
+		return resultOf("", e.applyEvent(ctx, kind.Event))
 	case *pb.Action_Cleanup:
-		return e.applyCleanup(ctx, kind.Cleanup)
+		return resultOf(e.applyCleanup(ctx, kind.Cleanup))
 	case *pb.Action_Attachment:
-		return e.applyAttachment(ctx, kind.Attachment)
+		return resultOf(e.applyAttachment(ctx, kind.Attachment))
+	case *pb.Action_Eni:
+		found, err := e.applyENI(ctx, kind.Eni)
+		result = resultOf("", err)
+		result.Eni = found
+		return result
+	case *pb.Action_EniSweep:
+		return resultOf("", e.sweepENIs(ctx, kind.EniSweep))
 	default:
-		return "", refused("this executor does not know that kind of action")
+		return resultOf("", refused("this executor does not know that kind of action"))
 	}
 }

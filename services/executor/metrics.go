@@ -33,6 +33,12 @@ func (m metrics) observe(action *pb.Action, result *pb.ApplyResponse, took time.
 	if field := message.WhichOneof(message.Descriptor().Oneofs().ByName("kind")); field != nil {
 		kind = string(field.Name())
 	}
-	m.actions.WithLabelValues(kind, strings.ToLower(strings.TrimPrefix(result.GetOutcome().String(), "OUTCOME_"))).Inc()
+	outcome := strings.ToLower(strings.TrimPrefix(result.GetOutcome().String(), "OUTCOME_"))
+	if eni := result.GetEni(); eni.GetRetryAfter() != nil {
+		outcome = "unfinished"
+	} else if eni.GetReason() != "" {
+		outcome = "failed"
+	}
+	m.actions.WithLabelValues(kind, outcome).Inc()
 	m.seconds.WithLabelValues(kind).Observe(took.Seconds())
 }

@@ -60,8 +60,8 @@ func TestAProbeCountsAsConnectedBetweenItsCalls(t *testing.T) {
 		f, server := serveFleetOfOne(t)
 		ctx, stop := context.WithCancel(t.Context())
 		go probe.Stream{
-			Client: rpc.ClientOptions{Insecure: true, Dialer: server.DialContext}, Address: "127.0.0.1:1", NodeName: "a",
-			Feed: probe.NewFeed(inventoryOf(1)), Failed: func(err error) { t.Error(err) },
+			Client: rpc.ClientOptions{Insecure: true, Dialer: server.DialContext}, Address: "127.0.0.1:1",
+			Source: probe.Inventories{NodeName: "a", Feed: probe.NewFeed(inventoryOf(1))}, Failed: func(err error) { t.Error(err) },
 		}.Run(ctx)
 		time.Sleep(3 * time.Hour)
 		f.Inventory.DropDisconnected()
@@ -102,8 +102,8 @@ func TestAConnectionThatLosesEverythingIsReplacedBeforeTheReportExpires(t *testi
 		}
 		failures := make(chan error, 10)
 		go probe.Stream{
-			Client: rpc.ClientOptions{Insecure: true, Dialer: dial}, Address: "127.0.0.1:1", NodeName: "a",
-			Feed: probe.NewFeed(inventoryOf(1)), Failed: func(err error) { failures <- err },
+			Client: rpc.ClientOptions{Insecure: true, Dialer: dial}, Address: "127.0.0.1:1",
+			Source: probe.Inventories{NodeName: "a", Feed: probe.NewFeed(inventoryOf(1))}, Failed: func(err error) { failures <- err },
 		}.Run(t.Context())
 		time.Sleep(10 * time.Minute)
 		require.Empty(t, failures)

@@ -25,10 +25,14 @@ func (p *Planner) lead(ctx context.Context, term *leader.Term) {
 		return
 	}
 	p.nodes.Inventory.DropDisconnected()
-	var warnings sync.WaitGroup
-	defer warnings.Wait()
+	p.nodes.Adapters.Lead(term)
+	defer p.nodes.Adapters.Lead(nil)
+	defer p.nodes.ENIs.StopLeading()
+	var background sync.WaitGroup
+	defer background.Wait()
 	defer cancel()
-	warnings.Go(func() { p.nodes.WarnOfAbsentRules(ctx) })
+	background.Go(func() { p.nodes.WarnOfAbsentRules(ctx) })
+	background.Go(func() { p.nodes.ENIs.Lead(ctx) })
 	p.nodes.Budget.Lead(ctx, term, p.nodes, func(ctx context.Context, save func(context.Context) error) {
 		p.env.Queue.Run(ctx, term, p.config.Executor, save)
 	})

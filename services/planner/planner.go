@@ -40,6 +40,8 @@ type Config struct {
 	Allowed             ownership.AllowedDomains
 	// CleanupMode is --cleanup-removed-nodes as it was given.
 	CleanupMode string
+	// AWS is set if the executor has been given access to AWS.
+	AWS bool
 	// Concurrency is how many actions to keep in flight.
 	Concurrency int
 	// WarmUp is the longest that a new replica waits for probes before it is ready.
@@ -88,6 +90,7 @@ func New(config Config) (*Planner, error) {
 	p, queue := &Planner{config: config}, reconcile.NewQueue(config.Concurrency)
 	p.env = reconcile.Env{
 		Cluster: cluster, Namespace: config.Namespace, Queue: queue, Events: reconcile.NewEventRecorder(queue, p.leading.Load), Metrics: config.Metrics,
+		AWS: config.AWS,
 	}
 	p.nodes = node.New(p.env, node.Hooks{TotalsChanged: func(id string) { p.rules.TotalsChanged(id) }, Changed: func(name string) { p.queries.Changed(name) }})
 	p.rules = node.NewRuleWatcher(p.nodes, config.Allowed, config.WarmUp+reconnecting)
@@ -108,6 +111,7 @@ func New(config Config) (*Planner, error) {
 // Register adds the planner's services to a server.
 func (p *Planner) Register(server grpc.ServiceRegistrar) {
 	pb.RegisterInventoryServiceServer(server, inventoryServer{reports: p.nodes.Inventory})
+	pb.RegisterAdapterServiceServer(server, adapterServer{nodes: p.nodes})
 	pb.RegisterPlannerServiceServer(server, p.queries)
 }
 

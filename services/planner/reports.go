@@ -15,6 +15,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/hardware/part"
 	"github.com/nodemuster/nodemuster/internal/rpc"
+	"github.com/nodemuster/nodemuster/services/planner/controllers/node"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
 )
 
@@ -39,7 +40,7 @@ func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.Re
 		if err != nil {
 			return status.Error(codes.InvalidArgument, err.Error())
 		}
-		session, err := s.sessionOf(stream.Context(), request)
+		session, _, err := sessionOf(stream.Context(), request, s.reports.Confirm)
 		if err != nil {
 			return err
 		}
@@ -57,21 +58,51 @@ func (s inventoryServer) ReportInventory(stream grpc.ClientStreamingServer[pb.Re
 	}
 }
 
-// sessionOf checks that the caller speaks for its own node, and returns the session that its report belongs to.
-// Later heartbeats in that session confirm this report, if it is stored.
-func (s inventoryServer) sessionOf(ctx context.Context, request *pb.ReportInventoryRequest) (inventory.Session, error) {
+type adapterServer struct {
+	pb.UnimplementedAdapterServiceServer
+
+	nodes *node.Controller
+}
+
+// ReportAdapters implements AdapterService.
+func (s adapterServer) ReportAdapters(ctx context.Context, request *pb.ReportAdaptersRequest) (*pb.ReportAdaptersResponse, error) {
+	session, presence, err := sessionOf(ctx, request, s.nodes.Adapters.Confirm)
+	if err != nil {
+		return nil, err
+	}
+	var requestReport func()
+	if presence != nil {
+		requestReport = presence.RequestReport
+	}
+	name := request.GetNodeName()
+	s.nodes.Adapters.Report(name, request.GetReport(), session)
+	s.nodes.DecideNow(name)
+	return &pb.ReportAdaptersResponse{Changes: s.nodes.Adapters.Answer(name, session, requestReport)}, nil
+}
+
+// reportRequest is what a probe's and a provisioner's requests have in common.
+type reportRequest interface {
+	GetNodeName() string
+	GetPresenceId() []byte
+	GetSequence() uint64
+	GetHeartbeatKey() []byte
+}
+
+// sessionOf checks that the caller speaks for its own node, and returns the session that its report belongs to, with its
+// presence connection if it has one. Later heartbeats in that session are passed to confirm.
+func sessionOf(ctx context.Context, request reportRequest, confirm func(string, inventory.Session, time.Time) bool) (inventory.Session, *rpc.HeldPresence, error) {
 	if own, authenticated := rpc.CallerNode(ctx); authenticated && request.GetNodeName() != own {
-		return inventory.Session{}, status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, request.GetNodeName())
+		return inventory.Session{}, nil, status.Errorf(codes.PermissionDenied, "this caller reports for node %q, not %q", own, request.GetNodeName())
 	}
 	presence := rpc.FindPresence(ctx, request.GetPresenceId())
 	if presence == nil {
-		// The sequence number is of no use here, since a proxy may keep one connection through a restart of the probe.
+		// The sequence number is of no use here, since a proxy may keep one connection through a restart of the caller.
 		connection := rpc.ConnectionOf(ctx)
-		return inventory.Session{Order: connection.Number, Connection: connection}, nil
+		return inventory.Session{Order: connection.Number, Connection: connection}, nil, nil
 	}
 	name, session := request.GetNodeName(), inventory.Session{Order: presence.Number, Connection: presence, Sequence: request.GetSequence()}
 	presence.Expect(rpc.Heartbeats{
-		Key: request.GetHeartbeatKey(), Sequence: session.Sequence, Confirm: func(at time.Time) bool { return s.reports.Confirm(name, session, at) },
+		Key: request.GetHeartbeatKey(), Sequence: session.Sequence, Confirm: func(at time.Time) bool { return confirm(name, session, at) },
 	})
-	return session, nil
+	return session, presence, nil
 }

@@ -44,7 +44,7 @@ func NewMonitor(scan func() (*nodemusterv1.Inventory, error)) (*Monitor, error) 
 	if err != nil {
 		return nil, err
 	}
-	m := &Monitor{scan: scan, feed: report.NewFeed(nil), gpus: map[string]string{}}
+	m := &Monitor{scan: scan, feed: report.NewFeed[*nodemusterv1.Inventory](nil), gpus: map[string]string{}}
 	m.setScanned(inventory)
 	return m, nil
 }

@@ -427,7 +427,8 @@ spec:
                   the changed values as removals.
                 type: boolean
               failures:
-                description: The first ten failed or held nodes, by name.
+                description: The first ten failed or held nodes, by name. A NICPolicy
+                  lists the nodes that only wait for a slot last.
                 items:
                   description: Failure says what is wrong on one node.
                   properties:
@@ -445,6 +446,13 @@ spec:
                   - node
                   - reason
                   type: object
+                maxItems: 10
+                type: array
+              firstClosedNodes:
+                description: The names of the first ten of those nodes. `muster explain
+                  NODE` says why one is closed.
+                items:
+                  type: string
                 maxItems: 10
                 type: array
               hold:
@@ -470,7 +478,7 @@ spec:
                 type: object
               matchedNodes:
                 description: Nodes on which a LabelRule's `when` holds, or a DevicePool
-                  finds a device. A gate has closedNodes instead.
+                  or a NICPolicy finds a device. A gate has closedNodes instead.
                 format: int32
                 type: integer
               nodes:

@@ -55,6 +55,7 @@ tolerations:
   - {key: readiness.k8s.io/health, operator: Exists}
   - {key: readiness.k8s.io/network, operator: Exists}
   - {key: startup-taint.cluster-autoscaler.kubernetes.io/network, operator: Exists}
+  - {key: startup-taint.cluster-autoscaler.kubernetes.io/storage-client, operator: Exists}
   # The same goes for the taint of a node whose adapters a NICPolicy is changing.
   - {key: status-taint.cluster-autoscaler.kubernetes.io/nodemuster-reconfiguring, operator: Exists}
 topologySpreadConstraints:

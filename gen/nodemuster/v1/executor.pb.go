@@ -150,6 +150,8 @@ type Action struct {
 	//	*Action_Event
 	//	*Action_Cleanup
 	//	*Action_Attachment
+	//	*Action_Eni
+	//	*Action_EniSweep
 	Kind          isAction_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -237,6 +239,24 @@ func (x *Action) GetAttachment() *AttachmentAction {
 	return nil
 }
 
+func (x *Action) GetEni() *EniAction {
+	if x != nil {
+		if x, ok := x.Kind.(*Action_Eni); ok {
+			return x.Eni
+		}
+	}
+	return nil
+}
+
+func (x *Action) GetEniSweep() *EniSweepAction {
+	if x != nil {
+		if x, ok := x.Kind.(*Action_EniSweep); ok {
+			return x.EniSweep
+		}
+	}
+	return nil
+}
+
 type isAction_Kind interface {
 	isAction_Kind()
 }
@@ -266,6 +286,16 @@ type Action_Attachment struct {
 	Attachment *AttachmentAction `protobuf:"bytes,5,opt,name=attachment,proto3,oneof"`
 }
 
+type Action_Eni struct {
+	// The ENIs of an EC2 instance.
+	Eni *EniAction `protobuf:"bytes,6,opt,name=eni,proto3,oneof"`
+}
+
+type Action_EniSweep struct {
+	// The cluster's unattached ENIs.
+	EniSweep *EniSweepAction `protobuf:"bytes,7,opt,name=eni_sweep,json=eniSweep,proto3,oneof"`
+}
+
 func (*Action_Node) isAction_Kind() {}
 
 func (*Action_Status) isAction_Kind() {}
@@ -275,6 +305,10 @@ func (*Action_Event) isAction_Kind() {}
 func (*Action_Cleanup) isAction_Kind() {}
 
 func (*Action_Attachment) isAction_Kind() {}
+
+func (*Action_Eni) isAction_Kind() {}
+
+func (*Action_EniSweep) isAction_Kind() {}
 
 // StatusAction replaces a policy's status. It is stale once the policy has another generation.
 type StatusAction struct {
@@ -427,7 +461,9 @@ type ApplyResponse struct {
 	// Set on a failure, such as a timeout, after which the write may have landed or may yet land.
 	Uncertain bool `protobuf:"varint,5,opt,name=uncertain,proto3" json:"uncertain,omitempty"`
 	// Set on a stale delete of a volume that has come into use since its node went. Its binding no longer holds.
-	InUse         bool `protobuf:"varint,6,opt,name=in_use,json=inUse,proto3" json:"in_use,omitempty"`
+	InUse bool `protobuf:"varint,6,opt,name=in_use,json=inUse,proto3" json:"in_use,omitempty"`
+	// For an EniAction, what EC2 shows and what is left to do.
+	Eni           *EniResult `protobuf:"bytes,7,opt,name=eni,proto3" json:"eni,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -504,13 +540,20 @@ func (x *ApplyResponse) GetInUse() bool {
 	return false
 }
 
+func (x *ApplyResponse) GetEni() *EniResult {
+	if x != nil {
+		return x.Eni
+	}
+	return nil
+}
+
 var File_nodemuster_v1_executor_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_executor_proto_rawDesc = "" +
 	"\n" +
-	"\x1cnodemuster/v1/executor.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1enodemuster/v1/attachment.proto\x1a\x1bnodemuster/v1/cleanup.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1anodemuster/v1/object.proto\"L\n" +
+	"\x1cnodemuster/v1/executor.proto\x12\rnodemuster.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1enodemuster/v1/attachment.proto\x1a\x1bnodemuster/v1/cleanup.proto\x1a\x17nodemuster/v1/eni.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1anodemuster/v1/object.proto\"L\n" +
 	"\fApplyRequest\x12<\n" +
-	"\aactions\x18\x01 \x03(\v2\x15.nodemuster.v1.ActionB\v\xbaH\b\x92\x01\x05\b\x01\x10\xe8\aR\aactions\"\xb0\x02\n" +
+	"\aactions\x18\x01 \x03(\v2\x15.nodemuster.v1.ActionB\v\xbaH\b\x92\x01\x05\b\x01\x10\xe8\aR\aactions\"\x9c\x03\n" +
 	"\x06Action\x12/\n" +
 	"\x04node\x18\x01 \x01(\v2\x19.nodemuster.v1.NodeActionH\x00R\x04node\x125\n" +
 	"\x06status\x18\x02 \x01(\v2\x1b.nodemuster.v1.StatusActionH\x00R\x06status\x122\n" +
@@ -518,7 +561,9 @@ const file_nodemuster_v1_executor_proto_rawDesc = "" +
 	"\acleanup\x18\x04 \x01(\v2\x1c.nodemuster.v1.CleanupActionH\x00R\acleanup\x12A\n" +
 	"\n" +
 	"attachment\x18\x05 \x01(\v2\x1f.nodemuster.v1.AttachmentActionH\x00R\n" +
-	"attachmentB\r\n" +
+	"attachment\x12,\n" +
+	"\x03eni\x18\x06 \x01(\v2\x18.nodemuster.v1.EniActionH\x00R\x03eni\x12<\n" +
+	"\teni_sweep\x18\a \x01(\v2\x1d.nodemuster.v1.EniSweepActionH\x00R\beniSweepB\r\n" +
 	"\x04kind\x12\x05\xbaH\x02\b\x01\"r\n" +
 	"\fStatusAction\x128\n" +
 	"\x06policy\x18\x01 \x01(\v2\x18.nodemuster.v1.ObjectRefB\x06\xbaH\x03\xc8\x01\x01R\x06policy\x12(\n" +
@@ -529,14 +574,15 @@ const file_nodemuster_v1_executor_proto_rawDesc = "" +
 	"\awarning\x18\x02 \x01(\bR\awarning\x12\x1f\n" +
 	"\x06reason\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06reason\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12.\n" +
-	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xd1\x01\n" +
+	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xfd\x01\n" +
 	"\rApplyResponse\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x120\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x16.nodemuster.v1.OutcomeR\aoutcome\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12)\n" +
 	"\x10resource_version\x18\x04 \x01(\tR\x0fresourceVersion\x12\x1c\n" +
 	"\tuncertain\x18\x05 \x01(\bR\tuncertain\x12\x15\n" +
-	"\x06in_use\x18\x06 \x01(\bR\x05inUse*\x9c\x01\n" +
+	"\x06in_use\x18\x06 \x01(\bR\x05inUse\x12*\n" +
+	"\x03eni\x18\a \x01(\v2\x18.nodemuster.v1.EniResultR\x03eni*\x9c\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOUTCOME_APPLIED\x10\x01\x12\x15\n" +
@@ -572,8 +618,11 @@ var file_nodemuster_v1_executor_proto_goTypes = []any{
 	(*NodeAction)(nil),            // 6: nodemuster.v1.NodeAction
 	(*CleanupAction)(nil),         // 7: nodemuster.v1.CleanupAction
 	(*AttachmentAction)(nil),      // 8: nodemuster.v1.AttachmentAction
-	(*ObjectRef)(nil),             // 9: nodemuster.v1.ObjectRef
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*EniAction)(nil),             // 9: nodemuster.v1.EniAction
+	(*EniSweepAction)(nil),        // 10: nodemuster.v1.EniSweepAction
+	(*ObjectRef)(nil),             // 11: nodemuster.v1.ObjectRef
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*EniResult)(nil),             // 13: nodemuster.v1.EniResult
 }
 var file_nodemuster_v1_executor_proto_depIdxs = []int32{
 	2,  // 0: nodemuster.v1.ApplyRequest.actions:type_name -> nodemuster.v1.Action
@@ -582,17 +631,20 @@ var file_nodemuster_v1_executor_proto_depIdxs = []int32{
 	4,  // 3: nodemuster.v1.Action.event:type_name -> nodemuster.v1.EventAction
 	7,  // 4: nodemuster.v1.Action.cleanup:type_name -> nodemuster.v1.CleanupAction
 	8,  // 5: nodemuster.v1.Action.attachment:type_name -> nodemuster.v1.AttachmentAction
-	9,  // 6: nodemuster.v1.StatusAction.policy:type_name -> nodemuster.v1.ObjectRef
-	9,  // 7: nodemuster.v1.EventAction.object:type_name -> nodemuster.v1.ObjectRef
-	10, // 8: nodemuster.v1.EventAction.time:type_name -> google.protobuf.Timestamp
-	0,  // 9: nodemuster.v1.ApplyResponse.outcome:type_name -> nodemuster.v1.Outcome
-	1,  // 10: nodemuster.v1.ExecutorService.Apply:input_type -> nodemuster.v1.ApplyRequest
-	5,  // 11: nodemuster.v1.ExecutorService.Apply:output_type -> nodemuster.v1.ApplyResponse
-	11, // [11:12] is the sub-list for method output_type
-	10, // [10:11] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 6: nodemuster.v1.Action.eni:type_name -> nodemuster.v1.EniAction
+	10, // 7: nodemuster.v1.Action.eni_sweep:type_name -> nodemuster.v1.EniSweepAction
+	11, // 8: nodemuster.v1.StatusAction.policy:type_name -> nodemuster.v1.ObjectRef
+	11, // 9: nodemuster.v1.EventAction.object:type_name -> nodemuster.v1.ObjectRef
+	12, // 10: nodemuster.v1.EventAction.time:type_name -> google.protobuf.Timestamp
+	0,  // 11: nodemuster.v1.ApplyResponse.outcome:type_name -> nodemuster.v1.Outcome
+	13, // 12: nodemuster.v1.ApplyResponse.eni:type_name -> nodemuster.v1.EniResult
+	1,  // 13: nodemuster.v1.ExecutorService.Apply:input_type -> nodemuster.v1.ApplyRequest
+	5,  // 14: nodemuster.v1.ExecutorService.Apply:output_type -> nodemuster.v1.ApplyResponse
+	14, // [14:15] is the sub-list for method output_type
+	13, // [13:14] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_executor_proto_init() }
@@ -602,6 +654,7 @@ func file_nodemuster_v1_executor_proto_init() {
 	}
 	file_nodemuster_v1_attachment_proto_init()
 	file_nodemuster_v1_cleanup_proto_init()
+	file_nodemuster_v1_eni_proto_init()
 	file_nodemuster_v1_node_action_proto_init()
 	file_nodemuster_v1_object_proto_init()
 	file_nodemuster_v1_executor_proto_msgTypes[1].OneofWrappers = []any{
@@ -610,6 +663,8 @@ func file_nodemuster_v1_executor_proto_init() {
 		(*Action_Event)(nil),
 		(*Action_Cleanup)(nil),
 		(*Action_Attachment)(nil),
+		(*Action_Eni)(nil),
+		(*Action_EniSweep)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -803,7 +803,9 @@ type Nic struct {
 	// Names of its RDMA devices, sorted, without those that only manage the fabric. One may have no ports.
 	RdmaDevices []string `protobuf:"bytes,6,rep,name=rdma_devices,json=rdmaDevices,proto3" json:"rdma_devices,omitempty"`
 	// True while a pod or a userspace driver holds it. `unknown` then lists what has left the host's sight.
-	HandedOver    bool `protobuf:"varint,7,opt,name=handed_over,json=handedOver,proto3" json:"handed_over,omitempty"`
+	HandedOver bool `protobuf:"varint,7,opt,name=handed_over,json=handedOver,proto3" json:"handed_over,omitempty"`
+	// The name of the NICPolicy that attached it, if it is an ENI. The planner sets this for expressions; a probe does not.
+	AttachedBy    string `protobuf:"bytes,8,opt,name=attached_by,json=attachedBy,proto3" json:"attached_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -885,6 +887,13 @@ func (x *Nic) GetHandedOver() bool {
 		return x.HandedOver
 	}
 	return false
+}
+
+func (x *Nic) GetAttachedBy() string {
+	if x != nil {
+		return x.AttachedBy
+	}
+	return ""
 }
 
 // Interface is a network interface of a NIC.
@@ -1163,7 +1172,7 @@ const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"\x03Gpu\x12\x1c\n" +
 	"\x04uuid\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x04uuid\"\n" +
 	"\n" +
-	"\bNvswitch\"\xd7\x02\n" +
+	"\bNvswitch\"\x82\x03\n" +
 	"\x03Nic\x12\x18\n" +
 	"\aprimary\x18\x01 \x01(\bR\aprimary\x12 \n" +
 	"\ttotal_vfs\x18\x02 \x01(\x05H\x00R\btotalVfs\x88\x01\x01\x12\x1c\n" +
@@ -1176,7 +1185,9 @@ const file_nodemuster_v1_inventory_proto_rawDesc = "" +
 	"\frdma_devices\x18\x06 \x03(\tB\x10\xbaH\r\x92\x01\n" +
 	"\x10\x80\b\"\x05r\x03(\x80\bR\vrdmaDevices\x12\x1f\n" +
 	"\vhanded_over\x18\a \x01(\bR\n" +
-	"handedOverB\f\n" +
+	"handedOver\x12)\n" +
+	"\vattached_by\x18\b \x01(\tB\b\xbaH\x05r\x03(\xfd\x01R\n" +
+	"attachedByB\f\n" +
 	"\n" +
 	"_total_vfsB\n" +
 	"\n" +

@@ -40,6 +40,8 @@ const (
 	Field_FIELD_CONDITION Field = 5
 	// The boot id, with no key. Never written.
 	Field_FIELD_BOOT_ID Field = 6
+	// An adapter's virtual functions, keyed by its PCI address, or the ENIs of a NICPolicy. Plans show it; no patch has it.
+	Field_FIELD_NIC Field = 7
 )
 
 // Enum value maps for Field.
@@ -52,6 +54,7 @@ var (
 		4: "FIELD_TAINT",
 		5: "FIELD_CONDITION",
 		6: "FIELD_BOOT_ID",
+		7: "FIELD_NIC",
 	}
 	Field_value = map[string]int32{
 		"FIELD_UNSPECIFIED": 0,
@@ -61,6 +64,7 @@ var (
 		"FIELD_TAINT":       4,
 		"FIELD_CONDITION":   5,
 		"FIELD_BOOT_ID":     6,
+		"FIELD_NIC":         7,
 	}
 )
 
@@ -424,7 +428,7 @@ const file_nodemuster_v1_node_action_proto_rawDesc = "" +
 	"\x04rule\x18\x05 \x01(\tR\x04rule\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\a\n" +
 	"\x05_fromB\x05\n" +
-	"\x03_to*\x92\x01\n" +
+	"\x03_to*\xa1\x01\n" +
 	"\x05Field\x12\x15\n" +
 	"\x11FIELD_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vFIELD_LABEL\x10\x01\x12\x14\n" +
@@ -432,7 +436,8 @@ const file_nodemuster_v1_node_action_proto_rawDesc = "" +
 	"\x0eFIELD_RESOURCE\x10\x03\x12\x0f\n" +
 	"\vFIELD_TAINT\x10\x04\x12\x13\n" +
 	"\x0fFIELD_CONDITION\x10\x05\x12\x11\n" +
-	"\rFIELD_BOOT_ID\x10\x06BAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
+	"\rFIELD_BOOT_ID\x10\x06\x12\r\n" +
+	"\tFIELD_NIC\x10\aBAZ?github.com/nodemuster/nodemuster/gen/nodemuster/v1;nodemusterv1b\x06proto3"
 
 var (
 	file_nodemuster_v1_node_action_proto_rawDescOnce sync.Once

@@ -142,7 +142,9 @@ type NodeState struct {
 	// Why it is about to go out of service, such as an autoscaler's taint. Empty when it is not.
 	Disruption string `protobuf:"bytes,24,opt,name=disruption,proto3" json:"disruption,omitempty"`
 	// The pools that publish fewer devices on it than their `count`.
-	Shortfalls    []*Shortfall `protobuf:"bytes,25,rep,name=shortfalls,proto3" json:"shortfalls,omitempty"`
+	Shortfalls []*Shortfall `protobuf:"bytes,25,rep,name=shortfalls,proto3" json:"shortfalls,omitempty"`
+	// Full view only: its SR-IOV adapters. Unset unless a provisioner is connected and has reported lately.
+	Adapters      *AdapterReport `protobuf:"bytes,26,opt,name=adapters,proto3" json:"adapters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -348,6 +350,13 @@ func (x *NodeState) GetDisruption() string {
 func (x *NodeState) GetShortfalls() []*Shortfall {
 	if x != nil {
 		return x.Shortfalls
+	}
+	return nil
+}
+
+func (x *NodeState) GetAdapters() *AdapterReport {
+	if x != nil {
+		return x.Adapters
 	}
 	return nil
 }
@@ -712,7 +721,7 @@ var File_nodemuster_v1_node_state_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1bnodemuster/v1/feature.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\xfe\b\n" +
+	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bnodemuster/v1/adapter.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1bnodemuster/v1/feature.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\xb8\t\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05gated\x18\x02 \x01(\bR\x05gated\x12\x12\n" +
@@ -747,7 +756,8 @@ const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"disruption\x128\n" +
 	"\n" +
 	"shortfalls\x18\x19 \x03(\v2\x18.nodemuster.v1.ShortfallR\n" +
-	"shortfalls\x1a;\n" +
+	"shortfalls\x128\n" +
+	"\badapters\x18\x1a \x01(\v2\x1c.nodemuster.v1.AdapterReportR\badapters\x1a;\n" +
 	"\rBaselineEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"U\n" +
@@ -818,7 +828,8 @@ var file_nodemuster_v1_node_state_proto_goTypes = []any{
 	(*NodeCondition)(nil),         // 12: nodemuster.v1.NodeCondition
 	(*Fault)(nil),                 // 13: nodemuster.v1.Fault
 	(*FeatureSource)(nil),         // 14: nodemuster.v1.FeatureSource
-	(*Fact)(nil),                  // 15: nodemuster.v1.Fact
+	(*AdapterReport)(nil),         // 15: nodemuster.v1.AdapterReport
+	(*Fact)(nil),                  // 16: nodemuster.v1.Fact
 }
 var file_nodemuster_v1_node_state_proto_depIdxs = []int32{
 	4,  // 0: nodemuster.v1.NodeState.hardware:type_name -> nodemuster.v1.Hardware
@@ -833,16 +844,17 @@ var file_nodemuster_v1_node_state_proto_depIdxs = []int32{
 	3,  // 9: nodemuster.v1.NodeState.history:type_name -> nodemuster.v1.Closing
 	14, // 10: nodemuster.v1.NodeState.node_features:type_name -> nodemuster.v1.FeatureSource
 	2,  // 11: nodemuster.v1.NodeState.shortfalls:type_name -> nodemuster.v1.Shortfall
-	11, // 12: nodemuster.v1.Closing.since:type_name -> google.protobuf.Timestamp
-	11, // 13: nodemuster.v1.Closing.until:type_name -> google.protobuf.Timestamp
-	0,  // 14: nodemuster.v1.Verdict.state:type_name -> nodemuster.v1.Verdict.State
-	15, // 15: nodemuster.v1.Verdict.owns:type_name -> nodemuster.v1.Fact
-	11, // 16: nodemuster.v1.Verdict.closed_since:type_name -> google.protobuf.Timestamp
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	15, // 12: nodemuster.v1.NodeState.adapters:type_name -> nodemuster.v1.AdapterReport
+	11, // 13: nodemuster.v1.Closing.since:type_name -> google.protobuf.Timestamp
+	11, // 14: nodemuster.v1.Closing.until:type_name -> google.protobuf.Timestamp
+	0,  // 15: nodemuster.v1.Verdict.state:type_name -> nodemuster.v1.Verdict.State
+	16, // 16: nodemuster.v1.Verdict.owns:type_name -> nodemuster.v1.Fact
+	11, // 17: nodemuster.v1.Verdict.closed_since:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_nodemuster_v1_node_state_proto_init() }
@@ -850,6 +862,7 @@ func file_nodemuster_v1_node_state_proto_init() {
 	if File_nodemuster_v1_node_state_proto != nil {
 		return
 	}
+	file_nodemuster_v1_adapter_proto_init()
 	file_nodemuster_v1_fault_proto_init()
 	file_nodemuster_v1_feature_proto_init()
 	file_nodemuster_v1_inventory_proto_init()

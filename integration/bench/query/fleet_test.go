@@ -44,7 +44,7 @@ func newFixture(b *testing.B, size int) *fixture {
 	for i := range size {
 		feed := report.NewFeed(inventoryOf(&machines, i))
 		probes.Go(func() {
-			report.Stream{Client: testenv.Insecure, Address: f.planner.Address, NodeName: mixed.Name(i), Feed: feed, Splitter: &splitters[i%models], Failed: func(error) {}}.Run(ctx)
+			report.Stream{Client: testenv.Insecure, Address: f.planner.Address, Source: report.Inventories{NodeName: mixed.Name(i), Feed: feed, Splitter: &splitters[i%models]}, Failed: func(error) {}}.Run(ctx)
 		})
 		// One machine of each model goes first, or thousands would all send the planner the same kernel's configuration.
 		// The rest go in groups, so that no report waits long enough to time out.

@@ -131,3 +131,16 @@ apiVersion: nodemuster.io/v1alpha1
 kind: DeviceNetwork
 metadata: {name: by-address, namespace: default}
 spec: {hostDevice: {pciAddress: "0000:3b:00.0"}}
+---
+apiVersion: nodemuster.io/v1alpha1
+kind: NICPolicy
+metadata: {name: functions}
+spec:
+  nodeSelector: {matchLabels: {a: b}}
+  sriov: {select: "true", numVfs: 8, mtu: 9000, driver: vfio-pci, includePrimary: true, takeOver: true}
+  maxUnavailable: 10%
+---
+apiVersion: nodemuster.io/v1alpha1
+kind: NICPolicy
+metadata: {name: enis}
+spec: {dryRun: true, aws: {count: 4, subnetID: subnet-0123, securityGroupIDs: [sg-0123]}}

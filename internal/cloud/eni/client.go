@@ -39,6 +39,9 @@ func New(config aws.Config, options Options) *Client {
 	return &Client{config: config, settle: cmp.Or(options.Settle, DefaultSettle), regions: map[string]*region{}}
 }
 
+// DefaultRegion returns the region of the aws.Config, which may be empty.
+func (c *Client) DefaultRegion() string { return c.config.Region }
+
 // region is EC2 in one region, which is the scope of its rate limits.
 type region struct {
 	ec2    *ec2.Client

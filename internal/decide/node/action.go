@@ -114,7 +114,7 @@ func (d *Decision) beforeOpening(opening []*pb.Change) ownership.Record {
 // beforePublishing returns the record to write when taints are added. The gates have their entries from published, and
 // the label rules and pools keep their earlier ones. A condition that is about to go keeps its owner until it has gone.
 func (d *Decision) beforePublishing(published ownership.Record) ownership.Record {
-	isGate := func(id string) bool { return stageOf(ownership.KindOf(id)) == StageTaints }
+	isGate := func(id string) bool { return stageOf(ownership.KindOf(id)) >= StageTaints }
 	interim := published
 	interim.Rules = maps.Clone(published.Rules)
 	maps.DeleteFunc(interim.Rules, func(id string, _ ownership.Entry) bool { return !isGate(id) })

@@ -2,9 +2,10 @@
 // same facts, rules and time give the same decision, and nothing here uses a client, a clock, a log or a metric.
 // Enforcement, dry runs, `muster plan` and `muster explain` all use it.
 //
-// There are three kinds of rule. A LabelRule sets labels and annotations. A DevicePool, or "pool", publishes devices as
+// There are four kinds of rule. A LabelRule sets labels and annotations. A DevicePool, or "pool", publishes devices as
 // a resource and an annotation. A ReadinessRule, or "gate", closes a node by tainting it and opens it by removing the
-// taint. The "record" is the annotation in which nodemuster notes what each rule owns on the node.
+// taint. A NICPolicy creates virtual functions or attaches ENIs, and may taint the node meanwhile. The "record" is the
+// annotation in which nodemuster notes what each rule owns on the node.
 //
 // Each rule evaluates the node on its own and makes a Proposal. The proposals are then resolved against each other and
 // against the keys that others have set, which gives the Decision.
@@ -26,6 +27,8 @@ type Decision struct {
 	Changes []*pb.Change
 	// HeldRemovals are the changes that maxRemovals holds back.
 	HeldRemovals []*pb.Change
+	// NICs is what must be done to the node's devices.
+	NICs NICWork
 	// AwaitsCount is set when a removal is left out only because the fleet is still being counted.
 	AwaitsCount bool
 	// Deferred says in which tiers a rule was deferred, and Recalled in which a result came from the Pace's Known.
@@ -52,7 +55,7 @@ type Decision struct {
 // NeedsPatch reports whether the node needs a patch.
 func (d *Decision) NeedsPatch() bool { return len(d.Changes) > 0 || !d.record.Equal(d.node.Record) }
 
-// Decide evaluates label rules, then pools, then gates, and resolves their proposals. It ignores maxUnavailable and
+// Decide evaluates label rules, pools, NICPolicies and gates in that order, and resolves their proposals. It ignores maxUnavailable and
 // maxRemovals, which Admit applies.
 func Decide(facts Facts, rules *Rules, now time.Time) *Decision {
 	d := decide(facts, rules, now)
@@ -85,7 +88,10 @@ func decide(facts Facts, rules *Rules, now time.Time) *Decision {
 	slices.SortStableFunc(publishers, func(a, b *Proposal) int { return a.Rule.Created.Compare(b.Rule.Created) })
 	e.resolve(slices.Concat(publishers, placeholders), pb.Field_FIELD_ANNOTATION, pb.Field_FIELD_RESOURCE)
 
-	gates := e.evaluateStage(StageTaints)
+	nicPolicies := e.evaluateStage(StageNICs)
+	e.configureAdapters(nicPolicies)
+	// From here on a NICPolicy counts as a gate, because its taint and its slot work in the same way.
+	gates := slices.Concat(e.evaluateStage(StageTaints), nicPolicies)
 	e.resolve(slices.Concat(gates, placeholders), pb.Field_FIELD_TAINT)
 	e.fillGateVerdicts(gates, placeholders)
 	e.resolveConditions(gates, placeholders)
@@ -107,6 +113,7 @@ func (e *Evaluation) finish(proposals, placeholders []*Proposal) *Decision {
 	}
 	d.Verdicts = make([]Verdict, 0, len(proposals))
 	d.record.History = e.nextHistory(d.record.Rules)
+	d.record.NICs = ownership.NICs{Adapters: e.adapters, ENIs: e.nextENIs()}
 	e.recordHardware(proposals)
 	for _, p := range proposals {
 		before := e.before.Rules[p.Rule.ID]
@@ -133,7 +140,7 @@ func (e *Evaluation) finish(proposals, placeholders []*Proposal) *Decision {
 // changeOnlyTaints is for a node whose record cannot be written. A node that fails must be closed even so, and a
 // repair called off, but no other key may be set without a record of who owns it.
 func (d *Decision) changeOnlyTaints() {
-	d.record, d.keepsRecord = d.node.Record, true
+	d.record, d.keepsRecord, d.NICs.Adapters = d.node.Record, true, nil
 	d.Changes = slices.DeleteFunc(d.Changes, func(change *pb.Change) bool {
 		callsOffRepair := change.GetField() == pb.Field_FIELD_CONDITION && change.GetFrom() == string(corev1.ConditionFalse)
 		return change.GetField() != pb.Field_FIELD_TAINT && !callsOffRepair

@@ -49,6 +49,8 @@ type Evaluation struct {
 	// annotationBytes is the total size of the node's annotations, with the changes decided so far and what they
 	// add to the record.
 	annotationBytes int
+	// adapters are those to list in the next record.
+	adapters []ownership.Adapter
 }
 
 func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
@@ -79,7 +81,7 @@ func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
 	for key, value := range e.Node.GetAnnotations() {
 		e.annotationBytes += len(key) + len(value)
 	}
-	e.hardware = e.takeReportIn(e.before.Merge(e.Observed), now)
+	e.hardware = e.hardwareGiven(e.before, now)
 	e.decision.Hardware, e.decision.before = e.hardware, e.before
 	if e.hardware.Machine != nil {
 		e.Machine = e.hardware.Machine

@@ -37,6 +37,9 @@ type Facts struct {
 	NodeFeatures      []*pb.FeatureSource
 	FeatureNamespaces FeatureNamespaces
 
+	Adapters   AdapterFacts
+	ENIAnswers []ENIAnswer
+
 	Memory Memory
 	// SkipWaits makes the decision as if every wait, such as failAfter and recoverAfter, had elapsed. Previews set it.
 	SkipWaits bool
@@ -49,6 +52,8 @@ type Facts struct {
 	held []*Rule
 	// mayRemove is Limits.MayRemove. If it is nil, every removal is allowed.
 	mayRemove func(*Rule) Permission
+	// isProved is Limits.IsProved.
+	isProved func(*Rule) bool
 }
 
 // Memory is what one decision passes to the next on the same node. It is not stored, which is

@@ -230,7 +230,7 @@ func (g *gateEvaluation) hold(message string) {
 // flaps on a closed node causes no writes.
 func (g *gateEvaluation) close(reason string, wasOpen bool) {
 	if g.state.Closed == nil {
-		g.state.Closed = &ownership.Closure{Since: g.now.UTC().Truncate(time.Second), Reason: reason, WasOpen: wasOpen}
+		g.state.Closed = &ownership.Closure{Since: g.recordedNow(), Reason: reason, WasOpen: wasOpen}
 	}
 	g.proposal.wants = []want{g.taint}
 	g.setMessage("closed: " + reason)

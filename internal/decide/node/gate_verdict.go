@@ -29,7 +29,7 @@ func (e *Evaluation) fillGateVerdicts(gates, placeholders []*Proposal) {
 		lifts := func(taint ownership.Key) bool {
 			keepsIt := func(other *Proposal) bool {
 				return other != p && (slices.Contains(other.entry.Keys, taint) ||
-					other.undecided && !other.Rule.DryRun && slices.Contains(other.Rule.keys, taint))
+					other.undecided && !other.Rule.DryRun && other.Rule.IsGate() && slices.Contains(other.Rule.keys, taint))
 			}
 			return present(taint) && !slices.ContainsFunc(gates, keepsIt) && !slices.ContainsFunc(placeholders, keepsIt)
 		}

@@ -23,6 +23,8 @@ type Hardware struct {
 	Compared *baseline.Comparison
 	// Remembered is what was remembered, with the report taken in.
 	Remembered ownership.Hardware
+	// ENIs are those that NICPolicies have attached.
+	ENIs []ownership.ENI
 }
 
 // Missing returns the devices that have vanished or do not respond. It returns none while the devices are not known.
@@ -55,8 +57,10 @@ func (h Hardware) hasLoss() bool {
 }
 
 // Hardware returns the node's hardware as a decision sees it.
-func (f *Facts) Hardware(now time.Time) Hardware {
-	return f.takeReportIn(f.ValidRecord().Merge(f.Observed), now)
+func (f *Facts) Hardware(now time.Time) Hardware { return f.hardwareGiven(f.ValidRecord(), now) }
+
+func (f *Facts) hardwareGiven(record ownership.Record, now time.Time) Hardware {
+	return f.withENIs(f.takeReportIn(record.Merge(f.Observed), now), record.NICs.ENIs)
 }
 
 // Observe returns Observed with the last report taken in. The planner calls it for every report, so that a device or a

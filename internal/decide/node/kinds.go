@@ -14,7 +14,7 @@ import (
 // Stage says when a kind of rule is evaluated during a decision, which determines the keys that it may set.
 type Stage int
 
-// The stages, in order.
+// The stages, in order. The last two do not depend on each other.
 const (
 	// StageLabels sets labels and annotations. Its rules see only the labels that are not ours.
 	StageLabels Stage = iota + 1
@@ -22,6 +22,8 @@ const (
 	StageResources
 	// StageTaints sets taints.
 	StageTaints
+	// StageNICs changes devices, and sets a taint meanwhile.
+	StageNICs
 )
 
 type compiler struct {

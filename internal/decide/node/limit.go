@@ -20,6 +20,8 @@ var (
 	defaultMaxUnavailable = Limit{intstr.FromString("50%"), 3}
 	// This is for a gate that evicts pods, or that hands nodes to a repairer.
 	defaultMaxUnavailableDisruptive = Limit{intstr.FromString("10%"), 0}
+	// This is for a NICPolicy.
+	defaultMaxReconfiguring = Limit{intstr.FromInt32(1), 0}
 )
 
 // Of returns how many nodes the limit allows, out of the given number. A percentage is rounded up. 100% is no limit at
@@ -72,7 +74,7 @@ func (r *Rule) WouldHoldMessage(nodes int) string {
 
 func (r *Rule) howToRelease() string {
 	approve := "run `muster approve " + r.ID + "`"
-	if r.IsGate() {
+	if r.SetsTaint() {
 		return approve
 	}
 	return approve + " or raise maxRemovals"

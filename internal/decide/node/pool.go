@@ -49,6 +49,10 @@ func (r *pool) Evaluate(e *Evaluation, p *Proposal) {
 		p.freeze(Unknown, "", e.hardware.Unknown)
 		return
 	}
+	if e.adaptersAreChanging() {
+		p.freeze(Pending, "", "a NICPolicy is changing the node's adapters")
+		return
+	}
 	if e.offerFeatures(nil); p.Rule.readsFeatures && e.features.unknown != "" {
 		p.freeze(Unknown, "", e.features.unknown)
 		return

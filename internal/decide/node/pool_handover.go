@@ -42,7 +42,7 @@ func (e *Evaluation) handedOver(rule *Rule, present map[int]publishedDevice) []i
 	for i, was := range present {
 		device := e.Machine.Devices[i]
 		leftHost := e.Machine.CountInterfaces(i) < was.profile.Interfaces || was.profile.KernelDriver && (!hasKernelDriver(device) || device.GetNic().GetHandedOver())
-		if leftHost && machine.Responds(device) && (device.GetDriver() != "" || e.mayBeRebinding(rule, device)) {
+		if leftHost && !e.isBoundOnPurpose(device) && machine.Responds(device) && (device.GetDriver() != "" || e.mayBeRebinding(rule, device)) {
 			indexes = append(indexes, i)
 		}
 	}

@@ -27,6 +27,8 @@ type Proposal struct {
 	clearsTaint bool
 	// condition is what a gate wants its nodeCondition to say. It is nil if the gate has none, or was not evaluated.
 	condition *conditionWant
+	// adapters has the addresses of the physical functions that an SR-IOV policy selects.
+	adapters []string
 	// entry is the rule's part of the next record. The resolver fills in its keys.
 	entry ownership.Entry
 }
@@ -105,7 +107,7 @@ func (e *Evaluation) placeholderProposals() []*Proposal {
 	for id, before := range e.before.Rules {
 		switch {
 		case e.rules.Get(id) != nil:
-		case slices.Contains(e.rules.UnlistedKinds, ownership.KindOf(id)), slices.Contains(e.rules.RecentlyDeleted, id), slices.Contains(e.rules.Uncompiled, id):
+		case e.rules.mayExist(id):
 			proposals = append(proposals, &Proposal{Verdict: Verdict{Rule: &Rule{ID: id}}, undecided: true, entry: ownership.Entry{Deleted: before.Deleted}})
 		case !before.Deleted && !e.rules.Deleted.Has(id):
 			proposals = append(proposals, &Proposal{Verdict: Verdict{Rule: AbsentRule(id), State: Converged, Message: "the rule does not exist"}})

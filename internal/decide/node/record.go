@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -26,7 +25,7 @@ func (f *Facts) ValidRecord() ownership.Record {
 	}
 	switch {
 	case replaced:
-		valid.Hardware, valid.History = ownership.Hardware{}, nil
+		valid.Hardware, valid.NICs, valid.History = ownership.Hardware{}, ownership.NICs{}, nil
 	case accepted:
 		valid.Hardware = valid.Accept(valid.Accepted)
 	case !restored:
@@ -53,7 +52,10 @@ func (f *Facts) ValidRecord() ownership.Record {
 func (n *Node) restoredGate(entry ownership.Entry) ownership.Gate {
 	kept := entry.Gate.OfMachine()
 	present := func(taint ownership.Key) bool { _, found := taint.ValueOn(n.Node); return found }
-	if entry.Gate.Disrupted() && slices.ContainsFunc(entry.Keys, present) {
+	if entry.Gate.Rollout != (ownership.Rollout{}) {
+		kept.UID, kept.Rollout = entry.Gate.UID, entry.Gate.Rollout
+	}
+	if entry.Gate.Closed != nil && entry.Gate.Disrupted() && slices.ContainsFunc(entry.Keys, present) {
 		closure := *entry.Gate.Closed
 		closure.WasOpen, closure.HoldsSlot = false, true
 		kept.UID, kept.Closed = entry.Gate.UID, &closure
@@ -89,7 +91,7 @@ func (e *Evaluation) nextHistory(next map[string]ownership.Entry) []ownership.Cl
 			inherited = inherited || now != nil && e.before.Rules[other].Gate.Closed == nil && now.Since.Equal(closure.Since) && now.Reason == closure.Reason
 		}
 		if !inherited {
-			ended = append(ended, ownership.Closing{Rule: id, Since: closure.Since, Until: e.now.UTC().Truncate(time.Second), Reason: closure.Reason})
+			ended = append(ended, ownership.Closing{Rule: id, Since: closure.Since, Until: e.recordedNow(), Reason: closure.Reason})
 		}
 	}
 	if ended == nil {

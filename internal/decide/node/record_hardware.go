@@ -31,7 +31,7 @@ func (e *Evaluation) recordHardware(proposals []*Proposal) {
 	}
 	if e.hardware.Machine != nil && (needed || read && !next.Baseline.IsZero()) {
 		record.Hardware = next
-	} else if needsID {
+	} else if needsID || !record.NICs.IsZero() {
 		record.Machine = next.Machine
 	}
 }

@@ -39,12 +39,15 @@ type RemovalVerdict struct {
 // isRemoval reports whether giving one of our keys a new value, or none, counts against a rule's maxRemovals.
 //
 // What follows from an edit, from an absent rule or from a report of devices counts, because one mistake in any of
-// those reaches every node at once. Additions and values that follow the facts do not.
+// those reaches every node at once. Additions, values that follow the facts, and what follows from a NICPolicy's
+// change do not.
 func (r resolver) isRemoval(p *Proposal, key ownership.Key, to *string) bool {
 	edited := r.editPendingOn(p.Rule, key)
 	switch {
 	case key.Field == pb.Field_FIELD_TAINT:
-		return to == nil && edited && !p.Selected && !r.passes(p.Rule)
+		return to == nil && edited && p.Rule.stage == StageTaints && !p.Selected && !r.passes(p.Rule)
+	case !edited && p.Rule.readsDevices && r.devicesChangeOnPurpose():
+		return false
 	case to == nil:
 		return edited || p.Rule.readsDevices
 	case key.Field == pb.Field_FIELD_RESOURCE:

@@ -175,7 +175,7 @@ func (r resolver) removeUnwanted(key ownership.Key, owner string) {
 	reason := "the rule was deleted"
 	if last != nil {
 		last.markChanging()
-		if reason = last.Message; last.Selected && !last.Rule.declares(key) && !last.Rule.IsGate() {
+		if reason = last.Message; last.Selected && !last.Rule.declares(key) && !last.Rule.SetsTaint() {
 			reason = "the rule no longer has this key"
 		} else if last.Selected && last.Message == ruleApplies && last.Rule.hasPrefixOf(key) {
 			reason = "labelsExpression no longer gives this key"
@@ -187,6 +187,9 @@ func (r resolver) removeUnwanted(key ownership.Key, owner string) {
 // mayTurnOutToWant reports whether an undecided rule should keep a key that its owner has let go of. Many rules share a
 // prefix, so a prefix alone counts only where the owner has gone, as in a rename.
 func (p *Proposal) mayTurnOutToWant(key ownership.Key, owner string, rules *Rules) bool {
+	if p.Rule.stage == StageNICs {
+		return false // Every SR-IOV policy has the same taint, and one that is frozen must not keep another's.
+	}
 	return slices.Contains(p.Rule.keys, key) || rules.Get(owner) == nil && p.Rule.hasPrefixOf(key)
 }
 

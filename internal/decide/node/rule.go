@@ -16,7 +16,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
-// Rule is a compiled LabelRule, DevicePool or ReadinessRule. It does not change once it is in a Rules.
+// Rule is a compiled LabelRule, DevicePool, ReadinessRule or NICPolicy. It does not change once it is in a Rules.
 type Rule struct {
 	Kind v1alpha1.Kind
 	// ID is Kind/Name.
@@ -36,7 +36,7 @@ type Rule struct {
 	Absent bool
 	// HadClosedNodes is set for a gate whose status showed closed nodes when the planner started.
 	HadClosedNodes bool
-	// MaxUnavailable is set only for a gate.
+	// MaxUnavailable is set only for a gate or a NICPolicy.
 	MaxRemovals, MaxUnavailable Limit
 	// FeatureNamespaces are those whose NodeFeature objects the rule reads.
 	FeatureNamespaces []string
@@ -79,7 +79,10 @@ func (r *Rule) SameVersion(other *Rule) bool {
 // Stage returns when the rule is evaluated.
 func (r *Rule) Stage() Stage { return r.stage }
 
-// IsGate reports whether the rule sets a taint.
+// SetsTaint reports whether the rule is a gate or a NICPolicy, which are the kinds that have a maxUnavailable.
+func (r *Rule) SetsTaint() bool { return r.stage >= StageTaints }
+
+// IsGate reports whether the rule is a ReadinessRule.
 func (r *Rule) IsGate() bool { return r.stage == StageTaints }
 
 // Meta implements overlay.Policy.

@@ -81,8 +81,12 @@ func (s *Rules) labelsThatMatter(n *Node) labels.Set {
 	copied := labels.Set{}
 	if s.readsNode {
 		maps.Copy(copied, n.GetLabels())
-	} else {
-		maps.Copy(copied, pick(n.GetLabels(), s.selectorKeys))
+		return copied
+	}
+	for _, key := range s.selectorKeys {
+		if value, found := n.GetLabels()[key]; found {
+			copied[key] = value
+		}
 	}
 	return copied
 }
@@ -93,6 +97,11 @@ func (s *Rules) labelRulesIncomplete() bool {
 	setsLabels := func(kind v1alpha1.Kind) bool { return stageOf(kind) == StageLabels }
 	return slices.ContainsFunc(s.UnlistedKinds, setsLabels) ||
 		slices.ContainsFunc(slices.Concat(s.RecentlyDeleted, s.Uncompiled), func(id string) bool { return setsLabels(ownership.KindOf(id)) })
+}
+
+// mayExist reports whether a rule that is not in the set may exist even so, or may be about to be replaced.
+func (s *Rules) mayExist(id string) bool {
+	return slices.Contains(s.UnlistedKinds, ownership.KindOf(id)) || slices.Contains(s.RecentlyDeleted, id) || slices.Contains(s.Uncompiled, id)
 }
 
 // All returns the rules, oldest first. The slice must not be changed.

@@ -28,6 +28,8 @@ const (
 	ReasonInvalidOverride  = "InvalidOverride"
 	ReasonInvalidFeatures  = "InvalidFeatures"
 	ReasonRecordTooLarge   = "RecordTooLarge"
+	ReasonStalled          = "Stalled"
+	ReasonNotOnAWS         = "NotOnAws"
 	ReasonMaxUnavailable   = "MaxUnavailable"
 	ReasonMaxRemovals      = "MaxRemovals"
 )
@@ -50,9 +52,10 @@ type Verdict struct {
 	Message string
 	Gate    GateVerdict
 	Removal RemovalVerdict
+	NIC     NICVerdict
 }
 
-// GateVerdict is the part of a Verdict that only a gate has.
+// GateVerdict is the part of a Verdict that only a gate has, or a NICPolicy for its taint and its slot.
 type GateVerdict struct {
 	// Closed is set when the node now carries the taint for this rule.
 	Closed bool

@@ -10,6 +10,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/examples"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/sriov"
 )
 
 // largestMachine has eight GPUs, and working InfiniBand NICs for the rest of a report. Eight have an address.
@@ -40,11 +41,16 @@ func TestTheExamplesFitTheCostLimitOnTheLargestMachine(t *testing.T) {
 	facts := newNode("a", "")
 	facts.Machine, facts.ReportedAt = largestMachine(t), now
 	facts.FeatureNamespaces = node.FeatureNamespaces{node.AllNamespaces: ""}
-	facts.Node.Labels = map[string]string{"node.kubernetes.io/instance-type": "p5.48xlarge"}
+	facts.Node.Labels = map[string]string{"node.kubernetes.io/instance-type": "p5.48xlarge", "example.com/sriov": "true", "example.com/storage-client": "true"}
+	facts.Node.ProviderId = "aws:///us-east-1a/i-0123"
 
 	decision := node.Decide(facts, unsaved.Over(node.NewRules(nil, node.Options{}), now), now)
 	require.Len(t, decision.Verdicts, len(unsaved.Rules))
 	for _, verdict := range decision.Verdicts {
+		// The machine has neither SR-IOV nor ENIs. A rule finds that out only after its expression has run on every device.
+		if verdict.Reason == string(sriov.NotSupported) || verdict.Rule.ID == "DevicePool/storage-client" && verdict.Reason == node.ReasonShortfall {
+			continue
+		}
 		require.NotContains(t, []node.State{node.Unknown, node.Failed}, verdict.State, "%s: %s", verdict.Rule.ID, verdict.Message)
 	}
 }

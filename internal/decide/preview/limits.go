@@ -68,6 +68,7 @@ func newLimits(budgets Budgets) *limits {
 // decideAll decides on every node within the limits, and calls visit with each outcome until it returns an error.
 func (l *limits) decideAll(ctx context.Context, fleet iter.Seq[node.Facts], rules *node.Rules, now time.Time, visit func(node.Facts, outcome) error) error {
 	report := func(facts node.Facts, decision *node.Decision) error {
+		decision.Changes = decision.AllChanges()
 		return cmp.Or(visit(facts, outcome{Decision: decision, node: facts.Node, rules: rules}), ctx.Err())
 	}
 	// The limits may be percentages of the fleet, so the nodes that depend on one are decided after all are counted.

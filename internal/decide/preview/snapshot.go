@@ -101,6 +101,7 @@ func factsOf(state *pb.NodeState, parts map[string]*part.Part, now time.Time) (f
 	}
 	facts = node.Facts{
 		Node: node.NewNode(state.GetKubernetes(), nil), Joined: timeOf(state.GetJoined()), ConditionsBeforeBoot: state.GetBeforeBoot(),
+		Adapters: node.AdapterFacts{Report: state.GetAdapters(), At: now},
 	}
 	if observed := state.GetObserved(); observed != "" {
 		if facts.Observed, err = ownership.ParseHardware(observed); err != nil {
@@ -133,7 +134,7 @@ func rulesOf(set *pb.RuleSet) (*node.Rules, error) {
 		}
 		rule := node.Compile(v1alpha1.Kind(object.GetKind()), object, options.Allowed)
 		if rule == nil {
-			return nil, fmt.Errorf("rule %d is not a LabelRule, DevicePool or ReadinessRule", i+1)
+			return nil, fmt.Errorf("rule %d is not of a kind that selects nodes", i+1)
 		}
 		// Each node says for itself which edits it has yet to take.
 		rule.Seen, rule.Edited, rule.HadClosedNodes = timeOf(saved.GetSeen()), true, saved.GetHadClosedNodes()

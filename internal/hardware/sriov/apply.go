@@ -3,7 +3,6 @@ package sriov
 import (
 	"context"
 	"strings"
-	"sync"
 )
 
 // Request asks for one adapter to be configured.
@@ -25,18 +24,6 @@ type Result struct {
 	Wrote bool
 	// Err is nil if the adapter is as wanted. Otherwise it is a *Problem or the context's error.
 	Err error
-}
-
-// ApplyAll applies requests in parallel, and returns their results in the same order. A caller that must not wait for
-// the slowest adapter can call Apply from a goroutine for each.
-func (h *Host) ApplyAll(ctx context.Context, requests []Request) []Result {
-	results := make([]Result, len(requests))
-	var group sync.WaitGroup
-	for i, request := range requests {
-		group.Go(func() { results[i] = h.Apply(ctx, request) })
-	}
-	group.Wait()
-	return results
 }
 
 // Apply brings an adapter to what is wanted, as far as the request allows. It writes nothing to an adapter that is

@@ -32,11 +32,13 @@ type Plan struct {
 // Waiting describes WaitFor in a line of bounded length. It is empty if there is nothing to wait for.
 func (p Plan) Waiting() string {
 	const most = 3
+	// In a State that comes from a report, the functions of a group share one address.
+	named := slices.CompactFunc(slices.Clone(p.WaitFor), func(a, b Function) bool { return a.Address == b.Address })
 	var phrases []string
-	for _, f := range p.WaitFor[:min(most, len(p.WaitFor))] {
+	for _, f := range named[:min(most, len(named))] {
 		phrases = append(phrases, f.Address+" "+f.Use.Phrase)
 	}
-	if more := len(p.WaitFor) - most; more > 0 {
+	if more := len(p.WaitFor) - len(phrases); more > 0 {
 		phrases = append(phrases, fmt.Sprint("and ", more, " more"))
 	}
 	return strings.Join(phrases, "; ")
@@ -109,11 +111,14 @@ func differenceOf(state State, want Want) difference {
 
 func (d difference) isEmpty() bool { return !d.count && !d.adapterMTU && len(d.functions) == 0 }
 
-func (w Want) needsDriver(f Function) bool {
+func (w Want) needsDriver(f Function) bool { return !w.AcceptsDriver(f.Driver) }
+
+// AcceptsDriver reports whether a virtual function with the given driver is bound as wanted.
+func (w Want) AcceptsDriver(driver string) bool {
 	if w.Driver == "" {
-		return f.Driver == "" || needsOverride(f.Driver)
+		return driver != "" && !needsOverride(driver)
 	}
-	return f.Driver != w.Driver
+	return driver == w.Driver
 }
 
 // setsFunctionMTU reports whether the functions are to have interfaces with a given MTU.

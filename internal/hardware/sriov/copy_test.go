@@ -29,7 +29,7 @@ func TestKernelThatWatchesFiles(t *testing.T) {
 		function string
 	}{{sriov.Want{NumVFs: 3, MTU: 9000, Driver: vfio}, vfio}, {sriov.Want{NumVFs: 3, MTU: 900}, own + " 900"}} {
 		requests := []sriov.Request{{Address: port0, Want: step.want, AllowDisruption: true}, {Address: port1, Want: step.want, AllowDisruption: true}}
-		for _, result := range r.host.ApplyAll(ctx, requests) {
+		for _, result := range applyAll(ctx, r.host, requests) {
 			require.NoError(t, result.Err)
 			assert.Equal(t, []string{step.function, step.function, step.function}, summary(result.State.VFs...))
 		}

@@ -52,7 +52,7 @@ func TestHungWrite(t *testing.T) {
 		const message = `writing "2" to ` + numVFs + " has not returned within 1m0s"
 		want := sriov.Want{NumVFs: 2, Driver: vfio}
 		resume := r.Hang(port0)
-		results := r.host.ApplyAll(t.Context(), []sriov.Request{{Address: port0, Want: want}, {Address: port1, Want: want}})
+		results := applyAll(t.Context(), r.host, []sriov.Request{{Address: port0, Want: want}, {Address: port1, Want: want}})
 		requireProblem(t, results[0].Err, sriov.Hung, message)
 		require.NoError(t, results[1].Err)
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -49,6 +51,20 @@ func Open(folder string, options Options) (*Host, error) {
 		}
 	}
 	return h, nil
+}
+
+// List returns the sorted addresses of the network adapters that have SR-IOV.
+func (h *Host) List() ([]string, error) {
+	sysfs := files{h.root}
+	addresses, err := sysfs.names(devicesFolder)
+	return slices.DeleteFunc(addresses, func(address string) bool {
+		if _, err := sysfs.stat(devicePath(address, "sriov_totalvfs")); err != nil || !addressPattern.MatchString(address) {
+			return true
+		}
+		// GPUs and NVMe drives have SR-IOV too. These classes are the network controllers, and InfiniBand's older one.
+		class, _ := sysfs.text(devicePath(address, "class"))
+		return !strings.HasPrefix(class, "0x02") && !strings.HasPrefix(class, "0x0c06")
+	}), err
 }
 
 // Read returns the state of the physical function at a PCI address. It changes nothing. While the adapter is being

@@ -58,12 +58,13 @@ func usef(kind UseKind, format string, args ...any) *Use {
 	return &Use{Kind: kind, Phrase: printable(fmt.Sprintf(format, args...))}
 }
 
-// printable replaces control characters and invalid bytes, which the name of an interface may have.
+// printable replaces control characters and invalid bytes, which the name of an interface may have. It also keeps the
+// text within the limits of a report.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {
 			return unicode.ReplacementChar
 		}
 		return r
-	}, text)
+	}, fmt.Sprintf("%.500s", text))
 }

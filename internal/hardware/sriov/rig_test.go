@@ -1,11 +1,13 @@
 package sriov_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -120,4 +122,15 @@ func reasonOf(err error) sriov.Reason {
 func requireProblem(t *testing.T, err error, reason sriov.Reason, message string) {
 	t.Helper()
 	require.Equal(t, &sriov.Problem{Reason: reason, Message: message}, err)
+}
+
+// applyAll applies requests in parallel, as the provisioner does, and returns their results in the same order.
+func applyAll(ctx context.Context, host *sriov.Host, requests []sriov.Request) []sriov.Result {
+	results := make([]sriov.Result, len(requests))
+	var group sync.WaitGroup
+	for i, request := range requests {
+		group.Go(func() { results[i] = host.Apply(ctx, request) })
+	}
+	group.Wait()
+	return results
 }

@@ -5,6 +5,7 @@
 package sriov
 
 import (
+	"fmt"
 	"regexp"
 
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
@@ -17,6 +18,18 @@ type Want struct {
 	MTU int `json:"mtu,omitempty"`
 	// Driver is for the virtual functions. If it is empty, the kernel chooses.
 	Driver string `json:"driver,omitempty"`
+}
+
+// String describes the configuration, as in "8 virtual functions, MTU 9000, vfio-pci".
+func (w Want) String() string {
+	text := fmt.Sprint(w.NumVFs, " virtual functions")
+	if w.NumVFs > 0 && w.MTU > 0 {
+		text += fmt.Sprint(", MTU ", w.MTU)
+	}
+	if w.NumVFs > 0 && w.Driver != "" {
+		text += ", " + w.Driver
+	}
+	return text
 }
 
 // State is what was read of one physical function and its virtual functions.

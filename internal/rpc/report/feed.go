@@ -1,4 +1,5 @@
-// Package report is the client that sends a node's inventory to the planners. The probe and `muster simulate` share it.
+// Package report is the client that sends a node's reports to the planners. The probe, the provisioner and
+// `muster simulate` share it.
 package report
 
 import (
@@ -9,34 +10,37 @@ import (
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 )
 
-// Feed holds the newest inventory for any number of readers. A slow reader skips versions and never blocks the writer.
-// An inventory must not be modified once it is in a Feed.
-type Feed struct {
-	mutex     sync.Mutex
-	inventory *nodemusterv1.Inventory
-	changed   chan struct{}
+// FeedOf holds the newest report for any number of readers. A slow reader skips versions and never blocks the writer.
+// A report must not be modified once it is in a feed.
+type FeedOf[M proto.Message] struct {
+	mutex   sync.Mutex
+	report  M
+	changed chan struct{}
 }
 
-// NewFeed returns a Feed that holds the given inventory.
-func NewFeed(inventory *nodemusterv1.Inventory) *Feed {
-	return &Feed{inventory: inventory, changed: make(chan struct{})}
+// Feed is a feed of inventories.
+type Feed = FeedOf[*nodemusterv1.Inventory]
+
+// NewFeed returns a feed that holds the given report.
+func NewFeed[M proto.Message](report M) *FeedOf[M] {
+	return &FeedOf[M]{report: report, changed: make(chan struct{})}
 }
 
-// Latest returns the inventory, and a channel that closes when there is a newer one.
-func (f *Feed) Latest() (*nodemusterv1.Inventory, <-chan struct{}) {
+// Latest returns the report, and a channel that closes when there is a newer one.
+func (f *FeedOf[M]) Latest() (M, <-chan struct{}) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	return f.inventory, f.changed
+	return f.report, f.changed
 }
 
-// Publish replaces the inventory if it differs, and says whether it did.
-func (f *Feed) Publish(inventory *nodemusterv1.Inventory) bool {
+// Publish replaces the report if it differs, and says whether it did.
+func (f *FeedOf[M]) Publish(report M) bool {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if proto.Equal(f.inventory, inventory) {
+	if proto.Equal(f.report, report) {
 		return false
 	}
 	close(f.changed)
-	f.inventory, f.changed = inventory, make(chan struct{})
+	f.report, f.changed = report, make(chan struct{})
 	return true
 }

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodemuster/nodemuster/internal/hardware/part"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/wake"
 )
@@ -21,11 +20,10 @@ const (
 	resolveTimeout      = 5 * time.Second
 )
 
-// Reporter reports a node's inventory to every planner replica.
+// Reporter sends a node's reports to every planner replica.
 type Reporter struct {
-	NodeName string
-	Feed     *Feed
-	Client   rpc.ClientOptions
+	Source Source
+	Client rpc.ClientOptions
 	// Planners are host:port pairs. A host may stand for many addresses, as a headless Service does.
 	Planners []string
 	// LookupHost resolves a host, as net.Resolver's method does.
@@ -133,6 +131,6 @@ func (r *reporting) start(ctx context.Context, address string) {
 	}
 	slog.Info("reporting to a planner", "address", address)
 	ctx, r.streams[address] = context.WithCancel(ctx)
-	stream := Stream{Client: r.Client, Address: address, NodeName: r.NodeName, Feed: r.Feed, Splitter: &part.Splitter{}, Failed: fail}
+	stream := Stream{Client: r.Client, Address: address, Source: r.Source, Failed: fail}
 	r.running.Go(func() { stream.Run(ctx) })
 }

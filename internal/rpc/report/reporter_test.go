@@ -111,7 +111,7 @@ func (n *network) report(t *testing.T) *report.Feed {
 	t.Cleanup(running.Wait)
 	running.Go(func() {
 		report.Reporter{
-			NodeName: "node", Feed: feed, Planners: []string{"planner:9742", "alias:9742"}, LookupHost: n.lookupHost,
+			Source: report.Inventories{NodeName: "node", Feed: feed}, Planners: []string{"planner:9742", "alias:9742"}, LookupHost: n.lookupHost,
 			Client: rpc.ClientOptions{Insecure: true, Dialer: n.connect},
 		}.Run(t.Context())
 	})

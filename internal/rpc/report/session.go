@@ -1,20 +1,14 @@
 package report
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"io"
-	"slices"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/connectivity"
 
-	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
-	"github.com/nodemuster/nodemuster/internal/hardware/part"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 	"github.com/nodemuster/nodemuster/internal/wake"
 )
@@ -78,20 +72,20 @@ func (s *session) close() {
 	s.waiting.Wait()
 }
 
-// report sends an inventory.
-func (s *session) report(inventory *pb.Inventory) (err error) {
+// report sends the latest report, and returns a channel that closes when there is a newer one.
+func (s *session) report() (changed <-chan struct{}, err error) {
 	s.sequence++
-	conn, request := s.standing, &pb.ReportInventoryRequest{NodeName: s.NodeName, Sequence: s.sequence}
+	conn, header := s.standing, Header{Sequence: s.sequence}
 	if s.presence != nil {
 		if conn, err = s.Client.DialOne(rpc.Planner, s.Address); err != nil {
-			return err
+			return nil, err
 		}
 		defer conn.Close()
-		request.PresenceId, request.HeartbeatKey = s.presence.ID[:], s.presence.Key[:]
+		header.PresenceID, header.HeartbeatKey = s.presence.ID[:], s.presence.Key[:]
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, sendTimeout)
 	defer cancel()
-	return s.send(ctx, pb.NewInventoryServiceClient(conn), request, inventory)
+	return s.Source.Send(ctx, conn, header)
 }
 
 // awaitNextReport sends heartbeats until a report is due, or the session ends. If there is nothing that a heartbeat could
@@ -110,42 +104,4 @@ func (s *session) awaitNextReport(changed <-chan struct{}, pause time.Duration, 
 		}
 		return
 	}
-}
-
-// send sends an inventory with only the digests of its parts, and then again with any parts that the planner lacks.
-func (s *session) send(ctx context.Context, planner pb.InventoryServiceClient, request *pb.ReportInventoryRequest, inventory *pb.Inventory) error {
-	rest, leftOut, err := cmp.Or(s.Splitter, &part.Splitter{}).Split(inventory)
-	if err != nil {
-		return err
-	}
-	var included part.Set
-	for {
-		request.Inventory, request.PartDigests = included.Join(rest), leftOut.Digests()
-		response, err := call(ctx, planner, request)
-		missing := response.GetMissingDigests()
-		if err != nil || len(missing) == 0 {
-			return err
-		}
-		before := included
-		for kind, p := range leftOut {
-			if p != nil && slices.ContainsFunc(missing, func(digest []byte) bool { return bytes.Equal(digest, p.Digest[:]) }) {
-				included[kind], leftOut[kind] = p, nil
-			}
-		}
-		if included == before {
-			return errors.New("the planner asks for a part that was not left out")
-		}
-	}
-}
-
-func call(ctx context.Context, planner pb.InventoryServiceClient, request *pb.ReportInventoryRequest) (*pb.ReportInventoryResponse, error) {
-	call, err := planner.ReportInventory(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// Send returns io.EOF if the server has ended the call, and CloseAndRecv then returns the real error.
-	if err := call.Send(request); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	return call.CloseAndRecv()
 }

@@ -6,7 +6,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/nodemuster/nodemuster/internal/hardware/part"
+	"google.golang.org/grpc"
+
 	"github.com/nodemuster/nodemuster/internal/rpc"
 )
 
@@ -25,14 +26,24 @@ const (
 
 var errConnectionLost = errors.New("the connection was lost")
 
-// Stream reports one node's inventory to one planner.
+// Source makes one node's reports.
+type Source interface {
+	// Send sends the latest report to a planner. It returns a channel that closes when there is a newer one, even if it fails.
+	Send(ctx context.Context, planner grpc.ClientConnInterface, header Header) (changed <-chan struct{}, err error)
+}
+
+// Header ties a report to the presence connection whose heartbeats will confirm it.
+type Header struct {
+	Sequence uint64
+	// These are empty if there is no presence connection.
+	PresenceID, HeartbeatKey []byte
+}
+
+// Stream sends one node's reports to one planner.
 type Stream struct {
-	Client   rpc.ClientOptions
-	Address  string
-	NodeName string
-	Feed     *Feed
-	// Splitter may be shared among streams whose inventories share their parts. Without one, those are hashed for every report.
-	Splitter *part.Splitter
+	Client  rpc.ClientOptions
+	Address string
+	Source  Source
 	// Failed is called with the error when reporting fails, unless the previous failure had the same error.
 	Failed func(error)
 
@@ -59,7 +70,7 @@ func (s Stream) Run(ctx context.Context) {
 	}
 }
 
-// runSession sends the inventory now and on each change, and a heartbeat in between, until the connection is lost. The
+// runSession sends a report now and on each change, and a heartbeat in between, until the connection is lost. The
 // next connection may lead to a new planner, which needs a report at once.
 func (s *Stream) runSession(ctx context.Context) error {
 	session, err := openSession(ctx, s)
@@ -68,8 +79,8 @@ func (s *Stream) runSession(ctx context.Context) error {
 	}
 	defer session.close()
 	for backoff, first := minBackoff, true; session.ctx.Err() == nil; first = false {
-		inventory, changed := s.Feed.Latest()
-		pause, err := heartbeatInterval, session.report(inventory)
+		pause := heartbeatInterval
+		changed, err := session.report()
 		if err == nil {
 			backoff, s.lastFailure = minBackoff, ""
 		} else if session.ctx.Err() == nil {

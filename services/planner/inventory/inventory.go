@@ -15,7 +15,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/part"
 )
 
-// Session is one connection from a probe to this planner.
+// Session is one connection from a probe or a provisioner to this planner.
 type Session struct {
 	// Order is higher for a session that began later.
 	Order uint64
@@ -25,7 +25,13 @@ type Session struct {
 	Sequence uint64
 }
 
-func (s Session) isOpen() bool { return s.Connection != nil && s.Connection.IsOpen() }
+// IsOpen reports whether the caller is still connected.
+func (s Session) IsOpen() bool { return s.Connection != nil && s.Connection.IsOpen() }
+
+// IsOvertakenBy reports whether another report of the same session was sent later.
+func (s Session) IsOvertakenBy(other Session) bool {
+	return s.Order == other.Order && s.Sequence < other.Sequence
+}
 
 // Store holds the reports. It is safe for concurrent use, and never calls its callback with its lock held.
 type Store struct {
@@ -74,8 +80,8 @@ func (s *Store) Report(ctx context.Context, name string, m *machine.Machine, ses
 	e, now, err := s.entries[name], time.Now(), ctx.Err()
 	// A report from an older connection can arrive after one from a newer connection, for example if this planner was
 	// paused. It is ignored while the newer connection is open, unless only the older one is from the Node's boot.
-	superseded := session.Order < e.session.Order && e.session.isOpen() && (e.nodeBoot == "" || e.machine == nil || m.BootID != e.nodeBoot || e.machine.BootID == e.nodeBoot)
-	overtaken := session.Order == e.session.Order && session.Sequence < e.session.Sequence
+	superseded := session.Order < e.session.Order && e.session.IsOpen() && (e.nodeBoot == "" || e.machine == nil || m.BootID != e.nodeBoot || e.machine.BootID == e.nodeBoot)
+	overtaken := session.IsOvertakenBy(e.session)
 	if superseded || overtaken || e.isFromEarlierBoot(m) || err != nil {
 		s.mu.Unlock()
 		return err
@@ -125,7 +131,7 @@ func (s *Store) Latest(name string) (*machine.Machine, time.Time) {
 func (s *Store) IsConnected(name string) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.entries[name].session.isOpen()
+	return s.entries[name].session.IsOpen()
 }
 
 // NodeAdded records that a Node now exists. If an earlier Node of that name was deleted, the new one gets its report
@@ -134,7 +140,7 @@ func (s *Store) NodeAdded(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := s.entries[name]
-	if e.outlivedNode && !e.session.isOpen() {
+	if e.outlivedNode && !e.session.IsOpen() {
 		e = entry{}
 	}
 	e.hasNode, e.outlivedNode = true, false
@@ -159,7 +165,7 @@ func (s *Store) NodeDeleted(name string) {
 	defer s.mu.Unlock()
 	e := s.entries[name]
 	e.hasNode, e.outlivedNode = false, true
-	if s.entries[name] = e; !e.session.isOpen() {
+	if s.entries[name] = e; !e.session.IsOpen() {
 		delete(s.entries, name)
 	}
 }
@@ -170,7 +176,7 @@ func (s *Store) DropDisconnected() {
 	var dropped []string
 	s.mu.Lock()
 	for name, e := range s.entries {
-		if e.machine != nil && !e.session.isOpen() {
+		if e.machine != nil && !e.session.IsOpen() {
 			s.entries[name], dropped = entry{hasNode: e.hasNode, nodeBoot: e.nodeBoot, earlierBoot: e.earlierBoot}, append(dropped, name)
 		}
 	}

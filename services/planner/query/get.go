@@ -32,7 +32,7 @@ func (s *Server) GetNode(_ context.Context, request *pb.GetNodeRequest) (*pb.Get
 		return nil, status.Errorf(codes.NotFound, "there is no node %.253q", request.GetName())
 	}
 	now := time.Now()
-	response := &pb.GetNodeResponse{Node: s.state(&view, pb.View_VIEW_FULL, now), Pending: decision.Changes, HeldRemovals: decision.HeldRemovals}
+	response := &pb.GetNodeResponse{Node: s.state(&view, pb.View_VIEW_FULL, now), Pending: decision.AllChanges(), HeldRemovals: decision.HeldRemovals}
 	if view.Machine != nil {
 		var included, leftOut part.Set
 		included, leftOut[part.KernelConfig] = view.Machine.Parts, view.Machine.Parts[part.KernelConfig]

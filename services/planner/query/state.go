@@ -61,7 +61,7 @@ func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time)
 	if view.Machine != nil {
 		state.Inventory, state.PartDigests = view.Machine.Inventory(), view.Machine.Parts.Digests()
 	}
-	state.NodeFeatures = view.NodeFeatures
+	state.NodeFeatures, state.Adapters = view.NodeFeatures, view.Adapters.Current(now)
 	if remembered := hardware.Remembered; !remembered.Baseline.IsZero() {
 		state.Baseline = remembered.Baseline.Counts()
 	}

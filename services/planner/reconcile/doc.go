@@ -20,4 +20,6 @@ type Env struct {
 	Queue     *Queue
 	Events    *EventRecorder
 	Metrics   prometheus.Registerer
+	// AWS is set if the executor has been given access to AWS.
+	AWS bool
 }

@@ -96,6 +96,11 @@ func (e explanation) drawSummary() {
 			e.Linef(output.Plain, "Now: %s.", reason)
 		}
 	}
+	for _, verdict := range e.GetVerdicts() {
+		if !isGate(verdict) && verdict.GetClosedSince() != nil {
+			e.Linef(output.Plain, "%s is %s.", verdict.GetRule(), verdict.GetClosedBecause())
+		}
+	}
 	if node.GetGated() && node.GetHeld() {
 		for _, change := range e.GetHeld() {
 			e.Linef(output.Bad, "%s would add the %s, but its maxUnavailable is used up.", change.GetRule(), output.Fact(change.GetField(), change.GetKey(), change.GetTo()))

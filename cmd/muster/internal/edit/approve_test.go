@@ -27,7 +27,7 @@ func TestPolicyNamesAreReadAsKubectlReadsThem(t *testing.T) {
 		"LabelRule/":              `"LabelRule/" is not KIND/NAME`,
 		"LabelRule/a/b":           `"LabelRule/a/b" is not KIND/NAME`,
 		"labelrule.example.com/a": `"labelrule.example.com" is not a kind that can be approved`,
-		"DeviceNetwork/a":         "those are LabelRule, DevicePool, ReadinessRule, CleanupPolicy",
+		"DeviceNetwork/a":         "those are LabelRule, DevicePool, ReadinessRule, NICPolicy, CleanupPolicy",
 	} {
 		_, _, err := parsePolicyName(text)
 		assert.ErrorContains(t, err, refusal)

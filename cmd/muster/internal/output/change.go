@@ -17,6 +17,9 @@ func Fact(field pb.Field, key, value string) string {
 		name, effect := ownership.SplitTaintID(key)
 		return "taint " + strings.TrimSuffix(name+"="+value, "=") + ":" + effect
 	}
+	if field == pb.Field_FIELD_NIC {
+		return key + ": " + shorten(value)
+	}
 	return Key(field, key) + "=" + shorten(value)
 }
 

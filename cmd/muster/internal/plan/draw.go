@@ -11,6 +11,7 @@ import (
 	"github.com/nodemuster/nodemuster/cmd/muster/internal/output"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/hardware/sriov"
 )
 
 // valuesShown is the most values of one key that get a line each. Beyond that they share one line, because a value such
@@ -110,6 +111,8 @@ func (d diff) addNodes(plan *pb.NodePlan) {
 		switch problem.GetReason() {
 		case node.ReasonMaxUnavailable:
 			what = "held back by maxUnavailable"
+		case string(sriov.InUse):
+			what = "held back by functions in use"
 		case node.ReasonMaxRemovals: // Its message is about the whole rule, and not about the first node.
 			what, detail = "held back by maxRemovals", problem.GetMessage()
 		}

@@ -70,7 +70,7 @@ func (f *Fleet) Set(name string, inventory *nodemusterv1.Inventory) error {
 	feed := report.NewFeed(inventory)
 	f.nodes[name] = node{feed: feed, stop: stop}
 	f.running.Go(func() {
-		report.Stream{Client: f.client, Address: f.address, NodeName: name, Feed: feed, Splitter: &f.splitter, Failed: func(err error) {
+		report.Stream{Client: f.client, Address: f.address, Source: report.Inventories{NodeName: name, Feed: feed, Splitter: &f.splitter}, Failed: func(err error) {
 			f.failures.Do(func() { slog.Warn("cannot report to the planner; will keep trying", "node", name, "error", err) })
 		}}.Run(ctx)
 	})

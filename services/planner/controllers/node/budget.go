@@ -24,12 +24,15 @@ func budgetKey(rule *node.Rule) budget.Key { return budget.Key{Class: budget.Clo
 // unknown until those have all been counted. The budget withholds removals until then by itself.
 func (c *Controller) setLimits(t *ruleTotals) {
 	c.Budget.SetRemovalLimit(t.rule.ID, budget.RemovalLimit{Rule: t.rule, Carrying: t.Carrying, Unknown: t.CarryingUnknown})
-	if !t.rule.IsGate() {
+	if !t.rule.SetsTaint() {
 		return
 	}
 	slots := budget.Unknown
 	if t.complete {
 		slots = t.rule.MaxUnavailable.Of(t.Selected)
+	}
+	if t.rule.ConfiguresAdapters() && !t.proved {
+		slots = min(slots, 1)
 	}
 	c.Budget.SetLimit(budgetKey(t.rule), budget.Limit{Slots: slots, ListedLater: t.rule.HasDefaultMaxUnavailable(), Repaired: t.rule.NodeCondition() != ""})
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/ownership"
 	"github.com/nodemuster/nodemuster/internal/wake"
 	"github.com/nodemuster/nodemuster/services/planner/budget"
+	"github.com/nodemuster/nodemuster/services/planner/controllers/nic"
 	"github.com/nodemuster/nodemuster/services/planner/inventory"
 	"github.com/nodemuster/nodemuster/services/planner/reconcile"
 )
@@ -33,9 +34,11 @@ type Hooks struct {
 
 // Controller keeps a decision current for each node. It is safe for concurrent use.
 type Controller struct {
-	// Inventory and Budget have locks of their own, so reports and Lease renewals never wait for this one.
+	// These have locks of their own, so reports and Lease renewals never wait for this one.
 	Inventory *inventory.Store
 	Budget    *budget.Budget
+	Adapters  *nic.Adapters
+	ENIs      *nic.ENIs
 
 	env   reconcile.Env
 	hooks Hooks
@@ -111,6 +114,7 @@ func New(env reconcile.Env, hooks Hooks) *Controller {
 		c.slow[tier] = slowTier{workqueue.NewTyped[*nodeState](), sets.New[*nodeState]()}
 	}
 	c.Inventory, c.Budget = inventory.New(c.reported), budget.New(c.work.Add)
+	c.Adapters, c.ENIs = nic.NewAdapters(), nic.NewENIs(env.Queue, env.AWS, c.work.Add)
 	c.registerMetrics()
 	return c
 }
@@ -121,6 +125,7 @@ func (c *Controller) Run(ctx context.Context) {
 	defer background.Wait()
 	background.Go(func() { c.runResyncs(ctx) })
 	background.Go(func() { c.Inventory.Run(ctx) })
+	background.Go(func() { c.Adapters.Run(ctx) })
 	background.Go(func() { c.watchFeatures(ctx) })
 	background.Go(func() { c.Budget.Run(ctx) })
 	background.Go(func() { wait.Until(c.forgetDeleted, time.Minute, ctx.Done()) })
@@ -151,7 +156,7 @@ func (c *Controller) SetRules(rules *node.Rules) {
 	totals := make(map[*node.Rule]*ruleTotals, len(rules.All()))
 	for _, rule := range rules.All() {
 		if totals[rule] = c.totals[rule]; totals[rule] == nil {
-			totals[rule] = &ruleTotals{rule: rule, failures: map[*nodeState]v1alpha1.Failure{}}
+			totals[rule] = &ruleTotals{rule: rule, failures: map[*nodeState]v1alpha1.Failure{}, closed: sets.New[*nodeState]()}
 			c.setLimits(totals[rule])
 		}
 	}
@@ -174,11 +179,12 @@ func (c *Controller) stateOf(name string) *nodeState {
 	return c.nodes[name]
 }
 
-// factsOf adds the probe's report to a node's facts. The caller holds the lock.
+// factsOf adds the reports of the probe, the provisioner and EC2 to a node's facts. The caller holds the lock.
 func (c *Controller) factsOf(n *nodeState) node.Facts {
 	facts := n.facts
 	facts.Paces = c.pacesOf(n, false)
 	facts.Machine, facts.ReportedAt = c.Inventory.Latest(n.name)
+	facts.Adapters, facts.ENIAnswers = c.Adapters.Facts(n.name), c.ENIs.Answers(n.name)
 	facts.NodeFeatures, facts.FeatureNamespaces = c.features.byNode[n.name], c.features.namespaces
 	facts.SharesMachineID = c.machineIDs[facts.Node.GetSystem().GetMachineId()] > 1
 	return facts

@@ -3,6 +3,7 @@ package node
 import (
 	"slices"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
 	"github.com/nodemuster/nodemuster/internal/ownership"
@@ -22,12 +23,18 @@ func (c *Controller) recordGateEvents(earlier, next *node.Node) {
 		if closure == nil || closure.Reason == node.AwaitingReport || before != nil && before.Reason == closure.Reason {
 			continue
 		}
-		if closure.WasOpen || !closure.Devices.IsZero() || !slices.ContainsFunc(entry.Keys, wasTainted) {
+		if ownership.KindOf(id) == v1alpha1.KindNICPolicy {
+			c.env.Events.Normal(ref, "Reconfiguring", id+" is "+closure.Reason)
+		} else if closure.WasOpen || !closure.Devices.IsZero() || !slices.ContainsFunc(entry.Keys, wasTainted) {
 			c.env.Events.Warning(ref, "GateClosed", id+" closed the node: "+closure.Reason)
 		}
 	}
 	for id, entry := range earlier.Record.Rules {
-		if entry.Gate.Disrupted() && next.Record.Rules[id].Gate.Closed == nil {
+		switch {
+		case entry.Gate.Closed == nil || !entry.Gate.Disrupted() || next.Record.Rules[id].Gate.Closed != nil:
+		case ownership.KindOf(id) == v1alpha1.KindNICPolicy:
+			c.env.Events.Normal(ref, "ReconfiguringEnded", id+" no longer taints the node")
+		default:
 			c.env.Events.Normal(ref, "GateOpened", id+" no longer closes the node")
 		}
 	}

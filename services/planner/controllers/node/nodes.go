@@ -69,6 +69,7 @@ func (c *Controller) deleteNode(n *nodeState) {
 	c.Inventory.NodeDeleted(n.name)
 	c.Budget.SetFleetSize(len(c.nodes))
 	c.Budget.Release(n.name)
+	c.passOnNICWork(n, nil, node.NICWork{})
 	c.env.Queue.Withdraw(c, n.name)
 }
 

@@ -10,6 +10,9 @@ import (
 // replan decides on a node again, and queues its patch if it needs one. The node may be nil.
 func (c *Controller) replan(n *nodeState) { c.decide(n, occasion{}) }
 
+// DecideNow decides on a node before it returns, if there is such a Node.
+func (c *Controller) DecideNow(name string) { c.replan(c.stateOf(name)) }
+
 // occasion says why a decision is made.
 type occasion struct {
 	// send is set if the action is wanted now. inBurst is set if many other nodes are waiting for a decision.
@@ -42,6 +45,7 @@ func (c *Controller) decide(n *nodeState, why occasion) (action *pb.NodeAction) 
 				defer c.mu.RUnlock()
 				return stillApplies() && c.Budget.Reserve(budgetKey(rule), n.name)
 			},
+			IsProved: c.isProved,
 			MayRemove: func(rule *node.Rule) node.Permission {
 				c.mu.RLock()
 				defer c.mu.RUnlock()
@@ -60,7 +64,9 @@ func (c *Controller) decide(n *nodeState, why occasion) (action *pb.NodeAction) 
 		if stillApplies() {
 			defer c.mu.Unlock()
 			n.decidedOn, n.decidedBy = facts.Node, rules
-			return c.commit(n, decision, writes, action)
+			action = c.commit(n, decision, writes, action)
+			c.passOnNICWork(n, facts.Adapters.Report, decision.NICs)
+			return action
 		}
 		c.mu.Unlock()
 	}

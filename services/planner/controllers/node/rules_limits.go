@@ -31,7 +31,7 @@ func limitReached(rule *node.Rule, totals Totals) (condition reconcile.Condition
 	switch {
 	case totals.Use.GetHeld():
 		condition.Reason, condition.Message = node.ReasonMaxRemovals, rule.HoldMessage(int(totals.Hold.Nodes))+example(node.ReasonMaxRemovals)
-	case totals.AwaitingSlot > 0:
+	case rule.IsGate() && totals.AwaitingSlot > 0:
 		condition.Reason, condition.Message = node.ReasonMaxUnavailable, capMessage(rule, totals)+example(node.ReasonMaxUnavailable)
 	case !rule.DryRun && totals.Stalled > 0 && totals.Stalled+totals.Disrupted > rule.MaxUnavailable.Of(totals.Selected):
 		condition.Reason, condition.Message = node.ReasonMaxUnavailable, fmt.Sprintf(

@@ -34,23 +34,26 @@ func statusOf(rule *node.Rule, generation int64, live v1alpha1.Status, totals To
 	if !rule.IsGate() {
 		next.MatchedNodes = new(count(totals.Matched))
 	} else {
-		next.ClosedNodes = new(count(totals.Closed))
+		next.ClosedNodes, next.FirstClosedNodes = new(count(totals.Closed)), totals.FirstClosed
 		if rule.DryRun && rule.Err == nil {
 			next.DryRunResults = dryRunResults(rule, totals)
 		}
 	}
-	next.Status = reconcile.NextStatus(live, generation, ready(rule), degraded(rule, totals, next.NodeRuleStatus, placementWarning))
+	next.Status = reconcile.NextStatus(live, generation, ready(rule, totals), degraded(rule, totals, next.NodeRuleStatus, placementWarning))
 	return next
 }
 
 func count(nodes int) int32 { return int32(nodes) } //nolint:gosec // No cluster has two billion nodes.
 
-func ready(rule *node.Rule) reconcile.Condition {
+func ready(rule *node.Rule, totals Totals) reconcile.Condition {
 	switch {
 	case rule.Err != nil:
 		return reconcile.Condition{Reason: node.ReasonInvalidRule, Message: rule.Err.Error()}
 	case rule.DryRun:
 		return reconcile.Condition{True: true, Reason: "DryRun", Message: "Nothing is written; status.nodes.pending counts the nodes that would change."}
+	case totals.Surplus > 0:
+		return reconcile.Condition{True: true, Reason: "Enforcing", Message: fmt.Sprintf(
+			"%d node(s) have a surplus of ENIs. None is ever detached, so the count applies only to new nodes.", totals.Surplus)}
 	default:
 		return reconcile.Condition{True: true, Reason: "Enforcing"}
 	}
@@ -71,6 +74,11 @@ func degraded(rule *node.Rule, totals Totals, next v1alpha1.NodeRuleStatus, plac
 		return reconcile.Condition{Reason: "AsExpected"}
 	}
 	first := next.Failures[0]
+	if rule.Stage() == node.StageNICs && first.Reason == node.ReasonMaxUnavailable {
+		// Unlike a gate, a NICPolicy is expected to use up its slots.
+		return reconcile.Condition{Reason: "RollingOut", Message: fmt.Sprintf("%d of %d nodes wait for a slot under maxUnavailable (%s).",
+			next.Nodes.Held, next.Nodes.Selected, rule.MaxUnavailable)}
+	}
 	return reconcile.Condition{True: true, Reason: first.Reason, Message: fmt.Sprintf("%d failed and %d held of %d nodes; %s: %s",
 		next.Nodes.Failed, next.Nodes.Held, next.Nodes.Selected, first.Node, first.Message)}
 }

@@ -1,7 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -16,8 +19,10 @@ type Counts struct {
 
 	// These count the fields of node.RemovalVerdict. AwaitingCount is the nodes whose permission is Counting.
 	Carrying, CarryingUnknown, DueRemoval, AwaitingCount, EditPending int
-	// These apply only to gates, and count the fields of node.GateVerdict. AwaitingSlot is the nodes that are Held.
+	// These apply only to gates and NICPolicies, and count the fields of node.GateVerdict. AwaitingSlot is the nodes that are Held.
 	Closed, Disrupted, WillDisrupt, AwaitingSlot, Stalled, AddsTaint, RemovesTaint, LacksCondition int
+	// These count the fields of node.NICVerdict.
+	Proved, Surplus int
 }
 
 // ruleTotals holds the totals of one generation of one rule.
@@ -27,7 +32,10 @@ type ruleTotals struct {
 	rule *node.Rule
 	// complete is set once every node has been decided on under the rule.
 	complete bool
+	// proved is set once some node has proved a NICPolicy's spec.
+	proved   bool
 	failures map[*nodeState]v1alpha1.Failure
+	closed   sets.Set[*nodeState]
 }
 
 // contribution is what one node adds to one rule's totals. It is small, as there is one for each node and rule.
@@ -37,6 +45,7 @@ type contribution struct {
 	state             node.State
 	gate              node.GateVerdict
 	removal           node.RemovalVerdict
+	nic               node.NICVerdict
 }
 
 func (part contribution) add(sign int) {
@@ -62,6 +71,8 @@ func (part contribution) add(sign int) {
 	step(&counts.AddsTaint, part.gate.AddsTaint)
 	step(&counts.RemovesTaint, part.gate.RemovesTaint)
 	step(&counts.LacksCondition, part.gate.LacksCondition)
+	step(&counts.Proved, part.nic.Proved)
+	step(&counts.Surplus, part.nic.Surplus)
 }
 
 // count replaces what a node adds to the rules' totals.
@@ -74,7 +85,7 @@ func (c *Controller) count(n *nodeState, verdicts []node.Verdict) {
 		// A node that the selector has dropped counts as selected for as long as its removal is held.
 		selected := verdict.Selected || verdict.Reason == node.ReasonMaxRemovals
 		state := withFailure(verdict, n.write.Failure()).State
-		after = append(after, contribution{c.totals[verdict.Rule], selected, verdict.Matches, state, verdict.Gate, verdict.Removal})
+		after = append(after, contribution{c.totals[verdict.Rule], selected, verdict.Matches, state, verdict.Gate, verdict.Removal, verdict.NIC})
 	}
 	n.counted = after
 	// A held or failed node always counts as changed, because its message may be different.
@@ -87,6 +98,7 @@ func (c *Controller) count(n *nodeState, verdicts []node.Verdict) {
 		if !unchanged(i) {
 			part.add(-1)
 			delete(part.totals.failures, n)
+			part.totals.closed.Delete(n)
 			changed = append(changed, part.totals)
 		}
 	}
@@ -98,6 +110,9 @@ func (c *Controller) count(n *nodeState, verdicts []node.Verdict) {
 			verdict := withFailure(verdicts[i], n.write.Failure())
 			part.totals.failures[n] = v1alpha1.Failure{Node: n.name, Reason: verdict.Reason, Message: verdict.Message}
 		}
+		if part.gate.Closed {
+			part.totals.closed.Insert(n)
+		}
 		changed = append(changed, part.totals)
 	}
 	for _, t := range changed {
@@ -106,7 +121,7 @@ func (c *Controller) count(n *nodeState, verdicts []node.Verdict) {
 }
 
 func (c *Controller) totalsChanged(t *ruleTotals) {
-	if t.complete && c.totals[t.rule] == t {
+	if c.noteProof(t); t.complete && c.totals[t.rule] == t {
 		c.setLimits(t)
 		c.hooks.TotalsChanged(t.rule.ID)
 	}
@@ -130,6 +145,8 @@ type Totals struct {
 
 	// Failures are the first few failed or held nodes, by name.
 	Failures []v1alpha1.Failure
+	// FirstClosed are the first few nodes that carry the rule's taint, by name.
+	FirstClosed []string
 	// Use is what the budget counts besides, and Hold is zero unless the rule's removals are held.
 	Use  *pb.BudgetUse
 	Hold v1alpha1.Hold
@@ -147,12 +164,27 @@ func (c *Controller) Totals(rule *node.Rule) (Totals, bool) {
 	if t == nil || !t.complete || c.Budget.Admitting(budgetKey(rule)) {
 		return Totals{}, false
 	}
-	totals, byNode := Totals{Counts: t.Counts, FleetSize: len(c.nodes)}, func(a, b v1alpha1.Failure) int { return strings.Compare(a.Node, b.Node) }
+	totals := Totals{Counts: t.Counts, FleetSize: len(c.nodes)}
 	if totals.Use, totals.Hold = c.Budget.Use(rule.ID); totals.Use.GetHeld() && t.AwaitingCount > 0 {
 		return Totals{}, false
 	}
 	for _, failure := range t.failures {
-		totals.Failures = reconcile.InsertBounded(totals.Failures, failure, v1alpha1.MaxFailures, byNode)
+		totals.Failures = reconcile.InsertBounded(totals.Failures, failure, v1alpha1.MaxFailures, failureOrder(rule))
+	}
+	for n := range t.closed {
+		totals.FirstClosed = reconcile.InsertBounded(totals.FirstClosed, n.name, v1alpha1.MaxFailures, strings.Compare)
 	}
 	return totals, true
+}
+
+// failureOrder sorts failures by node. In a NICPolicy's rollout nearly every node waits for a slot, so those come last.
+// Otherwise they would crowd out the node that they are waiting for.
+func failureOrder(rule *node.Rule) func(a, b v1alpha1.Failure) int {
+	rank := func(failure v1alpha1.Failure) int {
+		if rule.Stage() == node.StageNICs && failure.Reason == node.ReasonMaxUnavailable {
+			return 1
+		}
+		return 0
+	}
+	return func(a, b v1alpha1.Failure) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.Node, b.Node)) }
 }

@@ -29,7 +29,7 @@ func (c *Controller) viewOf(n *nodeState) View {
 	view := View{Facts: c.factsOf(n), Gated: n.facts.Node.HasGateTaint, RemovalsHeld: n.removalsHeld, Failure: n.write.Failure()}
 	for _, part := range n.counted {
 		view.Gated = view.Gated || part.gate.Closed || !part.totals.rule.DryRun && (part.gate.WantsTaint || part.gate.RemovesTaint)
-		view.Held = view.Held || part.gate.Held
+		view.Held = view.Held || part.gate.Held && part.totals.rule.IsGate()
 	}
 	return view
 }
@@ -96,6 +96,7 @@ func (c *Controller) Explain(name string) (view View, decision *node.Decision) {
 func (c *Controller) presentLimits(name string) node.Limits {
 	return node.Limits{
 		HasSlot:   func(rule *node.Rule) bool { return c.Budget.HasSlot(budgetKey(rule), name) },
+		IsProved:  c.isProved,
 		MayRemove: func(rule *node.Rule) node.Permission { return c.Budget.RemovalPermission(rule.ID, name) },
 	}
 }

@@ -1,0 +1,82 @@
+package node
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
+	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/ownership"
+)
+
+// configureAdapters gives each selected adapter to one policy, decides what each policy does on the node, and lists in
+// the next record the adapters that are ours.
+func (e *Evaluation) configureAdapters(proposals []*Proposal) {
+	claims := e.claimsOfOwners(proposals)
+	e.adapters = slices.DeleteFunc(slices.Clone(e.before.NICs.Adapters), func(adapter ownership.Adapter) bool {
+		return e.isNoLongerOurs(adapter, claims[adapter.Address] != "")
+	})
+	for _, p := range proposals {
+		policy, isSRIOV := p.Rule.logic.(*sriovPolicy)
+		if !isSRIOV {
+			continue
+		}
+		var own []string
+		for _, address := range p.adapters {
+			if other := claims[address]; other != "" && other != p.Rule.ID {
+				p.escalate(Failed, ReasonConflict, fmt.Sprintf("%s belongs to %s", address, other))
+				continue
+			}
+			if own = append(own, address); !p.Rule.DryRun && !p.undecided {
+				claims = withEntry(claims, address, p.Rule.ID)
+			}
+		}
+		policy.rollOut(e, p, own)
+	}
+	slices.SortFunc(e.adapters, func(a, b ownership.Adapter) int { return strings.Compare(a.Address, b.Address) })
+}
+
+// claimsOfOwners returns, by address, the ID of each policy that keeps an adapter which it has configured. It does so for
+// as long as it selects the adapter or cannot tell. Otherwise a typo in one policy would let another change its devices.
+func (e *Evaluation) claimsOfOwners(proposals []*Proposal) (claims map[string]string) {
+	for _, adapter := range e.before.NICs.Adapters {
+		id := ownership.RuleID(v1alpha1.KindNICPolicy, adapter.Policy)
+		keepsIt := func(p *Proposal) bool {
+			return p.Rule.ID == id && (p.undecided || p.Rule.DryRun || slices.Contains(p.adapters, adapter.Address))
+		}
+		if rule := e.rules.Get(id); rule != nil && rule.badSelector || rule == nil && e.rules.mayExist(id) || slices.ContainsFunc(proposals, keepsIt) {
+			claims = withEntry(claims, adapter.Address, id)
+		}
+	}
+	return claims
+}
+
+// isNoLongerOurs reports whether to drop an adapter from the record. One that no policy claims stays ours for as long as
+// it has the functions that we created, so that a policy which is renamed or restored needs no takeOver.
+func (e *Evaluation) isNoLongerOurs(adapter ownership.Adapter, claimed bool) bool {
+	if claimed || !e.hardwareKnown() {
+		return false
+	}
+	reported := e.reportedAdapter(adapter.Address)
+	if reported == nil || reported.GetProblem() != nil {
+		return e.Machine.Device(adapter.Address) == nil
+	}
+	count := int(reported.GetNumVfs())
+	return count == 0 || adapter.NumVFs > 0 && count != adapter.NumVFs && !isLeftHalfDone(reported)
+}
+
+// isLeftHalfDone reports whether one of our changes to an adapter has failed or was interrupted.
+func isLeftHalfDone(adapter *pb.Adapter) bool {
+	return adapter.GetFailure() != nil || adapter.GetUnfinished() != nil
+}
+
+// recordAdapter puts an adapter in the next record, in place of any earlier entry.
+func (e *Evaluation) recordAdapter(adapter ownership.Adapter) {
+	e.forgetAdapter(adapter.Address)
+	e.adapters = append(e.adapters, adapter)
+}
+
+func (e *Evaluation) forgetAdapter(address string) {
+	e.adapters = slices.DeleteFunc(e.adapters, func(adapter ownership.Adapter) bool { return adapter.Address == address })
+}
