@@ -136,7 +136,7 @@ apiVersion: nodemuster.io/v1alpha1
 kind: NICPolicy
 metadata: {name: functions}
 spec:
-  nodeSelector: {matchLabels: {a: b}}
+  nodeSelector: {matchLabels: {a: b}, matchExpressions: [{key: c, operator: In, values: [d]}]}
   sriov: {select: "true", numVfs: 8, mtu: 9000, driver: vfio-pci, includePrimary: true, takeOver: true}
   maxUnavailable: 10%
 ---
