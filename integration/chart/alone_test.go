@@ -3,6 +3,7 @@ package chart
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,6 +14,7 @@ import (
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/internal/hardware/sriov/sriovtest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/internal/rpc"
 )
@@ -37,9 +39,17 @@ func TestSeparateReleasesRunAloneAndTogetherWithTheUsersCertificates(t *testing.
 	cluster := testenv.Start(t)
 	cluster.CreateNamespace(testenv.Namespace)
 	cluster.CreateReadyNode(corev1.Node{}, "gpu")
-	cluster.ApplyPolicy(v1alpha1.KindLabelRule, "gpus", "labels: [{key: example.com/gpus, valueExpression: string(size(gpus))}]")
-	bundle, machine := createCertificates(t, cluster), testenv.WriteMachine(t, sysfstest.GPUServer())
+	cluster.ApplyPolicy(v1alpha1.KindLabelRule, "nics", "labels: [{key: example.com/nics, valueExpression: string(size(nics))}]")
+	bundle := createCertificates(t, cluster)
+	machine, err := sriovtest.New(t.TempDir(), sysfstest.GPUServer())
+	require.NoError(t, err)
 	addresses := map[string]string{"probe": testenv.FreeAddress(), "planner": testenv.FreeAddress(), "executor": testenv.FreeAddress()}
+	flags := map[string][]string{
+		"probe":       {"--listen=" + addresses["probe"], "--sysroot=" + machine.Root, "--scan-interval=200ms"},
+		"provisioner": {"--sysroot=" + machine.Root},
+		"planner":     {"--listen=" + addresses["planner"], "--warm-up=0"},
+		"executor":    {"--listen=" + addresses["executor"]},
+	}
 
 	// start installs or upgrades a release that has one component, and runs its pod until the subtest ends.
 	start := func(t *testing.T, component string, helmFlags ...string) {
@@ -53,9 +63,8 @@ func TestSeparateReleasesRunAloneAndTogetherWithTheUsersCertificates(t *testing.
 			"upgrade", "--install", component, testenv.Chart(), "--skip-crds",
 			"--set=probe.enabled=false,planner.enabled=false,executor.enabled=false", "--set=" + component + ".enabled=true",
 			"--set=tls.source=secrets", "--set-file=tls.caBundle=" + c.WriteFile("ca-*.crt", bundle),
-			"--set=planner.extraArgs={--warm-up=0},probe.extraArgs={--sysroot=" + machine.Root + "}",
 		}, helmFlags...)...)
-		runPod(t, c, parse(t, helm("get", "manifest", component)), component, "gpu", "--listen="+addresses[component])
+		runPod(t, c, parse(t, helm("get", "manifest", component)), component, "gpu", flags[component]...)
 	}
 
 	t.Run("a probe serves its inventory", func(t *testing.T) {
@@ -87,10 +96,18 @@ func TestSeparateReleasesRunAloneAndTogetherWithTheUsersCertificates(t *testing.
 			require.NoError(collect, conn.Close())
 		})
 	})
-	t.Run("together they label a node", func(t *testing.T) {
+	t.Run("together they label a node and create its virtual functions", func(t *testing.T) {
 		start(t, "executor")
 		start(t, "planner", "--set=planner.executorAddress="+addresses["executor"])
 		start(t, "probe", "--set=probe.plannerAddress="+addresses["planner"])
-		cluster.For(t).AwaitLabel("example.com/gpus", "8", "gpu")
+		start(t, "provisioner", "--set=provisioner.plannerAddress="+addresses["planner"])
+		var kernel sync.WaitGroup
+		t.Cleanup(kernel.Wait)
+		kernel.Go(func() { assert.NoError(t, machine.Watch(t.Context())) })
+
+		c := cluster.For(t)
+		c.AwaitLabel("example.com/nics", "9", "gpu")
+		c.ApplyPolicy(v1alpha1.KindNICPolicy, "vfs", `sriov: {select: 'device.pciAddress == "`+sysfstest.InfiniBandAddress(0)+`"', numVfs: 2}`)
+		c.AwaitLabel("example.com/nics", "11", "gpu")
 	})
 }

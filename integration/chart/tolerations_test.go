@@ -14,6 +14,7 @@ import (
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/examples"
+	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
 func exampleTaints(t *testing.T) (taints []corev1.Taint) {
@@ -44,6 +45,7 @@ func TestWhatThePodsTolerate(t *testing.T) {
 	for _, effect := range []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute} {
 		for key, want := range map[string][]string{
 			"node-role.kubernetes.io/control-plane": components,
+			ownership.ReconfiguringTaint:            components,
 			"CriticalAddonsOnly":                    components,
 			"example.com/own":                       {"probe", "planner"},
 			"example.com/other":                     {"probe"},

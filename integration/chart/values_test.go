@@ -6,10 +6,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/nodemuster/nodemuster/integration/testenv"
 )
 
 // everything turns on every object that the chart can render.
@@ -33,6 +36,18 @@ func TestCommonLabelsReachEveryObjectAndPodButNoSelector(t *testing.T) {
 		assert.Equal(t, "007", workload.Spec.Template.Labels["team"], component)
 		// A selector cannot be changed, so a label there would make the next upgrade fail.
 		assert.NotContains(t, workload.Spec.Selector.MatchLabels, "team", component)
+	}
+}
+
+func TestTheProgramsKnowEveryFlagThatTheChartPasses(t *testing.T) {
+	objects := render(t, everything, "--set=probe.kernelLog=true,executor.aws.enabled=true")
+	for _, component := range allComponents {
+		help, err := new(testenv.Cluster).Exec(t.Context(), "", testenv.Binary("muster-"+component), "--help")
+		require.NoError(t, err)
+		for _, arg := range objects.args(component) {
+			flag, _, _ := strings.Cut(arg, "=")
+			assert.Contains(t, help, "  "+flag+" ", component)
+		}
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -18,7 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
+	"github.com/nodemuster/nodemuster/internal/hardware/sriov/sriovtest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -61,7 +64,7 @@ const syntheticRoot = "/sys/fs/bpf"
 type scenario struct {
 	*testenv.Cluster
 
-	machine *sysfstest.Tree
+	machine *sriovtest.Kernel
 }
 
 func TestChart(t *testing.T) {
@@ -76,6 +79,7 @@ func TestChart(t *testing.T) {
 		{"a pod that wants the resource runs once the gate opens", (*scenario).openGate},
 		{"an upgrade behind a closed gate writes nothing", (*scenario).upgrade},
 		{"the upgraded services follow the hardware", (*scenario).loseGPU},
+		{"the provisioner creates virtual functions", (*scenario).createFunctions},
 		{"uninstalling and releasing leave nothing", (*scenario).uninstall},
 	} {
 		if !t.Run(step.name, func(t *testing.T) {
@@ -90,7 +94,7 @@ func TestChart(t *testing.T) {
 
 func (s *scenario) install(*testing.T) {
 	s.deleteCRDs() // So that Helm installs them, as for a user.
-	s.helm("--set=viewers[0].kind=User,viewers[0].name=viewer")
+	s.helm("--set=viewers[0].kind=User,viewers[0].name=viewer", "--set=provisioner.enabled=true")
 	s.Apply(`{apiVersion: nodemuster.io/v1alpha1, kind: LabelRule, metadata: {name: scanned},
 		spec: {when: size(devices) >= 0, labels: [{key: example.com/scanned, value: "true"}]}}`)
 	s.awaitNode(`{.metadata.labels.example\.com/scanned}=true`)
@@ -115,9 +119,10 @@ func (s *scenario) query(t *testing.T) {
 func (s *scenario) publish(t *testing.T) {
 	require.NoError(t, syscall.Mount("tmpfs", syntheticRoot, "tmpfs", 0, "mode=755"))
 	var err error
-	s.machine, err = sysfstest.GPUServer().Write(syntheticRoot)
+	s.machine, err = sriovtest.New(syntheticRoot, sysfstest.GPUServer())
 	require.NoError(t, err)
-	s.helm("--set=probe.extraArgs={--sysroot=/host" + syntheticRoot + ",--scan-interval=1s}")
+	const sysroot = "--sysroot=/host" + syntheticRoot
+	s.helm("--set=probe.extraArgs={"+sysroot+",--scan-interval=1s}", "--set=provisioner.extraArgs={"+sysroot+"}")
 
 	s.Apply(policies)
 	s.awaitNode(`{.metadata.labels.example\.com/gpus}=8`)
@@ -151,16 +156,24 @@ func (s *scenario) upgrade(t *testing.T) {
 	s.Kubectl("wait", "labelrule/scanned", "--for=jsonpath={.status.observedGeneration}=2", "--timeout=1m")
 	s.Kubectl("wait", "labelrule/scanned", "--for=jsonpath={.status.nodes.converged}=1", "--timeout=1m")
 
-	assert.Len(t, s.pods(), 5)
+	assert.Len(t, s.pods(), 6)
 	assert.Equal(t, before, s.lastWrites(t))
 }
 
 func (s *scenario) loseGPU(t *testing.T) {
-	require.NoError(t, s.machine.Remove(sysfstest.GPUAddress(3)))
+	require.NoError(t, s.machine.Change(func(tree *sysfstest.Tree) error { return tree.Remove(sysfstest.GPUAddress(3)) }))
 	s.awaitNode(`{.metadata.labels.example\.com/gpus}=7`)
+}
+
+func (s *scenario) createFunctions(t *testing.T) {
+	var kernel sync.WaitGroup
+	t.Cleanup(kernel.Wait)
+	kernel.Go(func() { assert.NoError(t, s.machine.Watch(t.Context())) })
+	s.ApplyPolicy(v1alpha1.KindNICPolicy, "vfs", `sriov: {select: 'device.pciAddress == "`+sysfstest.InfiniBandAddress(0)+`"', numVfs: 2}`)
+	s.awaitNode(`{.status.capacity.example\.com/nics}=10`)
 
 	assert.NotContains(t, s.logs(), "forbidden", "the chart's rights suffice")
-	assert.Equal(t, "0 0 0 0 0", s.Kubectl("get", "pods", "--namespace="+testenv.Namespace, "--output=jsonpath={..restartCount}"))
+	assert.Equal(t, "0 0 0 0 0 0", s.Kubectl("get", "pods", "--namespace="+testenv.Namespace, "--output=jsonpath={..restartCount}"))
 }
 
 func (s *scenario) uninstall(t *testing.T) {
@@ -170,7 +183,7 @@ func (s *scenario) uninstall(t *testing.T) {
 	s.deleteCRDs()
 
 	assert.Empty(t, s.Kubectl("get", "--all-namespaces", "--output=name", "--selector=app.kubernetes.io/name=nodemuster",
-		"pods,services,secrets,configmaps,serviceaccounts,clusterroles,clusterrolebindings,validatingadmissionpolicies"))
+		"pods,services,secrets,configmaps,serviceaccounts,resourcequotas,clusterroles,clusterrolebindings,validatingadmissionpolicies"))
 	node := s.Node(nodeName)
 	assert.Empty(t, node.Spec.Taints)
 	assert.NotContains(t, node.Status.Capacity, corev1.ResourceName("example.com/nics"))
