@@ -31,6 +31,8 @@ type world struct {
 	rules   map[string]*Rule
 	options Options
 	noSlots bool
+	// unproved is set while no node has proved any NICPolicy's spec.
+	unproved bool
 	// observes makes the world take each report in as a planner does, and not only through the record.
 	observes bool
 	// permission is the answer to every removal.
@@ -147,7 +149,9 @@ func (w *world) decide() *Decision {
 		w.facts.Observed = w.facts.Observe(w.now)
 	}
 	rules := NewRules(slices.Collect(maps.Values(w.rules)), w.options)
-	w.last = Admit(w.facts, rules, w.now, Limits{HasSlot: func(*Rule) bool { return !w.noSlots }, MayRemove: func(*Rule) Permission { return w.permission }})
+	w.last = Admit(w.facts, rules, w.now, Limits{
+		HasSlot: func(*Rule) bool { return !w.noSlots }, MayRemove: func(*Rule) Permission { return w.permission }, IsProved: func(*Rule) bool { return !w.unproved },
+	})
 	w.facts.Memory = w.last.Memory
 	return w.last
 }
