@@ -3,6 +3,7 @@ package scan
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,7 +20,7 @@ const (
 	// memoryInterval is the same for an accelerator's counts of memory errors.
 	memoryInterval = time.Minute
 
-	carrierChanges = "carrier_changes"
+	carrierChanges, portDowns = "carrier_changes", "link_downed"
 )
 
 // startCounters adds the reads of the counters that are kept in a device to the batch.
@@ -42,15 +43,35 @@ func (p *pass) startCounters(b *batch, devices []*reading) {
 func (p *pass) finishCounters(devices []*reading) {
 	for _, r := range devices {
 		if readings, ok := r.memory.counters.take(r.dir); ok {
-			p.counters.Observe(counters.Group{Address: r.address, Name: "device"}, readings, p.now)
+			p.counters.Observe(counters.Group{Address: r.address, Name: "device"}, perConfiguration(readings, r.device.GetNic()), p.now)
 		}
 		if r.kind == nic && r.interfaces != nil && r.interfaces.job.Done() && r.interfaces.value.listing != unlisted {
-			p.counters.Observe(counters.Group{Address: r.address, Name: "interfaces"}, r.interfaces.value.carriers, p.now)
+			p.counters.Observe(counters.Group{Address: r.address, Name: "interfaces"}, perConfiguration(r.interfaces.value.carriers, r.device.GetNic()), p.now)
 		}
 	}
 	p.finishNeurons(devices)
 	p.counters.Observe(counters.Group{Name: "edac"}, readEDAC(p.sys.sub("devices/system/edac/mc")), p.now)
 	p.countPCIeErrors(devices)
+}
+
+// perConfiguration makes an SR-IOV adapter count its link's flaps afresh whenever it gets another count of virtual
+// functions or another MTU. Its driver bounces the link for each, so a few edits of a NICPolicy would otherwise pass for
+// a failing link. A fault that has already begun still runs its course.
+func perConfiguration(readings []counters.Reading, nic *nodemusterv1.Nic) []counters.Reading {
+	if nic.GetTotalVfs() == 0 {
+		return readings
+	}
+	configuration := fmt.Sprint(" ", nic.GetNumVfs())
+	for _, iface := range nic.GetInterfaces() {
+		configuration += fmt.Sprint(" ", iface.GetMtu())
+	}
+	readings = slices.Clone(readings)
+	for i, r := range readings {
+		if r.Counter == carrierChanges || r.Counter == portDowns {
+			readings[i].ID += configuration
+		}
+	}
+	return readings
 }
 
 // readCarrier reads how often an interface's link has come up or gone down. An interface that is created again has

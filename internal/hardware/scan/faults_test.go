@@ -166,3 +166,23 @@ func TestGaudiStatus(t *testing.T) {
 		})
 	}
 }
+
+func TestReconfiguringAnAdapterIsNotFlapping(t *testing.T) {
+	const adapter, changes = "0000:3b:00.0", "net/ens1f0/carrier_changes"
+	var machine sysfstest.Machine
+	for _, device := range sysfstest.SRIOVHost() {
+		if device.NumVFs = 0; device.Physfn == "" {
+			machine = append(machine, device)
+		}
+	}
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t, machine)
+		assert.Empty(t, w.faultsAfter(set(adapter, changes, 0)))
+		for edit, mtu := range []int{4000, 9000, 1500} {
+			assert.Empty(t, w.faultsAfter(set(adapter, "net/ens1f0/mtu", mtu), set(adapter, changes, 4*(edit+1))))
+		}
+		flapping := []string{adapter + " has LinkFlapping: ens1f0 keeps going down"}
+		assert.Equal(t, flapping, w.faultsAfter(set(adapter, changes, 20)))
+		assert.Equal(t, flapping, w.faultsAfter(set(adapter, "net/ens1f0/mtu", 9000)), "an edit does not end a fault")
+	})
+}
