@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
 
 const (
@@ -21,10 +22,7 @@ const (
 	maxFunctions = 16384
 )
 
-var (
-	addressPattern    = regexp.MustCompile(`^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
-	hostBridgePattern = regexp.MustCompile(`^pci[0-9a-f]{4,8}:[0-9a-f]{2}$`)
-)
+var hostBridgePattern = regexp.MustCompile(`^pci[0-9a-f]{4,8}:[0-9a-f]{2}$`)
 
 // modaliasParser identifies a device from its modalias file. It returns nil if the text is not a valid modalias.
 type modaliasParser func(address, modalias string) *ghw.PCIDevice
@@ -116,7 +114,7 @@ func (s *Scanner) readBus(sys folder) bus {
 	b := bus{functions: make([]function, 0, len(addresses)), byAddress: make(map[string]int, len(addresses)), partial: err != nil}
 	for _, address := range addresses {
 		f := function{address: address, dir: folder{path: sys.path + "/" + busPath + "/" + address, subject: address, errs: sys.errs}}
-		if s.tree[address] == nil && !addressPattern.MatchString(address) {
+		if s.tree[address] == nil && !sysroot.IsPCIAddress(address) {
 			f.dir.recordIncomplete("", errors.New("not a PCI address"))
 			continue
 		}
@@ -133,7 +131,7 @@ func (s *Scanner) readBus(sys folder) bus {
 func (f function) path() []string {
 	var path []string
 	for step := range strings.SplitSeq(f.dir.target(""), "/") {
-		if hostBridgePattern.MatchString(step) || path != nil && step != f.address && addressPattern.MatchString(step) {
+		if hostBridgePattern.MatchString(step) || path != nil && step != f.address && sysroot.IsPCIAddress(step) {
 			path = append(path, step)
 		}
 	}

@@ -21,12 +21,6 @@ func newModaliasParser() (modaliasParser, error) {
 	return parser.ParseDevice, nil
 }
 
-// isSysfs reports whether a path is the running kernel's sysfs and not a copy.
-func isSysfs(path string) bool {
-	var stat unix.Statfs_t
-	return unix.Statfs(path, &stat) == nil && stat.Type == unix.SYSFS_MAGIC
-}
-
 // listAddresses returns IP addresses by interface index. IPv4 comes first, and an interface's primary address comes
 // before its others. It leaves out link-local addresses, and IPv6's temporary ones.
 func listAddresses() (map[int][]string, error) {

@@ -15,8 +15,6 @@ func newModaliasParser() (modaliasParser, error) {
 	return func(string, string) *ghw.PCIDevice { return nil }, nil
 }
 
-func isSysfs(string) bool { return false }
-
 func listAddresses() (map[int][]string, error) { return nil, errors.ErrUnsupported }
 
 func listDefaultRoutes() (ipv4, ipv6 []route, err error) { return nil, nil, errors.ErrUnsupported }

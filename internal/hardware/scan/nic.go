@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"regexp"
 	"strings"
 
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -9,10 +8,6 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
-
-// representorPattern matches the port names of switchdev representors, which stand for another function's port. Those
-// are pf0, pf0vf3 or pf0sf3, with a prefix such as c1 on an external controller. An uplink is named p0.
-var representorPattern = regexp.MustCompile(`^(c\d+)?pf\d+((vf|sf)\d+)?$`)
 
 // interfaceList is what a NIC's net folder shows.
 type interfaceList struct {
@@ -75,7 +70,7 @@ func readInterfaces(dir folder, host *network, virtual bool) interfaceList {
 	found := interfaceList{listing: listing}
 	for _, name := range names {
 		dir := net.sub(name)
-		if representorPattern.MatchString(dir.text("phys_port_name")) {
+		if sysroot.IsRepresentor(dir.text("phys_port_name")) {
 			continue
 		}
 		iface := readInterface(dir, name)

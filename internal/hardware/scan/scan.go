@@ -16,6 +16,7 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/feature"
 	"github.com/nodemuster/nodemuster/internal/hardware/host"
 	"github.com/nodemuster/nodemuster/internal/hardware/jobs"
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
 
 // Scanner scans one machine repeatedly. It is not safe for concurrent use.
@@ -37,9 +38,9 @@ type Scanner struct {
 	history
 }
 
-// New returns a Scanner of the sys folder in sysroot, or an error if there is none.
-func New(sysroot string) (*Scanner, error) {
-	if err := checkSysroot(sysroot); err != nil {
+// New returns a Scanner of the sys folder in root, or an error if there is none.
+func New(root string) (*Scanner, error) {
+	if err := checkSysroot(root); err != nil {
 		return nil, err
 	}
 	parse, err := newModaliasParser()
@@ -47,7 +48,7 @@ func New(sysroot string) (*Scanner, error) {
 		return nil, err
 	}
 	s := &Scanner{
-		sysroot: sysroot, live: isSysfs(filepath.Join(sysroot, "sys")), parse: parse,
+		sysroot: root, live: sysroot.New(root).Live, parse: parse,
 		parsed: map[string]ids{}, names: map[model]modelName{}, history: newHistory(),
 	}
 	s.forgetHost()

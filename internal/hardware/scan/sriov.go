@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
+	"github.com/nodemuster/nodemuster/internal/hardware/sriov"
 )
 
 var (
@@ -83,8 +84,8 @@ func askNumVFs(net folder, host *network) (int32, bool) {
 		if _, ours := host.nameOf(index); !ours {
 			break
 		}
-		if count, err := linkNumVFs(index); err == nil {
-			return count, true
+		if count, err := sriov.LinkNumVFs(index); err == nil {
+			return int32(count), true
 		}
 	}
 	return 0, false

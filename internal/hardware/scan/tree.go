@@ -3,6 +3,8 @@ package scan
 import (
 	"os"
 	"path"
+
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
 )
 
 // node is a function in the PCI hierarchy. A copy of sysfs may have bridges that its bus does not list.
@@ -36,7 +38,7 @@ func readTree(b bus) tree {
 // add adds the function in a folder, and the bridges above it. It returns nil if the folder is not a function's.
 func (t tree) add(dir string) *node {
 	address := path.Base(dir)
-	if t[address] == nil && addressPattern.MatchString(address) {
+	if t[address] == nil && sysroot.IsPCIAddress(address) {
 		// The parent is added first, so that not even a damaged copy can make a loop.
 		parent := t.add(path.Dir(dir))
 		if parent != nil {

@@ -1,6 +1,10 @@
 package sriov
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
+)
 
 // A copied sysroot may lack links and empty folders that a running kernel always has. This file makes up for that.
 
@@ -13,7 +17,7 @@ func (r *reader) listCopiedVFs(adapter string, entries []string) ([]string, erro
 	bus, err := r.names(devicesFolder)
 	return slices.DeleteFunc(bus, func(address string) bool {
 		physfn, _ := r.link(devicePath(address, "physfn"))
-		return !addressPattern.MatchString(address) || physfn != adapter && !slices.Contains(linked, address)
+		return !sysroot.IsPCIAddress(address) || physfn != adapter && !slices.Contains(linked, address)
 	}), err
 }
 

@@ -58,7 +58,7 @@ func (h *Host) List() ([]string, error) {
 	sysfs := files{h.root}
 	addresses, err := sysfs.names(devicesFolder)
 	return slices.DeleteFunc(addresses, func(address string) bool {
-		if _, err := sysfs.stat(devicePath(address, "sriov_totalvfs")); err != nil || !addressPattern.MatchString(address) {
+		if _, err := sysfs.stat(devicePath(address, "sriov_totalvfs")); err != nil || !sysroot.IsPCIAddress(address) {
 			return true
 		}
 		// GPUs and NVMe drives have SR-IOV too. These classes are the network controllers, and InfiniBand's older one.
@@ -70,7 +70,7 @@ func (h *Host) List() ([]string, error) {
 // Read returns the state of the physical function at a PCI address. It changes nothing. While the adapter is being
 // changed it has no state, and the Problem is Busy or Hung.
 func (h *Host) Read(ctx context.Context, address string) (State, error) {
-	if !addressPattern.MatchString(address) {
+	if !sysroot.IsPCIAddress(address) {
 		return State{}, problemf(Invalid, "%.80q is not a PCI address", address)
 	}
 	if problem := h.pendingWrite(address); problem != nil {

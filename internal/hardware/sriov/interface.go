@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
-)
 
-// representorPattern matches the port names of switchdev representors, which stand for another function's port.
-var representorPattern = regexp.MustCompile(`^(c\d+)?pf\d+((vf|sf)\d+)?$`)
+	"github.com/nodemuster/nodemuster/internal/hardware/sysroot"
+)
 
 // link is what netlink says of an interface.
 type link struct {
@@ -41,7 +39,7 @@ func (r *reader) addInterface(f *Function, name string, oneOfSeveral bool) (*Use
 		if parent != "" && parent != own {
 			return usef(UseUpper, "has the upper device %s", name), nil
 		}
-		isOwn = !representorPattern.MatchString(port)
+		isOwn = !sysroot.IsRepresentor(port)
 	}
 	if isOwn {
 		mtu, err := r.number(folder + "/mtu")

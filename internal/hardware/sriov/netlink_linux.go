@@ -76,8 +76,8 @@ func describeLink(index int) (link, error) {
 	return l, nil
 }
 
-// linkNumVFs returns the number of virtual functions of the device behind an interface, without taking the device's lock.
-func linkNumVFs(index int) (int, error) {
+// LinkNumVFs returns the number of virtual functions of the device behind an interface, without taking the device's lock.
+func LinkNumVFs(index int) (int, error) {
 	messages, err := getLinks(unix.NLM_F_ACK, index, withVFs)
 	for _, m := range messages {
 		if count, ok := m.number(unix.IFLA_NUM_VF); ok {

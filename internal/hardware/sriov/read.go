@@ -99,7 +99,7 @@ func (r *reader) followVirtfnLinks(adapter string, entries []string) ([]string, 
 		if err != nil {
 			return nil, err
 		}
-		if addressPattern.MatchString(address) {
+		if sysroot.IsPCIAddress(address) {
 			addresses = append(addresses, address)
 		}
 	}
@@ -124,7 +124,7 @@ func (r *reader) countVFs(pf Function, entries []string, linked int) (int, error
 	if err != nil {
 		return 0, err
 	}
-	count, err := linkNumVFs(index)
+	count, err := LinkNumVFs(index)
 	if err == nil && count != linked {
 		err = errChanging
 	}

@@ -89,10 +89,7 @@ const (
 
 func (f Function) usedAs(kind UseKind) bool { return f.Use != nil && f.Use.Kind == kind }
 
-var (
-	addressPattern = regexp.MustCompile(`^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
-	driverPattern  = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
-)
+var driverPattern = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
 
 // stubDriver only keeps other drivers away from a function.
 const stubDriver = "pci-stub"
