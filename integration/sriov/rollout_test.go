@@ -89,6 +89,7 @@ func TestABadPolicyStopsAtItsFirstNode(t *testing.T) {
 	f.apply("numVfs: 9", "maxUnavailable: 3")
 	status := f.awaitCounts(v1alpha1.NodeCounts{Failed: 3})
 	require.Equal(t, v1alpha1.Failure{Node: "a", Reason: "TooManyVfs", Message: port0 + ": 9 virtual functions are wanted, and the device allows 8"}, status.Failures[0])
+	require.Contains(t, f.ask("nodes"), "3 nodes, 3 failing")
 	require.Empty(t, f.writes())
 
 	f.apply("numVfs: 4", "maxUnavailable: 3")

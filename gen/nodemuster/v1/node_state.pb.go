@@ -144,7 +144,9 @@ type NodeState struct {
 	// The pools that publish fewer devices on it than their `count`.
 	Shortfalls []*Shortfall `protobuf:"bytes,25,rep,name=shortfalls,proto3" json:"shortfalls,omitempty"`
 	// Full view only: its SR-IOV adapters. Unset unless a provisioner is connected and has reported lately.
-	Adapters      *AdapterReport `protobuf:"bytes,26,opt,name=adapters,proto3" json:"adapters,omitempty"`
+	Adapters *AdapterReport `protobuf:"bytes,26,opt,name=adapters,proto3" json:"adapters,omitempty"`
+	// The rules in force that fail on it, as Kind/name. This leaves out shortfalls, and rules that do not compile.
+	FailingRules  []string `protobuf:"bytes,27,rep,name=failing_rules,json=failingRules,proto3" json:"failing_rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -357,6 +359,13 @@ func (x *NodeState) GetShortfalls() []*Shortfall {
 func (x *NodeState) GetAdapters() *AdapterReport {
 	if x != nil {
 		return x.Adapters
+	}
+	return nil
+}
+
+func (x *NodeState) GetFailingRules() []string {
+	if x != nil {
+		return x.FailingRules
 	}
 	return nil
 }
@@ -721,7 +730,7 @@ var File_nodemuster_v1_node_state_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bnodemuster/v1/adapter.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1bnodemuster/v1/feature.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\xb8\t\n" +
+	"\x1enodemuster/v1/node_state.proto\x12\rnodemuster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bnodemuster/v1/adapter.proto\x1a\x19nodemuster/v1/fault.proto\x1a\x1bnodemuster/v1/feature.proto\x1a\x1dnodemuster/v1/inventory.proto\x1a\x18nodemuster/v1/node.proto\x1a\x1fnodemuster/v1/node_action.proto\"\xdd\t\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05gated\x18\x02 \x01(\bR\x05gated\x12\x12\n" +
@@ -757,7 +766,8 @@ const file_nodemuster_v1_node_state_proto_rawDesc = "" +
 	"\n" +
 	"shortfalls\x18\x19 \x03(\v2\x18.nodemuster.v1.ShortfallR\n" +
 	"shortfalls\x128\n" +
-	"\badapters\x18\x1a \x01(\v2\x1c.nodemuster.v1.AdapterReportR\badapters\x1a;\n" +
+	"\badapters\x18\x1a \x01(\v2\x1c.nodemuster.v1.AdapterReportR\badapters\x12#\n" +
+	"\rfailing_rules\x18\x1b \x03(\tR\ffailingRules\x1a;\n" +
 	"\rBaselineEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"U\n" +

@@ -146,7 +146,7 @@ func (s *observedNode) differs(next *observedNode) bool {
 	sameReport := s.Machine == next.Machine || next.Machine != nil && s.Machine.Equal(next.Machine)
 	return !sameReport || s.Gated != next.Gated || s.Held != next.Held || s.Failure.GetMessage() != next.Failure.GetMessage() ||
 		!slices.EqualFunc(s.RemovalsHeld, next.RemovalsHeld, func(a, b *node.Rule) bool { return a.ID == b.ID }) ||
-		!slices.EqualFunc(s.shortfalls, next.shortfalls, equal) ||
+		!slices.EqualFunc(s.shortfalls, next.shortfalls, equal) || !slices.Equal(s.Failing, next.Failing) ||
 		!slices.Equal(s.NodeFeatures, next.NodeFeatures) || !sameHardware(s.Hardware(s.at), next.Hardware(next.at)) ||
 		s.Node != next.Node && !proto.Equal(withoutHeartbeats(s.Node.Node), withoutHeartbeats(next.Node.Node))
 }

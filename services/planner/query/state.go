@@ -38,7 +38,7 @@ func (s *Server) state(view *nodecontroller.View, detail pb.View, now time.Time)
 	state := &pb.NodeState{
 		Name: view.Node.GetName(), Gated: view.Gated, Held: view.Held,
 		Unknown: hardware.Unknown, Faults: hardware.Faults(), UnreadableDevices: hardware.Unreadable(),
-		LastError: view.Failure.GetMessage(), Kubernetes: view.Node.Node,
+		LastError: view.Failure.GetMessage(), FailingRules: view.Failing, Kubernetes: view.Node.Node,
 		NotReady: notReady(view.Node.Node), Disruption: disruption(view.Node.Node), Shortfalls: shortfalls(view, s.config.Nodes.Rules(), now),
 	}
 	if view.Node.RecordErr != nil {

@@ -23,7 +23,7 @@ var states = []struct {
 	{"gated", output.Bad, (*pb.NodeState).GetGated},
 	{"held", output.Bad, func(n *pb.NodeState) bool { return n.GetHeld() || len(n.GetRemovalsHeld()) > 0 }},
 	{"damaged", output.Bad, func(n *pb.NodeState) bool { return n.GetRecordError() != "" }},
-	{"failing", output.Bad, func(n *pb.NodeState) bool { return n.GetLastError() != "" }},
+	{"failing", output.Bad, func(n *pb.NodeState) bool { return n.GetLastError() != "" || len(n.GetFailingRules()) > 0 }},
 	{"NotReady", output.Bad, (*pb.NodeState).GetNotReady},
 	{"shortfall", output.Warning, func(n *pb.NodeState) bool { return len(n.GetShortfalls()) > 0 }},
 	{"unknown", output.Warning, func(n *pb.NodeState) bool { return n.GetUnknown() != "" || len(n.GetUnreadableDevices()) > 0 }},

@@ -20,6 +20,8 @@ type View struct {
 	Held bool
 	// RemovalsHeld has the rules whose removals on the node are held.
 	RemovalsHeld []*node.Rule
+	// Failing has the IDs of the enforcing rules that fail on this node in particular, other than by a shortfall.
+	Failing []string
 	// Failure is the result of the node's last patch, if that failed.
 	Failure *pb.ApplyResponse
 }
@@ -30,6 +32,9 @@ func (c *Controller) viewOf(n *nodeState) View {
 	for _, part := range n.counted {
 		view.Gated = view.Gated || part.gate.Closed || !part.totals.rule.DryRun && (part.gate.WantsTaint || part.gate.RemovesTaint)
 		view.Held = view.Held || part.gate.Held && part.totals.rule.IsGate()
+		if rule := part.totals.rule; part.state == node.Failed && !rule.DryRun && rule.Err == nil && part.totals.failures[n].Reason != node.ReasonShortfall && n.facts.Node.RecordErr == nil {
+			view.Failing = append(view.Failing, rule.ID)
+		}
 	}
 	return view
 }
