@@ -34,7 +34,8 @@ spec:
       "subnet_cidr_block": string(address.masked()),
     }))
 ---
-# A gate opens only after the node's resources and annotations have been written, so this check stands for both.
+# A gate opens only after the node's resources and annotations have been written. This check counts the NICs that the pool
+# selects, so it stands for both.
 apiVersion: nodemuster.io/v1alpha1
 kind: ReadinessRule
 metadata:
@@ -46,7 +47,7 @@ spec:
   enforcementMode: bootstrap-only
   checks:
     - name: four-data-nics
-      expression: size(nics.filter(n, n.nic.attachedBy == "storage-client")) >= 4
+      expression: size(nics.filter(n, n.nic.attachedBy == "storage-client" && size(n.nic.interfaces) > 0)) >= 4
   taint:
     key: startup-taint.cluster-autoscaler.kubernetes.io/storage-client
     effect: NoSchedule

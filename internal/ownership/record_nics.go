@@ -38,6 +38,8 @@ type ENI struct {
 	MAC    string `json:"mac"`
 	// Address is the ENI's primary address, with the prefix length of its subnet.
 	Address netip.Prefix `json:"address"`
+	// SubnetID is the one that the policy named when the ENI was first recorded. Empty means that of the primary ENI.
+	SubnetID string `json:"subnetID,omitempty"`
 	// PCIAddress is where the probe last saw the MAC. It identifies the device while a pod has its interface.
 	PCIAddress string `json:"pciAddress,omitempty"`
 }

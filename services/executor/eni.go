@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -47,7 +46,7 @@ func (e *Executor) applyENI(ctx context.Context, action *pb.EniAction) (*pb.EniR
 	}
 	result := &pb.EniResult{}
 	for _, attached := range found.Attached {
-		result.Attached = append(result.Attached, &pb.Eni{Id: attached.ID, Mac: attached.MAC, Address: netip.PrefixFrom(attached.Address, attached.Subnet.Bits()).String()})
+		result.Attached = append(result.Attached, &pb.Eni{Id: attached.ID, Mac: attached.MAC, Address: attached.Address.String()})
 	}
 	if failure, failed := errors.AsType[*eni.Error](err); failed {
 		result.Reason, result.Message = string(failure.Reason), failure.Message

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/cloud/ec2fake"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 	"github.com/nodemuster/nodemuster/internal/rpc/rpctest"
@@ -33,10 +35,15 @@ const (
 	taint      = pb.Field_FIELD_TAINT
 )
 
-// applyTo sends a batch to an executor that writes to the server. It returns the results in the order of the actions.
-func applyTo(t *testing.T, server *fakeAPIServer, request *pb.ApplyRequest) (results []*pb.ApplyResponse, err error) {
+// applyTo sends a batch to an executor that writes to the server, and to the account if there is one. It returns the
+// results in the order of the actions.
+func applyTo(t *testing.T, server *fakeAPIServer, account *ec2fake.Fake, request *pb.ApplyRequest) (results []*pb.ApplyResponse, err error) {
 	// With one action at a time, the actions reach the Node in their order.
-	service, err := New(Config{Cluster: &rest.Config{Host: "http://fake.invalid", Transport: server, QPS: -1}, Concurrency: 1, Metrics: prometheus.NewRegistry()})
+	config := Config{Cluster: &rest.Config{Host: "http://fake.invalid", Transport: server, QPS: -1}, Concurrency: 1, Metrics: prometheus.NewRegistry()}
+	if account != nil {
+		config.AWS = new(account.AWSConfig())
+	}
+	service, err := New(config)
 	require.NoError(t, err)
 	conn := rpctest.Serve(t, func(server grpc.ServiceRegistrar) { pb.RegisterExecutorServiceServer(server, service) })
 	stream, err := pb.NewExecutorServiceClient(conn).Apply(t.Context(), request)
@@ -72,7 +79,11 @@ func nodeAction(version string, changes ...*pb.Change) *pb.Action {
 
 func seeds() [][]*pb.Action {
 	ref := &pb.ObjectRef{ApiVersion: "v1", Kind: "LabelRule", Name: "a", Uid: "u", ResourceVersion: "1"}
+	_, instance := newAccount()
+	work := &pb.EniAction{ProviderId: instance.ProviderID(), Policy: "a", Count: 2}
 	batches := [][]*pb.Action{
+		{eniAction(work), sweepAction(instance, work)},
+		{eniAction(&pb.EniAction{ProviderId: instance.ProviderID(), Policy: "*", Count: -1, SubnetId: "subnet-0", SecurityGroupIds: []string{"sg-0"}, DryRun: true})},
 		{{Kind: &pb.Action_Status{Status: &pb.StatusAction{Policy: ref, StatusJson: "{}"}}}},
 		{{Kind: &pb.Action_Event{Event: &pb.EventAction{Object: ref, Reason: "Why"}}}},
 		{{Kind: &pb.Action_Cleanup{Cleanup: &pb.CleanupAction{Policy: ref, Target: ref, Resource: "nodes", Step: &pb.CleanupAction_Delete_{Delete: &pb.CleanupAction_Delete{}}}}}},
@@ -97,7 +108,7 @@ func seeds() [][]*pb.Action {
 }
 
 // FuzzApply checks that a batch is refused whole or each action is answered once, and that the Node
-// ends up as the answers say. No reserved key may change, and nor may a key that no action names.
+// ends up as the answers say. No reserved key may change, nor a key that no action names, nor an ENI of another's.
 func FuzzApply(f *testing.F) {
 	for _, actions := range seeds() {
 		encoded, err := proto.Marshal(&pb.ApplyRequest{Actions: actions})
@@ -119,7 +130,12 @@ func FuzzApply(f *testing.F) {
 				node.ResourceVersion = "1"
 			}
 		}
-		results, err := applyTo(t, server, request)
+		account, _ := newAccount()
+		primary := account.Interfaces()[0]
+		var results []*pb.ApplyResponse
+		var err error
+		synctest.Test(t, func(t *testing.T) { results, err = applyTo(t, server, account, request) })
+		require.Equal(t, primary, account.Interfaces()[0])
 		require.Empty(t, server.forbidden)
 		if err != nil {
 			require.Equal(t, codes.InvalidArgument, status.Code(err), err)
@@ -195,7 +211,7 @@ func reservedAmong(values map[ownership.Key]string) map[ownership.Key]string {
 func TestAnActionOnAnOldVersionKeepsTheTaintsAddedSince(t *testing.T) {
 	server := &fakeAPIServer{node: startingNode()}
 	action := nodeAction("1", set(taint, "example.com/a:NoSchedule"), set(capacity, "example.com/a"), remove(taint, "example.com/old:NoExecute"))
-	results, err := applyTo(t, server, &pb.ApplyRequest{Actions: []*pb.Action{action}})
+	results, err := applyTo(t, server, nil, &pb.ApplyRequest{Actions: []*pb.Action{action}})
 	require.NoError(t, err)
 	assert.Equal(t, pb.Outcome_OUTCOME_APPLIED, results[0].GetOutcome(), results[0].GetMessage())
 	assert.Equal(t, "5", results[0].GetResourceVersion())

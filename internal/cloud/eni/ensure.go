@@ -129,6 +129,9 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	if subnet.zone != described.zone {
 		return failf(WrongZone, "%s is in %s, and %s is in %s", j.network.subnetID, subnet.zone, described.id, described.zone)
 	}
+	if err := j.view.conflict(j.owner, j.network.subnetID); err != nil {
+		return err
+	}
 	j.limits, err = j.types.get(ctx, described.instanceType)
 	return err
 }

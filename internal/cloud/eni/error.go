@@ -28,8 +28,10 @@ const (
 
 // These reasons last until someone changes something.
 const (
-	// InstanceLimit means that the instance has no room for more ENIs.
+	// InstanceLimit means that the instance has no room for all of the ENIs that it lacks.
 	InstanceLimit Reason = "InstanceLimit"
+	// Conflict means that the instance has ENIs in the subnet from another policy, or from another cluster.
+	Conflict Reason = "Conflict"
 	// SubnetFull means that the subnet has no free address.
 	SubnetFull Reason = "SubnetFull"
 	// MissingRight means that IAM does not allow Error.Action.

@@ -1,6 +1,7 @@
 package eni_test
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -59,7 +60,8 @@ func newHistory(r *rig, random *rand.Rand, tokensFail bool) *history {
 	r.AddInstanceType("two-cards", 4, 3)
 	r.instance = r.AddInstance(pick(random, "m5.4xlarge", "two-cards"), r.subnet, r.group)
 	h.requests = []eni.Request{r.request(1 + random.IntN(3)), r.request(1), r.request(1)}
-	h.requests[1].Policy, h.requests[2].Cluster = "renamed", "cluster-b"
+	h.requests[1].Policy, h.requests[2].Cluster = "second", "cluster-b"
+	h.requests[1].SubnetID, h.requests[2].SubnetID = r.AddSubnet(zone, "10.2.0.0/24"), r.AddSubnet(zone, "10.3.0.0/24")
 	// These hold the first choices of device index. When one is freed, processes disagree about where to attach.
 	for _, at := range [][2]int{{0, 7}, {0, 6}, {1, 2}} {
 		_, _ = r.attachForeign(r.instance, at[0], at[1])
@@ -118,7 +120,7 @@ func (h *history) checkTheEnd(config ec2fake.Config) {
 	result, err := h.converge(request)
 	if err != nil {
 		requireReason(t, eni.InstanceLimit, err)
-		require.GreaterOrEqual(t, len(h.AttachedTo(h.instance.ID)), 7, "the instance is full")
+		require.Greater(t, len(h.AttachedTo(h.instance.ID))+request.Count-len(result.Attached), 7, "the rest do not fit")
 	} else {
 		require.Len(t, result.Attached, request.Count)
 	}
@@ -145,7 +147,7 @@ func (h *history) event() {
 	switch n := h.random.IntN(20); {
 	case n < 10:
 		request := h.requests[pick(h.random, 0, 0, 0, 1, 2)]
-		request.SubnetID = pick(h.random, h.subnets...)
+		request.SubnetID = cmp.Or(request.SubnetID, pick(h.random, h.subnets...))
 		// A crash is a call that ends with no warning.
 		lifetime := pick(h.random, actionDeadline, time.Duration(h.random.Int64N(int64(3*time.Second))))
 		h.running.Go(func() {

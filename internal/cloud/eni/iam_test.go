@@ -16,10 +16,13 @@ import (
 // grant is one action on one type of resource.
 type grant struct{ action, resource string }
 
-// readPolicy returns the conditions on each grant. It refuses any part of IAM's language that it does not evaluate.
+// readPolicy returns the conditions on each grant of the policy in the docs. It refuses any part of IAM's language that
+// it does not evaluate.
 func readPolicy(t *testing.T) map[grant]map[string]string {
-	text, err := os.ReadFile("testdata/iam-policy.json")
+	page, err := os.ReadFile("../../../docs/aws.md")
 	require.NoError(t, err)
+	_, text, found := strings.Cut(string(page), "```json\n{\n  \"Version\"")
+	require.True(t, found, "the page has no IAM policy")
 	var document struct {
 		Version   string
 		Statement []struct {
@@ -28,7 +31,7 @@ func readPolicy(t *testing.T) map[grant]map[string]string {
 			Condition        struct{ StringEquals map[string]string }
 		}
 	}
-	decoder := json.NewDecoder(strings.NewReader(strings.ReplaceAll(string(text), "CLUSTER_ID", cluster)))
+	decoder := json.NewDecoder(strings.NewReader(`{"Version"` + strings.ReplaceAll(text, "CLUSTER_ID", cluster)))
 	decoder.DisallowUnknownFields()
 	require.NoError(t, decoder.Decode(&document))
 	grants := map[grant]map[string]string{}

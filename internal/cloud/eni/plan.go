@@ -62,6 +62,21 @@ func (v view) unsettled(o owner) error {
 	return nil
 }
 
+// conflict returns an error if another owner has attached ENIs in a subnet. That nearly always means that the policy was
+// renamed, or restored into another cluster, and a second set could never be detached.
+func (v view) conflict(o owner, subnetID string) error {
+	for _, n := range v.nics {
+		switch {
+		case n.owner == o || n.subnetID != subnetID || !n.attachedToOwner():
+		case n.cluster != o.cluster:
+			return failf(Conflict, "%s already has ENIs in %s from the cluster %.100q", o.instance, subnetID, n.cluster)
+		default:
+			return failf(Conflict, "%s already has ENIs in %s from the policy %.253q", o.instance, subnetID, n.policy)
+		}
+	}
+	return nil
+}
+
 // planFor plans for count ENIs. It uses the limits only if some are missing.
 func planFor(v view, o owner, count int, limits limits) plan {
 	attached, unattached := v.inventory(o)
@@ -84,9 +99,10 @@ func planFor(v view, o owner, count int, limits limits) plan {
 	}
 	free := limits.free(v.taken())
 	if len(free) < missing {
-		p.obstacle = failf(InstanceLimit, "%s (%s) has room for %d of the %d ENIs wanted",
+		// Attaching those that fit would leave the CNI no room for good, and the count may be a typo.
+		p.obstacle = failf(InstanceLimit, "%s (%s) has room for %d of the %d ENIs wanted, so none is added",
 			o.instance, v.instance.instanceType, len(attached)+len(free), count)
-		missing = len(free)
+		missing = 0
 	}
 	for number := 0; len(p.fill) < missing; number++ {
 		inSlot := func(n nic) bool { return n.number == number }

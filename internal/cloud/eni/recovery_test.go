@@ -85,7 +85,7 @@ func TestTheCNIMayWinADeviceIndexOrTheLastRoom(t *testing.T) {
 				return ec2fake.NoFault
 			})
 			result, err := r.converge(requestFor(instance, 1))
-			require.Equal(t, want, positions(result.Attached))
+			require.Equal(t, want, r.positions(result.Attached))
 			if want == nil {
 				requireReason(t, eni.InstanceLimit, err)
 			} else {

@@ -33,21 +33,13 @@ type Instance struct{ ID, Region string }
 type Result struct {
 	// Attached lists the policy's ENIs, surplus included, in an order that is the same on every call.
 	Attached []Interface
-	// Surplus is by how many Attached exceeds the count.
-	Surplus int
-	// ToAttach is how many more ENIs are wanted and have room on the instance.
-	ToAttach int
-	// OtherPolicies lists the ENIs that this cluster attached to the instance under other policy names.
-	OtherPolicies []Interface
 }
 
-// Interface is an attached ENI. Address and Subnet are IPv6 only where the subnet has no IPv4 range.
+// Interface is an attached ENI.
 type Interface struct {
-	ID, Policy, MAC          string
-	Address                  netip.Addr
-	SubnetID                 string
-	Subnet                   netip.Prefix
-	NetworkCard, DeviceIndex int
+	ID, MAC string
+	// Address has the prefix length of its subnet. It is IPv6 only where the subnet has no IPv4 range.
+	Address netip.Prefix
 }
 
 // The patterns leave lengths to matches, because counted repetition is costly to compile at every start.

@@ -2,6 +2,7 @@ package eni
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 	"time"
 )
@@ -13,31 +14,21 @@ func (j *job) finish(ctx context.Context, errs []error) (Result, error) {
 		return result, mostUseful(errs)
 	}
 	for _, n := range j.changes.over(j.view).nics {
-		if !n.attachedToOwner() || n.attachment.detaching {
+		if n.owner != j.owner || !n.attachedToOwner() || n.attachment.detaching {
 			continue
 		}
 		subnet, err := j.subnets.get(ctx, n.subnetID)
 		if err != nil {
 			return Result{}, mostUseful(append(errs, err))
 		}
-		found := Interface{
-			ID: n.id, Policy: n.policy, MAC: n.mac, Address: n.address, SubnetID: n.subnetID, Subnet: subnet.cidr,
-			NetworkCard: n.attachment.card, DeviceIndex: n.attachment.device,
-		}
-		if n.owner == j.owner {
-			result.Attached = append(result.Attached, found)
-		} else {
-			result.OtherPolicies = append(result.OtherPolicies, found)
-		}
+		result.Attached = append(result.Attached, Interface{ID: n.id, MAC: n.mac, Address: netip.PrefixFrom(n.address, subnet.cidr.Bits())})
 	}
-	result.Surplus = max(len(result.Attached)-j.request.Count, 0)
-	result.ToAttach = len(j.plan().fill)
 	return result, mostUseful(errs)
 }
 
-// precedence lists first what a person must fix. InstanceLimit comes last, so that it is reported only when all the
-// ENIs that fit are attached, and the caller can retry at leisure.
-var precedence = []Reason{Invalid, InstanceGone, MissingRight, WrongZone, SubnetFull, Refused, Throttled, NotYetConsistent, Unavailable, InstanceLimit}
+// precedence lists first what a person must fix. InstanceLimit comes last, so that it is reported only when nothing else
+// is left to do, and the caller can retry at leisure.
+var precedence = []Reason{Invalid, InstanceGone, MissingRight, WrongZone, Conflict, SubnetFull, Refused, Throttled, NotYetConsistent, Unavailable, InstanceLimit}
 
 // mostUseful returns a copy of one of the errors, since a batch gives the same error to all its callers.
 func mostUseful(errs []error) error {

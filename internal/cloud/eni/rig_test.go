@@ -137,9 +137,12 @@ func requireReason(t testing.TB, want eni.Reason, err error) eni.Error {
 	return *failure
 }
 
-func positions(interfaces []eni.Interface) (found [][2]int) {
+// positions returns the network card and the device index of each ENI.
+func (r *rig) positions(interfaces []eni.Interface) (found [][2]int) {
+	own := r.own()
 	for _, n := range interfaces {
-		found = append(found, [2]int{n.NetworkCard, n.DeviceIndex})
+		at := own[slices.IndexFunc(own, func(each ec2fake.Interface) bool { return each.ID == n.ID })].Attachment
+		found = append(found, [2]int{at.NetworkCard, at.DeviceIndex})
 	}
 	return found
 }

@@ -3,7 +3,6 @@ package eni_test
 import (
 	"context"
 	"flag"
-	"fmt"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -109,21 +108,6 @@ func TestARolloutKeepsPaceWithTheRateLimitAndLeavesRoomForOthers(t *testing.T) {
 			require.Less(t, cost.throttled, 0.1)
 			require.Less(t, cost.neighbourThrottled, 0.5)
 			require.Less(t, cost.describesPerSecond, 12*float64(o.replicas))
-		})
-	}
-}
-
-// BenchmarkRollout runs on the real clock, for seven minutes at the usual limit and for under two at the raised one.
-func BenchmarkRollout(b *testing.B) {
-	for _, writes := range []ec2fake.Limit{usualWrites, {Burst: 100, PerSecond: 20}} {
-		b.Run(fmt.Sprint("writes=", writes.PerSecond), func(b *testing.B) {
-			for b.Loop() {
-				cost := rollout{nodes: 500, replicas: 1, inFlight: 64, writes: writes, lag: time.Second}.run(b)
-				b.ReportMetric(cost.ratio, "x-limit")
-				b.ReportMetric(100*cost.throttled, "%-throttled")
-				b.ReportMetric(100*cost.neighbourThrottled, "%-neighbour-throttled")
-				b.ReportMetric(cost.describesPerSecond, "describes/s")
-			}
 		})
 	}
 }

@@ -27,8 +27,6 @@ type SweepRequest struct {
 	// kept at any age, and Ensure deletes those that it does not need. Without Keep, an Ensure that cannot attach
 	// for longer than Grace has its ENIs deleted and creates new ones, which is safe but wasteful.
 	Keep func(policy, instanceID string) bool
-	// DryRun only lists what would be done.
-	DryRun bool
 }
 
 // SweepResult lists ENIs by their IDs, sorted.
@@ -57,10 +55,8 @@ func (c *Client) Sweep(ctx context.Context, request SweepRequest) (SweepResult, 
 	)
 	workers.SetLimit(sweepConcurrency)
 	tidy := func(n nic, write func(context.Context, nic) error, done *[]string) {
-		workers.Go(func() (err error) {
-			if !request.DryRun {
-				err = write(ctx, n)
-			}
+		workers.Go(func() error {
+			err := write(ctx, n)
 			mu.Lock()
 			defer mu.Unlock()
 			// NotYetConsistent means that the ENI was attached, detached or deleted after it was listed.
@@ -72,20 +68,25 @@ func (c *Client) Sweep(ctx context.Context, request SweepRequest) (SweepResult, 
 			return nil
 		})
 	}
-	// The work is done page by page, so that a deadline that is too short for the whole list still allows progress.
-	err = r.eachInterface(ctx, filter("tag:"+TagCluster, request.Cluster), func(n nic) {
+	// The unattached ENIs are listed on their own, and first, because a large cluster's others may outlast the deadline.
+	ours := filter("tag:"+TagCluster, request.Cluster)
+	err = r.eachInterface(ctx, append(filter("status", "available"), ours...), func(n nic) {
 		switch {
-		case n.cluster != request.Cluster:
-		case n.attached():
-			if n.attachedToOwner() && !n.attachment.detaching && !n.attachment.deleteOnTermination {
-				tidy(n, r.deleteOnTermination, &result.Repaired)
-			}
+		case n.cluster != request.Cluster || n.attached():
 		case time.Since(n.created) < cmp.Or(request.Grace, DefaultGrace), request.Keep != nil && request.Keep(n.policy, n.instance):
 			result.Kept++
 		default:
 			tidy(n, r.delete, &result.Deleted)
 		}
 	})
+	if err == nil {
+		// A failure here leaks nothing. An ENI that outlives its instance is then unattached, and a later sweep deletes it.
+		_ = r.eachInterface(ctx, ours, func(n nic) {
+			if n.cluster == request.Cluster && n.attachedToOwner() && !n.attachment.detaching && !n.attachment.deleteOnTermination {
+				tidy(n, r.deleteOnTermination, &result.Repaired)
+			}
+		})
+	}
 	_ = workers.Wait()
 	slices.Sort(result.Deleted)
 	slices.Sort(result.Repaired)

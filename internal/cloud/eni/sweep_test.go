@@ -1,6 +1,7 @@
 package eni_test
 
 import (
+	"context"
 	"maps"
 	"testing"
 	"time"
@@ -39,8 +40,6 @@ func TestSweepTidiesAfterADeletedPolicy(t *testing.T) {
 		keep := func(name, instanceID string) bool { return name == policy && instanceID == r.instance.ID }
 		require.Equal(t, eni.SweepResult{Kept: 2}, r.sweep(eni.SweepRequest{Keep: keep}))
 		want := eni.SweepResult{Deleted: []string{own[1].ID, own[2].ID}}
-		require.Equal(t, want, r.sweep(eni.SweepRequest{DryRun: true}))
-		require.Len(t, r.own(), 3)
 		require.Equal(t, want, r.sweep(eni.SweepRequest{}))
 		r.requireExactly(1)
 	})
@@ -51,10 +50,10 @@ func TestSweepTouchesNothingOfAnothers(t *testing.T) {
 		theirs := r.request(1)
 		theirs.Cluster = cluster + "2"
 		r.leaveUnprotected(theirs)
-		theirs.Policy = "other"
+		theirs.Policy, theirs.SubnetID = "other", r.AddSubnet(zone, "10.1.0.0/24")
 		r.leaveUnattached(theirs)
 
-		r.leaveUnattached(r.request(1))
+		r.leaveUnattached(requestFor(r.AddInstance("m5.large", r.subnet), 1))
 		ours := r.own()[0]
 		require.NoError(t, r.Attach(ours.ID, r.AddInstance("m5.large", r.subnet).ID, 0, 1))
 		for _, key := range []string{eni.TagCluster, eni.TagPolicy, eni.TagInstance, eni.TagNumber, eni.TagGeneration, eni.TagCreated} {
@@ -72,6 +71,22 @@ func TestSweepTouchesNothingOfAnothers(t *testing.T) {
 	})
 }
 
+func TestSweepReachesAnUnattachedInterfaceBehindManyOthers(t *testing.T) {
+	onFakeClock(t, ec2fake.Config{PageSize: 4, Latency: time.Second}, func(t *testing.T, r *rig) {
+		for range 16 {
+			r.mustConverge(requestFor(r.AddInstance("m5.4xlarge", r.subnet), 4))
+		}
+		r.leaveUnattached(r.request(1))
+		time.Sleep(time.Hour)
+		ctx, cancel := context.WithTimeout(t.Context(), actionDeadline)
+		defer cancel()
+		_, err := r.client.Sweep(ctx, eni.SweepRequest{Cluster: cluster})
+		require.NoError(t, err)
+		r.requireExactly(64)
+		time.Sleep(time.Minute)
+	})
+}
+
 func TestSweepLosesARaceWithAnAttachment(t *testing.T) {
 	onFakeClock(t, ec2fake.Config{}, func(t *testing.T, r *rig) {
 		r.leaveUnattached(r.request(1))
@@ -82,7 +97,7 @@ func TestSweepLosesARaceWithAnAttachment(t *testing.T) {
 			}
 			return ec2fake.NoFault
 		})
-		require.Equal(t, eni.SweepResult{}, r.sweep(eni.SweepRequest{}))
+		require.Empty(t, r.sweep(eni.SweepRequest{}).Deleted)
 		require.Len(t, r.AttachedTo(r.instance.ID), 2)
 	})
 }

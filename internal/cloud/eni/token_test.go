@@ -57,7 +57,7 @@ func TestAnEditReplacesOnlyUnattachedInterfaces(t *testing.T) {
 		edited := r.request(2)
 		edited.SubnetID = r.AddSubnet(zone, "10.1.0.0/24")
 		attached := r.mustConverge(edited).Attached
-		require.Equal(t, []string{"10.0.0.0/16", "10.1.0.0/24"}, []string{attached[0].Subnet.String(), attached[1].Subnet.String()})
+		require.Equal(t, []string{"10.0.0.0/16", "10.1.0.0/24"}, []string{attached[0].Address.Masked().String(), attached[1].Address.Masked().String()})
 		r.requireExactly(2)
 	})
 }

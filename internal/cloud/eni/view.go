@@ -13,7 +13,7 @@ type view struct {
 	// at is a time before the describes were sent.
 	at       time.Time
 	instance *instance
-	// nics are the cluster's ENIs for the instance, sorted by slot.
+	// nics are the ENIs that any cluster created for the instance, sorted by slot.
 	nics []nic
 }
 
@@ -39,9 +39,6 @@ func (r *region) observe(ctx context.Context, o owner) (view, error) {
 	}
 	v.instance = described
 	for _, n := range tagged {
-		if n.cluster != o.cluster {
-			continue
-		}
 		// Either answer may be the older one. Taking the ENI for attached is the mistake that adds nothing.
 		if i := slices.IndexFunc(described.nics, func(other nic) bool { return other.id == n.id }); i >= 0 && !n.attached() {
 			n.attachment = described.nics[i].attachment

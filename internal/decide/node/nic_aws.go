@@ -6,16 +6,20 @@ import (
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
+// ReasonUnavailable is the reason in an EniResult when EC2 or the executor did not answer.
+const ReasonUnavailable = "Unavailable"
+
 // ENIWork asks for one policy's ENIs on one node to be attached, or to be checked.
 type ENIWork struct {
 	Action *pb.EniAction
-	// Satisfied is set if the node is known to have enough. Checking that can then wait for other nodes.
+	// Satisfied is set if the node is known to have as many as the action asks for. It can then wait for other nodes.
 	Satisfied bool
 	// Vanished counts the ENIs that the probe has seen and now does not, as when someone has detached them.
 	Vanished int
@@ -31,13 +35,16 @@ type ENIAnswer struct {
 // awsPolicy is the Logic of a NICPolicy that has `aws`.
 type awsPolicy struct{ v1alpha1.ENIs }
 
+// maxProviderID is the limit of an EniAction. A node chooses its own id, and the executor would refuse the whole batch.
+const maxProviderID = 1024
+
 func (a *awsPolicy) Evaluate(e *Evaluation, p *Proposal) {
 	providerID := e.Node.GetProviderId()
 	if providerID == "" {
 		p.freeze(Unknown, "", "the Node has no provider id yet")
 		return
 	}
-	if ownership.Provider(providerID) != "aws" {
+	if ownership.Provider(providerID) != "aws" || len(providerID) > maxProviderID {
 		p.freeze(Failed, ReasonNotOnAWS, fmt.Sprintf("its provider id is %.100q; narrow the policy's nodeSelector", providerID))
 		return
 	}
@@ -50,10 +57,12 @@ func (a *awsPolicy) Evaluate(e *Evaluation, p *Proposal) {
 	}
 	attached, want := 0, int(a.Count)
 	for _, eni := range e.hardware.ENIs {
-		if eni.Policy == p.Rule.Name {
-			if attached++; e.hasVanished(eni) {
-				work.Vanished++
-			}
+		switch {
+		case eni.Policy != p.Rule.Name:
+		case e.hasVanished(eni):
+			work.Vanished++
+		default:
+			attached++
 		}
 	}
 	if p.Rule.DryRun {
@@ -63,12 +72,29 @@ func (a *awsPolicy) Evaluate(e *Evaluation, p *Proposal) {
 	if work.Satisfied, p.NIC.Surplus = attached >= want, attached > want; p.NIC.Surplus {
 		p.Message = fmt.Sprintf("%d ENIs are attached, which is %d more than count; none is ever detached", attached, attached-want)
 	}
-	e.decision.NICs.ENIs = append(e.decision.NICs.ENIs, work)
-	if !work.Satisfied {
-		e.noteNICChange(p, "ENIs", strconv.Itoa(attached), strconv.Itoa(want), p.Message+e.otherENIs(p.Rule))
+
+	// A cluster that was restored from a backup has Nodes whose instances still serve the first cluster.
+	if e.Node.condition(string(corev1.NodeReady)).GetStatus() == string(corev1.ConditionUnknown) {
+		if !work.Satisfied {
+			p.escalate(Unknown, "", p.Message+", and none is added while the kubelet is silent")
+		}
+		return
 	}
+	switch rival := a.rival(e); {
+	case work.Satisfied:
+	case rival != "" && attached+work.Vanished == 0:
+		// EC2 is still asked which ENIs the policy has, in case the record has been lost.
+		work.Action.Count, work.Satisfied, result = 0, true, nil
+		p.escalate(Failed, ReasonConflict, fmt.Sprintf("%s: the node's ENIs in this subnet belong to %s, and a second set could never be detached",
+			p.Message, ownership.RuleID(v1alpha1.KindNICPolicy, rival)))
+	default:
+		e.noteNICChange(p, "ENIs", strconv.Itoa(attached), strconv.Itoa(want), p.Message)
+	}
+	e.decision.NICs.ENIs = append(e.decision.NICs.ENIs, work)
 	switch {
 	case result.GetReason() == "":
+	case work.Satisfied && (result.GetReason() == ReasonUnavailable || result.GetRetryAfter() != nil):
+		// A check that could not be made says nothing against a node that has its ENIs.
 	case result.GetRetryAfter() == nil:
 		p.escalate(Failed, result.GetReason(), p.Message+": "+result.GetMessage())
 	default:
@@ -76,11 +102,17 @@ func (a *awsPolicy) Evaluate(e *Evaluation, p *Proposal) {
 	}
 }
 
-// otherENIs mentions ENIs that the node has under another policy's name, because renaming a policy attaches a second set.
-func (e *Evaluation) otherENIs(rule *Rule) string {
+// rival returns the name of a policy that has ENIs in this policy's subnet, or is older and about to attach some.
+// Renaming a policy makes such a pair. The executor checks this too, against EC2, which may be some seconds behind.
+func (a *awsPolicy) rival(e *Evaluation) string {
 	for _, eni := range e.hardware.ENIs {
-		if eni.Policy != rule.Name {
-			return fmt.Sprintf("; those that %s attached do not count", ownership.RuleID(v1alpha1.KindNICPolicy, eni.Policy))
+		if eni.SubnetID == a.SubnetID && !e.hasVanished(eni) {
+			return eni.Policy
+		}
+	}
+	for _, older := range e.decision.NICs.ENIs {
+		if action := older.Action; !older.Satisfied && !action.GetDryRun() && action.GetSubnetId() == a.SubnetID {
+			return action.GetPolicy()
 		}
 	}
 	return ""

@@ -45,14 +45,15 @@ func (f *Facts) answeredENIs(recorded []ownership.ENI) []ownership.ENI {
 		for _, attached := range answer.Result.GetAttached() {
 			hasID := func(eni ownership.ENI) bool { return eni.ID == attached.GetId() }
 			address, err := netip.ParsePrefix(attached.GetAddress())
-			if err != nil || slices.ContainsFunc(enis, hasID) {
+			if err != nil {
 				continue
 			}
-			eni := ownership.ENI{ID: attached.GetId(), Policy: policy, MAC: attached.GetMac(), Address: address}
+			eni := ownership.ENI{ID: attached.GetId(), Policy: policy, MAC: attached.GetMac(), Address: address, SubnetID: answer.Action.GetSubnetId()}
 			if i := slices.IndexFunc(recorded, hasID); i >= 0 {
-				eni.PCIAddress = recorded[i].PCIAddress
+				eni.PCIAddress, eni.SubnetID = recorded[i].PCIAddress, recorded[i].SubnetID
 			}
-			enis = append(enis, eni)
+			// The ENI may be recorded under another policy, if someone has changed its tag.
+			enis = append(slices.DeleteFunc(enis, hasID), eni)
 		}
 	}
 	slices.SortFunc(enis, func(a, b ownership.ENI) int { return cmp.Compare(a.ID, b.ID) })

@@ -20,10 +20,12 @@ const (
 	// maxAdmitted is how many ENI actions may be queued or in flight. Each can take seconds, mostly waiting for EC2's rate
 	// limit, and more of them would use up the room that patches need.
 	maxAdmitted = 64
-	// The wait after a failure doubles from minBackoff to maxBackoff. EC2's rate limits are shared with the cluster's CNI,
-	// so a fleet that fails for a lasting reason must not keep calling.
-	minBackoff = 2 * time.Second
-	maxBackoff = 10 * time.Minute
+	// The wait after a failure doubles from minBackoff to shortBackoff. EC2's rate limits are shared with the cluster's CNI,
+	// so a large fleet that EC2 keeps refusing waits longer: backoffPerNode for each of its nodes, up to maxBackoff.
+	minBackoff     = 2 * time.Second
+	shortBackoff   = 30 * time.Second
+	backoffPerNode = 2 * time.Second
+	maxBackoff     = 10 * time.Minute
 	// recheckInterval is how often a node that has its ENIs is checked against EC2.
 	recheckInterval = 30 * time.Minute
 )
@@ -52,7 +54,8 @@ type ENIs struct {
 	// jobs is keyed by the node's name.
 	jobs    map[string][]*job
 	waiting [urgencyCount]list.List
-	// admitted has the jobs that are in the Queue or in flight, by key.
+	// admitted has the jobs that are in the Queue or in flight, by the node's name. A node has one at a time, so that each
+	// policy sees what the one before it has attached, even if that one has just been deleted.
 	admitted map[string]*job
 	// zones has the provider id of one node in each zone in which a policy has been seen.
 	zones map[string]string
@@ -73,8 +76,6 @@ type job struct {
 	element *list.Element
 	timer   *time.Timer
 }
-
-func (j *job) key() string { return j.nodeName + "/" + j.Action.GetPolicy() }
 
 // NewENIs returns an ENIs with no work.
 func NewENIs(queue *reconcile.Queue, granted bool, requeue func(name string)) *ENIs {
@@ -105,7 +106,8 @@ func (e *ENIs) Decided(name string, works []node.ENIWork) {
 	for _, work := range works {
 		j := &job{nodeName: name}
 		if i := slices.IndexFunc(earlier, func(j *job) bool { return j.Action.GetPolicy() == work.Action.GetPolicy() }); i >= 0 {
-			j, earlier = earlier[i], slices.Delete(earlier, i, i+1)
+			j = earlier[i]
+			earlier = slices.Delete(earlier, i, i+1)
 		}
 		changed := !proto.Equal(j.Action, work.Action) || work.Vanished > j.Vanished
 		if j.ENIWork, e.jobs[name] = work, append(e.jobs[name], j); changed {
@@ -114,9 +116,9 @@ func (e *ENIs) Decided(name string, works []node.ENIWork) {
 	}
 	for _, j := range earlier {
 		j.unschedule()
-		if e.admitted[j.key()] == j && j.sent == nil {
-			delete(e.admitted, j.key())
-			e.queue.Withdraw(e, j.key())
+		if e.admitted[j.nodeName] == j && j.sent == nil {
+			delete(e.admitted, j.nodeName)
+			e.queue.Withdraw(e, j.nodeName)
 		}
 	}
 	e.admit()
@@ -129,7 +131,7 @@ func (e *ENIs) restart(j *job) {
 	case !e.granted:
 		j.answer = node.ENIAnswer{Action: j.Action, Result: &pb.EniResult{Reason: "NotGranted", Message: "this install has no access to AWS; set the chart's executor.aws.enabled"}}
 		e.requeue(j.nodeName)
-	case e.admitted[j.key()] == j:
+	case e.admitted[j.nodeName] == j:
 		j.outdated = true
 	case j.Satisfied && j.Vanished == 0 || j.Action.GetDryRun():
 		e.enqueue(j, routine)
@@ -172,21 +174,20 @@ func (e *ENIs) admit() {
 	for how := range urgencyCount {
 		for element := e.waiting[how].Front(); element != nil && len(e.admitted) < maxAdmitted; {
 			j := element.Value.(*job)
-			// A job that was dropped and made again waits for the action of the earlier one.
-			if element = element.Next(); e.admitted[j.key()] == nil {
+			if element = element.Next(); e.admitted[j.nodeName] == nil {
 				j.unschedule()
-				e.admitted[j.key()] = j
-				e.queue.Submit(e, j.key(), reconcile.Objects)
+				e.admitted[j.nodeName] = j
+				e.queue.Submit(e, j.nodeName, reconcile.Objects)
 			}
 		}
 	}
 }
 
 // Take implements reconcile.Source.
-func (e *ENIs) Take(key string) *pb.Action {
+func (e *ENIs) Take(name string) *pb.Action {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	j := e.admitted[key]
+	j := e.admitted[name]
 	if j == nil {
 		return nil
 	}
@@ -195,30 +196,42 @@ func (e *ENIs) Take(key string) *pb.Action {
 }
 
 // Done implements reconcile.Source.
-func (e *ENIs) Done(key string, response *pb.ApplyResponse) {
+func (e *ENIs) Done(name string, response *pb.ApplyResponse) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	defer e.admit()
-	j, result := e.admitted[key], response.GetEni()
-	if delete(e.admitted, key); !slices.Contains(e.jobs[j.nodeName], j) {
+	j, result := e.admitted[name], response.GetEni()
+	if delete(e.admitted, name); !slices.Contains(e.jobs[j.nodeName], j) {
 		return
 	}
 	if result == nil {
-		result = &pb.EniResult{Reason: "Unavailable", Message: response.GetMessage()}
+		result = &pb.EniResult{Reason: node.ReasonUnavailable, Message: response.GetMessage()}
 	}
 	j.log(result)
 	j.answer, j.sent = node.ENIAnswer{Action: j.sent, Result: result}, nil
 	e.requeue(j.nodeName)
+	e.scheduleNext(j, result)
+}
+
+// scheduleNext schedules a job whose action has ended.
+func (e *ENIs) scheduleNext(j *job, result *pb.EniResult) {
 	switch {
 	case j.outdated:
 		e.restart(j)
-	case result.GetReason() == "":
+	case result.GetReason() == "" && j.Vanished == 0:
 		j.backoff = 0
 		e.enqueueAfter(j, routine, wait.Jitter(recheckInterval, 0.5))
-	case result.GetRetryAfter() != nil:
+	case result.GetRetryAfter() != nil && j.backoff == 0:
 		e.enqueueAfter(j, begun, result.GetRetryAfter().AsDuration())
+	case result.GetRetryAfter() != nil:
+		e.enqueueAfter(j, routine, result.GetRetryAfter().AsDuration())
 	default:
-		j.backoff = min(max(2*j.backoff, minBackoff), maxBackoff)
+		// A success comes here too while the probe misses an ENI, because EC2 may not show yet that it was detached.
+		longest := min(max(time.Duration(len(e.jobs))*backoffPerNode, shortBackoff), maxBackoff)
+		if result.GetReason() == node.ReasonUnavailable {
+			longest = shortBackoff
+		}
+		j.backoff = min(max(2*j.backoff, minBackoff), longest)
 		e.enqueueAfter(j, routine, wait.Jitter(j.backoff, 0.2))
 	}
 }
@@ -231,7 +244,7 @@ func (j *job) log(result *pb.EniResult) {
 	}
 	switch {
 	case j.sent.GetDryRun():
-	case result.GetReason() == "" && !j.Satisfied:
+	case result.GetReason() == "" && !j.Satisfied && j.Vanished == 0:
 		slog.Info("attached ENIs", "node", j.nodeName, "policy", j.sent.GetPolicy(), "enis", strings.Join(ids, " "))
 	case result.GetReason() != "" && result.GetRetryAfter() == nil && result.GetReason() != j.answer.Result.GetReason():
 		slog.Warn("cannot attach ENIs", "node", j.nodeName, "policy", j.sent.GetPolicy(), "reason", result.GetReason(), "error", result.GetMessage())

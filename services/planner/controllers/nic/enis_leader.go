@@ -52,6 +52,12 @@ func (e *ENIs) noteZone(providerID string) {
 	}
 }
 
+// mayAttach reports whether a job may still attach the ENIs that it has created. After one of the reasons here it will
+// not, however often it is retried.
+func (j *job) mayAttach() bool {
+	return !j.Satisfied && !j.Action.GetDryRun() && !slices.Contains([]string{"InstanceGone", "Conflict", "WrongZone"}, j.answer.Result.GetReason())
+}
+
 // sweeper is the reconcile.Source of sweeps.
 type sweeper struct{ enis *ENIs }
 
@@ -61,7 +67,7 @@ func (s sweeper) Take(string) *pb.Action {
 	sweep := &pb.EniSweepAction{ProviderIds: slices.Sorted(maps.Values(s.enis.zones))}
 	for _, jobs := range s.enis.jobs {
 		for _, j := range jobs {
-			if (!j.Satisfied || j.Vanished > 0) && !j.Action.GetDryRun() && len(sweep.GetUnfinished()) < maxUnfinished {
+			if j.mayAttach() && len(sweep.GetUnfinished()) < maxUnfinished {
 				sweep.Unfinished = append(sweep.Unfinished, &pb.EniAction{ProviderId: j.Action.GetProviderId(), Policy: j.Action.GetPolicy()})
 			}
 		}
