@@ -29,6 +29,9 @@ type Adapter struct {
 	// Want is the configuration that may be restored with no slot, as after a reboot. A node that has a slot records its
 	// new configuration only once that has worked, so this is zero while the adapter's first one is being tried.
 	sriov.Want
+	// Changing is set from when the node takes a slot for this adapter until the adapter is seen to be sound. It outlasts
+	// the policy's entry, so a node that has failed takes its slot back after a mistyped selector, a rename or a restore.
+	Changing bool `json:"changing,omitempty"`
 }
 
 // ENI is a network interface that a NICPolicy has attached on AWS.

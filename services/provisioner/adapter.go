@@ -21,6 +21,10 @@ const (
 	forgetAfter = 10 * time.Minute
 	// refusalPause follows a change that was not started, so that a planner which keeps asking cannot cause a busy loop.
 	refusalPause = time.Second
+	// An adapter gets the same configuration at most maxRepairs times in one repairWindow. More would mean that another
+	// program keeps undoing it.
+	maxRepairs   = 3
+	repairWindow = 10 * time.Minute
 )
 
 // adapter is what the Provisioner knows of one physical function.
@@ -36,6 +40,10 @@ type adapter struct {
 	state   *sriov.State
 	problem *sriov.Problem
 	failure *failure
+	// applied is the last configuration that worked, and appliedAt has the recent times at which it did. Only the adapter's
+	// own goroutine uses them.
+	applied   sriov.Want
+	appliedAt []time.Time
 }
 
 // failure is the last change to an adapter, if that failed.
@@ -103,10 +111,14 @@ func (p *Provisioner) read(ctx context.Context, a *adapter, endsChange bool) {
 func (p *Provisioner) apply(ctx context.Context, a *adapter, request sriov.Request) {
 	log, began := slog.With("adapter", a.address, "want", request.Want.String()), time.Now()
 	log.InfoContext(ctx, "configuring an adapter", "mayDisrupt", request.AllowDisruption)
-	result := p.host.Apply(ctx, request)
-	problem, _ := errors.AsType[*sriov.Problem](result.Err)
+	err := a.checkUncontested(request.Want)
+	if err == nil {
+		err = p.host.Apply(ctx, request).Err
+	}
+	problem, _ := errors.AsType[*sriov.Problem](err)
 	switch {
-	case result.Err == nil:
+	case err == nil:
+		a.appliedAt = append(a.appliedAt, time.Now())
 		log.InfoContext(ctx, "configured an adapter", "seconds", time.Since(began).Seconds())
 		p.changes.WithLabelValues("Applied").Inc()
 		p.setFailure(a, request.Want, nil)
@@ -121,6 +133,15 @@ func (p *Provisioner) apply(ctx context.Context, a *adapter, request sriov.Reque
 		p.setFailure(a, request.Want, problem)
 	}
 	p.changes.WithLabelValues(string(problem.Reason)).Inc()
+}
+
+// checkUncontested returns an error if the adapter has been given a configuration too often lately.
+func (a *adapter) checkUncontested(want sriov.Want) error {
+	a.appliedAt = slices.DeleteFunc(a.appliedAt, func(at time.Time) bool { return want != a.applied || time.Since(at) >= repairWindow })
+	if a.applied = want; len(a.appliedAt) < maxRepairs {
+		return nil
+	}
+	return &sriov.Problem{Reason: "Conflict", Message: "something else keeps changing the adapter, so it is left alone for up to ten minutes"}
 }
 
 // setFailure records the result of an attempt. The problem is nil if it succeeded.

@@ -169,3 +169,19 @@ func TestItBacksOffFromAChangeThatFails(t *testing.T) {
 		r.expect(forgetAfter+readInterval, "2", "0")
 	})
 }
+
+func TestItDoesNotFightAnotherProgram(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, 0)
+		for range maxRepairs {
+			r.ask(4, false, port0)
+			r.expect(0, "4", "0")
+			require.NoError(t, r.Reboot())
+		}
+		r.ask(4, false, port0)
+		r.expect(0, "0, Conflict retry=false", "0")
+		r.expect(repairWindow, "0, Conflict retry=true", "0")
+		r.ask(4, false, port0)
+		r.expect(0, "4", "0")
+	})
+}

@@ -10,13 +10,13 @@ type Limits struct {
 	// MayRemove is asked about each rule that is due a removal. It is asked while the decision is being made, because
 	// pools and gates must see the labels that a hold keeps.
 	MayRemove func(*Rule) Permission
-	// IsProved is asked whether a NICPolicy's present spec has worked on some node. If it is nil, every spec has.
-	IsProved func(*Rule) bool
+	// Progress is asked how far a NICPolicy's rollout has got. If it is nil, the spec counts as proved.
+	Progress func(*Rule) Progress
 }
 
 // Admit is Decide with maxUnavailable and maxRemovals applied.
 func Admit(facts Facts, rules *Rules, now time.Time, limits Limits) *Decision {
-	facts.mayRemove, facts.isProved = limits.MayRemove, limits.IsProved
+	facts.mayRemove, facts.progress = limits.MayRemove, limits.Progress
 	proposal := Decide(facts, rules, now)
 	for _, verdict := range proposal.Verdicts {
 		if verdict.NeedsSlot() && !limits.HasSlot(verdict.Rule) {

@@ -55,7 +55,7 @@ type Decision struct {
 // NeedsPatch reports whether the node needs a patch.
 func (d *Decision) NeedsPatch() bool { return len(d.Changes) > 0 || !d.record.Equal(d.node.Record) }
 
-// Decide evaluates label rules, pools, NICPolicies and gates in that order, and resolves their proposals. It ignores maxUnavailable and
+// Decide evaluates label rules, NICPolicies, pools and gates in that order, and resolves their proposals. It ignores maxUnavailable and
 // maxRemovals, which Admit applies.
 func Decide(facts Facts, rules *Rules, now time.Time) *Decision {
 	d := decide(facts, rules, now)
@@ -84,12 +84,14 @@ func decide(facts Facts, rules *Rules, now time.Time) *Decision {
 	e.resolve(slices.Concat(publishers, placeholders), pb.Field_FIELD_LABEL)
 	e.exposeResolvedLabels(publishers)
 
+	// NICPolicies come before pools, which need to know which functions are meant to go.
+	nicPolicies := e.evaluateStage(StageNICs)
+	e.configureAdapters(nicPolicies)
+
 	publishers = append(publishers, e.evaluateStage(StageResources)...)
 	slices.SortStableFunc(publishers, func(a, b *Proposal) int { return a.Rule.Created.Compare(b.Rule.Created) })
 	e.resolve(slices.Concat(publishers, placeholders), pb.Field_FIELD_ANNOTATION, pb.Field_FIELD_RESOURCE)
 
-	nicPolicies := e.evaluateStage(StageNICs)
-	e.configureAdapters(nicPolicies)
 	// From here on a NICPolicy counts as a gate, because its taint and its slot work in the same way.
 	gates := slices.Concat(e.evaluateStage(StageTaints), nicPolicies)
 	e.resolve(slices.Concat(gates, placeholders), pb.Field_FIELD_TAINT)

@@ -49,8 +49,9 @@ type Evaluation struct {
 	// annotationBytes is the total size of the node's annotations, with the changes decided so far and what they
 	// add to the record.
 	annotationBytes int
-	// adapters are those to list in the next record.
+	// adapters are those to list in the next record. claims has the ID of the policy that each belongs to, by address.
 	adapters []ownership.Adapter
+	claims   map[string]string
 }
 
 func newEvaluation(facts Facts, rules *Rules, now time.Time) *Evaluation {
@@ -146,6 +147,18 @@ func (e *Evaluation) hasHandedOver(program *expr.Program) bool {
 
 // beforeHandover has the NICs that are handed over as they were while the host could see them.
 var beforeHandover = baseline.Assumption{HandedOver: baseline.AtBest}
+
+// hasPassed reports whether a time has come. If it has not, the node is decided again then.
+func (e *Evaluation) hasPassed(at time.Time) bool {
+	if e.now.Before(at) {
+		e.wakeAt(at)
+		return false
+	}
+	return true
+}
+
+// recordedNow returns the time as a record stores it.
+func (e *Evaluation) recordedNow() time.Time { return e.now.UTC().Truncate(time.Second) }
 
 func (e *Evaluation) wakeAt(at time.Time) {
 	if e.decision.WakeAt.IsZero() || at.Before(e.decision.WakeAt) {

@@ -52,8 +52,8 @@ type Facts struct {
 	held []*Rule
 	// mayRemove is Limits.MayRemove. If it is nil, every removal is allowed.
 	mayRemove func(*Rule) Permission
-	// isProved is Limits.IsProved.
-	isProved func(*Rule) bool
+	// progress is Limits.Progress.
+	progress func(*Rule) Progress
 }
 
 // Memory is what one decision passes to the next on the same node. It is not stored, which is

@@ -15,7 +15,7 @@ func (e *Evaluation) fillGateVerdicts(gates, placeholders []*Proposal) {
 		before := e.before.Rules[p.Rule.ID]
 		// A node can count against maxUnavailable without taking a new slot, as when its taint is inherited from
 		// another rule. It then counts at once, before the record shows it.
-		p.Gate.Disrupted = before.Gate.Disrupted() || p.entry.Gate.Disrupted() && !p.Gate.WillDisrupt
+		p.Gate.Disrupted = p.Gate.Disrupted || before.Gate.Disrupted() || p.entry.Gate.Disrupted() && !p.Gate.WillDisrupt
 		if len(p.Rule.keys) == 0 {
 			continue
 		}

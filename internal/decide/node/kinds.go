@@ -14,7 +14,7 @@ import (
 // Stage says when a kind of rule is evaluated during a decision, which determines the keys that it may set.
 type Stage int
 
-// The stages, in order. The last two do not depend on each other.
+// The stages, in the order in which their keys are resolved.
 const (
 	// StageLabels sets labels and annotations. Its rules see only the labels that are not ours.
 	StageLabels Stage = iota + 1

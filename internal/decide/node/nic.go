@@ -15,6 +15,8 @@ func init() { Register(v1alpha1.KindNICPolicy, StageNICs, CompileNICPolicy) }
 type NICWork struct {
 	// Changes describes, for a person, each change to a device that the enforcing policies still have to make.
 	Changes []*pb.Change
+	// Removals are those of them that take functions away from pods, by lowering the count or changing the driver.
+	Removals []*pb.Change
 	// Adapters are the changes that the provisioner may start now, provided that the Node is as the decision saw it.
 	Adapters []*pb.AdapterChange
 	// ENIs has an entry for each AWS policy that selects the node, even if it has all of its ENIs.
@@ -25,8 +27,25 @@ type NICWork struct {
 type NICVerdict struct {
 	// Proved is set if the node's record says that the policy's present spec has worked there.
 	Proved bool
+	// IdleWaiting is set if the node waits for a slot, and could start at once because its functions are not in use.
+	IdleWaiting bool
 	// Surplus is set if the node has more of the policy's ENIs than its count.
 	Surplus bool
+}
+
+// Progress is what a decision on one node needs to know of a NICPolicy's rollout on the others.
+type Progress struct {
+	// Proved is set once the present spec has worked on some node.
+	Proved bool
+	// IdleWaiting is set while some node is waiting that could start at once.
+	IdleWaiting bool
+}
+
+func (f *Facts) progressOf(rule *Rule) Progress {
+	if f.progress == nil || rule.DryRun {
+		return Progress{Proved: true}
+	}
+	return f.progress(rule)
 }
 
 // CompileNICPolicy compiles a NICPolicy. If the spec is invalid, the Rule that it returns has Err set.

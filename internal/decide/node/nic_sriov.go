@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
@@ -108,8 +109,28 @@ func (s *sriovPolicy) Evaluate(e *Evaluation, p *Proposal) {
 			p.adapters = append(p.adapters, device.GetPciAddress())
 		}
 	}
+	// A change can itself make `select` false, as when that reads a link's speed and the link goes down.
+	for _, adapter := range e.before.NICs.Adapters {
+		if adapter.Changing && adapter.Policy == p.Rule.Name && s.hasSlot(e, p.Rule) && !slices.Contains(p.adapters, adapter.Address) {
+			p.adapters = append(p.adapters, adapter.Address)
+		}
+	}
 	p.Matches = len(p.adapters) > 0
 	s.reportIncapable(e, p, incapable)
+}
+
+// hasSlot reports whether the Node's record gives it a slot for the policy's present spec.
+func (s *sriovPolicy) hasSlot(e *Evaluation, rule *Rule) bool {
+	return e.before.Rules[rule.ID].Gate.Rollout.Slot == s.digest
+}
+
+// leftDuringChange reports whether a node that has an SR-IOV policy's slot fails its selector only on labels that come
+// from hardware. The change itself may have taken those away, so the policy goes on selecting the node.
+func (e *Evaluation) leftDuringChange(rule *Rule) bool {
+	policy, isSRIOV := rule.logic.(*sriovPolicy)
+	return isSRIOV && policy.hasSlot(e, rule) && !slices.ContainsFunc(rule.selector, func(requirement labels.Requirement) bool {
+		return !requirement.Matches(e.labels) && !e.rules.hardwareLabels[requirement.Key()]
+	})
 }
 
 // reportIncapable fails the policy if it selects a NIC without SR-IOV that the operator is likely to have meant. A

@@ -24,7 +24,7 @@ const (
 	needsOperator
 	// needsChange means a harmless change that may be made with no slot.
 	needsChange
-	// needsSlot means a harmless change to a spec that no node has proved yet.
+	// needsSlot means a harmless change to a spec that no node has proved yet, or whose rollout is paused.
 	needsSlot
 	// needsTaint means a disruptive change, which takes a slot too.
 	needsTaint
@@ -67,7 +67,7 @@ func (s *sriovPolicy) assess(e *Evaluation, p *Proposal, address string) adapter
 	}
 	a.state = sriov.StateOf(a.reported, e.Adapters.Report.GetDrivers())
 	switch a.Plan = sriov.Compare(a.state, s.want); {
-	case a.Verdict == sriov.UpToDate && s.probeShows(e, address):
+	case a.Verdict == sriov.UpToDate && a.isShownBy(e.Machine):
 		a.need = needsNothing
 	case a.Verdict == sriov.UpToDate:
 		p.escalate(Pending, "", address+" is configured, and the probe has yet to show it")
@@ -76,11 +76,14 @@ func (s *sriovPolicy) assess(e *Evaluation, p *Proposal, address string) adapter
 		p.escalate(Failed, string(a.Problem.Reason), address+": "+a.Problem.Message)
 	case !a.isOurs() && !s.takeOver:
 		a.need = needsOperator
-		p.escalate(Failed, ReasonConflict, fmt.Sprintf("%s has %d virtual functions that something else created; remove them, or set takeOver", address, a.state.NumVFs))
+		p.escalate(Failed, ReasonConflict, fmt.Sprintf("%s has %d virtual functions that something else created, or that the Node's record has lost; remove them, or set takeOver", address, a.state.NumVFs))
 	default:
 		a.need = s.needOfChange(e, p.Rule, a)
 		s.reportFailure(p, a)
 		e.noteNICChange(p, address, a.current().String(), s.want.String(), a.describe())
+		if changes := e.decision.NICs.Changes; !p.Rule.DryRun && a.losesFunctions(s.want) {
+			e.decision.NICs.Removals = append(e.decision.NICs.Removals, changes[len(changes)-1])
+		}
 	}
 	return a
 }
@@ -90,7 +93,7 @@ func (s *sriovPolicy) needOfChange(e *Evaluation, rule *Rule, a adapterPlan) ada
 	switch {
 	case a.Verdict == sriov.Disruptive:
 		return needsTaint
-	case restores || rule.DryRun || e.isProved == nil || e.isProved(rule):
+	case restores || e.progressOf(rule).Proved && !isPaused(rule):
 		return needsChange
 	default:
 		return needsSlot
@@ -108,14 +111,26 @@ func (s *sriovPolicy) reportFailure(p *Proposal, a adapterPlan) {
 	}
 }
 
-// probeShows reports whether the probe's report has an adapter's functions as the policy wants them. The taint stays
+// isPaused reports whether a policy's maxUnavailable is 0.
+func isPaused(rule *Rule) bool { return rule.MaxUnavailable.Of(1) == 0 && !rule.DryRun }
+
+// isShownBy reports whether the probe's report has the adapter's functions as the provisioner's does. The taint stays
 // until it does, so that pools publish the new functions before pods are let in.
-func (s *sriovPolicy) probeShows(e *Evaluation, address string) bool {
-	adapter := e.Machine.Device(address)
-	return int(adapter.GetNic().GetNumVfs()) == s.want.NumVFs && !slices.Contains(adapter.GetUnknown(), machine.FieldNumVFs) &&
-		!slices.ContainsFunc(e.Machine.Devices, func(device *pb.Device) bool {
-			return device.GetPhysfn() == address && !s.want.AcceptsDriver(device.GetDriver())
+func (a adapterPlan) isShownBy(m *machine.Machine) bool {
+	adapter := m.Device(a.address)
+	return int(adapter.GetNic().GetNumVfs()) == a.state.NumVFs && !slices.Contains(adapter.GetUnknown(), machine.FieldNumVFs) &&
+		!slices.ContainsFunc(m.Devices, func(device *pb.Device) bool {
+			return device.GetPhysfn() == a.address && !hasFunctionWith(a.reported, device.GetDriver())
 		})
+}
+
+func hasFunctionWith(adapter *pb.Adapter, driver string) bool {
+	return slices.ContainsFunc(adapter.GetVirtual(), func(group *pb.FunctionGroup) bool { return group.GetDriver() == driver })
+}
+
+// losesFunctions reports whether a configuration would leave pods with fewer functions of the kind that they have now.
+func (a adapterPlan) losesFunctions(want sriov.Want) bool {
+	return want.NumVFs < a.state.NumVFs || slices.ContainsFunc(a.state.VFs, func(f sriov.Function) bool { return f.Driver != "" && !want.AcceptsDriver(f.Driver) })
 }
 
 // current returns the adapter's configuration as a policy would give it, going by its first virtual function.
@@ -131,11 +146,3 @@ func (a adapterPlan) current() sriov.Want {
 }
 
 func (a adapterPlan) describe() string { return a.address + ": " + strings.Join(a.Changes, ", and ") }
-
-// start asks the provisioner for a change, unless it is backing off from that same change.
-func (e *Evaluation) start(a adapterPlan, want sriov.Want, allowDisruption bool) {
-	if !a.failed(want) || a.reported.GetFailure().GetRetryDue() {
-		change := &pb.AdapterChange{PciAddress: a.address, Config: want.Config(), AllowDisruption: allowDisruption}
-		e.decision.NICs.Adapters = append(e.decision.NICs.Adapters, change)
-	}
-}

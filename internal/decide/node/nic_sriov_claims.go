@@ -13,10 +13,15 @@ import (
 // configureAdapters gives each selected adapter to one policy, decides what each policy does on the node, and lists in
 // the next record the adapters that are ours.
 func (e *Evaluation) configureAdapters(proposals []*Proposal) {
-	claims := e.claimsOfOwners(proposals)
-	e.adapters = slices.DeleteFunc(slices.Clone(e.before.NICs.Adapters), func(adapter ownership.Adapter) bool {
-		return e.isNoLongerOurs(adapter, claims[adapter.Address] != "")
-	})
+	e.claims = e.claimsOfOwners(proposals)
+	for _, adapter := range e.before.NICs.Adapters {
+		if e.claims[adapter.Address] == "" {
+			if adapter.Changing = adapter.Changing && !e.isSound(adapter.Address); !adapter.Changing && e.isNoLongerOurs(adapter) {
+				continue
+			}
+		}
+		e.adapters = append(e.adapters, adapter)
+	}
 	for _, p := range proposals {
 		policy, isSRIOV := p.Rule.logic.(*sriovPolicy)
 		if !isSRIOV {
@@ -24,12 +29,12 @@ func (e *Evaluation) configureAdapters(proposals []*Proposal) {
 		}
 		var own []string
 		for _, address := range p.adapters {
-			if other := claims[address]; other != "" && other != p.Rule.ID {
+			if other := e.claims[address]; other != "" && other != p.Rule.ID {
 				p.escalate(Failed, ReasonConflict, fmt.Sprintf("%s belongs to %s", address, other))
 				continue
 			}
 			if own = append(own, address); !p.Rule.DryRun && !p.undecided {
-				claims = withEntry(claims, address, p.Rule.ID)
+				e.claims = withEntry(e.claims, address, p.Rule.ID)
 			}
 		}
 		policy.rollOut(e, p, own)
@@ -52,10 +57,10 @@ func (e *Evaluation) claimsOfOwners(proposals []*Proposal) (claims map[string]st
 	return claims
 }
 
-// isNoLongerOurs reports whether to drop an adapter from the record. One that no policy claims stays ours for as long as
+// isNoLongerOurs reports whether to drop an adapter that no policy claims from the record. It stays ours for as long as
 // it has the functions that we created, so that a policy which is renamed or restored needs no takeOver.
-func (e *Evaluation) isNoLongerOurs(adapter ownership.Adapter, claimed bool) bool {
-	if claimed || !e.hardwareKnown() {
+func (e *Evaluation) isNoLongerOurs(adapter ownership.Adapter) bool {
+	if !e.hardwareKnown() {
 		return false
 	}
 	reported := e.reportedAdapter(adapter.Address)
@@ -63,12 +68,20 @@ func (e *Evaluation) isNoLongerOurs(adapter ownership.Adapter, claimed bool) boo
 		return e.Machine.Device(adapter.Address) == nil
 	}
 	count := int(reported.GetNumVfs())
-	return count == 0 || adapter.NumVFs > 0 && count != adapter.NumVFs && !isLeftHalfDone(reported)
+	return count == 0 || adapter.NumVFs > 0 && count != adapter.NumVFs && !isUnsettled(reported)
 }
 
-// isLeftHalfDone reports whether one of our changes to an adapter has failed or was interrupted.
-func isLeftHalfDone(adapter *pb.Adapter) bool {
-	return adapter.GetFailure() != nil || adapter.GetUnfinished() != nil
+// isUnsettled reports whether one of our changes to an adapter is under way, has failed or was interrupted.
+func isUnsettled(adapter *pb.Adapter) bool {
+	return adapter.GetProblem() != nil || adapter.GetFailure() != nil || adapter.GetUnfinished() != nil
+}
+
+// isSound reports whether an adapter is known not to be unsettled, or to have left the machine.
+func (e *Evaluation) isSound(address string) bool {
+	if reported := e.reportedAdapter(address); reported != nil {
+		return !isUnsettled(reported)
+	}
+	return e.hardwareKnown() && e.Machine.Device(address) == nil
 }
 
 // recordAdapter puts an adapter in the next record, in place of any earlier entry.

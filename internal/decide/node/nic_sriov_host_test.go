@@ -28,6 +28,7 @@ type sriovHost struct {
 	inUse      int
 	// addressed is set if the host has an address on the adapter.
 	addressed, primary bool
+	lostGPU            bool
 	problem            *pb.AdapterProblem
 	failure            *pb.AdapterFailure
 }
@@ -81,7 +82,10 @@ func (h *sriovHost) reportBoth() {
 	h.reportAdapters()
 	physical := nic(0x3b)
 	physical.GetNic().TotalVfs, physical.GetNic().NumVfs, physical.GetNic().Primary = new(int32(8)), new(int32(h.configured.NumVFs)), h.primary
-	devices := []*pb.Device{gpu(1), physical}
+	devices := []*pb.Device{physical}
+	if !h.lostGPU {
+		devices = append(devices, gpu(1))
+	}
 	for _, f := range h.virtualFunctions() {
 		device := nic(0)
 		device.PciAddress, device.DeviceId, device.Physfn, device.Driver = f.Address, "101e", adapterAddress, f.Driver
@@ -102,7 +106,10 @@ func (h *sriovHost) reportAdapters() {
 		state.PF.Use = &sriov.Use{Kind: sriov.UseAddress, Phrase: "has an address"}
 	}
 	adapter := state.Report()
-	adapter.Problem, adapter.Failure = h.problem, h.failure
+	if h.problem != nil {
+		adapter = &pb.Adapter{PciAddress: adapterAddress, Problem: h.problem}
+	}
+	adapter.Failure = h.failure
 	h.facts.Adapters = AdapterFacts{Report: &pb.AdapterReport{Adapters: []*pb.Adapter{adapter}, Drivers: []string{ownDriver, "vfio-pci"}}, At: h.now}
 }
 
@@ -150,4 +157,14 @@ func (h *sriovHost) reboot() {
 func (h *sriovHost) expectSlot(has bool) {
 	h.t.Helper()
 	require.Equal(h.t, has, h.verdict("vfs").Gate.Disrupted, "whether the node has a slot")
+}
+
+// failBehindTaint takes the policy "vfs" from four functions to a failed attempt at six, with the rest of its spec given.
+func (h *sriovHost) failBehindTaint(spec string) {
+	h.t.Helper()
+	h.configure(4)
+	h.policySpec("vfs", spec)
+	h.expect("+" + nicTaint)
+	h.pass(schedulingWait)
+	h.fail("6 virtual functions, disruptively")
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/ownership"
@@ -23,16 +22,30 @@ func (e *Evaluation) adaptersAreChanging() bool {
 	return !since.IsZero() && !e.SkipWaits && !e.hasPassed(since.Add(publishingWait))
 }
 
-// devicesChangeOnPurpose reports whether a NICPolicy explains why the node has fewer functions than before. That is so
-// while it has a policy's slot, and from a reboot until its functions are restored.
+// isBeingSetUp reports whether a virtual function must not be published yet, because our change to its adapter is not
+// over, or the probe saw it before it got its final driver.
+func (e *Evaluation) isBeingSetUp(device *pb.Device) bool {
+	if _, ours := e.before.NICs.Adapter(device.GetPhysfn()); !ours {
+		return false
+	}
+	reported := e.reportedAdapter(device.GetPhysfn())
+	return reported != nil && (reported.GetUnfinished() != nil || !hasFunctionWith(reported, device.GetDriver()))
+}
+
+// devicesChangeOnPurpose reports whether a NICPolicy is the only reason why the node has fewer devices than before. A
+// policy is a reason while the node has its slot, and from a reboot until it has restored its functions.
 func (e *Evaluation) devicesChangeOnPurpose() bool {
+	isClaimed := func(address string) bool { return e.claims[address] != "" }
+	if !e.hardwareKnown() || len(e.hardware.Missing()) > 0 || e.hardware.Compared.HasLossBesides(isClaimed) {
+		return false
+	}
 	for _, entry := range e.before.Rules {
 		if entry.Gate.Rollout.Slot != "" {
 			return true
 		}
 	}
-	return e.hardwareKnown() && slices.ContainsFunc(e.before.NICs.Adapters, func(adapter ownership.Adapter) bool {
-		rule, nic := e.rules.Get(ownership.RuleID(v1alpha1.KindNICPolicy, adapter.Policy)), e.Machine.Device(adapter.Address).GetNic()
+	return slices.ContainsFunc(e.before.NICs.Adapters, func(adapter ownership.Adapter) bool {
+		rule, nic := e.rules.Get(e.claims[adapter.Address]), e.Machine.Device(adapter.Address).GetNic()
 		return rule != nil && !rule.DryRun && adapter.NumVFs > 0 && nic != nil && nic.NumVfs != nil && nic.GetNumVfs() == 0
 	})
 }

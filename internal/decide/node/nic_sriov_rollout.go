@@ -41,12 +41,16 @@ func (s *sriovPolicy) rollOut(e *Evaluation, p *Proposal, addresses []string) {
 	if why := e.whyAdaptersUnknown(); why != "" && len(addresses) > 0 && !p.undecided {
 		p.freeze(Unknown, "", why)
 	}
-	if p.Selected && !p.undecided {
+	if !p.Selected && !p.undecided {
+		return
+	}
+	if !p.undecided {
 		r.decide(addresses)
+	} else if p.State == Failed && p.Selected {
+		r.restoreWhileInvalid()
 	}
-	if p.Selected || p.undecided {
-		r.reportStall()
-	}
+	r.countUnfinishedAdapters()
+	r.reportStall()
 }
 
 func (r *rollout) decide(addresses []string) {
@@ -61,9 +65,9 @@ func (r *rollout) decide(addresses []string) {
 		r.plans = append(r.plans, r.assess(r.Evaluation, p, address))
 	}
 	switch {
-	case r.any(needsSlot, needsTaint):
+	case r.any(needsSlot, needsTaint), r.mustFinish() && r.any(needsChange):
 		r.seekSlot()
-	case r.stored.Rollout.Slot != "" && !r.any(needsTime, needsChange) && !r.isHalfDone():
+	case r.stored.Rollout.Slot != "" && !r.any(needsTime, needsChange) && !r.mustFinish():
 		if r.releaseSlot(); r.hadSlot() && p.State != Failed && len(r.plans) > 0 {
 			r.next.Rollout.Proved = r.digest
 		}
@@ -94,9 +98,13 @@ func (r *rollout) any(needs ...adapterNeed) bool {
 // hadSlot reports whether the Node's record gives it a slot for the present spec.
 func (r *rollout) hadSlot() bool { return r.stored.Rollout.Slot == r.digest }
 
-// isHalfDone reports whether one of our changes has failed or was interrupted, and the adapter is still not as wanted.
-func (r *rollout) isHalfDone() bool {
-	return slices.ContainsFunc(r.plans, func(a adapterPlan) bool { return a.need != needsNothing && isLeftHalfDone(a.reported) })
+// mustFinish reports whether a change that was begun under a slot has failed or is still under way. The node then keeps
+// its slot, or takes it back, whatever the policy has become. So it is the node that tries a correction, and no further
+// node is put at risk.
+func (r *rollout) mustFinish() bool {
+	return slices.ContainsFunc(r.plans, func(a adapterPlan) bool {
+		return (a.recorded.Changing || r.stored.Rollout.Slot != "") && a.need != needsNothing && (a.reported == nil || isUnsettled(a.reported))
+	})
 }
 
 // waitingFor says which functions are in use, if that is all that keeps the node from being finished. Otherwise it
@@ -115,26 +123,32 @@ func (r *rollout) waitingFor() (waiting string) {
 }
 
 // seekSlot is for a node with a change that needs a slot.
+//
+// A node whose functions are in use may wait ten minutes for nothing. So it lets the idle nodes go first, and if it is
+// the first node, for which the whole fleet waits, it gives its slot up to them.
 func (r *rollout) seekSlot() {
-	p, waiting := r.proposal, r.waitingFor()
-	// A node on which a change has failed, or is under way, keeps its slot through an edit. So it is the one that tries
-	// the correction, and no further node is put at risk.
-	mustFinish := r.stored.Rollout.Slot != "" && (r.isHalfDone() || r.any(needsTime))
-	switch {
+	p, waiting, progress := r.proposal, r.waitingFor(), r.progressOf(r.proposal.Rule)
+	switch busy := waiting != ""; {
 	case p.Rule.DryRun:
 		p.Gate.WillDisrupt = true
-	case r.hadSlot() && waiting != "" && r.stored.Closed != nil && r.hasPassed(r.stored.Rollout.Since.Add(drainWait)):
+	case busy && r.hadSlot() && r.stored.Closed != nil && r.hasPassed(r.stored.Rollout.Since.Add(drainWait)):
 		r.releaseSlot()
 		r.next.Rollout.RetryAt = r.recordedNow().Add(retryWait)
 		r.reportRetry(waiting)
 		return
-	case r.hadSlot(), mustFinish:
-	case waiting != "" && !r.SkipWaits && !r.hasPassed(r.stored.Rollout.RetryAt):
+	case r.mustFinish():
+	case busy && !r.SkipWaits && !r.hasPassed(r.stored.Rollout.RetryAt):
 		r.reportRetry(waiting)
 		return
+	case busy && progress.IdleWaiting && !(r.hadSlot() && progress.Proved):
+		r.releaseSlot()
+		r.reportWait("idle nodes go first")
+		return
+	case r.hadSlot() && !isPaused(p.Rule):
 	case slices.Contains(r.held, p.Rule):
 		r.releaseSlot()
-		r.reportNoSlot()
+		r.reportNoSlot(progress)
+		p.NIC.IdleWaiting = !busy
 		return
 	default:
 		p.Gate.WillDisrupt = true
@@ -149,7 +163,11 @@ func (r *rollout) takeSlot() {
 	if !r.hadSlot() {
 		r.next.Rollout.Slot, r.next.Rollout.Since, r.next.Rollout.RetryAt = r.digest, r.recordedNow(), time.Time{}
 	}
-	if i := slices.IndexFunc(r.plans, func(a adapterPlan) bool { return a.need == needsTaint }); i >= 0 && r.next.Closed == nil {
+	// A node that takes its slot back also takes back its taint, if its change has already cost it its functions.
+	isDisruptive := func(a adapterPlan) bool {
+		return a.need == needsTaint || a.need >= needsChange && r.stored.Rollout.Slot == "" && a.recorded.Changing && a.recorded.NumVFs > 0
+	}
+	if i := slices.IndexFunc(r.plans, isDisruptive); i >= 0 && r.next.Closed == nil {
 		r.next.Closed = &ownership.Closure{Since: r.recordedNow(), Reason: "reconfiguring " + r.plans[i].describe(), WasOpen: true}
 	}
 	if r.proposal.State == Pending && r.next.Closed != nil {
@@ -161,14 +179,20 @@ func (r *rollout) releaseSlot() {
 	r.next.Closed, r.next.Rollout.Slot, r.next.Rollout.Since = nil, "", time.Time{}
 }
 
-func (r *rollout) reportNoSlot() {
-	p, why := r.proposal, "waiting for a slot under maxUnavailable: "
-	if r.isProved != nil && !r.isProved(p.Rule) {
-		why = "waiting until the change has worked on a first node: "
+func (r *rollout) reportNoSlot(progress Progress) {
+	switch r.proposal.Gate.Held = true; {
+	case isPaused(r.proposal.Rule):
+		r.reportWait("the rollout is paused, because maxUnavailable is 0")
+	case !progress.Proved:
+		r.reportWait("waiting until the change has worked on a first node")
+	default:
+		r.reportWait("waiting for a slot under maxUnavailable")
 	}
+}
+
+func (r *rollout) reportWait(why string) {
 	i := slices.IndexFunc(r.plans, func(a adapterPlan) bool { return a.need >= needsSlot })
-	p.Gate.Held = true
-	p.escalate(Held, ReasonMaxUnavailable, why+r.plans[i].describe())
+	r.proposal.escalate(Held, ReasonMaxUnavailable, why+": "+r.plans[i].describe())
 }
 
 func (r *rollout) reportRetry(waiting string) {
@@ -176,59 +200,28 @@ func (r *rollout) reportRetry(waiting string) {
 		r.next.Rollout.RetryAt.Format(time.RFC3339), waiting))
 }
 
-// reportStall fails a node that has had its slot for long with nothing to say why, as when it went down during its
-// change. It keeps the slot, because the change may be what took it down.
-func (r *rollout) reportStall() {
+// countUnfinishedAdapters counts a node against the policy's slots as soon as its record shows a change that was not
+// finished. The policy may not have its slot back yet, and no other node may take it meanwhile.
+func (r *rollout) countUnfinishedAdapters() {
 	p := r.proposal
-	if r.next.Rollout.Slot != "" && p.State < Held && p.Message != deferredMessage && r.hasPassed(r.next.Rollout.Since.Add(stallWait)) {
+	for _, adapter := range r.before.NICs.Adapters {
+		switch {
+		case !adapter.Changing || p.Rule.DryRun:
+		case p.undecided || slices.Contains(p.adapters, adapter.Address):
+			p.Gate.Disrupted = true
+		case adapter.Policy == p.Rule.Name && isUnsettled(r.reportedAdapter(adapter.Address)):
+			p.escalate(Failed, string(sriov.NotApplied), adapter.Address+" was left half configured, and `select` is no longer true for it")
+		}
+	}
+}
+
+// reportStall fails a node that keeps its slot with nothing else to say why, as when it went down during its change. It
+// keeps the slot because the change may be what took it down.
+func (r *rollout) reportStall() {
+	switch p := r.proposal; {
+	case p.Rule.DryRun && r.stored.Rollout.Slot != "":
+		p.escalate(Failed, ReasonStalled, "a dry run writes nothing, so the node keeps its slot and any taint until dryRun is turned off or the policy is deleted")
+	case !p.Rule.DryRun && r.next.Rollout.Slot != "" && p.State < Held && p.Message != deferredMessage && r.hasPassed(r.next.Rollout.Since.Add(stallWait)):
 		p.escalate(Failed, ReasonStalled, "it has had a slot for over 15 minutes, and keeps it: "+p.Message)
 	}
 }
-
-// record brings an adapter's entry in the next record up to date.
-func (r *rollout) record(a adapterPlan) {
-	entry := ownership.Adapter{Address: a.address, Policy: r.proposal.Rule.Name, Want: r.want}
-	switch upToDate := a.Verdict == sriov.UpToDate; {
-	case upToDate && r.want.NumVFs == 0:
-		r.forgetAdapter(a.address)
-	case upToDate && (a.isOurs() || r.takeOver), a.need == needsChange:
-		r.recordAdapter(entry)
-	case a.need >= needsSlot && r.next.Rollout.Slot != "" && a.isOurs():
-		entry.Want = a.recorded.Want
-		r.recordAdapter(entry)
-	case a.need != needsTime && a.recorded.NumVFs == 0 && a.state.NumVFs == 0:
-		r.forgetAdapter(a.address) // The node has given its slot up without creating anything.
-	}
-}
-
-// startChange asks the provisioner for an adapter's change, if the Node's record already allows it.
-func (r *rollout) startChange(a adapterPlan) {
-	isListed := a.recorded.Policy == r.proposal.Rule.Name
-	keepsSlot := r.hadSlot() && r.next.Rollout.Slot == r.digest && (isListed || !a.isOurs())
-	switch {
-	case a.need == needsChange && isListed && (a.recorded.Want == r.want || keepsSlot), a.need == needsSlot && keepsSlot:
-		r.start(a, r.want, false)
-	case a.need == needsTaint && keepsSlot:
-		_, tainted := reconfiguringTaint.ValueOn(r.Node.Node)
-		if tainted && r.stored.Closed != nil && len(a.WaitFor) == 0 && (a.state.NumVFs == 0 || r.hasPassed(r.stored.Closed.Since.Add(schedulingWait))) {
-			r.start(a, r.want, true)
-		}
-	case a.need == needsOperator, a.need >= needsSlot && r.next.Rollout.Slot == "":
-		// A node that reboots while an edit cannot go ahead gets back the functions that it had.
-		if earlier := a.recorded.Want; isListed && earlier.NumVFs > 0 && sriov.Compare(a.state, earlier).Verdict == sriov.Harmless {
-			r.start(a, earlier, false)
-		}
-	}
-}
-
-// hasPassed reports whether a time has come. If it has not, the node is decided again then.
-func (e *Evaluation) hasPassed(at time.Time) bool {
-	if e.now.Before(at) {
-		e.wakeAt(at)
-		return false
-	}
-	return true
-}
-
-// recordedNow returns the time as a record stores it.
-func (e *Evaluation) recordedNow() time.Time { return e.now.UTC().Truncate(time.Second) }

@@ -51,6 +51,7 @@ func (r *pool) choose(e *Evaluation, rule *Rule) (deviceSelection, error) {
 			inUse = append(inUse, i)
 		case isPublished:
 			kept = append(kept, i)
+		case e.isBeingSetUp(e.Machine.Devices[i]):
 		default:
 			spare = append(spare, i)
 		}

@@ -18,6 +18,9 @@ func (e *Evaluation) selects(rule *Rule) (selected, uncertain bool) {
 		matches, undecided := requirement.Matches(e.labels), slices.Contains(e.pendingLabels, requirement.Key())
 		selected, possible, uncertain = selected && matches, possible && (matches || undecided), uncertain || undecided
 	}
+	if !selected && e.leftDuringChange(rule) {
+		return true, false
+	}
 	if !selected && rule.IsGate() {
 		switch lastMatch := e.inheritedState(rule).LastMatch; {
 		case e.selectedBeforeHardwareLoss(rule, lastMatch):

@@ -33,6 +33,8 @@ type world struct {
 	noSlots bool
 	// unproved is set while no node has proved any NICPolicy's spec.
 	unproved bool
+	// idleWaiting is set while an idle node waits for a NICPolicy's slot.
+	idleWaiting bool
 	// observes makes the world take each report in as a planner does, and not only through the record.
 	observes bool
 	// permission is the answer to every removal.
@@ -150,7 +152,8 @@ func (w *world) decide() *Decision {
 	}
 	rules := NewRules(slices.Collect(maps.Values(w.rules)), w.options)
 	w.last = Admit(w.facts, rules, w.now, Limits{
-		HasSlot: func(*Rule) bool { return !w.noSlots }, MayRemove: func(*Rule) Permission { return w.permission }, IsProved: func(*Rule) bool { return !w.unproved },
+		HasSlot: func(*Rule) bool { return !w.noSlots }, MayRemove: func(*Rule) Permission { return w.permission },
+		Progress: func(*Rule) Progress { return Progress{Proved: !w.unproved, IdleWaiting: w.idleWaiting} },
 	})
 	w.facts.Memory = w.last.Memory
 	return w.last

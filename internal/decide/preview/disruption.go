@@ -26,7 +26,7 @@ type outcome struct {
 // as much of a mistake.
 func (o outcome) isRemoval(change *pb.Change) bool {
 	if !takesAway(change) {
-		return false
+		return slices.Contains(o.NICs.Removals, change)
 	}
 	isDue := func(id string) bool {
 		return slices.ContainsFunc(o.Verdicts, func(v node.Verdict) bool { return v.Removal.Due && v.Rule.ID == id })

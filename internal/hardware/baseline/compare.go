@@ -36,6 +36,16 @@ type Part struct {
 // rate. Each is judged on its own, so that no gain hides a loss.
 func (c *Comparison) HasLoss() bool { return len(c.worse) > 0 }
 
+// HasLossBesides is HasLoss for the devices that the function does not excuse, given their addresses.
+func (c *Comparison) HasLossBesides(isExcused func(address string) bool) bool {
+	for part := range c.worse {
+		if !isExcused(part.Address) {
+			return true
+		}
+	}
+	return false
+}
+
 // IsWorse reports whether a part is not as good as it once was.
 func (c *Comparison) IsWorse(p Part) bool { return c.worse[p] }
 

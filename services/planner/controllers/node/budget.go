@@ -31,7 +31,7 @@ func (c *Controller) setLimits(t *ruleTotals) {
 	if t.complete {
 		slots = t.rule.MaxUnavailable.Of(t.Selected)
 	}
-	if t.rule.ConfiguresAdapters() && !t.proved {
+	if t.rule.ConfiguresAdapters() && !t.progress.Proved {
 		slots = min(slots, 1)
 	}
 	c.Budget.SetLimit(budgetKey(t.rule), budget.Limit{Slots: slots, ListedLater: t.rule.HasDefaultMaxUnavailable(), Repaired: t.rule.NodeCondition() != ""})

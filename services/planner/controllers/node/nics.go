@@ -15,22 +15,29 @@ func (c *Controller) passOnNICWork(n *nodeState, report *pb.AdapterReport, work 
 	c.ENIs.Decided(n.name, work.ENIs)
 }
 
-// isProved reports whether a NICPolicy's present spec has worked on some node.
-func (c *Controller) isProved(rule *node.Rule) bool {
+// progressOf says how far a NICPolicy's rollout has got.
+func (c *Controller) progressOf(rule *node.Rule) (progress node.Progress) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	t := c.totals[rule]
-	return t != nil && t.proved
+	if t := c.totals[rule]; t != nil {
+		progress = t.progress
+	}
+	return progress
 }
 
-// noteProof lets the nodes that were waiting for a first node go ahead, once that has proved a NICPolicy's spec. The
-// proof stands even if that node is then deleted. The caller holds the lock.
-func (c *Controller) noteProof(t *ruleTotals) {
-	if t.proved || t.Proved == 0 {
-		return
-	}
-	t.proved = true
-	for n := range t.failures {
-		c.work.Add(n.name)
+// noteProgress brings a NICPolicy's progress in line with its totals, and has the nodes that it affects decided again. A
+// proof stands even if the node that gave it is deleted. The caller holds the lock.
+func (c *Controller) noteProgress(t *ruleTotals) {
+	before := t.progress
+	switch t.progress = (node.Progress{Proved: before.Proved || t.Proved > 0, IdleWaiting: t.IdleWaiting > 0}); {
+	case t.progress == before:
+	case t.progress.Proved == before.Proved && t.progress.IdleWaiting: // A busy node may have to give its slot up.
+		for n := range t.closed {
+			c.work.Add(n.name)
+		}
+	default:
+		for n := range t.failures {
+			c.work.Add(n.name)
+		}
 	}
 }

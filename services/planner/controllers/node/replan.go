@@ -45,7 +45,7 @@ func (c *Controller) decide(n *nodeState, why occasion) (action *pb.NodeAction) 
 				defer c.mu.RUnlock()
 				return stillApplies() && c.Budget.Reserve(budgetKey(rule), n.name)
 			},
-			IsProved: c.isProved,
+			Progress: c.progressOf,
 			MayRemove: func(rule *node.Rule) node.Permission {
 				c.mu.RLock()
 				defer c.mu.RUnlock()

@@ -22,7 +22,7 @@ type Counts struct {
 	// These apply only to gates and NICPolicies, and count the fields of node.GateVerdict. AwaitingSlot is the nodes that are Held.
 	Closed, Disrupted, WillDisrupt, AwaitingSlot, Stalled, AddsTaint, RemovesTaint, LacksCondition int
 	// These count the fields of node.NICVerdict.
-	Proved, Surplus int
+	Proved, IdleWaiting, Surplus int
 }
 
 // ruleTotals holds the totals of one generation of one rule.
@@ -32,8 +32,8 @@ type ruleTotals struct {
 	rule *node.Rule
 	// complete is set once every node has been decided on under the rule.
 	complete bool
-	// proved is set once some node has proved a NICPolicy's spec.
-	proved   bool
+	// progress is for a NICPolicy.
+	progress node.Progress
 	failures map[*nodeState]v1alpha1.Failure
 	closed   sets.Set[*nodeState]
 }
@@ -72,6 +72,7 @@ func (part contribution) add(sign int) {
 	step(&counts.RemovesTaint, part.gate.RemovesTaint)
 	step(&counts.LacksCondition, part.gate.LacksCondition)
 	step(&counts.Proved, part.nic.Proved)
+	step(&counts.IdleWaiting, part.nic.IdleWaiting)
 	step(&counts.Surplus, part.nic.Surplus)
 }
 
@@ -121,7 +122,7 @@ func (c *Controller) count(n *nodeState, verdicts []node.Verdict) {
 }
 
 func (c *Controller) totalsChanged(t *ruleTotals) {
-	if c.noteProof(t); t.complete && c.totals[t.rule] == t {
+	if c.noteProgress(t); t.complete && c.totals[t.rule] == t {
 		c.setLimits(t)
 		c.hooks.TotalsChanged(t.rule.ID)
 	}

@@ -101,7 +101,7 @@ func (c *Controller) Explain(name string) (view View, decision *node.Decision) {
 func (c *Controller) presentLimits(name string) node.Limits {
 	return node.Limits{
 		HasSlot:   func(rule *node.Rule) bool { return c.Budget.HasSlot(budgetKey(rule), name) },
-		IsProved:  c.isProved,
+		Progress:  c.progressOf,
 		MayRemove: func(rule *node.Rule) node.Permission { return c.Budget.RemovalPermission(rule.ID, name) },
 	}
 }
