@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 )
 
 // CreateNodes creates copies of a Node under the given names, all at once.
@@ -25,10 +26,15 @@ func (c *Cluster) CreateNodes(template corev1.Node, names ...string) {
 func (c *Cluster) CreateReadyNode(template corev1.Node, name string) {
 	c.t.Helper()
 	c.CreateNodes(template, name)
-	node := c.Node(name)
-	node.Spec = template.Spec
-	_, err := c.Client.CoreV1().Nodes().Update(c.t.Context(), node, metav1.UpdateOptions{})
-	Check(c.t, err)
+	// A gate may taint the Node between the read and the write.
+	Check(c.t, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		node := c.Node(name)
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+			return taint.Key == corev1.TaintNodeNotReady && !slices.Contains(template.Spec.Taints, taint)
+		})
+		_, err := c.Client.CoreV1().Nodes().Update(c.t.Context(), node, metav1.UpdateOptions{})
+		return err
+	}))
 }
 
 // Node returns a Node that must exist.
