@@ -107,7 +107,7 @@ func cloudChurn(f *fixture) {
 func outages(f *fixture) {
 	f.ec2.Inject(func(ec2fake.Call) ec2fake.Fault { return ec2fake.FailInternally })
 	instance := f.launch("outage", "outage")
-	f.ApplyPolicy(nicPolicy, "outage", spec("outage", "count: 2"))
+	f.ApplyPolicy(nicPolicy, "outage", spec("outage", "count: 1"))
 	f.awaitDegraded("outage", "True Unavailable", "InternalError")
 
 	// EC2 comes back, and the executor dies while its first attachment is unanswered.
@@ -120,7 +120,7 @@ func outages(f *fixture) {
 		signal()
 		return ec2fake.HangReply
 	})
-	f.ApplyPolicy(nicPolicy, "outage", spec("outage", "count: 1"))
+	f.ApplyPolicy(nicPolicy, "outage", spec("outage", "count: 2"))
 	select {
 	case <-attaching:
 	case <-time.After(testenv.Timeout):
@@ -130,5 +130,5 @@ func outages(f *fixture) {
 	f.ec2.Inject(nil)
 	require.NoError(f.t, f.executor.Restart(f.t.Context()))
 	f.awaitCounts("outage", v1alpha1.NodeCounts{Selected: 1, Converged: 1})
-	f.awaitENIs(instance, 1)
+	f.awaitENIs(instance, 2)
 }

@@ -3,6 +3,7 @@ package aws
 import (
 	"fmt"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
@@ -63,6 +64,11 @@ func theStorageClientExample(f *fixture) {
 	f.awaitExplained("a", "handed over: "+inPod)
 
 	// A restart checks EC2 again, and writes nothing anywhere.
+	for _, kind := range []v1alpha1.Kind{v1alpha1.KindDevicePool, v1alpha1.KindReadinessRule} {
+		testenv.AwaitPolicy(f.Policies(kind), example, func(t *assert.CollectT, rule *v1alpha1.ReadinessRule) {
+			assert.Equal(t, v1alpha1.NodeCounts{Selected: 1, Converged: 1}, rule.Status.Nodes)
+		})
+	}
 	f.CatchUp(f.planner)
 	requests, writes, checks := f.Requests(), f.ec2Writes(), f.ec2.Count(ec2fake.DescribeInstances, "")
 	require.NoError(t, f.planner.Stop())

@@ -75,7 +75,7 @@ func (f *fixture) startServices(flags ...string) {
 // launch adds an instance that takes eight ENIs, and its Node, with the label example.com/GROUP.
 func (f *fixture) launch(name, group string) ec2fake.Instance {
 	instance := f.ec2.AddInstance("m5.4xlarge", f.subnet)
-	f.CreateReadyNode(corev1.Node{
+	f.CreateNodes(corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"example.com/" + group: "true"}},
 		Spec:       corev1.NodeSpec{ProviderID: instance.ProviderID()},
 	}, name)

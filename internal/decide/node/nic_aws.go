@@ -21,8 +21,8 @@ type ENIWork struct {
 	Action *pb.EniAction
 	// Satisfied is set if the node is known to have as many as the action asks for. It can then wait for other nodes.
 	Satisfied bool
-	// Vanished counts the ENIs that the probe has seen and now does not, as when someone has detached them.
-	Vanished int
+	// Unseen counts the recorded ENIs that the probe does not show. Someone may have detached them.
+	Unseen int
 }
 
 // ENIAnswer is the executor's latest result for an action. Only the leader has these. The other planners, and the next
@@ -57,12 +57,14 @@ func (a *awsPolicy) Evaluate(e *Evaluation, p *Proposal) {
 	}
 	attached, want := 0, int(a.Count)
 	for _, eni := range e.hardware.ENIs {
-		switch {
-		case eni.Policy != p.Rule.Name:
-		case e.hasVanished(eni):
-			work.Vanished++
-		default:
+		if eni.Policy != p.Rule.Name {
+			continue
+		}
+		if !e.hasVanished(eni) {
 			attached++
+		}
+		if e.isUnseen(eni) {
+			work.Unseen++
 		}
 	}
 	if p.Rule.DryRun {
@@ -82,7 +84,7 @@ func (a *awsPolicy) Evaluate(e *Evaluation, p *Proposal) {
 	}
 	switch rival := a.rival(e); {
 	case work.Satisfied:
-	case rival != "" && attached+work.Vanished == 0:
+	case rival != "" && attached+work.Unseen == 0:
 		// EC2 is still asked which ENIs the policy has, in case the record has been lost.
 		work.Action.Count, work.Satisfied, result = 0, true, nil
 		p.escalate(Failed, ReasonConflict, fmt.Sprintf("%s: the node's ENIs in this subnet belong to %s, and a second set could never be detached",
@@ -106,7 +108,7 @@ func (a *awsPolicy) Evaluate(e *Evaluation, p *Proposal) {
 // Renaming a policy makes such a pair. The executor checks this too, against EC2, which may be some seconds behind.
 func (a *awsPolicy) rival(e *Evaluation) string {
 	for _, eni := range e.hardware.ENIs {
-		if eni.SubnetID == a.SubnetID && !e.hasVanished(eni) {
+		if gone := e.hasVanished(eni) || e.isUnseen(eni) && e.isOrphan(eni); eni.SubnetID == a.SubnetID && !gone {
 			return eni.Policy
 		}
 	}

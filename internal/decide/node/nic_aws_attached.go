@@ -69,10 +69,20 @@ func (e *Evaluation) hasVanished(eni ownership.ENI) bool {
 	return nic == nil || len(nic.GetInterfaces()) > 0 && e.Machine.FindMAC(eni.MAC) == ""
 }
 
+// isUnseen is like hasVanished, but is also true of an ENI that the probe has yet to see.
+func (e *Evaluation) isUnseen(eni ownership.ENI) bool {
+	return e.hasVanished(eni) || eni.PCIAddress == "" && e.hardwareKnown()
+}
+
+// isOrphan reports whether an ENI's policy no longer exists.
+func (e *Evaluation) isOrphan(eni ownership.ENI) bool {
+	return e.rules.Get(ownership.RuleID(v1alpha1.KindNICPolicy, eni.Policy)) == nil
+}
+
 // nextENIs returns the ENIs to record. Once a policy is deleted nothing asks EC2 about its ENIs, so the probe decides
 // when they have gone.
 func (e *Evaluation) nextENIs() []ownership.ENI {
 	return slices.DeleteFunc(slices.Clone(e.hardware.ENIs), func(eni ownership.ENI) bool {
-		return e.hasVanished(eni) && e.rules.Get(ownership.RuleID(v1alpha1.KindNICPolicy, eni.Policy)) == nil
+		return e.hasVanished(eni) && e.isOrphan(eni)
 	})
 }

@@ -93,7 +93,15 @@ func TestAttachingENIs(t *testing.T) {
 			w.report(ena(1, 1), ena(2, 9))
 			w.expect()
 			w.expectVerdict("x", Pending, "", "1 of 2")
-			require.Equal(w.t, 1, w.last.NICs.ENIs[0].Vanished)
+			require.Equal(w.t, 1, w.last.NICs.ENIs[0].Unseen)
+		},
+		"one that it has yet to see counts, but is checked again": func(w *world) {
+			w.awsPolicy("x", "aws: {count: 2}")
+			w.answerENIs(&pb.EniResult{}, 1, 2)
+			w.report(ena(1, 1))
+			w.expect("record")
+			w.expectVerdict("x", Converged, "", "2 of 2")
+			require.Equal(w.t, 1, w.last.NICs.ENIs[0].Unseen)
 		},
 		"another instance under the Node's name starts from none": func(w *world) {
 			w.withTwoENIs()

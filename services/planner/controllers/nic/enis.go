@@ -109,7 +109,8 @@ func (e *ENIs) Decided(name string, works []node.ENIWork) {
 			j = earlier[i]
 			earlier = slices.Delete(earlier, i, i+1)
 		}
-		changed := !proto.Equal(j.Action, work.Action) || work.Vanished > j.Vanished
+		// A job that is unfinished will look at EC2 again anyway.
+		changed := !proto.Equal(j.Action, work.Action) || work.Unseen > j.Unseen && j.answer.Result.GetReason() == "" || j.Satisfied && !work.Satisfied
 		if j.ENIWork, e.jobs[name] = work, append(e.jobs[name], j); changed {
 			e.restart(j)
 		}
@@ -133,7 +134,7 @@ func (e *ENIs) restart(j *job) {
 		e.requeue(j.nodeName)
 	case e.admitted[j.nodeName] == j:
 		j.outdated = true
-	case j.Satisfied && j.Vanished == 0 || j.Action.GetDryRun():
+	case j.Satisfied || j.Action.GetDryRun():
 		e.enqueue(j, routine)
 	default:
 		e.enqueue(j, lacking)
@@ -218,7 +219,7 @@ func (e *ENIs) scheduleNext(j *job, result *pb.EniResult) {
 	switch {
 	case j.outdated:
 		e.restart(j)
-	case result.GetReason() == "" && j.Vanished == 0:
+	case result.GetReason() == "" && j.Unseen == 0:
 		j.backoff = 0
 		e.enqueueAfter(j, routine, wait.Jitter(recheckInterval, 0.5))
 	case result.GetRetryAfter() != nil && j.backoff == 0:
@@ -226,13 +227,20 @@ func (e *ENIs) scheduleNext(j *job, result *pb.EniResult) {
 	case result.GetRetryAfter() != nil:
 		e.enqueueAfter(j, routine, result.GetRetryAfter().AsDuration())
 	default:
-		// A success comes here too while the probe misses an ENI, because EC2 may not show yet that it was detached.
-		longest := min(max(time.Duration(len(e.jobs))*backoffPerNode, shortBackoff), maxBackoff)
-		if result.GetReason() == node.ReasonUnavailable {
-			longest = shortBackoff
-		}
-		j.backoff = min(max(2*j.backoff, minBackoff), longest)
+		j.backoff = min(max(2*j.backoff, minBackoff), e.longestBackoff(result.GetReason()))
 		e.enqueueAfter(j, routine, wait.Jitter(j.backoff, 0.2))
+	}
+}
+
+func (e *ENIs) longestBackoff(reason string) time.Duration {
+	switch reason {
+	case "":
+		// The probe misses an ENI. EC2 may not show yet that it was detached, or else its MAC is hidden for good.
+		return recheckInterval
+	case node.ReasonUnavailable:
+		return shortBackoff
+	default:
+		return min(max(time.Duration(len(e.jobs))*backoffPerNode, shortBackoff), maxBackoff)
 	}
 }
 
@@ -244,7 +252,7 @@ func (j *job) log(result *pb.EniResult) {
 	}
 	switch {
 	case j.sent.GetDryRun():
-	case result.GetReason() == "" && !j.Satisfied && j.Vanished == 0:
+	case result.GetReason() == "" && !j.Satisfied && j.Unseen == 0:
 		slog.Info("attached ENIs", "node", j.nodeName, "policy", j.sent.GetPolicy(), "enis", strings.Join(ids, " "))
 	case result.GetReason() != "" && result.GetRetryAfter() == nil && result.GetReason() != j.answer.Result.GetReason():
 		slog.Warn("cannot attach ENIs", "node", j.nodeName, "policy", j.sent.GetPolicy(), "reason", result.GetReason(), "error", result.GetMessage())

@@ -96,7 +96,7 @@ func TestAnENIThatTheProbeMissesIsAskedAboutUntilItIsBack(t *testing.T) {
 		work := eniWork("x", 4)
 		s.decide("a", work)
 		s.answer("a", &pb.EniResult{})
-		work.Vanished = 1
+		work.Unseen = 1
 		s.decide("a", work)
 		s.answer("a", &pb.EniResult{})
 		require.LessOrEqual(s.t, s.untilDue("a"), 3.0)
