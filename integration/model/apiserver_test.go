@@ -74,6 +74,8 @@ func answer(body []byte) *http.Response {
 func (w *world) serve(q *request) (*http.Response, error) {
 	live := w.objects[q.resource][q.name]
 	switch {
+	case q.URL.Path == "/api/v1/namespaces/kube-system":
+		return answer(w.objects["namespaces"]["kube-system"].json), nil
 	case q.resource == "":
 		return answer([]byte(`{"groupVersion": "v1", "resources": [{"name": "persistentvolumes", "kind": "PersistentVolume"}]}`)), nil
 	// The model has one install, so a listing or watch for other installs' Leases finds none.

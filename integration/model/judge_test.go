@@ -17,6 +17,8 @@ import (
 // judge sees each of our writes as it is applied. After is nil for a deletion.
 func (w *world) judge(q *request, before, after *object) {
 	switch {
+	case q.resource == "nodes" && w.cloud != nil:
+		w.cloud.judgeRecord(after)
 	case q.resource == "nodes":
 		w.judgeNode(w.nodes[q.name], write{before: stateOf(before), after: stateOf(after)})
 	case q.resource == volumes && after != nil:

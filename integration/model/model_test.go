@@ -39,13 +39,24 @@ func TestNoMistakeReachesTheWholeFleet(t *testing.T) {
 	check(t, drawFleetHistory, playFleet)
 }
 
-// These histories are dense with faults, so a third as many will do. The number is a global flag, so the test is not parallel.
+// These histories are dense with faults, so a third as many will do.
 func TestEachDeviceIsJudgedOnItsOwn(t *testing.T) {
+	playFewer(t, 3)
+	check(t, drawHealthHistory, play)
+}
+
+// Each of these histories waits for two sweeps, so there are a tenth as many.
+func TestNoENIIsLeakedOrAttachedTwice(t *testing.T) {
+	playFewer(t, 10)
+	check(t, drawCloudHistory, play)
+}
+
+// playFewer divides the number of histories. That is a global flag, so the test must not be parallel.
+func playFewer(t *testing.T, divisor int) {
 	checks := flag.Lookup("rapid.checks").Value
 	all := checks.String()
-	defer func() { require.NoError(t, checks.Set(all)) }()
-	require.NoError(t, checks.Set(strconv.Itoa((must(strconv.Atoi(all))+2)/3)))
-	check(t, drawHealthHistory, play)
+	t.Cleanup(func() { require.NoError(t, checks.Set(all)) })
+	require.NoError(t, checks.Set(strconv.Itoa((must(strconv.Atoi(all))+divisor-1)/divisor)))
 }
 
 func check(t *testing.T, drawHistory func(*rapid.T) []step, play func(*testing.T, []step) string) {
@@ -87,7 +98,11 @@ func playOn(t *testing.T, names []string, history []step) (violation string) {
 				w.sleep(0)
 			}
 		}
-		w.finish()
+		if w.cloud != nil {
+			w.cloud.finish()
+		} else {
+			w.finish()
+		}
 		violation = w.violation
 		for _, r := range w.replicas {
 			w.crash(r)

@@ -60,12 +60,12 @@ func (w *world) start(slot int) {
 	r.conn = r.dial()
 	service := must(planner.New(planner.Config{
 		Cluster: cluster, Executor: r.conn, Namespace: "default", Identity: r.identity,
-		Concurrency: 2, WarmUp: time.Second, Metrics: prometheus.NewRegistry(),
+		Concurrency: 2, WarmUp: time.Second, Metrics: prometheus.NewRegistry(), AWS: w.cloud != nil,
 	}))
 	r.server = rpctest.Start(w.t, func(registrar grpc.ServiceRegistrar) {
 		service.Register(registrar)
 		pb.RegisterExecutorServiceServer(registrar, must(executor.New(executor.Config{
-			Cluster: cluster, Concurrency: executor.DefaultConcurrency, Metrics: prometheus.NewRegistry(),
+			Cluster: cluster, Concurrency: executor.DefaultConcurrency, Metrics: prometheus.NewRegistry(), AWS: w.cloud.configFor(r),
 		})))
 	})
 	r.running.Go(func() {

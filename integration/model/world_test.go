@@ -40,6 +40,8 @@ type world struct {
 	fleet *fleet
 	// health does the same in the histories of faults.
 	health *health
+	// cloud is the account on AWS in the histories of ENIs, and is nil in the others.
+	cloud *cloud
 	// terms counts each start of a planner and each change of leader, and lastTerm is when the last of those was.
 	terms    int
 	lastTerm time.Time
