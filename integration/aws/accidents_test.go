@@ -56,15 +56,18 @@ func renamingAndRestoring(f *fixture) {
 }
 
 func cloudChurn(f *fixture) {
+	report := func(instance ec2fake.Instance, bus int) {
+		require.NoError(f.t, f.probes.Set("reused", f.ec2.Inventory(instance.ID, bus)))
+	}
 	f.ApplyExamples("nics-storage-client")
 	first := f.launch("reused", example)
 	f.awaitENIs(first, 4)
-	f.report("reused", first, 1)
+	report(first, 1)
 	f.awaitPublished("reused", first)
 
 	f.t.Log("a stop and a start renumber the devices")
 	history := f.RecordNode("reused")
-	f.report("reused", first, 2)
+	report(first, 2)
 	f.AwaitNodes("the new addresses", func(node *corev1.Node) bool {
 		return strings.Contains(node.Annotations[ownership.RecordAnnotation], "0000:02:07.0")
 	}, "reused")
@@ -74,9 +77,9 @@ func cloudChurn(f *fixture) {
 
 	f.t.Log("someone detaches an ENI")
 	f.ec2.Detach(f.ours(first)[0].ID)
-	f.report("reused", first, 2)
+	report(first, 2)
 	f.awaitENIs(first, 4)
-	f.report("reused", first, 2)
+	report(first, 2)
 	f.awaitPublished("reused", first)
 
 	f.t.Log("a new instance takes the Node's name")
@@ -85,7 +88,7 @@ func cloudChurn(f *fixture) {
 	second := f.launch("reused", example)
 	f.AwaitTaint(gateTaint, true, "reused")
 	f.awaitENIs(second, 4)
-	f.report("reused", second, 2)
+	report(second, 2)
 	f.awaitPublished("reused", second)
 	require.Empty(f.t, f.ours(first))
 

@@ -82,11 +82,6 @@ func (f *fixture) launch(name, group string) ec2fake.Instance {
 	return instance
 }
 
-// report has a node's probe report what is attached now.
-func (f *fixture) report(name string, instance ec2fake.Instance, bus int) {
-	require.NoError(f.t, f.probes.Set(name, f.ec2.Inventory(instance.ID, bus)))
-}
-
 func spec(group, aws string) string {
 	return fmt.Sprintf(`nodeSelector: {matchLabels: {example.com/%s: "true"}}, aws: {%s}`, group, aws)
 }
