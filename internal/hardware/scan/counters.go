@@ -61,14 +61,14 @@ func perConfiguration(readings []counters.Reading, nic *nodemusterv1.Nic) []coun
 	if nic.GetTotalVfs() == 0 {
 		return readings
 	}
-	configuration := fmt.Sprint(" ", nic.GetNumVfs())
+	configuration := []int32{nic.GetNumVfs()}
 	for _, iface := range nic.GetInterfaces() {
-		configuration += fmt.Sprint(" ", iface.GetMtu())
+		configuration = append(configuration, iface.GetMtu())
 	}
 	readings = slices.Clone(readings)
 	for i, r := range readings {
 		if r.Counter == carrierChanges || r.Counter == portDowns {
-			readings[i].ID += configuration
+			readings[i].ID += fmt.Sprint(configuration)
 		}
 	}
 	return readings

@@ -14,6 +14,7 @@ import (
 	nodemusterv1 "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/fault"
 	"github.com/nodemuster/nodemuster/internal/hardware/scan"
+	"github.com/nodemuster/nodemuster/internal/hardware/sriov/sriovtest"
 	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 )
 
@@ -169,14 +170,8 @@ func TestGaudiStatus(t *testing.T) {
 
 func TestReconfiguringAnAdapterIsNotFlapping(t *testing.T) {
 	const adapter, changes = "0000:3b:00.0", "net/ens1f0/carrier_changes"
-	var machine sysfstest.Machine
-	for _, device := range sysfstest.SRIOVHost() {
-		if device.NumVFs = 0; device.Physfn == "" {
-			machine = append(machine, device)
-		}
-	}
 	synctest.Test(t, func(t *testing.T) {
-		w := watch(t, machine)
+		w := watch(t, sriovtest.TwoPorts(0))
 		assert.Empty(t, w.faultsAfter(set(adapter, changes, 0)))
 		for edit, mtu := range []int{4000, 9000, 1500} {
 			assert.Empty(t, w.faultsAfter(set(adapter, "net/ens1f0/mtu", mtu), set(adapter, changes, 4*(edit+1))))

@@ -64,7 +64,7 @@ func TestKilledBetweenWrites(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "sysroot")
 	rapid.Check(t, func(t *rapid.T) {
 		defer os.RemoveAll(root)
-		k, err := sriovtest.New(root, twoPorts(0)[:1])
+		k, err := sriovtest.New(root, sriovtest.TwoPorts(0)[:1])
 		require.NoError(t, err)
 		host, err := sriov.Open(root, sriov.Options{})
 		require.NoError(t, err)

@@ -28,17 +28,6 @@ const (
 	vfio    = sriovtest.VFIO
 )
 
-// twoPorts has an adapter's two ports, each of which allows eight functions.
-func twoPorts(count int) sysfstest.Machine {
-	var machine sysfstest.Machine
-	for _, device := range sysfstest.SRIOVHost() {
-		if device.NumVFs = count; device.Physfn == "" {
-			machine = append(machine, device)
-		}
-	}
-	return machine
-}
-
 // rig is a Host on a fake kernel.
 type rig struct {
 	*sriovtest.Kernel
@@ -49,7 +38,7 @@ type rig struct {
 
 func newRig(t *testing.T, count int) *rig {
 	t.Helper()
-	kernel, err := sriovtest.New(t.TempDir(), twoPorts(count))
+	kernel, err := sriovtest.New(t.TempDir(), sriovtest.TwoPorts(count))
 	require.NoError(t, err)
 	r := &rig{Kernel: kernel, t: t}
 	r.restart(kernel.Write)
