@@ -34,7 +34,7 @@ const (
 type probe struct {
 	*vm.Process
 
-	t *testing.T
+	t testing.TB
 
 	mu      sync.Mutex
 	history []*pb.Inventory
@@ -44,12 +44,12 @@ type probe struct {
 var probesStarted atomic.Int32
 
 // startProbe starts a probe as a user with no privilege, and waits for its first inventory.
-func startProbe(t *testing.T, g *vm.Guest, flags ...string) *probe {
+func startProbe(t testing.TB, g *vm.Guest, flags ...string) *probe {
 	t.Helper()
 	return startProbeWith(t, g, nil, flags...)
 }
 
-func startProbeWith(t *testing.T, g *vm.Guest, capabilities []uintptr, flags ...string) *probe {
+func startProbeWith(t testing.TB, g *vm.Guest, capabilities []uintptr, flags ...string) *probe {
 	t.Helper()
 	port := 10000 + 2*int(probesStarted.Add(1))
 	args := []string{"muster-probe", fmt.Sprint("--listen=127.0.0.1:", port), fmt.Sprint("--metrics-listen=127.0.0.1:", port+1)}
@@ -119,7 +119,7 @@ func (p *probe) catchUp(g *vm.Guest) *pb.Inventory {
 
 // awaitMuster runs `muster inventory` until what it prints passes a check. One run would do, but on a busy host the guest
 // can stall for so long that a scan gives up on a read.
-func awaitMuster(t *testing.T, g *vm.Guest, passes check) {
+func awaitMuster(t testing.TB, g *vm.Guest, passes check) {
 	t.Helper()
 	testenv.Eventually(t, func(t *assert.CollectT) {
 		var inventory pb.Inventory

@@ -10,25 +10,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/nodemuster/nodemuster/integration/lab/guest"
 	"github.com/nodemuster/nodemuster/integration/lab/vm"
 	"github.com/nodemuster/nodemuster/internal/hardware/sriov"
 )
 
-const sriovRecords = guest.ContainerRoot + guest.Sysroot + "/" + sriov.RecordFolder
-
-// leastPrivilege is root with one capability in the host's network namespace. It has neither /proc nor /dev.
-var leastPrivilege = guest.Command{Container: true, Capabilities: []uintptr{unix.CAP_NET_ADMIN}}
-
-// prepareContainer gives containers the agent, the host's /sys and a folder for records.
-func prepareContainer(g *vm.Guest) {
-	const sys = guest.ContainerRoot + guest.Sysroot + "/sys"
-	g.Run("busybox", "mkdir", "-p", sys, sriovRecords)
-	g.Run("busybox", "ln", "/init", guest.ContainerRoot+"/init")
-	g.Run("busybox", "mount", "-o", "bind", "/sys", sys)
-}
+// These helpers run the sriov package alone, with the provisioner's privileges unless a test says otherwise.
 
 func startJob(t *testing.T, g *vm.Guest, command guest.Command, job guest.Job) *vm.Process {
 	t.Helper()
@@ -58,7 +46,7 @@ func disruptive(want sriov.Want) guest.Job {
 // configure requires a job to succeed, and returns each function's driver with the MTUs of its interfaces.
 func configure(t *testing.T, g *vm.Guest, job guest.Job) (functions []string) {
 	t.Helper()
-	outcome := runJob(t, g, leastPrivilege, job)
+	outcome := runJob(t, g, provisionerPrivileges, job)
 	require.Zero(t, outcome.Problem)
 	require.Equal(t, fmt.Sprintln(job.Want.NumVFs), g.Read(vm.NIC1.Path("sriov_numvfs")))
 	for _, f := range outcome.State.VFs {
@@ -74,7 +62,7 @@ func configure(t *testing.T, g *vm.Guest, job guest.Job) (functions []string) {
 // assertRefused asserts that a job ends in a problem before it writes anything.
 func assertRefused(t *testing.T, g *vm.Guest, job guest.Job, reason sriov.Reason, message string) guest.Outcome {
 	t.Helper()
-	outcome := runJob(t, g, leastPrivilege, job)
+	outcome := runJob(t, g, provisionerPrivileges, job)
 	assert.Equal(t, sriov.Problem{Reason: reason, Message: message}, outcome.Problem)
 	assert.Zero(t, outcome.Writes)
 	return outcome
@@ -83,7 +71,7 @@ func assertRefused(t *testing.T, g *vm.Guest, job guest.Job, reason sriov.Reason
 func testLessPrivilege(t *testing.T, g *vm.Guest) {
 	job := guest.Job{Request: sriov.Request{Address: vm.NIC2.Address, Want: sriov.Want{NumVFs: 1, MTU: 9000}}}
 	problemOf := func(command guest.Command) string { return runJob(t, g, command, job).Problem.Message }
-	nobody, podNetwork := leastPrivilege, leastPrivilege
+	nobody, podNetwork := provisionerPrivileges, provisionerPrivileges
 	nobody.Unprivileged, podNetwork.OwnNetwork = true, true
 
 	g.Run("busybox", "chmod", "777", sriovRecords)
@@ -92,4 +80,5 @@ func testLessPrivilege(t *testing.T, g *vm.Guest) {
 	assert.Contains(t, problemOf(guest.Command{Container: true}), "nic2/mtu: operation not permitted")
 	assert.Contains(t, problemOf(podNetwork), "not in the host's network namespace")
 	assert.Equal(t, "0\n", g.Read(vm.NIC2.Path("sriov_numvfs")))
+	g.Run("busybox", "rm", sriovRecords+"/"+vm.NIC2.Address)
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/nodemuster/nodemuster/integration/lab/guest"
 	"github.com/nodemuster/nodemuster/integration/lab/vm"
@@ -17,23 +16,17 @@ import (
 	"github.com/nodemuster/nodemuster/internal/hardware/sriov"
 )
 
-var twoForVFIO = sriov.Want{NumVFs: 2, Driver: "vfio-pci"}
-
-// Each subtest starts and ends with no virtual functions.
-func TestConfiguringAdapters(t *testing.T) {
-	machine := packages.Boot(t, vm.Linux612)
-	prepareContainer(machine)
-	run(t, machine, "with less privilege", testLessPrivilege)
-	run(t, machine, "refusals", testRefusals)
-	run(t, machine, "killed after each write", testKilledAfterEachWrite)
-	run(t, machine, "a function's interface is in use", testInterfaceInUse)
-	run(t, machine, "a function is open", testOpenFunction)
+// testLibrary has the cases that would be slow or impossible to reach through a policy. Each starts and ends with no
+// virtual functions.
+func testLibrary(t *testing.T, g *vm.Guest) {
+	run(t, g, "with less privilege", testLessPrivilege)
+	run(t, g, "refusals", testRefusals)
+	run(t, g, "a function's interface is in use", testInterfaceInUse)
+	run(t, g, "a function is opened just before a write", testHungWrite)
 }
 
 func testRefusals(t *testing.T, g *vm.Guest) {
-	assertRefused(t, g, harmless(sriov.Want{NumVFs: 8}), sriov.TooManyVFs, "8 virtual functions are wanted, and the device allows 7")
 	assertRefused(t, g, harmless(sriov.Want{NumVFs: 1, MTU: 9500}), sriov.MTUNotSupported, "the MTU 9500 is wanted, and nic1 allows at most 9216")
-	assertRefused(t, g, harmless(sriov.Want{NumVFs: 1, Driver: "iavf"}), sriov.DriverNotLoaded, "the driver iavf is not loaded")
 
 	g.IP("address add 192.0.2.1/24 dev nic1")
 	outcome := assertRefused(t, g, harmless(sriov.Want{NumVFs: 1}), sriov.NeedsDisruption, "it would be disruptive to change the count of virtual functions from 0 to 1")
@@ -42,32 +35,9 @@ func testRefusals(t *testing.T, g *vm.Guest) {
 	g.IP("address del 192.0.2.1/24 dev nic1")
 
 	// The physical function's driver does not know virtual ones, and must not be forced on them.
-	outcome = runJob(t, g, leastPrivilege, disruptive(sriov.Want{NumVFs: 1, Driver: "igb"}))
+	outcome = runJob(t, g, provisionerPrivileges, disruptive(sriov.Want{NumVFs: 1, Driver: "igb"}))
 	assert.Contains(t, outcome.Problem.Message, "igb/bind: no such device")
 	assert.Equal(t, "igbvf", outcome.State.VFs[0].Driver)
-	configure(t, g, disruptive(sriov.Want{}))
-}
-
-func testKilledAfterEachWrite(t *testing.T, g *vm.Guest) {
-	countKills := func(job guest.Job) (kills int) {
-		for ; runJob(t, g, leastPrivilege, job).Died; kills++ {
-			require.Less(t, kills, 20)
-			// Setting driver_override is repeated before a bind, so only a run of two writes gets past it.
-			job.DieAfter = 1 + kills%2
-		}
-		return kills
-	}
-	job := harmless(sriov.Want{NumVFs: 2, MTU: 9000, Driver: "vfio-pci"})
-	job.DieAfter = 1
-	assert.Equal(t, 7, countKills(job))
-	assert.Equal(t, []string{"vfio-pci", "vfio-pci"}, configure(t, g, harmless(job.Want)))
-
-	job.Request = disruptive(sriov.Want{NumVFs: 2, MTU: 4000}).Request
-	assert.Equal(t, 6, countKills(job))
-	assert.Equal(t, []string{"igbvf 4000", "igbvf 4000"}, configure(t, g, harmless(job.Want)))
-	assert.Equal(t, "(null)\n", g.Read(vm.NIC1.VF(0).Path("driver_override")))
-	assert.Equal(t, "1\n", g.Read(vm.NIC1.Path("sriov_drivers_autoprobe")))
-	assert.Equal(t, "9000\n", g.Read("/sys/class/net/nic1/mtu"))
 	configure(t, g, disruptive(sriov.Want{}))
 }
 
@@ -89,10 +59,6 @@ func testInterfaceInUse(t *testing.T, g *vm.Guest) {
 	isInUse("has the upper device vlan5 in another network namespace")
 	g.Run("busybox", "nsenter", fmt.Sprint("-n/proc/", pod.PID, "/ns/net"), "/bin/ip", "link", "del", "vlan5")
 
-	g.IP(fmt.Sprint("link set vf1 netns ", pod.PID))
-	isInUse("has an interface in another network namespace")
-	pod.Signal(syscall.SIGKILL)
-
 	packages.AddSoftRoCE(g, vm.Linux612, g.Interface(vf))
 	release := g.HoldRDMA()
 	isInUse("has an RDMA user on rxe0")
@@ -101,25 +67,20 @@ func testInterfaceInUse(t *testing.T, g *vm.Guest) {
 	configure(t, g, disruptive(sriov.Want{}))
 }
 
-func testOpenFunction(t *testing.T, g *vm.Guest) {
-	configure(t, g, harmless(twoForVFIO))
+// A program opens the function between the last check and the write, which then hangs.
+func testHungWrite(t *testing.T, g *vm.Guest) {
+	configure(t, g, harmless(sriov.Want{NumVFs: 2, Driver: "vfio-pci"}))
 	vf := vm.NIC1.VF(1)
-	release := g.Hold(vf)
-	assertRefused(t, g, disruptive(sriov.Want{NumVFs: 3}), sriov.InUse, vf.Address+" is open through vfio-pci")
-	assertRefused(t, g, disruptive(sriov.Want{NumVFs: 2}), sriov.InUse, vf.Address+" is open through vfio-pci")
-	release()
-
-	// A program opens the function between the last check and the write, which then hangs.
 	job := disruptive(sriov.Want{})
-	job.Pause, job.HangTimeout = true, 15*time.Second
-	process := startJob(t, g, leastPrivilege, job)
+	job.Pause, job.HangTimeout = true, 8*time.Second
+	process := startJob(t, g, provisionerPrivileges, job)
 	awaitOutput := func(text string) {
 		testenv.Eventually(t, func(t *assert.CollectT) { assert.Contains(t, process.Output(), text) })
 	}
 	awaitOutput("paused")
-	release = g.Hold(vf)
+	release := g.Hold(vf)
 	g.Write(guest.ContainerRoot+guest.ResumeFile, "now")
-	awaitOutput("sriov_numvfs has not returned within 15s")
+	awaitOutput("sriov_numvfs has not returned within 8s")
 	process.Signal(syscall.SIGKILL)
 	assertRefused(t, g, disruptive(sriov.Want{}), sriov.Busy, "a change to the device is under way")
 

@@ -29,6 +29,10 @@ func startInContainer(command *exec.Cmd, capabilities []uintptr) error {
 				return
 			}
 		}
+		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+			started <- err
+			return
+		}
 		started <- command.Start()
 	}()
 	return <-started

@@ -20,7 +20,8 @@ type Command struct {
 	Capabilities []uintptr
 	// OwnNetwork gives it a new network namespace, as a pod has.
 	OwnNetwork bool
-	// Container runs it in ContainerRoot and a new PID namespace. Even as root, it then has only the given Capabilities.
+	// Container runs it in ContainerRoot and a new PID namespace. Even as root, it then has only the given Capabilities,
+	// and cannot gain more.
 	Container bool
 }
 

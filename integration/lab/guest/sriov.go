@@ -20,15 +20,13 @@ const (
 	// Sysroot is where a container has the host's files.
 	Sysroot = "/host"
 	// ResumeFile ends a Job's pause. Its path is the container's.
-	ResumeFile = "/resume"
+	ResumeFile = Sysroot + "/" + sriov.RecordFolder + "/resume"
 )
 
 // Job is a request to the sriov package, and how to disturb it.
 type Job struct {
 	sriov.Request
 
-	// DieAfter ends the process at once after this many writes, unless it is zero.
-	DieAfter int
 	// Pause prints a line before each write, and then waits for ResumeFile.
 	Pause       bool
 	HangTimeout time.Duration
@@ -40,7 +38,6 @@ type Outcome struct {
 	Plan    sriov.Plan
 	Problem sriov.Problem
 	Writes  int
-	Died    bool
 }
 
 // Configure carries out a Job.
@@ -50,19 +47,12 @@ func Configure(encoded string) error {
 		return err
 	}
 	var outcome Outcome
-	out := json.NewEncoder(os.Stdout)
 	write := func(name, value string) error {
 		if job.Pause {
 			pause()
 		}
 		outcome.Writes++
-		err := sysroot.New(Sysroot).Write(name, value)
-		if outcome.Writes == job.DieAfter {
-			// The first process of a PID namespace cannot send itself SIGKILL. Exiting cleans up just as little.
-			_ = out.Encode(Outcome{Died: true})
-			os.Exit(0)
-		}
-		return err
+		return sysroot.New(Sysroot).Write(name, value)
 	}
 	host, err := sriov.Open(Sysroot, sriov.Options{Write: write, HangTimeout: job.HangTimeout})
 	if err != nil {
@@ -75,7 +65,7 @@ func Configure(encoded string) error {
 	} else if result.Err != nil {
 		return result.Err
 	}
-	return out.Encode(outcome)
+	return json.NewEncoder(os.Stdout).Encode(outcome)
 }
 
 func pause() {

@@ -29,13 +29,13 @@ const kernelArguments = "console=ttyS0 quiet panic=-1 no_timer_check mitigations
 
 // Guest is a running machine, with the devices in this package's variables. Its NICs are up, and have no addresses.
 type Guest struct {
-	t       *testing.T
+	t       testing.TB
 	agent   *rpc.Client
 	monitor *monitor
 }
 
 // Boot starts a guest that lasts until the test ends. If the test has failed, the guest's console is shown.
-func (p Packages) Boot(t *testing.T, kernel Suite) *Guest {
+func (p Packages) Boot(t testing.TB, kernel Suite) *Guest {
 	t.Helper()
 	vmlinuz, err := p.kernelFile(kernel, "boot/vmlinuz-*")
 	require.NoError(t, err)
@@ -73,13 +73,13 @@ func (p Packages) Boot(t *testing.T, kernel Suite) *Guest {
 }
 
 // For returns the same guest for use by another test, such as a subtest.
-func (g *Guest) For(t *testing.T) *Guest {
+func (g *Guest) For(t testing.TB) *Guest {
 	shared := *g
 	shared.t = t
 	return &shared
 }
 
-func socketPair(t *testing.T) (ours net.Conn, theirs *os.File) {
+func socketPair(t testing.TB) (ours net.Conn, theirs *os.File) {
 	t.Helper()
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	require.NoError(t, err)
@@ -93,7 +93,7 @@ func socketPair(t *testing.T) (ours net.Conn, theirs *os.File) {
 
 // start starts qemu, which dies with the test's process. It closes this process's copies of the extra files, so that a
 // read from qemu fails as soon as that has exited.
-func start(t *testing.T, qemu *exec.Cmd) {
+func start(t testing.TB, qemu *exec.Cmd) {
 	t.Helper()
 	var console strings.Builder
 	qemu.Stdout, qemu.Stderr = &console, &console

@@ -62,6 +62,18 @@ func (p *Process) Wait() string {
 	return output
 }
 
+// AwaitKilled waits until SIGKILL has ended the process.
+func (p *Process) AwaitKilled() {
+	p.g.t.Helper()
+	require.EqualError(p.g.t, p.g.call("Processes.Wait", p.Handle, nil), "signal: killed", p.name)
+}
+
+// KillAtOpen kills the next process that opens a file, before it can write there. The file must be writable.
+func (g *Guest) KillAtOpen(path string) {
+	g.t.Helper()
+	require.NoError(g.t, g.call("Processes.KillAtOpen", path, nil))
+}
+
 // Output returns what the process has written so far.
 func (p *Process) Output() string {
 	p.g.t.Helper()

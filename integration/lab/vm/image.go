@@ -46,6 +46,7 @@ func (p Packages) writeImage(ctx context.Context, kernel Suite, dir string) ([]b
 		im.addProgram(testenv.Binary("lab-agent"), "init"),
 		im.addProgram(testenv.Binary("muster"), "bin/muster"),
 		im.addProgram(testenv.Binary("muster-probe"), "bin/muster-probe"),
+		im.addProgram(testenv.Binary("muster-provisioner"), "bin/muster-provisioner"),
 		im.addProgram(p.program("bin/busybox"), "bin/busybox"),
 		im.addProgram(p.program("bin/ip"), "bin/ip"),
 		im.addModules(ctx),
