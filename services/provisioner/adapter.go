@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/hardware/sriov"
@@ -102,7 +101,7 @@ func (p *Provisioner) read(ctx context.Context, a *adapter, endsChange bool) {
 	if a.problem, _ = errors.AsType[*sriov.Problem](err); a.problem != nil {
 		return
 	}
-	a.state, p.drivers = &state, slices.DeleteFunc(slices.Clone(state.Drivers), func(name string) bool { return !utf8.ValidString(name) })
+	a.state = &state
 	if f := a.failure; f != nil && (sriov.Compare(state, f.want).Verdict == sriov.UpToDate || time.Since(f.retryAt) > forgetAfter) {
 		a.failure = nil
 	}

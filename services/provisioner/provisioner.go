@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -38,7 +39,6 @@ type Provisioner struct {
 	// mu guards what follows, and each adapter's fields.
 	mu       sync.Mutex
 	adapters map[string]*adapter
-	drivers  []string
 }
 
 // New returns a Provisioner. Run must be called.
@@ -104,12 +104,18 @@ func (p *Provisioner) findAdapters(ctx context.Context, running *sync.WaitGroup)
 
 // publish puts the adapters' present state in the feed. The caller holds the lock.
 func (p *Provisioner) publish() {
-	next := &pb.AdapterReport{Drivers: p.drivers}
+	next := &pb.AdapterReport{}
 	for _, address := range slices.Sorted(maps.Keys(p.adapters)) {
-		if reported := p.adapters[address].report(); reported != nil {
+		a := p.adapters[address]
+		if reported := a.report(); reported != nil {
 			next.Adapters = append(next.Adapters, reported)
 		}
+		if a.state != nil {
+			next.Drivers = append(next.Drivers, a.state.Drivers...)
+		}
 	}
+	slices.Sort(next.Drivers)
+	next.Drivers = slices.DeleteFunc(slices.Compact(next.Drivers), func(name string) bool { return !utf8.ValidString(name) })
 	p.feed.Publish(next)
 }
 

@@ -353,7 +353,9 @@ type Adapter struct {
 	// True if an IOMMU isolates it.
 	Iommu bool `protobuf:"varint,8,opt,name=iommu,proto3" json:"iommu,omitempty"`
 	// Set if new virtual functions were being set up in this way, and that failed or was interrupted.
-	Unfinished    *AdapterConfig `protobuf:"bytes,9,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	Unfinished *AdapterConfig `protobuf:"bytes,9,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	// True under a copied sysroot that has no way to ask for the kernel's own driver.
+	CannotProbe   bool `protobuf:"varint,10,opt,name=cannot_probe,json=cannotProbe,proto3" json:"cannot_probe,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -449,6 +451,13 @@ func (x *Adapter) GetUnfinished() *AdapterConfig {
 		return x.Unfinished
 	}
 	return nil
+}
+
+func (x *Adapter) GetCannotProbe() bool {
+	if x != nil {
+		return x.CannotProbe
+	}
+	return false
 }
 
 // AdapterProblem says what is wrong with an adapter.
@@ -761,7 +770,7 @@ const file_nodemuster_v1_adapter_proto_rawDesc = "" +
 	"\rAdapterReport\x12=\n" +
 	"\badapters\x18\x01 \x03(\v2\x16.nodemuster.v1.AdapterB\t\xbaH\x06\x92\x01\x03\x10\x80\x01R\badapters\x12*\n" +
 	"\adrivers\x18\x02 \x03(\tB\x10\xbaH\r\x92\x01\n" +
-	"\x10\x80\b\"\x05r\x03(\x80\x02R\adrivers\"\xab\x03\n" +
+	"\x10\x80\b\"\x05r\x03(\x80\x02R\adrivers\"\xce\x03\n" +
 	"\aAdapter\x12(\n" +
 	"\vpci_address\x18\x01 \x01(\tB\a\xbaH\x04r\x02( R\n" +
 	"pciAddress\x127\n" +
@@ -774,7 +783,9 @@ const file_nodemuster_v1_adapter_proto_rawDesc = "" +
 	"\x05iommu\x18\b \x01(\bR\x05iommu\x12<\n" +
 	"\n" +
 	"unfinished\x18\t \x01(\v2\x1c.nodemuster.v1.AdapterConfigR\n" +
-	"unfinished\"e\n" +
+	"unfinished\x12!\n" +
+	"\fcannot_probe\x18\n" +
+	" \x01(\bR\vcannotProbe\"e\n" +
 	"\x0eAdapterProblem\x12/\n" +
 	"\x06reason\x18\x01 \x01(\tB\x17\xbaH\x14r\x122\x10^[A-Za-z]{1,32}$R\x06reason\x12\"\n" +
 	"\amessage\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\x10R\amessage\"\x9c\x01\n" +

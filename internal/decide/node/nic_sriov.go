@@ -109,9 +109,11 @@ func (s *sriovPolicy) Evaluate(e *Evaluation, p *Proposal) {
 			p.adapters = append(p.adapters, device.GetPciAddress())
 		}
 	}
-	// A change can itself make `select` false, as when that reads a link's speed and the link goes down.
+	// A change can itself make `select` false, as when that reads a link's speed and the link goes down. And after an edit,
+	// the taint must stay until a change that is under way has ended.
 	for _, adapter := range e.before.NICs.Adapters {
-		if adapter.Changing && adapter.Policy == p.Rule.Name && s.hasSlot(e, p.Rule) && !slices.Contains(p.adapters, adapter.Address) {
+		underWay := e.reportedAdapter(adapter.Address).GetProblem().GetReason() == string(sriov.Busy)
+		if adapter.Changing && adapter.Policy == p.Rule.Name && (s.hasSlot(e, p.Rule) || underWay) && !slices.Contains(p.adapters, adapter.Address) {
 			p.adapters = append(p.adapters, adapter.Address)
 		}
 	}

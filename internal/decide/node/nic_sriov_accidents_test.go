@@ -55,6 +55,20 @@ func TestANodeThatFailsStopsTheRolloutThroughAccidents(t *testing.T) {
 			h.expectVerdict("vfs", Failed, "NotApplied", adapterAddress+" was left half configured")
 			takesItsSlotBack(h, "vfs")
 		},
+		"an edit of `select` while the change is under way": func(h *sriovHost) {
+			h.configure(4)
+			h.policySpec("vfs", sixFunctions)
+			h.expect("+" + nicTaint)
+			h.problem = &pb.AdapterProblem{Reason: string(sriov.Busy)}
+			h.pass(schedulingWait)
+			h.policySpec("vfs", `sriov: {select: "false", numVfs: 6}`)
+			h.expectChanges()
+			h.problem, h.configured.NumVFs = nil, 6
+			h.reportBoth()
+			h.expect("-" + nicTaint)
+			h.policy("vfs", "numVfs: 2")
+			h.expect("+" + nicTaint) // The six functions are ours, so this needs no takeOver.
+		},
 		"a rename": func(h *sriovHost) {
 			h.failBehindTaint(sixFunctions)
 			h.policySpec("renamed", sixFunctions)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/sriov"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -15,12 +16,16 @@ import (
 func (e *Evaluation) configureAdapters(proposals []*Proposal) {
 	e.claims = e.claimsOfOwners(proposals)
 	for _, adapter := range e.before.NICs.Adapters {
-		if e.claims[adapter.Address] == "" {
-			if adapter.Changing = adapter.Changing && !e.isSound(adapter.Address); !adapter.Changing && e.isNoLongerOurs(adapter) {
-				continue
+		claimed := e.claims[adapter.Address] != ""
+		if !claimed && adapter.Changing && e.isSound(adapter.Address) {
+			// The policy let go during a change. If that went through, the new functions are ours too.
+			if adapter.Changing = false; int(e.reportedAdapter(adapter.Address).GetNumVfs()) != adapter.NumVFs {
+				adapter.Want = sriov.Want{}
 			}
 		}
-		e.adapters = append(e.adapters, adapter)
+		if claimed || adapter.Changing || !e.isNoLongerOurs(adapter) {
+			e.adapters = append(e.adapters, adapter)
+		}
 	}
 	for _, p := range proposals {
 		policy, isSRIOV := p.Rule.logic.(*sriovPolicy)

@@ -102,7 +102,7 @@ func differenceOf(state State, want Want) difference {
 		adapterMTU: want.NumVFs > 0 && slices.ContainsFunc(state.PF.Interfaces, func(i Interface) bool { return i.MTU < want.MTU }),
 	}
 	for _, f := range state.VFs {
-		if !d.count && (want.needsDriver(f) || want.needsMTU(f)) {
+		if staysUnbound := state.CannotProbe && f.Driver == "" && want.Driver == ""; !d.count && !staysUnbound && (want.needsDriver(f) || want.needsMTU(f)) {
 			d.functions = append(d.functions, f)
 		}
 	}

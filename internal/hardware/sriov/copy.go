@@ -28,6 +28,13 @@ func (r *reader) completeCopy(state *State) {
 		group, _ := r.link(devicePath(f.Address, "iommu_group"))
 		state.IOMMU = state.IOMMU || group != ""
 	}
+	for _, f := range append([]Function{state.PF}, state.VFs...) {
+		if f.Driver != "" && !slices.Contains(state.Drivers, f.Driver) {
+			state.Drivers = append(state.Drivers, f.Driver)
+		}
+	}
+	_, err := r.stat(probeFile)
+	state.CannotProbe = err != nil
 	r.markLacking(state.VFs, "net", "interface")
 	r.markLacking(state.VFs, "infiniband", "RDMA device")
 }

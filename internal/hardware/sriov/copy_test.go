@@ -55,3 +55,17 @@ func TestNothingIsWrittenOutsideTheSysroot(t *testing.T) {
 		})
 	}
 }
+
+func TestACopyThatLacksMTUsAndDriversCanStillBeCompared(t *testing.T) {
+	r := newRig(t, 2)
+	mtus, err := filepath.Glob(r.path(devices + "*/net/*/mtu"))
+	require.NoError(t, err)
+	for _, name := range append(mtus, r.path(drivers), r.path("sys/bus/pci/drivers_probe"), r.path(devices+vf1+"/driver")) {
+		require.NoError(t, os.RemoveAll(name))
+	}
+	state := sriov.StateOf(r.read().Report(), r.read().Drivers)
+	require.Equal(t, sriov.UpToDate, sriov.Compare(state, sriov.Want{NumVFs: 2}).Verdict)
+	require.Equal(t, sriov.Disruptive, sriov.Compare(state, sriov.Want{NumVFs: 3, Driver: own}).Verdict)
+	require.Equal(t, sriov.DriverNotLoaded, sriov.Compare(state, sriov.Want{NumVFs: 3, Driver: vfio}).Problem.Reason)
+	require.Equal(t, sriov.MTUNotSupported, sriov.Compare(state, sriov.Want{NumVFs: 2, MTU: 9000}).Problem.Reason)
+}

@@ -3,6 +3,7 @@ package sriov
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"strings"
 
@@ -43,10 +44,11 @@ func (r *reader) addInterface(f *Function, name string, oneOfSeveral bool) (*Use
 	}
 	if isOwn {
 		mtu, err := r.number(folder + "/mtu")
-		if err != nil {
+		if err == nil {
+			f.Interfaces = append(f.Interfaces, Interface{Name: name, MTU: mtu, MinMTU: l.minMTU, MaxMTU: l.maxMTU})
+		} else if r.Live || !errors.Is(err, fs.ErrNotExist) { // A copy that has no MTU for an interface has none to set.
 			return nil, err
 		}
-		f.Interfaces = append(f.Interfaces, Interface{Name: name, MTU: mtu, MinMTU: l.minMTU, MaxMTU: l.maxMTU})
 	}
 	if use, err := r.upperUse(folder); use != nil || err != nil || !r.Live {
 		return use, err

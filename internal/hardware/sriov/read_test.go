@@ -24,7 +24,7 @@ func TestReadPlainCopy(t *testing.T) {
 		return sriov.Function{Address: address, Driver: own, Interfaces: []sriov.Interface{{Name: name, MTU: 1500}}}
 	}
 	assert.Equal(t, sriov.State{
-		PF: function(port0, "ens1f0"), TotalVFs: 8, NumVFs: 4, IOMMU: true,
+		PF: function(port0, "ens1f0"), TotalVFs: 8, NumVFs: 4, IOMMU: true, CannotProbe: true, Drivers: []string{own, vfio},
 		VFs: []sriov.Function{function(vf0, "ens1f0v0"), function(vf1, "ens1f0v1"), function(vf2, "ens1f0v2"), {Address: "0000:3b:01.3", Driver: vfio}},
 	}, state)
 

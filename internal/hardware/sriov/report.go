@@ -20,7 +20,7 @@ const maxFunctions = 4096
 
 // Report returns the state as it is reported, without its Drivers, which are the same for every adapter.
 func (s State) Report() *pb.Adapter {
-	adapter := &pb.Adapter{PciAddress: s.PF.Address, Physical: s.PF.report(), TotalVfs: int32(s.TotalVFs), NumVfs: int32(s.NumVFs), Iommu: s.IOMMU}
+	adapter := &pb.Adapter{PciAddress: s.PF.Address, Physical: s.PF.report(), TotalVfs: int32(s.TotalVFs), NumVfs: int32(s.NumVFs), Iommu: s.IOMMU, CannotProbe: s.CannotProbe}
 	if s.Unfinished != nil {
 		adapter.Unfinished = s.Unfinished.Config()
 	}
@@ -62,6 +62,7 @@ func (f Function) report() *pb.FunctionGroup {
 func StateOf(adapter *pb.Adapter, drivers []string) State {
 	state := State{
 		PF: functionOf(adapter.GetPhysical()), TotalVFs: int(adapter.GetTotalVfs()), NumVFs: int(adapter.GetNumVfs()), IOMMU: adapter.GetIommu(), Drivers: drivers,
+		CannotProbe: adapter.GetCannotProbe(),
 	}
 	if adapter.GetUnfinished() != nil {
 		state.Unfinished = new(WantOf(adapter.GetUnfinished()))

@@ -42,6 +42,9 @@ type State struct {
 	VFs []Function
 	// IOMMU is true if an IOMMU isolates the adapter.
 	IOMMU bool
+	// CannotProbe is true under a copied sysroot that has no way to ask for the kernel's own driver. A function with no
+	// driver is then left as it is.
+	CannotProbe bool
 	// Drivers names the PCI drivers that are loaded.
 	Drivers []string
 	// Unfinished is set if Apply began to set up new functions for this Want, and failed or was killed.

@@ -49,15 +49,21 @@ func maxRemovals(rule *node.Rule, totals Totals) int {
 }
 
 func capMessage(rule *node.Rule, totals Totals) string {
-	message := fmt.Sprintf("%d of %d nodes fail and are held, because maxUnavailable (%s) is used up. ", totals.AwaitingSlot, totals.Selected, rule.MaxUnavailable)
-	if deleted := totals.Use.GetDeletedNodes(); deleted > 0 {
-		length := "ten minutes"
-		if rule.NodeCondition() != "" {
-			length = "an hour"
-		}
-		message += fmt.Sprintf("%d deleted node(s) keep a slot for %s. ", deleted, length)
+	return fmt.Sprintf("%d of %d nodes fail and are held, because maxUnavailable (%s) is used up. %s"+
+		"If the gate is mistaken, correct it. Otherwise repair the closed nodes, or raise maxUnavailable.",
+		totals.AwaitingSlot, totals.Selected, rule.MaxUnavailable, deletedNodesMessage(rule, totals))
+}
+
+// deletedNodesMessage returns a sentence and a space if deleted Nodes keep some of a rule's slots, and otherwise "".
+func deletedNodesMessage(rule *node.Rule, totals Totals) string {
+	deleted, length := totals.Use.GetDeletedNodes(), "ten minutes"
+	if deleted == 0 {
+		return ""
 	}
-	return message + "If the gate is mistaken, correct it. Otherwise repair the closed nodes, or raise maxUnavailable."
+	if rule.NodeCondition() != "" {
+		length = "an hour"
+	}
+	return fmt.Sprintf("%d deleted node(s) keep a slot for %s. ", deleted, length)
 }
 
 // wouldAwaitSlot returns how many nodes a gate in dry run would hold open.

@@ -76,8 +76,8 @@ func degraded(rule *node.Rule, totals Totals, next v1alpha1.NodeRuleStatus, plac
 	first := next.Failures[0]
 	if rule.Stage() == node.StageNICs && first.Reason == node.ReasonMaxUnavailable {
 		// Unlike a gate, a NICPolicy is expected to use up its slots.
-		return reconcile.Condition{Reason: "RollingOut", Message: fmt.Sprintf("%d of %d nodes wait for a slot under maxUnavailable (%s).",
-			next.Nodes.Held, next.Nodes.Selected, rule.MaxUnavailable)}
+		return reconcile.Condition{Reason: "RollingOut", Message: strings.TrimSpace(fmt.Sprintf("%d of %d nodes wait for a slot under maxUnavailable (%s). %s",
+			next.Nodes.Held, next.Nodes.Selected, rule.MaxUnavailable, deletedNodesMessage(rule, totals)))}
 	}
 	return reconcile.Condition{True: true, Reason: first.Reason, Message: fmt.Sprintf("%d failed and %d held of %d nodes; %s: %s",
 		next.Nodes.Failed, next.Nodes.Held, next.Nodes.Selected, first.Node, first.Message)}
