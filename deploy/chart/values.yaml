@@ -63,7 +63,7 @@ probe:
   # This service's own repository, tag or digest, as in {digest: "sha256:..."}.
   image: {}
   # Either a type alone or a whole strategy. OnDelete keeps the running probes through an upgrade, so that the
-  # planners can go first. The default is
+  # planners can go first. Do not pass --wait with it, because Helm 4 would wait for new probes. The default is
   # updateStrategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 10%}}
   nodeSelector: {}
   affinity: {}

@@ -83,7 +83,7 @@ func TestMistakesFailTheInstall(t *testing.T) {
 		`cleanupKinds: [{apiGroup: "", resource: "*"}]`:                 "resource",
 		`cleanupKinds: [{apiGroup: "", resource: nodes}]`:               "nodes are never cleaned up",
 		`tls: {source: secrets}`:                                        "tls.caBundle is needed",
-		`tls: {source: secrets, caBundle: ` + pemText + ` PRIVATE KEY}`: "holds a private key",
+		`tls: {source: secrets, caBundle: ` + pemText + ` PRIVATE KEY}`: "contains a private key",
 		`tls: {issuerRef: {name: a}}`:                                   "no effect while tls.source is builtin",
 		`tls: {source: cert-manager, caBundle: ` + pemText + `}`:        "tls.issuerRef.name is needed",
 
@@ -97,6 +97,7 @@ func TestMistakesFailTheInstall(t *testing.T) {
 		`executor: {aws: {enabled: true, region: us-east-1a}}`:       "region",
 		`networkPolicy: {enabled: true, apiServerPorts: []}`:         "apiServerPorts",
 		`provisioner: {enabled: true, metricsPort: 9741}`:            "must differ from the probe's ports",
+		`provisioner: {enabled: true, metricsPort: null}`:            "pass --reset-then-reuse-values instead",
 		`{provisioner: {enabled: true}, planner: {enabled: false}}`:  "the provisioner needs a planner",
 	} {
 		_, err := template(t, values)

@@ -18,7 +18,7 @@ kind: Secret
 {{ include "nodemuster.metadata" $authority }}
 {{- else }}
 {{- if contains "PRIVATE KEY" $tls.caBundle }}
-{{- fail "tls.caBundle holds a private key, and would be published: give it certificates alone" }}
+{{- fail "tls.caBundle contains a private key, and would be published: give it certificates alone" }}
 {{- end }}
 data:
   ca.crt: {{ required "tls.caBundle is needed unless tls.source is builtin" $tls.caBundle | quote }}

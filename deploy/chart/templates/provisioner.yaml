@@ -1,4 +1,7 @@
 {{- if (.Values.provisioner).enabled }}
+{{- if not .Values.provisioner.metricsPort }}
+{{- fail "provisioner.metricsPort has no value: if you passed --reuse-values, which keeps an older chart's defaults, pass --reset-then-reuse-values instead" }}
+{{- end }}
 {{- if not (include "nodemuster.plannerAddress" (list $ "provisioner")) }}
 {{- fail "the provisioner needs a planner: set planner.enabled or provisioner.plannerAddress" }}
 {{- end }}
