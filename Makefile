@@ -82,11 +82,12 @@ images: binaries
 		go run ./deploy/image -name $(REGISTRY)/$(program):$(VERSION) -out $(DIST)/$(program)-$(VERSION).tar $(call file-for,$(program)) \
 			$(foreach arch,$(ARCHES),$(arch)=$(call release,$(arch))/bin/$(program)) &&) true
 
+# The copy of examples/ is removed again, or the go command would take it for more packages of this module.
 dist: binaries
 	for release in $(foreach arch,$(ARCHES),$(call release,$(arch))); do \
-		rm -rf $$release/deploy $$release/docs && mkdir $$release/deploy && \
-		cp -R deploy/chart deploy/examples $$release/deploy && cp -R docs $(wildcard *.md LICENSE) $$release && \
-		tar -czf $$release.tar.gz -C $(DIST) $$(basename $$release) || exit; \
+		rm -rf $$release/deploy $$release/docs $$release/proto $$release/examples && mkdir $$release/deploy && \
+		cp -R deploy/chart deploy/examples $$release/deploy && cp -R docs proto examples $(wildcard *.md LICENSE) $$release && \
+		tar -czf $$release.tar.gz -C $(DIST) $$(basename $$release) && rm -r $$release/examples || exit; \
 	done
 
 # Built for this machine alone and without -trimpath, the release reuses what `make build` compiled.
