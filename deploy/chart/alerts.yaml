@@ -8,7 +8,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No planner holds the Lease, so no node is being changed.
+          summary: No planner has the Lease, so no node is being changed.
       - alert: NodemusterSecondInstall
         expr: max by (other_namespace) (nodemuster_waiting_for_install) == 1
         for: 5m

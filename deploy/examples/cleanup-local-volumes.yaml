@@ -1,6 +1,9 @@
 # Deletes a local PersistentVolume, and the claim that is bound to it, once its
 # machine has left for good, so that a StatefulSet can start afresh elsewhere.
 #
+# A Node that stays deleted for 24 hours, or for 30 minutes on AWS and OCI, is taken to have left for good.
+# If your machines can come back later than that with their disks, set a longer gracePeriod.
+#
 # The chart must grant both kinds:
 #   cleanupKinds:
 #     - {apiGroup: "", resource: persistentvolumes}

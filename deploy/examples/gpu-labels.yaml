@@ -10,7 +10,7 @@ spec:
       value: "true"
     - key: example.com/gpu.count
       valueExpression: string(size(gpus.filter(g, g.vendorId == "10de")))
-    # Product names come from pci.ids, and hold spaces and brackets.
+    # Product names come from pci.ids, and contain spaces and brackets.
     - key: example.com/gpu.product
       valueExpression: 'labelValue(gpus.filter(g, g.vendorId == "10de").map(g, g.productName != "" ? g.productName : g.deviceId)[0])'
     # `kubectl label --overwrite` turns this off on one node, and removing the label turns it on again.

@@ -7,5 +7,5 @@ metadata:
 spec:
   resourceName: example.com/vfs
   sriov: {vlan: 100, spoofChk: "on"}
-  # host-local allots addresses node by node. Across nodes, use whereabouts or dhcp.
+  # host-local allots addresses node by node, so pods on two nodes can get the same one. Across nodes, use whereabouts or dhcp.
   ipam: {type: host-local, subnet: 192.0.2.0/24}

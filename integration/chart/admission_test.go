@@ -75,6 +75,6 @@ func testATenantCannotPoseAsAnInstall(t *testing.T, c *testenv.Cluster) {
 		_, err := c.Exec(t.Context(), lease, "kubectl", "create", "--as=tenant", "--dry-run=server", "--filename=-")
 		return err
 	}
-	refused(t, "only a planner that may create actions.rpc.nodemuster.io may hold this Lease", func() error { return create("nodemuster-planner") })
+	refused(t, "only a planner that may create actions.rpc.nodemuster.io may write this Lease", func() error { return create("nodemuster-planner") })
 	require.NoError(t, create("their-own"))
 }

@@ -106,7 +106,7 @@ func (f fixture) testFiles(t *testing.T) {
 	assert.Contains(t, plan, "example.com/planned-199")
 
 	_, err = f.muster(t, files.String()+"#", "plan", "--filename=-")
-	require.ErrorContains(t, err, "standard input: the files hold more than the limit of 16 MiB")
+	require.ErrorContains(t, err, "standard input: the files contain more than the limit of 16 MiB")
 }
 
 func (f fixture) testDevices(t *testing.T) {

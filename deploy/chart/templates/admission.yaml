@@ -54,7 +54,7 @@ spec:
   validations:
     - expression: authorizer.group('rpc.nodemuster.io').resource('actions').check('create').allowed()
       message: >-
-        only a planner that may create actions.rpc.nodemuster.io may hold this Lease,
+        only a planner that may create actions.rpc.nodemuster.io may write this Lease,
         and the ClusterRoleBinding nodemuster-planner grants that to the install in the namespace {{ .Release.Namespace }}
       reason: Forbidden
 {{- range list "annotations" "port-forward" "lease" }}

@@ -83,7 +83,7 @@ func newCommand(planner *remote.Planner, name, summary string) (*cobra.Command, 
   muster %[1]s`, name),
 	}
 	source := &machineSource{planner: planner}
-	command.Flags().StringVar(&source.sysroot, "sysroot", "/", "with no NODE, the `folder` that holds sys/, etc/os-release and the other files of the host")
+	command.Flags().StringVar(&source.sysroot, "sysroot", "/", "with no NODE, the `folder` that contains sys/, etc/os-release and the other files of the host")
 	return command, source
 }
 

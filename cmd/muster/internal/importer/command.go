@@ -47,7 +47,7 @@ Whatever cannot be carried over is named on standard error. It needs no cluster,
 		}
 		results, faults := o.convertAll(documents, command.ErrOrStderr())
 		if faults = errors.Join(append(unparsed, faults)...); len(results) == 0 {
-			return cmp.Or(faults, errors.New("the files hold nothing to import"))
+			return cmp.Or(faults, errors.New("the files contain nothing to import"))
 		}
 		return errors.Join(write(command.OutOrStdout(), format, results), faults)
 	}

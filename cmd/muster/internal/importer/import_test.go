@@ -207,7 +207,7 @@ func TestAFolderMayHoldOtherFiles(t *testing.T) {
 
 func TestOtherKindsAreNamed(t *testing.T) {
 	_, stderr, err := run("apiVersion: sriovnetwork.openshift.io/v1\nkind: SriovNetworkNodePolicy\nmetadata: {name: \"a\\e[2J\"}\n")
-	require.EqualError(t, err, "the files hold nothing to import")
+	require.EqualError(t, err, "the files contain nothing to import")
 	assert.Contains(t, stderr, `standard input, document 1: SriovNetworkNodePolicy a\x1b[2J is skipped`)
 }
 

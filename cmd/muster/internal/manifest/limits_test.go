@@ -20,7 +20,7 @@ func TestTheLimitIsOnAllFilesTogether(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, documents, 2)
 	_, err = files.Read(strings.NewReader(rest + " "))
-	require.EqualError(t, err, "standard input: the files hold more than the limit of 16 MiB")
+	require.EqualError(t, err, "standard input: the files contain more than the limit of 16 MiB")
 }
 
 func TestAliasesCountAsWrittenOut(t *testing.T) {
@@ -35,7 +35,7 @@ func TestAliasesCountAsWrittenOut(t *testing.T) {
 	for i := range 80 {
 		nested += fmt.Sprintf("a%d: &a%[1]d [*a%[2]d, *a%[2]d]\n", i+1, i)
 	}
-	const tooMuch = "standard input: with their aliases written out, the files hold more than the limit of 16 MiB"
+	const tooMuch = "standard input: with their aliases written out, the files contain more than the limit of 16 MiB"
 	for sentence, c := range map[string]struct{ text, message string }{
 		"one text, many times":         {repeated(256), tooMuch},
 		"a little in each of many":     {strings.Repeat(repeated(16), 16), tooMuch},

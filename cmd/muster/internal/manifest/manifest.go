@@ -148,14 +148,14 @@ func (r *reader) stream(name string, file io.Reader) error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	if r.left -= int64(len(content)); r.left < 0 {
-		return fmt.Errorf("%s: the files hold more than the limit of %d MiB", name, MaxBytes>>20)
+		return fmt.Errorf("%s: the files contain more than the limit of %d MiB", name, MaxBytes>>20)
 	}
 	if content, err = io.ReadAll(Text(bytes.NewReader(content))); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	text := lineEnds.Replace(strings.ToValidUTF8(string(content), "\uFFFD"))
 	if r.left -= aliasBytes(text); r.left < 0 {
-		return fmt.Errorf("%s: with their aliases written out, the files hold more than the limit of %d MiB", name, MaxBytes>>20)
+		return fmt.Errorf("%s: with their aliases written out, the files contain more than the limit of %d MiB", name, MaxBytes>>20)
 	}
 	if err := r.parse(name, text); err != nil {
 		r.unparsed = append(r.unparsed, err)

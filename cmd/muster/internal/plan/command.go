@@ -44,7 +44,7 @@ It is also 2 if the outcome is undecided somewhere, as where an edited rule need
 unknown. Otherwise the exit code is 0 for a plan, and 1 for an error.`,
 		Example: `  muster plan -f gate.yaml
 
-  # Check a pull request. The folder holds every policy that the cluster should have.
+  # Check a pull request. The folder has every policy that the cluster should have.
   muster plan -f policies/ --prune --fail-on disruption
 
   # The same with no cluster.

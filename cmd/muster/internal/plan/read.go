@@ -62,7 +62,7 @@ func (o *options) request(command *cobra.Command, r *report) (*pb.PlanRequest, e
 	case err != nil:
 		return nil, err
 	case len(o.files.Paths) > 0 && len(request.GetPolicies()) == 0 && len(others) > 0:
-		return nil, fmt.Errorf("the files hold no nodemuster policy, only %s; `muster import` converts other controllers' rules", output.Some(others))
+		return nil, fmt.Errorf("the files contain no nodemuster policy, only %s; `muster import` converts other controllers' rules", output.Some(others))
 	case len(o.files.Paths) > 0 && len(request.GetPolicies()) == 0:
 		return nil, fmt.Errorf("no policy was found in %s", strings.Join(o.files.Paths, ", "))
 	case len(others) > 0:

@@ -27,15 +27,15 @@ func (o *options) planOffline(command *cobra.Command, request *pb.PlanRequest, r
 		return err
 	}
 	if o.failOn != "" && r.plan.GetNodes().GetTotal() == 0 {
-		return errors.New("the snapshot holds no nodes, so --fail-on would pass any policy")
+		return errors.New("the snapshot has no nodes, so --fail-on would pass any policy")
 	}
 	r.noteChainedSelectors(saved, request)
 	r.unplanned = unsaved.ChangedOthers(saved.GetSpecDigests())
 	if len(r.unplanned) > 0 || len(unsaved.Others) > 0 && !unsaved.Compare {
-		r.notef("CleanupPolicies and DeviceNetworks were validated and not planned: a snapshot holds only nodes.")
+		r.notef("CleanupPolicies and DeviceNetworks were validated and not planned: a snapshot has only nodes.")
 	}
 	if len(findNewTaints(r.plan.GetNodes(), saved, request)) > 0 {
-		r.notef("DaemonSets were not checked against the new taints: a snapshot holds only nodes.")
+		r.notef("DaemonSets were not checked against the new taints: a snapshot has only nodes.")
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ addresses of its own. Nodes that join or leave are followed.`,
 			return nil
 		},
 	}
-	command.Flags().StringVar(&o.sysroot, "sysroot", "/", "`folder` that holds sys/")
+	command.Flags().StringVar(&o.sysroot, "sysroot", "/", "`folder` that contains sys/")
 	return command
 }
 
