@@ -57,6 +57,7 @@ func TestTheExecutorAnswersForEachAction(t *testing.T) {
 		{"deleted", func(node string) { f.Kubectl("delete", "node", node) }, resource, pb.Outcome_OUTCOME_GONE, ""},
 		{"replaced", func(node string) { f.Kubectl("delete", "node", node); f.CreateNodes(withNetwork("False"), node) }, resource, pb.Outcome_OUTCOME_GONE, ""},
 		{"native", nothing, setting(pb.Field_FIELD_RESOURCE, "cpu", "1"), pb.Outcome_OUTCOME_REFUSED, `"cpu" is reserved`},
+		{"no-effect", nothing, setting(pb.Field_FIELD_TAINT, "example.com/a", "1"), pb.Outcome_OUTCOME_REFUSED, `"" is not the effect of a taint`},
 		{"role", nothing, setting(pb.Field_FIELD_LABEL, "node-role.kubernetes.io/x", ""), pb.Outcome_OUTCOME_REFUSED, "reserved for Kubernetes"},
 		{"cordon", nothing, setting(pb.Field_FIELD_TAINT, "node.kubernetes.io/unschedulable:NoSchedule", ""), pb.Outcome_OUTCOME_REFUSED, "reserved for Kubernetes"},
 		{"override", nothing, setting(pb.Field_FIELD_ANNOTATION, "override.nodemuster.io/g", "{}"), pb.Outcome_OUTCOME_REFUSED, "nodemuster's own"},

@@ -99,6 +99,7 @@ func seeds() [][]*pb.Action {
 		{remove(label, "kubernetes.io/os")},
 		{remove(annotation, "override.nodemuster.io/gate")},
 		{set(capacity, "cpu")},
+		{set(taint, "example.com/a")},
 		{set(taint, corev1.TaintNodeUnreachable+":NoExecute")},
 		{remove(taint, corev1.TaintNodeNotReady+":NoSchedule")},
 	} {

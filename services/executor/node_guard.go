@@ -1,12 +1,16 @@
 package executor
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/kube"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
+
+var taintEffects = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 
 // checkNodeAction refuses, before anything is written, an action that names a reserved key.
 func (e *Executor) checkNodeAction(action *pb.NodeAction) error {
@@ -36,7 +40,10 @@ func (e *Executor) checkChange(change *pb.Change) error {
 	case pb.Field_FIELD_RESOURCE:
 		return e.allowed.CheckResource(key)
 	case pb.Field_FIELD_TAINT:
-		key, _ = ownership.SplitTaintID(key)
+		key, effect := ownership.SplitTaintID(key)
+		if change.To != nil && !slices.Contains(taintEffects, corev1.TaintEffect(effect)) {
+			return refused("%.32q is not the effect of a taint", effect)
+		}
 		return e.allowed.CheckKey(key)
 	case pb.Field_FIELD_CONDITION:
 		if change.To != nil && ownership.ConditionReason(corev1.ConditionStatus(change.GetTo())) == "" {
