@@ -7,5 +7,5 @@ metadata:
 spec:
   resourceName: example.com/vfs
   sriov: {vlan: 100, spoofChk: "on"}
-  # host-local allots addresses node by node, so pods on two nodes can get the same one. Across nodes, use whereabouts or dhcp.
-  ipam: {type: host-local, subnet: 192.0.2.0/24}
+  # whereabouts keeps addresses unique across nodes. With host-local, pods on two nodes could get the same one.
+  ipam: {type: whereabouts, range: 192.0.2.0/24}
