@@ -16,7 +16,6 @@ import (
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/hardware/sriov/sriovtest"
-	"github.com/nodemuster/nodemuster/internal/hardware/sysfstest"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -70,13 +69,7 @@ func newFixture(t testing.TB, vfs int, names ...string) *fixture {
 }
 
 func (f *fixture) startMachine(name string, vfs int) *machine {
-	var devices sysfstest.Machine
-	for _, device := range sysfstest.SRIOVHost() {
-		if device.NumVFs = vfs; device.Physfn == "" {
-			devices = append(devices, device)
-		}
-	}
-	kernel, err := sriovtest.New(f.t.TempDir(), devices)
+	kernel, err := sriovtest.New(f.t.TempDir(), sriovtest.TwoPorts(vfs))
 	require.NoError(f.t, err)
 	var watching sync.WaitGroup
 	ctx, stop := context.WithCancel(context.Background())

@@ -108,10 +108,11 @@ func TestAConnectionThatLosesEverythingIsReplacedBeforeTheReportExpires(t *testi
 		time.Sleep(10 * time.Minute)
 		require.Empty(t, failures)
 		first.Load().lost.Store(true)
-		time.Sleep(75 * time.Second)
+		lostAt := time.Now()
+		time.Sleep(75 * time.Second) // The next heartbeat is due within 45 s, and then goes unanswered for 25 s.
 		require.EqualError(t, <-failures, "the connection was lost")
 		_, reported := f.Inventory.Latest("a")
-		assert.WithinDuration(t, time.Now(), reported, 30*time.Second)
+		assert.WithinRange(t, reported, lostAt.Add(time.Second), time.Now())
 	})
 }
 

@@ -140,7 +140,7 @@ func (r *rollout) seekSlot() {
 	case busy && !r.SkipWaits && !r.hasPassed(r.stored.Rollout.RetryAt):
 		r.reportRetry(waiting)
 		return
-	case busy && progress.IdleWaiting && !(r.hadSlot() && progress.Proved):
+	case busy && progress.IdleWaiting && (!r.hadSlot() || !progress.Proved):
 		r.releaseSlot()
 		r.reportWait("idle nodes go first")
 		return
