@@ -14,7 +14,7 @@ export CGO_ENABLED := 0
 tags = -tags 'grpcnotrace,$(1)'
 have = $(shell PATH="$(PATH)" command -v $(1))
 
-.PHONY: build test race generate generators api reference lint alerts dashboard demo e2e lab upgrade binaries images dist bench soak control-plane clean
+.PHONY: build test race generate generators api reference lint alerts dashboard demo e2e-images e2e e2e-upgrade lab old-source upgrade binaries images dist bench soak control-plane clean
 
 build:
 	go build $(call tags) -ldflags '$(STAMP)' -o bin/ ./cmd/...
@@ -91,13 +91,15 @@ dist: binaries
 	done
 
 # Built for this machine alone and without -trimpath, the release reuses what `make build` compiled.
-# It takes root, containerd, runc, iptables and the CNI plugins; .ci/run shows Debian's packages.
-e2e: build
+e2e-images: build
 	$(MAKE) control-plane NEEDED='$(NEEDED) kubelet kube-proxy kube-scheduler kube-controller-manager grpcurl'
 	rm -rf .cache/e2e
 	$(MAKE) images dist DIST=.cache/e2e ARCHES=$$(go env GOARCH) TRIM=
 	go build -o .cache/e2e/pause ./integration/e2e/pause
 	go run ./deploy/image -name localhost/nodemuster/pause:e2e -out .cache/e2e/pause.tar $$(go env GOARCH)=.cache/e2e/pause
+
+# This takes root, containerd, runc, iptables and the CNI plugins; .ci/run shows Debian's packages.
+e2e: e2e-images
 	go test $(call tags,e2e) -count 1 -v -exec $(CURDIR)/integration/e2e/isolate ./integration/e2e $(TESTFLAGS)
 	go test $(call tags,e2e) -count 1 -v ./integration/e2e/release $(TESTFLAGS)
 
@@ -109,10 +111,17 @@ lab: build control-plane
 # The last release is built from this repository's history, so the clone must not be shallow.
 LAST_RELEASE := 2b13f3f
 OLD          := $(CURDIR)/.cache/release-$(LAST_RELEASE)
-upgrade: build control-plane
+old-source:
 	mkdir -p $(OLD) && git archive $(LAST_RELEASE) | tar -x -C $(OLD)
+
+upgrade: build control-plane old-source
 	go -C $(OLD) build -buildvcs=false -o bin/ ./cmd/...
 	NODEMUSTER_OLD_RELEASE=$(OLD) go test $(call tags,upgrade) -count 1 -v ./integration/upgrade $(TESTFLAGS)
+
+E2E_UPGRADE_TAGS := e2e,upgrade
+e2e-upgrade: e2e-images old-source
+	GOFLAGS=-buildvcs=false $(MAKE) -C $(OLD) images DIST=$(CURDIR)/.cache/e2e ARCHES=$$(go env GOARCH) TRIM=
+	NODEMUSTER_OLD_RELEASE=$(OLD) go test $(call tags,$(E2E_UPGRADE_TAGS)) -count 1 -v -exec $(CURDIR)/integration/e2e/isolate ./integration/e2e -run Upgrade $(TESTFLAGS)
 
 BENCH ?= .
 bench: build control-plane

@@ -28,7 +28,7 @@ import (
 const policies = `
 apiVersion: nodemuster.io/v1alpha1
 kind: LabelRule
-metadata: {name: gpus}
+metadata: {name: gpu-count}
 spec:
   labels: [{key: example.com/gpus, valueExpression: string(size(gpus))}]
 ---
@@ -57,8 +57,12 @@ spec:
       resources: {limits: {example.com/nics: 2}}
 `
 
-// syntheticRoot is a mount point that sysfs leaves empty, and that the probe's pod can therefore see.
-const syntheticRoot = "/sys/fs/bpf"
+const (
+	// syntheticRoot is a mount point that sysfs leaves empty, and that the probe's pod can therefore see.
+	syntheticRoot      = "/sys/fs/bpf"
+	sysrootFlag        = "--sysroot=/host" + syntheticRoot
+	probeSyntheticRoot = "--set=probe.extraArgs={" + sysrootFlag + ",--scan-interval=1s}"
+)
 
 // scenario follows one install from its start to its removal. Each step builds on those before it.
 type scenario struct {
@@ -105,24 +109,24 @@ func (s *scenario) query(t *testing.T) {
 	viewer := s.Impersonate("viewer")
 	assert.Contains(t, s.Muster("nodes", "--kubeconfig="+viewer), nodeName)
 
-	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "security.md"))
-	require.NoError(t, err)
-	recipe := regexp.MustCompile("(?s)```sh\n(kubectl -n nodemuster port-forward.*?)```").FindSubmatch(page)
-	require.NotNil(t, recipe)
+	recipe := manualCommands(t, "security.md", "kubectl -n nodemuster port-forward")
 	// The trap ends the port forward, which would otherwise keep the output open.
-	script := fmt.Sprintf("set -e; trap 'kill $!' EXIT; cd %q; export KUBECONFIG=%q\n%s", t.TempDir(), viewer, recipe[1])
+	script := fmt.Sprintf("set -e; trap 'kill $!' EXIT; cd %q; export KUBECONFIG=%q\n%s", t.TempDir(), viewer, recipe)
 	answer, err := s.Exec(t.Context(), script, "bash")
 	require.NoError(t, err)
 	assert.Contains(t, answer, `"`+nodeName+`"`)
 }
 
-func (s *scenario) publish(t *testing.T) {
+func (s *scenario) mountMachine(t *testing.T) {
 	require.NoError(t, syscall.Mount("tmpfs", syntheticRoot, "tmpfs", 0, "mode=755"))
 	var err error
 	s.machine, err = sriovtest.New(syntheticRoot, sysfstest.GPUServer())
 	require.NoError(t, err)
-	const sysroot = "--sysroot=/host" + syntheticRoot
-	s.helm("--set=probe.extraArgs={"+sysroot+",--scan-interval=1s}", "--set=provisioner.extraArgs={"+sysroot+"}")
+}
+
+func (s *scenario) publish(t *testing.T) {
+	s.mountMachine(t)
+	s.helm(probeSyntheticRoot, "--set=provisioner.extraArgs={"+sysrootFlag+"}")
 
 	s.Apply(policies)
 	s.awaitNode(`{.metadata.labels.example\.com/gpus}=8`)
@@ -151,13 +155,18 @@ func (s *scenario) upgrade(t *testing.T) {
 	for _, pod := range oldPods {
 		s.Kubectl("wait", "--namespace="+testenv.Namespace, pod, "--for=delete", "--timeout=2m")
 	}
-	// A rule's status shows that a new leader has been through the node.
-	s.Kubectl("patch", "labelrule/scanned", "--type=merge", `--patch={"spec": {"when": "size(devices) > 0"}}`)
-	s.Kubectl("wait", "labelrule/scanned", "--for=jsonpath={.status.observedGeneration}=2", "--timeout=1m")
-	s.Kubectl("wait", "labelrule/scanned", "--for=jsonpath={.status.nodes.converged}=1", "--timeout=1m")
+	s.awaitLeader("labelrule/scanned")
 
 	assert.Len(t, s.pods(), 6)
 	assert.Equal(t, before, s.lastWrites(t))
+}
+
+// awaitLeader edits a LabelRule to no effect, because its status then shows that a leader has been through the node.
+func (s *scenario) awaitLeader(rule string) {
+	generation := s.Kubectl("patch", rule, "--type=merge", "--output=jsonpath={.metadata.generation}",
+		fmt.Sprintf(`--patch={"spec": {"when": "size(devices) > -%d"}}`, time.Now().UnixNano()))
+	s.Kubectl("wait", rule, "--for=jsonpath={.status.observedGeneration}="+generation, "--timeout=1m")
+	s.Kubectl("wait", rule, "--for=jsonpath={.status.nodes.converged}=1", "--timeout=1m")
 }
 
 func (s *scenario) loseGPU(t *testing.T) {
@@ -188,6 +197,15 @@ func (s *scenario) uninstall(t *testing.T) {
 	assert.Empty(t, node.Spec.Taints)
 	assert.NotContains(t, node.Status.Capacity, corev1.ResourceName("example.com/nics"))
 	assert.NotRegexp(t, `example\.com|nodemuster`, fmt.Sprint(node.Labels, node.Annotations))
+}
+
+// manualCommands returns the block of commands on a page of the manual that starts with the given words.
+func manualCommands(t *testing.T, page, start string) string {
+	text, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", page))
+	require.NoError(t, err)
+	block := regexp.MustCompile("(?s)```sh\n(" + regexp.QuoteMeta(start) + ".*?)```").FindSubmatch(text)
+	require.NotNil(t, block, "%s has no commands that start with %q", page, start)
+	return string(block[1])
 }
 
 func (s *scenario) helm(flags ...string) {

@@ -4,15 +4,11 @@ package upgrade
 
 import (
 	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -73,57 +69,17 @@ func startFleet(t *testing.T) (f *fixture, moves func() []string) {
 		require.NoError(t, json.Unmarshal([]byte(f.Node(n.name).Annotations[ownership.RecordAnnotation]), &record))
 		require.Equal(t, 1, record.Version, "the old release must write version 1 records")
 	}
-	require.Subset(t, published(f.Node("open")), map[string]string{"label example.com/cuda": "true", "allocatable example.com/infiniband": "8"})
-	require.Subset(t, published(f.Node("virtual-functions")), map[string]string{"allocatable example.com/vfs": "6"})
+	require.Subset(t, testenv.Published(f.Node("open")), map[string]string{"label example.com/cuda": "true", "allocatable example.com/infiniband": "8"})
+	require.Subset(t, testenv.Published(f.Node("virtual-functions")), map[string]string{"allocatable example.com/vfs": "6"})
 	require.NotContains(t, f.Node("driverless").Labels, "example.com/cuda")
 
-	written, last := f.RecordNodes(), map[string]map[string]string{}
-	moves = func() (all []string) {
-		for _, version := range written() {
-			before, now := last[version.Name], published(version)
-			if last[version.Name] = now; before == nil {
-				continue
-			}
-			keys := maps.Clone(before)
-			maps.Copy(keys, now)
-			for key := range keys {
-				if before[key] != now[key] {
-					all = append(all, fmt.Sprintf("%s: %s: %q to %q", version.Name, key, before[key], now[key]))
-				}
-			}
-		}
-		slices.Sort(all)
-		return all
-	}
-	return f, moves
+	return f, f.RecordMoves()
 }
 
 func (n *node) do(s step) {
 	if s != nil {
 		s(n)
 	}
-}
-
-// published returns all that rules can put on a Node, except the record.
-func published(live *corev1.Node) map[string]string {
-	all := map[string]string{}
-	for key, value := range live.Labels {
-		all["label "+key] = value
-	}
-	for key, value := range live.Annotations {
-		all["annotation "+key] = value
-	}
-	delete(all, "annotation "+ownership.RecordAnnotation)
-	for name, quantity := range live.Status.Capacity {
-		all["capacity "+string(name)] = quantity.String()
-	}
-	for name, quantity := range live.Status.Allocatable {
-		all["allocatable "+string(name)] = quantity.String()
-	}
-	for _, taint := range live.Spec.Taints {
-		all["taint "+taint.Key] += string(taint.Effect) + taint.Value
-	}
-	return all
 }
 
 // requireNothingWaits shows that the Nodes stand still because the rules agree with them, and not because a record
