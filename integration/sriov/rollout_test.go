@@ -12,6 +12,7 @@ import (
 	"github.com/nodemuster/nodemuster/api/v1alpha1"
 	"github.com/nodemuster/nodemuster/integration/testenv"
 	"github.com/nodemuster/nodemuster/internal/hardware/sriov"
+	"github.com/nodemuster/nodemuster/internal/hardware/sriov/sriovtest"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -131,4 +132,16 @@ func TestFunctionsThatAreInUseOrAreSomeoneElses(t *testing.T) {
 
 	require.NoError(t, a.Release(firstVF))
 	f.awaitPublished(8)
+}
+
+func TestAPlanSaysThatANodeHasNoProvisioner(t *testing.T) {
+	f := newFixture(t, 0)
+	f.CreateNodes(corev1.Node{}, "a-silent", "b", "c")
+	for _, name := range []string{"b", "c"} {
+		f.StartProbe(name, "--planner="+f.planner.Address, "--sysroot="+testenv.WriteMachine(t, sriovtest.TwoPorts(0)).Root)
+	}
+	file := f.WriteFile("policy-*.yaml", "---\n"+testenv.Manifest(v1alpha1.KindNICPolicy, "vfs", policySpec("numVfs: 4")))
+	testenv.Eventually(t, func(t *assert.CollectT) {
+		assert.Contains(t, f.ask("plan", "--filename="+file), "a-silent, b, c.\n  b: NICPolicy/vfs: no provisioner is connected")
+	})
 }

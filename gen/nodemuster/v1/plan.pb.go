@@ -38,7 +38,10 @@ type NodePlan struct {
 	Problems []*NodeProblem `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The changes that maxRemovals would hold, sorted as `changes` is and not counted in `changing`. Each rule that would
 	// be held also has a problem with the reason MaxRemovals.
-	Held          []*NodeChange `protobuf:"bytes,6,rep,name=held,proto3" json:"held,omitempty"`
+	Held []*NodeChange `protobuf:"bytes,6,rep,name=held,proto3" json:"held,omitempty"`
+	// Why a rule cannot decide on the first node in `unknown` whose probe is reporting, if there is one. For example, a
+	// NICPolicy cannot decide on a node that has no provisioner. The text starts with the names of the node and the rule.
+	UnknownReason string `protobuf:"bytes,7,opt,name=unknown_reason,json=unknownReason,proto3" json:"unknown_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -113,6 +116,13 @@ func (x *NodePlan) GetHeld() []*NodeChange {
 		return x.Held
 	}
 	return nil
+}
+
+func (x *NodePlan) GetUnknownReason() string {
+	if x != nil {
+		return x.UnknownReason
+	}
+	return ""
 }
 
 // NodeChange is one change that is the same on several nodes.
@@ -760,14 +770,15 @@ var File_nodemuster_v1_plan_proto protoreflect.FileDescriptor
 
 const file_nodemuster_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x18nodemuster/v1/plan.proto\x12\rnodemuster.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1anodemuster/v1/object.proto\"\xf2\x01\n" +
+	"\x18nodemuster/v1/plan.proto\x12\rnodemuster.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1fnodemuster/v1/node_action.proto\x1a\x1anodemuster/v1/object.proto\"\x99\x02\n" +
 	"\bNodePlan\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x1a\n" +
 	"\bchanging\x18\x02 \x01(\x05R\bchanging\x12\x18\n" +
 	"\aunknown\x18\x03 \x03(\tR\aunknown\x123\n" +
 	"\achanges\x18\x04 \x03(\v2\x19.nodemuster.v1.NodeChangeR\achanges\x126\n" +
 	"\bproblems\x18\x05 \x03(\v2\x1a.nodemuster.v1.NodeProblemR\bproblems\x12-\n" +
-	"\x04held\x18\x06 \x03(\v2\x19.nodemuster.v1.NodeChangeR\x04held\"\x8c\x01\n" +
+	"\x04held\x18\x06 \x03(\v2\x19.nodemuster.v1.NodeChangeR\x04held\x12%\n" +
+	"\x0eunknown_reason\x18\a \x01(\tR\runknownReason\"\x8c\x01\n" +
 	"\n" +
 	"NodeChange\x12-\n" +
 	"\x06change\x18\x01 \x01(\v2\x15.nodemuster.v1.ChangeR\x06change\x12\x14\n" +

@@ -92,7 +92,10 @@ func (p *nodePlan) addDifference(o outcome, heldTaints []*pb.Change, before base
 			continue
 		}
 		// An edit reaches an unknown node when its probe reports, and nothing says what it will do there.
-		unknown = unknown || o.isUnknown(verdict) && (edited(rule) || !slices.Contains(before.unknown, rule.ID))
+		if !unknown && o.isUnknown(verdict) && (edited(rule) || !slices.Contains(before.unknown, rule.ID)) {
+			unknown = true
+			p.addUnknown(o, verdict)
+		}
 		isNew := !slices.Contains(before.problems, problemKey{rule.ID, verdict.Reason})
 		switch {
 		case verdict.State < node.Held:
@@ -107,9 +110,6 @@ func (p *nodePlan) addDifference(o outcome, heldTaints []*pb.Change, before base
 		case isNew:
 			p.addProblem(o, verdict)
 		}
-	}
-	if unknown {
-		p.unknown = append(p.unknown, o.node.GetName())
 	}
 }
 

@@ -16,8 +16,10 @@ import (
 type nodePlan struct {
 	total, changing int32
 	unknown         []string
-	changes, held   changeGroups
-	problems        map[problemKey]*pb.NodeProblem
+	// unknownReason explains the node unknownExample.
+	unknownExample, unknownReason string
+	changes, held                 changeGroups
+	problems                      map[problemKey]*pb.NodeProblem
 	// size is about how many bytes the plan takes, whether in memory or encoded.
 	size int
 }
@@ -61,8 +63,18 @@ func (p *nodePlan) add(o outcome) {
 			p.addProblem(o, verdict)
 		}
 	}
-	if slices.ContainsFunc(o.Verdicts, o.isUnknown) {
-		p.unknown = append(p.unknown, o.node.GetName())
+	if i := slices.IndexFunc(o.Verdicts, o.isUnknown); i >= 0 {
+		p.addUnknown(o, o.Verdicts[i])
+	}
+}
+
+// addUnknown adds a node on which a rule cannot decide. A silent probe is what a reader expects, so only another cause
+// is worth explaining.
+func (p *nodePlan) addUnknown(o outcome, verdict node.Verdict) {
+	name := o.node.GetName()
+	p.unknown = append(p.unknown, name)
+	if o.Hardware.Unknown == "" && (p.unknownExample == "" || name < p.unknownExample) {
+		p.unknownExample, p.unknownReason = name, fmt.Sprintf("%s: %s: %s", name, verdict.Rule.ID, verdict.Message)
 	}
 }
 
@@ -106,7 +118,7 @@ func (p *nodePlan) problem(rule, reason, message string) *pb.NodeProblem {
 
 func (p *nodePlan) sorted() *pb.NodePlan {
 	plan := &pb.NodePlan{
-		Total: p.total, Changing: p.changing, Unknown: p.unknown,
+		Total: p.total, Changing: p.changing, Unknown: p.unknown, UnknownReason: p.unknownReason,
 		Changes: p.changes.sorted(), Held: p.held.sorted(), Problems: slices.Collect(maps.Values(p.problems)),
 	}
 	slices.Sort(plan.GetUnknown())

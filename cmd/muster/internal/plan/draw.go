@@ -65,6 +65,9 @@ func (r *report) draw(screen *output.Screen) {
 	if unknown := r.plan.GetNodes().GetUnknown(); len(unknown) > 0 {
 		screen.Linef(output.Warning, "Hardware is unknown on %s, where more may change: %s.", output.Count(len(unknown), "node"), output.Some(unknown))
 	}
+	if reason := r.plan.GetNodes().GetUnknownReason(); reason != "" {
+		screen.Linef(output.Plain, "  %s", reason)
+	}
 	for _, note := range r.notes {
 		screen.Linef(output.Plain, "%s", note)
 	}
