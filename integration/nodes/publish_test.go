@@ -278,7 +278,7 @@ func TestWhatASchemaCanRefuseIsRefusedAtApply(t *testing.T) {
 		`spec.taint.key: Invalid value`:     testenv.Manifest(v1alpha1.KindReadinessRule, "r", check+`taint: {key: "a b", effect: NoSchedule}`),
 		"a percentage from 0% to 100%":      testenv.Manifest(v1alpha1.KindReadinessRule, "r", check+taint+`, maxUnavailable: 101%`),
 		"must be a number of nodes":         testenv.Manifest(v1alpha1.KindReadinessRule, "r", check+taint+`, maxUnavailable: -1`),
-		"a duration such as 30s":            testenv.Manifest(v1alpha1.KindReadinessRule, "r", check+taint+`, failAfter: 1w`),
+		"a duration such as 90s":            testenv.Manifest(v1alpha1.KindReadinessRule, "r", check+taint+`, failAfter: 1w`),
 		"spec.enforcementMode: Unsupported": testenv.Manifest(v1alpha1.KindReadinessRule, "r", check+taint+`, enforcementMode: once`),
 	} {
 		assert.ErrorContains(t, shared.TryApply(text), want)
