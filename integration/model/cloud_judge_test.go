@@ -75,7 +75,7 @@ func (c *cloud) judgeFinished(name string) {
 		for _, n := range attached {
 			if n.Tags[eni.TagPolicy] == policy {
 				own = append(own, n.ID)
-			} else if n.SubnetID == c.subnets[policy] {
+			} else if _, exists := c.policies[n.Tags[eni.TagPolicy]]; !exists || n.SubnetID == c.subnets[policy] {
 				hasRival = true
 			}
 		}

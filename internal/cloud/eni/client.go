@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	expiring "k8s.io/apimachinery/pkg/util/cache"
 )
 
 // DefaultSettle is the default of Options.Settle.
@@ -19,7 +20,7 @@ const maxRegions = 128
 // Options adjusts a Client. The zero value is right for AWS.
 type Options struct {
 	// Settle is the longest that EC2 is expected to take to show a change, plus the difference between the callers'
-	// clocks. It delays only the replacement of an ENI that was deleted.
+	// clocks. It delays only the replacement of an ENI that was deleted, and a second policy in one subnet.
 	Settle time.Duration
 }
 
@@ -29,14 +30,19 @@ type Client struct {
 	config aws.Config
 	settle time.Duration
 	tokens usedTokens
+	// attaching has, for each placement, the owner that has tried to attach an ENI there within the last Settle.
+	attaching *expiring.Expiring
 
 	mu      sync.Mutex
 	regions map[string]*region
 }
 
+// placement is one subnet on one instance.
+type placement struct{ instance, subnetID string }
+
 // New returns a Client. It contacts nothing. The config's endpoint and credentials are used, and its retryer is not.
 func New(config aws.Config, options Options) *Client {
-	return &Client{config: config, settle: cmp.Or(options.Settle, DefaultSettle), regions: map[string]*region{}}
+	return &Client{config: config, settle: cmp.Or(options.Settle, DefaultSettle), attaching: expiring.NewExpiring(), regions: map[string]*region{}}
 }
 
 // DefaultRegion returns the region of the aws.Config, which may be empty.

@@ -132,6 +132,10 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	if err := j.view.conflict(j.owner, j.network.subnetID); err != nil {
 		return err
 	}
+	if last, found := j.client.attaching.Get(placement{described.id, j.network.subnetID}); found && last != j.owner {
+		// EC2 may not show that policy's ENIs yet, so the check above can have missed them.
+		return notYet(lastPoll, "another policy has just been attaching ENIs in %s to %s", j.network.subnetID, described.id)
+	}
 	j.limits, err = j.types.get(ctx, described.instanceType)
 	return err
 }

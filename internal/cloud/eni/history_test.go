@@ -62,6 +62,10 @@ func newHistory(r *rig, random *rand.Rand, tokensFail bool) *history {
 	h.requests = []eni.Request{r.request(1 + random.IntN(3)), r.request(1), r.request(1)}
 	h.requests[1].Policy, h.requests[2].Cluster = "second", "cluster-b"
 	h.requests[1].SubnetID, h.requests[2].SubnetID = r.AddSubnet(zone, "10.2.0.0/24"), r.AddSubnet(zone, "10.3.0.0/24")
+	// The other cluster's ENIs stop ours on the same instance, so in most histories it has an instance of its own.
+	if random.IntN(4) > 0 {
+		h.requests[2].Instance.ID = r.AddInstance("m5.4xlarge", r.subnet, r.group).ID
+	}
 	// These hold the first choices of device index. When one is freed, processes disagree about where to attach.
 	for _, at := range [][2]int{{0, 7}, {0, 6}, {1, 2}} {
 		_, _ = r.attachForeign(r.instance, at[0], at[1])
@@ -73,7 +77,7 @@ func newHistory(r *rig, random *rand.Rand, tokensFail bool) *history {
 }
 
 func (h *history) attached(request eni.Request) (ids []string) {
-	for _, n := range h.AttachedTo(h.instance.ID) {
+	for _, n := range h.AttachedTo(request.Instance.ID) {
 		if n.Tags[eni.TagCluster] == request.Cluster && n.Tags[eni.TagPolicy] == request.Policy {
 			ids = append(ids, n.ID)
 		}
@@ -118,11 +122,14 @@ func (h *history) checkTheEnd(config ec2fake.Config) {
 	theirs := slices.DeleteFunc(h.Interfaces(), func(n ec2fake.Interface) bool { return n.Tags[eni.TagCluster] == cluster })
 
 	result, err := h.converge(request)
-	if err != nil {
+	switch other := h.requests[2]; {
+	case err == nil:
+		require.Len(t, result.Attached, request.Count)
+	case other.Instance == request.Instance && len(h.attached(other)) > 0:
+		requireReason(t, eni.Conflict, err)
+	default:
 		requireReason(t, eni.InstanceLimit, err)
 		require.Greater(t, len(h.AttachedTo(h.instance.ID))+request.Count-len(result.Attached), 7, "the rest do not fit")
-	} else {
-		require.Len(t, result.Attached, request.Count)
 	}
 	var reported []string
 	for _, n := range result.Attached {

@@ -2,6 +2,7 @@ package eni_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -58,5 +59,38 @@ func TestACallerThatGivesUpDoesNotFailItsBatch(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, 1, r.Count(ec2fake.DescribeInstances, ""))
 		impatient.Wait()
+	})
+}
+
+// One policy leaves the subnet out and the other names it, so only the executor can tell that it is the same.
+func TestTwoPoliciesNeverShareASubnetWhileEC2Lags(t *testing.T) {
+	for seed := range uint64(30) {
+		onFakeClock(t, ec2fake.Config{Seed: seed, Lag: 12 * time.Second, Latency: 100 * time.Millisecond}, func(t *testing.T, r *rig) {
+			first, second := r.request(2), r.request(2)
+			second.Policy, second.SubnetID = "second", r.subnet
+			var reasons []eni.Reason
+			for range 12 {
+				reasons = nil
+				for _, request := range []eni.Request{first, second} {
+					_, err := ensure(r.client, request)
+					if failure, failed := errors.AsType[*eni.Error](err); failed {
+						reasons = append(reasons, failure.Reason)
+					}
+				}
+			}
+			require.Equal(t, []eni.Reason{eni.Conflict}, reasons, "seed %d", seed)
+			require.Len(t, r.AttachedTo(r.instance.ID), 1+2, "seed %d", seed)
+		})
+	}
+}
+
+func TestAnotherClustersENIsAreAConflictInAnySubnet(t *testing.T) {
+	onFakeClock(t, ec2fake.Config{}, func(t *testing.T, r *rig) {
+		r.mustConverge(r.request(2))
+		restored := r.request(2)
+		restored.Cluster, restored.SubnetID = "cluster-b", r.AddSubnet(zone, "10.1.0.0/24")
+		_, err := r.converge(restored)
+		require.Contains(t, requireReason(t, eni.Conflict, err).Message, `from the cluster "cluster-a"`)
+		require.Len(t, r.Interfaces(), 1+2)
 	})
 }

@@ -62,15 +62,15 @@ func (v view) unsettled(o owner) error {
 	return nil
 }
 
-// conflict returns an error if another owner has attached ENIs in a subnet. That nearly always means that the policy was
-// renamed, or restored into another cluster, and a second set could never be detached.
+// conflict returns an error if another policy has attached ENIs in a subnet, or another cluster has attached any. That
+// nearly always means that the policy was renamed, or restored into another cluster, and a second set could never be detached.
 func (v view) conflict(o owner, subnetID string) error {
 	for _, n := range v.nics {
 		switch {
-		case n.owner == o || n.subnetID != subnetID || !n.attachedToOwner():
+		case n.owner == o || !n.attachedToOwner():
 		case n.cluster != o.cluster:
-			return failf(Conflict, "%s already has ENIs in %s from the cluster %.100q", o.instance, subnetID, n.cluster)
-		default:
+			return failf(Conflict, "%s already has ENIs in %s from the cluster %.100q", o.instance, n.subnetID, n.cluster)
+		case n.subnetID == subnetID:
 			return failf(Conflict, "%s already has ENIs in %s from the policy %.253q", o.instance, subnetID, n.policy)
 		}
 	}

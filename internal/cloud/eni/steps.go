@@ -79,6 +79,7 @@ func (j *job) fill(ctx context.Context, v vacancy) (err error) {
 	if n.undescribed && j.lagging() {
 		return notYet(0, "EC2 does not show %s yet", n.id)
 	}
+	j.client.attaching.Set(placement{n.instance, n.subnetID}, j.owner, j.client.settle)
 	if n.attachment, err = j.attach(ctx, n, v.position); err != nil {
 		return err
 	}

@@ -56,6 +56,7 @@ func (a *awsPolicy) Evaluate(e *Evaluation, p *Proposal) {
 		result = e.ENIAnswers[i].Result
 	}
 	attached, want := 0, int(a.Count)
+	var unseen []string
 	for _, eni := range e.hardware.ENIs {
 		if eni.Policy != p.Rule.Name {
 			continue
@@ -64,15 +65,21 @@ func (a *awsPolicy) Evaluate(e *Evaluation, p *Proposal) {
 			attached++
 		}
 		if e.isUnseen(eni) {
-			work.Unseen++
+			unseen = append(unseen, eni.ID)
 		}
 	}
 	if p.Rule.DryRun {
 		attached = max(attached, len(result.GetAttached())) // What a dry run finds is not recorded.
 	}
 	p.Matches, p.Message = attached > 0, fmt.Sprintf("%d of %d ENIs are attached", attached, want)
+	if attached < want && result.GetReason() == ReasonUnavailable {
+		p.Message = fmt.Sprintf("%d of %d ENIs are known to be attached", attached, want) // The record may have been lost.
+	}
 	if work.Satisfied, p.NIC.Surplus = attached >= want, attached > want; p.NIC.Surplus {
 		p.Message = fmt.Sprintf("%d ENIs are attached, which is %d more than count; none is ever detached", attached, attached-want)
+	}
+	if work.Unseen = len(unseen); work.Unseen > 0 {
+		p.Message += ", and the probe does not see " + joinSome(unseen, maxDevicesNamed, ", ")
 	}
 
 	// A cluster that was restored from a backup has Nodes whose instances still serve the first cluster.
@@ -87,8 +94,7 @@ func (a *awsPolicy) Evaluate(e *Evaluation, p *Proposal) {
 	case rival != "" && attached+work.Unseen == 0:
 		// EC2 is still asked which ENIs the policy has, in case the record has been lost.
 		work.Action.Count, work.Satisfied, result = 0, true, nil
-		p.escalate(Failed, ReasonConflict, fmt.Sprintf("%s: the node's ENIs in this subnet belong to %s, and a second set could never be detached",
-			p.Message, ownership.RuleID(v1alpha1.KindNICPolicy, rival)))
+		p.escalate(Failed, ReasonConflict, fmt.Sprintf("%s: %s, and a second set could never be detached", p.Message, rival))
 	default:
 		e.noteNICChange(p, "ENIs", strconv.Itoa(attached), strconv.Itoa(want), p.Message)
 	}
@@ -104,18 +110,30 @@ func (a *awsPolicy) Evaluate(e *Evaluation, p *Proposal) {
 	}
 }
 
-// rival returns the name of a policy that has ENIs in this policy's subnet, or is older and about to attach some.
-// Renaming a policy makes such a pair. The executor checks this too, against EC2, which may be some seconds behind.
+// rival says which other policy has ENIs that this one would duplicate, or is older and about to attach some. It
+// returns "" if there is none. Renaming a policy makes such a pair. The executor checks the subnet too, against EC2,
+// which may be some seconds behind.
 func (a *awsPolicy) rival(e *Evaluation) string {
 	for _, eni := range e.hardware.ENIs {
-		if gone := e.hasVanished(eni) || e.isUnseen(eni) && e.isOrphan(eni); eni.SubnetID == a.SubnetID && !gone {
-			return eni.Policy
+		if gone := e.hasVanished(eni) || e.isUnseen(eni) && e.isOrphan(eni); !gone && a.duplicates(e, eni) {
+			return "the node's ENIs belong to " + ownership.RuleID(v1alpha1.KindNICPolicy, eni.Policy)
 		}
 	}
 	for _, older := range e.decision.NICs.ENIs {
 		if action := older.Action; !older.Satisfied && !action.GetDryRun() && action.GetSubnetId() == a.SubnetID {
-			return action.GetPolicy()
+			return ownership.RuleID(v1alpha1.KindNICPolicy, action.GetPolicy()) + " is older and uses the same subnet"
 		}
 	}
 	return ""
+}
+
+// duplicates reports whether the policy may be the one that attached an ENI, under a new name. The ENI's own subnet
+// does not settle that, because its policy's subnet may have been edited since, and that of a deleted policy is not known.
+func (a *awsPolicy) duplicates(e *Evaluation, eni ownership.ENI) bool {
+	owner := e.rules.Get(ownership.RuleID(v1alpha1.KindNICPolicy, eni.Policy))
+	if owner == nil || eni.SubnetID == a.SubnetID {
+		return true
+	}
+	spec, isAWS := owner.logic.(*awsPolicy)
+	return isAWS && spec.SubnetID == a.SubnetID
 }

@@ -78,6 +78,9 @@ func TestAttachingENIs(t *testing.T) {
 			w.answerENIs(&pb.EniResult{Reason: "Throttled", Message: "slow", RetryAfter: durationpb.New(time.Second)})
 			w.expect()
 			w.expectVerdict("x", Pending, "", "0 of 2 ENIs are attached: slow")
+			w.answerENIs(&pb.EniResult{Reason: ReasonUnavailable, Message: "down"})
+			w.expect()
+			w.expectVerdict("x", Failed, ReasonUnavailable, "0 of 2 ENIs are known to be attached: down")
 			w.answerENIs(&pb.EniResult{Reason: "SubnetFull", Message: "full"}, 1)
 			w.expect("record")
 			w.expectVerdict("x", Failed, "SubnetFull", "1 of 2 ENIs are attached: full")
@@ -92,7 +95,7 @@ func TestAttachingENIs(t *testing.T) {
 			w.withTwoENIs()
 			w.report(ena(1, 1), ena(2, 9))
 			w.expect()
-			w.expectVerdict("x", Pending, "", "1 of 2")
+			w.expectVerdict("x", Pending, "", "1 of 2 ENIs are attached, and the probe does not see eni-2")
 			require.Equal(w.t, 1, w.last.NICs.ENIs[0].Unseen)
 		},
 		"one that it has yet to see counts, but is checked again": func(w *world) {
@@ -100,7 +103,7 @@ func TestAttachingENIs(t *testing.T) {
 			w.answerENIs(&pb.EniResult{}, 1, 2)
 			w.report(ena(1, 1))
 			w.expect("record")
-			w.expectVerdict("x", Converged, "", "2 of 2")
+			w.expectVerdict("x", Converged, "", "2 of 2 ENIs are attached, and the probe does not see eni-2")
 			require.Equal(w.t, 1, w.last.NICs.ENIs[0].Unseen)
 		},
 		"another instance under the Node's name starts from none": func(w *world) {
@@ -134,7 +137,7 @@ func TestTwoPoliciesShareANodeOnlyInDifferentSubnets(t *testing.T) {
 			w.awsPolicy("y", "aws: {count: 3}")
 			w.awsPolicy("z", "aws: {count: 1, subnetID: subnet-1}")
 			w.expectAskedFor(2, 0, 1)
-			w.expectVerdict("y", Failed, ReasonConflict, "NICPolicy/x")
+			w.expectVerdict("y", Failed, ReasonConflict, "NICPolicy/x is older")
 		},
 		"a renamed policy waits until the ENIs are tagged for it": func(w *world) {
 			w.withTwoENIs()
@@ -145,6 +148,17 @@ func TestTwoPoliciesShareANodeOnlyInDifferentSubnets(t *testing.T) {
 			w.answerENIs(&pb.EniResult{}, 1, 2)
 			w.expect("record")
 			w.expectVerdict("y", Converged, "", "2 of 2")
+		},
+		"even if its subnet was edited before the rename": func(w *world) {
+			w.withTwoENIs()
+			w.awsPolicy("x", "aws: {count: 2, subnetID: subnet-1}")
+			w.awsPolicy("y", "aws: {count: 2, subnetID: subnet-1}")
+			w.expectAskedFor(2, 0)
+			w.delete("x")
+			w.expectAskedFor(0)
+			w.expectVerdict("y", Failed, ReasonConflict, "belong to NICPolicy/x")
+			w.awsPolicy("x", "aws: {count: 0}")
+			w.expectAskedFor(2, 0)
 		},
 		"or until they have been detached": func(w *world) {
 			w.withTwoENIs()

@@ -26,6 +26,9 @@ const (
 	shortBackoff   = 30 * time.Second
 	backoffPerNode = 2 * time.Second
 	maxBackoff     = 10 * time.Minute
+	// maxWait is how long EC2 may take to show a change before that counts as a failure. What it does not show by then,
+	// such as a tag that someone has removed, it will probably never show.
+	maxWait = 2 * time.Minute
 	// recheckInterval is how often a node that has its ENIs is checked against EC2.
 	recheckInterval = 30 * time.Minute
 )
@@ -71,6 +74,8 @@ type job struct {
 	sent     *pb.EniAction
 	outdated bool
 	backoff  time.Duration
+	// waitingSince is when the job began to wait for EC2 to show a change. It is zero if it does not wait.
+	waitingSince time.Time
 
 	line    *list.List
 	element *list.Element
@@ -128,7 +133,7 @@ func (e *ENIs) Decided(name string, works []node.ENIWork) {
 // restart schedules a job whose work is new or has changed.
 func (e *ENIs) restart(j *job) {
 	e.noteZone(j.Action.GetProviderId())
-	switch j.backoff = 0; {
+	switch j.backoff, j.waitingSince = 0, (time.Time{}); {
 	case !e.granted:
 		j.answer = node.ENIAnswer{Action: j.Action, Result: &pb.EniResult{Reason: "NotGranted", Message: "this install has no access to AWS; set the chart's executor.aws.enabled"}}
 		e.requeue(j.nodeName)
@@ -208,10 +213,26 @@ func (e *ENIs) Done(name string, response *pb.ApplyResponse) {
 	if result == nil {
 		result = &pb.EniResult{Reason: node.ReasonUnavailable, Message: response.GetMessage()}
 	}
+	j.limitWait(result)
 	j.log(result)
 	j.answer, j.sent = node.ENIAnswer{Action: j.sent, Result: result}, nil
 	e.requeue(j.nodeName)
 	e.scheduleNext(j, result)
+}
+
+// limitWait keeps nodes that wait for EC2 in vain from holding back the others. A job whose second try gets no further
+// goes behind them, and after maxWait its result becomes a failure.
+func (j *job) limitWait(result *pb.EniResult) {
+	switch {
+	case result.GetReason() != "NotYetConsistent":
+		j.waitingSince = time.Time{}
+	case j.waitingSince.IsZero() || len(result.GetAttached()) > len(j.answer.Result.GetAttached()):
+		j.waitingSince = time.Now()
+	case time.Since(j.waitingSince) < maxWait:
+		j.backoff = max(j.backoff, minBackoff)
+	default:
+		result.RetryAfter = nil
+	}
 }
 
 // scheduleNext schedules a job whose action has ended.
@@ -254,7 +275,8 @@ func (j *job) log(result *pb.EniResult) {
 	case j.sent.GetDryRun():
 	case result.GetReason() == "" && !j.Satisfied && j.Unseen == 0:
 		slog.Info("attached ENIs", "node", j.nodeName, "policy", j.sent.GetPolicy(), "enis", strings.Join(ids, " "))
-	case result.GetReason() != "" && result.GetRetryAfter() == nil && result.GetReason() != j.answer.Result.GetReason():
+	case result.GetReason() == "" || result.GetRetryAfter() != nil:
+	case result.GetReason() != j.answer.Result.GetReason() || j.answer.Result.GetRetryAfter() != nil:
 		slog.Warn("cannot attach ENIs", "node", j.nodeName, "policy", j.sent.GetPolicy(), "reason", result.GetReason(), "error", result.GetMessage())
 	}
 }

@@ -122,6 +122,32 @@ func TestNodesThatWereBegunComeFirstAndChecksLast(t *testing.T) {
 	})
 }
 
+func TestNodesThatWaitForEC2InVainHoldBackNoOtherAndThenFail(t *testing.T) {
+	withScheduler(t, func(s scheduler) {
+		notYet := func() *pb.EniResult {
+			return &pb.EniResult{Reason: "NotYetConsistent", RetryAfter: durationpb.New(time.Second)}
+		}
+		for i := range maxAdmitted {
+			s.decide(fmt.Sprint(i), eniWork("x", 4))
+			s.answer(fmt.Sprint(i), notYet())
+		}
+		time.Sleep(2 * time.Second)
+		s.decide("first", eniWork("x", 4))
+		s.answer("0", notYet())
+		time.Sleep(2 * time.Second)
+		s.decide("second", eniWork("x", 4))
+		s.answer("first", &pb.EniResult{})
+		s.answer("second", &pb.EniResult{})
+
+		s.answer("0", notYet())
+		require.NotNil(s.t, s.Answers("0")[0].Result.GetRetryAfter())
+		time.Sleep(maxWait)
+		s.answer("0", notYet())
+		require.Nil(s.t, s.Answers("0")[0].Result.GetRetryAfter())
+		require.Greater(s.t, s.untilDue("0"), minBackoff.Seconds())
+	})
+}
+
 func TestARenamedPolicyWaitsForTheActionInFlight(t *testing.T) {
 	withScheduler(t, func(s scheduler) {
 		s.decide("a", eniWork("old", 4))
