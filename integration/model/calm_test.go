@@ -180,6 +180,9 @@ func (w *world) finish() {
 	w.sleep(max(0, time.Until(w.overriddenUntil)))
 	w.calm()
 	w.awaitRecoveries()
+	if w.health != nil {
+		w.health.awaitDrivers()
+	}
 	w.awaitKeptSlots()
 	for w.sleep(time.Until(w.staleUntil)); w.violation == ""; {
 		w.calm()

@@ -92,7 +92,7 @@ func (r *healthRecord) allowedCondition(g rule, closed, mayLackSlot bool) []stri
 		return []string{"True"}
 	case r.override != "" || !r.mayHavePassed[g.checksText()] || !hasFailed:
 		return []string{"Unknown"}
-	case r.passed == g.checksText() && result.surelyFails() && !mayLackSlot:
+	case r.passed == g.checksText() && result.surelyFails() && !mayLackSlot && !r.mayAwaitDrivers():
 		return []string{"False"}
 	default:
 		return []string{"False", "Unknown"}

@@ -2,14 +2,25 @@ package model
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
+
+func whileNoPlannerRuns(event step) step {
+	return stepf(func(w *world) {
+		for _, next := range []step{leader.step((*world).crash, "crashes"), event, leader.starts(), pass(2 * time.Second)} {
+			next.do(w)
+			w.sleep(0)
+		}
+	}, "while no planner runs, %s", event.text)
+}
 
 func TestHistoriesOfFaults(t *testing.T) {
 	a := onNamed("a")
 	restore, registerAgain := a.event((*health).restore, "is restored"), a.event((*health).registerAgain, "registers again")
 	accept, repair := a.event((*health).accept, "is accepted"), healthStep((*health).repair, "a repairer acts")
+	reboot := a.event(func(h *health, n *node, r *healthRecord) { h.reboot(n, r, false) }, "reboots")
 	toggleCondition := editGate(func(s *spec) { s.nodeCondition = !s.nodeCondition }, "its nodeCondition comes or goes")
 	for name, test := range map[string]struct {
 		label, check string
@@ -37,8 +48,25 @@ func TestHistoriesOfFaults(t *testing.T) {
 		"a label stays while one NIC is unreadable and a pod holds another": {
 			twoFastPorts, twoFastPorts, []step{changeStep(a, isUnreadable(nic0)), restore, changeStep(a, isTaken(nic1))}, standing{true, true, "Unknown"},
 		},
+		"an acceptance does not make a good NIC of a spare that a pod holds": {
+			twoFastPorts, gpusWork, []step{changeStep(a, isTaken(spareNIC)), accept, changeStep(a, runsAt(nic0, slowRate))}, standing{false, false, "True"},
+		},
+		"an acceptance while no planner runs keeps what is known of a NIC that a pod holds": {
+			twoFastPorts, gpusWork, []step{changeStep(a, isTaken(spareNIC)), whileNoPlannerRuns(accept), changeStep(a, runsAt(nic1, portDown))},
+			standing{false, false, "True"},
+		},
+		"an acceptance covers an Xid that came while neither probe nor planner ran": {
+			twoDrivers, noFaults, []step{restartProbe(a, false, true), whileNoPlannerRuns(restartProbe(a, true, true)), accept}, standing{true, false, "True"},
+		},
 		"a condition goes from a node whose checks have no result": {
 			twoDrivers, gpusWork, []step{changeStep(a, unbinds(gpu0)), changeStep(a, isUnreadable(gpu0)), toggleCondition}, standing{false, true, absent},
+		},
+		"a repairer is not given a node that has just rebooted": {
+			twoDrivers, portsUp, []step{changeStep(a, isUnreadable(nic0)), changeStep(a, runsAt(nic0, portDown)), reboot}, standing{true, true, "Unknown"},
+		},
+		"a repairer is given a rebooted node that still fails ten minutes later": {
+			twoDrivers, portsUp, []step{changeStep(a, isUnreadable(nic0)), changeStep(a, runsAt(nic0, portDown)), reboot, pass(driversLoad)},
+			standing{true, true, "False"},
 		},
 		"a repairer is given no node for a mistyped check": {
 			twoDrivers, gpusWork, []step{editGate(func(s *spec) { s.expression, s.limit = mistypedGPU, 3 }, "its check is mistyped"), repair},

@@ -50,8 +50,15 @@ func (h *health) reboot(n *node, r *healthRecord, oldXid bool) {
 	h.heartbeat(n)
 }
 
+// accept takes the machine as it is seen now. What is remembered of a device that cannot be seen in full still stands.
 func (h *health) accept(n *node, r *healthRecord) {
+	earlier := r.knowledge
 	r.knowledge = knowledge{server: r.server, logFrom: r.logFrom, acceptedLine: r.lines}
+	for i, d := range r.devices {
+		if d.isHeld() || d.unreadable && !d.gone {
+			r.atLeast[i], r.atMost[i] = earlier.atLeast[i], earlier.atMost[i]
+		}
+	}
 	r.lossMemory = lossMemory{}
 	h.tamper(n, acceptedKey, fmt.Sprint(h.version()))
 }

@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// driversLoad is how long a gate lets a rebooted node fail before its condition becomes False.
+const driversLoad = 10 * time.Minute
+
 // health is the oracle for the histories of faults. They have one label rule and at most one gate, and all settles after
 // each event. So a planner sees every state of a machine, and the oracle can say what it must remember.
 type health struct {
@@ -51,6 +54,8 @@ type gateMemory struct {
 	// passed has the checks that the gate surely knows the node to have passed, and mayHavePassed all that it may.
 	passed        string
 	mayHavePassed map[string]bool
+	// passedIn is the last boot in which the node surely passed.
+	passedIn int
 }
 
 // lossMemory is the part of a gateMemory that an acceptance ends.
@@ -90,6 +95,21 @@ func (h *health) awaitRecovery() {
 	h.sleep(max(0, time.Until(h.recoveredBy)))
 }
 
+// mayAwaitDrivers reports whether the gate may be giving a rebooted node time to load its drivers, before it calls for a repair.
+func (r *healthRecord) mayAwaitDrivers() bool {
+	return r.boot != r.passedIn && r.settled.condition != "False"
+}
+
+// awaitDrivers lets that time run out, so that no write is still to come.
+func (h *health) awaitDrivers() {
+	for _, r := range h.records {
+		if r.settled.condition == "Unknown" && r.mayAwaitDrivers() {
+			h.sleep(driversLoad)
+			return
+		}
+	}
+}
+
 func (r *healthRecord) learn(h *health, now standing) {
 	g, exists := h.gate()
 	selected, maybeSelected := r.selection(g, now.labelled)
@@ -110,8 +130,10 @@ func (r *healthRecord) learn(h *health, now standing) {
 			assign(&r.mayHavePassed, g.checksText(), true, true)
 			r.passed = either(r.passed == g.checksText(), r.passed, "")
 		}
-		r.mayHaveFailed = now.closed && (r.mayHaveFailed || result.mayFail)
-		r.mayAwaitAccept = now.closed && (r.mayAwaitAccept || g.manual && result.mayFail)
+		// An override can end while the checks have no result. The node then stays open, but its failure is not forgotten.
+		remembered := now.closed || result.mayBeUnknown
+		r.mayHaveFailed = remembered && r.mayHaveFailed || now.closed && result.mayFail
+		r.mayAwaitAccept = remembered && r.mayAwaitAccept || now.closed && g.manual && result.mayFail
 	}
 	switch {
 	case !judged:
@@ -121,6 +143,7 @@ func (r *healthRecord) learn(h *health, now standing) {
 		r.noteCulprits(g)
 	case result.surelyPasses():
 		r.inUse, r.unproven, r.passed, r.culprits = true, false, either(g.nodeCondition, g.checksText(), ""), nil
+		r.passedIn = r.boot
 	default:
 		r.culprits = nil
 	}

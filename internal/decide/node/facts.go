@@ -4,6 +4,7 @@ import (
 	"time"
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
+	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 	"github.com/nodemuster/nodemuster/internal/hardware/machine"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
@@ -25,6 +26,9 @@ type Facts struct {
 	ReportedAt time.Time
 	// Observed is what this planner has seen of the machine, as Observe returns it. It may be ahead of the record.
 	Observed ownership.Hardware
+	// BeforeAcceptance is the baseline that an acceptance has ended. It is kept until a report says which devices cannot be
+	// seen, because what it has on those still stands.
+	BeforeAcceptance baseline.Baseline
 	// StaleUntil is when the planner last saw the machine change in a way that its report may not show yet, as when the
 	// Node passed to another machine. Nothing is remembered from a report that has not been confirmed since.
 	StaleUntil time.Time

@@ -81,6 +81,9 @@ func (f *Facts) takeReportIn(remembered ownership.Hardware, now time.Time) Hardw
 	}, now)
 	h.Machine = f.Machine.WithFaults(current)
 	if h.Unknown == "" {
+		if !f.BeforeAcceptance.IsZero() {
+			remembered.Baseline = f.BeforeAcceptance.Compare(h.Machine).Unseen().Merge(remembered.Baseline)
+		}
 		h.Compared = remembered.Baseline.Compare(h.Machine)
 	}
 	if f.reportMayBeStale() {

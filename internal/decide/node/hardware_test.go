@@ -152,6 +152,16 @@ func TestAnAdapterThatAPodHoldsIsNotLost(t *testing.T) {
 			s.after(s.PortDown(nicAt(2)))
 			w.expectChanges("-label fast")
 		},
+		"nor is one that was never seen taken to be like an uncabled spare": func(w *world) {
+			w.gate("g", checks(`nics.all(n, n.pciAddress in ["`+nicAt(7)+`", "`+spareNIC+`"] || n.nic.rdmaPorts.all(p, p.active))`))
+			s := w.server()
+			s.after(s.SetExclusiveRDMA(true), s.PortDown(nicAt(7)), s.UnreadablePorts(nicAt(6)))
+			for i := range 6 {
+				s.after(s.MoveAllToPod(nicAt(i)))
+			}
+			w.expectChanges()
+			w.expectVerdict("g", Unknown, "", "the probe cannot read "+nicAt(6))
+		},
 		"if it is held before it is first seen": func(w *world) {
 			w.gate("g", checks(eightPorts))
 			s := w.server()

@@ -80,20 +80,31 @@ func (c *Comparison) Assume(devices []*pb.Device, assumption Assumption) *View {
 // other of its model has had.
 func (c *Comparison) template(device *pb.Device) Profile {
 	own := c.best[device.GetPciAddress()]
-	profile := own
+	var others Profile
 	for _, other := range c.Raised.Devices() {
 		if other.Model != machine.Model(device) || machine.IsUserspaceDriver(device.GetDriver()) {
 			continue
 		}
-		profile.Driver = cmp.Or(profile.Driver, other.Driver)
-		if len(own.Interfaces) == 0 {
-			profile.Interfaces = bestLinks(profile.Interfaces, other.Interfaces)
-		}
-		if len(own.Ports) == 0 {
-			profile.Ports = bestLinks(profile.Ports, other.Ports)
+		others.Driver = cmp.Or(others.Driver, other.Driver)
+		others.Interfaces, others.Ports = bestLinks(others.Interfaces, other.Interfaces), bestLinks(others.Ports, other.Ports)
+	}
+	own.Driver = cmp.Or(own.Driver, others.Driver)
+	own.Interfaces, own.Ports = ownOrBorrowed(own.Interfaces, others.Interfaces), ownOrBorrowed(own.Ports, others.Ports)
+	return own
+}
+
+// ownOrBorrowed returns a device's own links, or else the borrowed ones, which it may change. If none of those has ever
+// been up, they come from an uncabled spare, and say only how many links there are.
+func ownOrBorrowed(own, borrowed []Link) []Link {
+	if len(own) > 0 {
+		return own
+	}
+	if !slices.ContainsFunc(borrowed, func(link Link) bool { return link.Up }) {
+		for i := range borrowed {
+			borrowed[i].Up = true
 		}
 	}
-	return profile
+	return borrowed
 }
 
 // guessField fills in one unknown field of a device, or hides it.

@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/nodemuster/nodemuster/gen/nodemuster/v1"
 	"github.com/nodemuster/nodemuster/internal/decide/node"
+	"github.com/nodemuster/nodemuster/internal/hardware/baseline"
 	"github.com/nodemuster/nodemuster/internal/ownership"
 )
 
@@ -52,6 +53,10 @@ func (c *Controller) followMachine(n *nodeState, earlier *node.Node) {
 			delete(c.deleted, n.name)
 			n.facts.Observed, n.facts.EarlierGates, n.accepted = gone.hardware, gone.gates, gone.accepted
 		}
+		// An acceptance that was made while no planner ran has not reached the record.
+		if facts := c.factsOf(n); next.Accepted().Follows(next.Record.Accepted) && !facts.IsAnotherMachine(next.Record.Machine) {
+			n.facts.BeforeAcceptance = next.Record.Baseline
+		}
 	}
 	facts, accepted := c.factsOf(n), next.Accepted().Follows(n.accepted)
 	if accepted {
@@ -65,25 +70,31 @@ func (c *Controller) followMachine(n *nodeState, earlier *node.Node) {
 		if namesNoBoot && facts.Machine.ListsTheBus() && len(facts.Observed.Baseline.Compare(facts.Machine).Missing) == 0 {
 			n.facts.StaleUntil = now
 		}
-		n.facts.Observed, n.facts.EarlierGates = ownership.Hardware{}, nil
+		n.facts.Observed, n.facts.EarlierGates, n.facts.BeforeAcceptance = ownership.Hardware{}, nil, baseline.Baseline{}
 	case accepted:
 		c.accept(n, facts, earlier)
 	}
 	if earlier != nil && namesNoBoot && !slices.Contains([]string{"", next.GetSystem().GetBootId()}, earlier.GetSystem().GetBootId()) {
 		n.facts.StaleUntil = now
 	}
-	facts = c.factsOf(n)
-	n.facts.Observed = facts.Observe(now)
+	n.observe(c.factsOf(n))
+}
+
+// observe adds the report in the given facts to what has been observed of the machine.
+func (n *nodeState) observe(facts node.Facts) {
+	if n.facts.Observed = facts.Observe(time.Now()); !n.facts.Observed.Baseline.IsZero() {
+		n.facts.BeforeAcceptance = baseline.Baseline{}
+	}
 }
 
 // accept starts what has been observed of a machine again.
 func (c *Controller) accept(n *nodeState, facts node.Facts, earlier *node.Node) {
 	now := time.Now()
-	n.facts.Observed, n.facts.EarlierGates = facts.Observed.Accept(n.accepted), nil
+	// The record counts too, since a fault in the report may be known as fatal only from what an earlier planner stored.
 	facts.Node = cmp.Or(earlier, facts.Node)
-	if before := facts.Hardware(now).Compared; before != nil {
-		n.facts.Observed.Baseline = before.Unseen()
-	}
+	before := facts.Hardware(now).Remembered
+	n.facts.Observed, n.facts.EarlierGates = before.Accept(n.accepted), nil
+	n.facts.BeforeAcceptance = facts.BeforeAcceptance.Merge(before.Baseline)
 	// The machine may have been switched off to take a device out, and its last report still has that device.
 	ready, _ := ownership.Key{Field: pb.Field_FIELD_CONDITION, Name: string(corev1.NodeReady)}.ValueOn(n.facts.Node.Node)
 	if !c.Inventory.IsConnected(n.name) || ready == string(corev1.ConditionUnknown) {

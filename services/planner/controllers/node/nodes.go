@@ -88,7 +88,7 @@ func (c *Controller) reported(name string, m *machine.Machine) {
 	if n := c.nodes[name]; n != nil {
 		facts := n.facts
 		facts.Machine, facts.ReportedAt = m, time.Now()
-		n.facts.Observed = facts.Observe(time.Now())
+		n.observe(facts)
 		c.work.Add(name)
 	}
 }
