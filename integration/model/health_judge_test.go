@@ -2,7 +2,6 @@ package model
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 )
 
@@ -146,13 +145,13 @@ func (h *health) judgeNode(n *node, p write) {
 
 // judgeCap is guarantee 11 for a repairer: it is given no more nodes than the cap, with those that it has deleted.
 func (h *health) judgeCap() {
-	given := maps.Clone(h.keptSlots)
+	given := slices.Clone(h.keptSlots)
 	for name, live := range h.objects["nodes"] {
 		if stateOf(live).value(healthCondition) == "False" {
-			given[name] = true
+			given = append(given, name)
 		}
 	}
 	if g, _ := h.gate(); len(given) > g.cap() {
-		h.failf("guarantee 11: the condition is or was False on %v, which passes the cap of %d", slices.Sorted(maps.Keys(given)), g.cap())
+		h.failf("guarantee 11: the condition is or was False on %v, which passes the cap of %d", given, g.cap())
 	}
 }

@@ -26,7 +26,7 @@ func (h *health) publish(n *node) {
 
 func beginHealth(label spec) step {
 	return stepf(func(w *world) {
-		h := &health{world: w, label: label, records: map[string]*healthRecord{}, keptSlots: map[string]bool{}}
+		h := &health{world: w, label: label, records: map[string]*healthRecord{}}
 		w.health = h
 		for _, name := range nodeNames {
 			h.records[name] = &healthRecord{knowledge: newKnowledge(newServer(0)), settled: standing{condition: absent}}
@@ -86,7 +86,7 @@ func (h *health) restore(n *node, r *healthRecord) {
 // deleteNode is for a running planner, which notes a kept slot in the Lease within a second.
 func (h *health) deleteNode(n *node, r *healthRecord) {
 	if r.settled.condition == "False" {
-		h.keptSlots[n.name] = true
+		h.keptSlots = append(h.keptSlots, n.name)
 	}
 	h.leave(n)
 	h.sleep(2 * time.Second)
@@ -141,7 +141,7 @@ func (h *health) editGate(change func(*spec)) {
 	earlier := g.spec
 	change(&g.spec)
 	if h.apply("x", g.spec); !g.nodeCondition {
-		clear(h.keptSlots)
+		h.keptSlots = nil
 	}
 	for _, r := range h.records {
 		if g.checksText() != earlier.checksText() {
@@ -153,7 +153,7 @@ func (h *health) editGate(change func(*spec)) {
 
 func (h *health) deleteGate() {
 	h.remove(gate, "x")
-	clear(h.keptSlots)
+	h.keptSlots = nil
 	for _, r := range h.records {
 		r.gateMemory, r.newer, r.unproven = gateMemory{}, false, false
 	}

@@ -19,7 +19,7 @@ type health struct {
 	label   spec
 	records map[string]*healthRecord
 	// keptSlots has the Nodes that were deleted while their condition was False. No history lasts the hour that those keep.
-	keptSlots map[string]bool
+	keptSlots []string
 }
 
 // healthRecord is what the oracle knows of one node.

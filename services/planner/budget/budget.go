@@ -77,9 +77,20 @@ type account struct {
 	// These are as in Limit.
 	listedLater, repaired bool
 	// deleted has the Nodes that were deleted while they were confirmed, each with the time until which it keeps its slot.
-	// inherited counts more of those, which only an earlier leader saw.
-	deleted   map[string]time.Time
-	inherited expiringCounts
+	// unnamed counts more of those: the ones that only an earlier leader saw, and the ones whose name has passed to a Node
+	// that needed a slot of its own.
+	deleted map[string]time.Time
+	unnamed expiringCounts
+}
+
+// reserve gives a node a slot. If a deleted Node of the same name still keeps one, that is from then on counted apart, so
+// that it is neither taken for a restored Node's nor freed when the new Node opens.
+func (a *account) reserve(node string) {
+	a.reserved.Insert(node)
+	if until, found := a.deleted[node]; found {
+		delete(a.deleted, node)
+		a.unnamed.add(until)
+	}
 }
 
 func (a *account) keptAfterDeletion() time.Duration {
@@ -90,7 +101,7 @@ func (a *account) keptAfterDeletion() time.Duration {
 }
 
 func (a *account) used() int {
-	return len(a.confirmed) + len(a.reserved) + len(a.deleted) + a.inherited.total()
+	return len(a.confirmed) + len(a.reserved) + len(a.deleted) + a.unnamed.total()
 }
 
 // nodeState is the keys that one node uses or waits for, and the progress of its patch.
@@ -151,7 +162,7 @@ func (b *Budget) Reserve(key Key, node string) bool {
 	}
 	a.waiting.Delete(node)
 	if !a.confirmed.Has(node) {
-		a.reserved.Insert(node)
+		a.reserve(node)
 	}
 	return true
 }
@@ -286,7 +297,7 @@ func (b *Budget) account(key Key) *account {
 	if b.accounts[key] == nil {
 		b.accounts[key] = &account{
 			limit: Unlimited, confirmed: sets.New[string](), reserved: sets.New[string](), waiting: sets.New[string](),
-			confirmedWaiting: sets.New[string](), deleted: map[string]time.Time{},
+			confirmedWaiting: sets.New[string](), deleted: map[string]time.Time{}, unnamed: expiringCounts{},
 		}
 	}
 	return b.accounts[key]

@@ -2,6 +2,7 @@ package budget
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -30,6 +31,26 @@ func TestEachClassAndRuleHasItsOwnSlots(t *testing.T) {
 	b.SetLimit(other, Limit{Slots: Unlimited})
 	assert.Empty(t, b.accounts)
 	assert.Empty(t, b.nodes)
+}
+
+func TestANodeThatTakesADeletedOnesNameDoesNotTakeItsSlot(t *testing.T) {
+	b, key := New(func(string) {}), Key{Closing, "rule"}
+	closed := Usage{Confirmed: []Key{key}}
+	b.SetLimit(key, Limit{Slots: 3})
+	b.Update("restored", closed)
+	b.Release("restored")
+	b.Update("restored", closed)
+	require.Equal(t, 1, b.accounts[key].used())
+
+	for range 2 {
+		require.True(t, b.Reserve(key, "replaced"))
+		b.Update("replaced", closed)
+		b.Release("replaced")
+	}
+	require.False(t, b.Reserve(key, "replaced"))
+
+	b.expire(time.Now().Add(window + time.Minute))
+	require.Equal(t, 1, b.accounts[key].used())
 }
 
 func TestAReservationDoesNotOutlastALowerLimit(t *testing.T) {

@@ -61,7 +61,7 @@ func (b *Budget) expire(now time.Time) {
 	for key, a := range b.accounts {
 		used := a.used()
 		maps.DeleteFunc(a.deleted, func(_ string, until time.Time) bool { return !now.Before(until) })
-		if a.inherited.expire(now); a.used() < used {
+		if a.unnamed.expire(now); a.used() < used {
 			b.requeueWaiting(a)
 			b.dropIfUnused(key)
 		}
@@ -94,7 +94,7 @@ func (b *Budget) recent() (recent map[Key]expiringCounts, sentCount uint64) {
 		return recent[key]
 	}
 	for key, a := range b.accounts {
-		counts := countsOf(key, a.inherited)
+		counts := countsOf(key, a.unnamed)
 		for _, until := range a.deleted {
 			counts.add(until)
 		}
@@ -119,8 +119,9 @@ func (b *Budget) inheritRecent(stored map[Key]expiringCounts) {
 	for key, counts := range stored {
 		counts.expire(time.Now())
 		if key.Class == Closing {
-			a := b.account(key)
-			a.inherited = counts.less(len(a.deleted))
+			if a := b.account(key); counts.total() > len(a.deleted)+a.unnamed.total() {
+				a.unnamed = counts.less(len(a.deleted))
+			}
 			continue
 		}
 		a := b.removalAccount(key.Rule)
@@ -149,7 +150,7 @@ func (b *Budget) Use(rule string) (*pb.BudgetUse, v1alpha1.Hold) {
 func (b *Budget) use(rule string) (use *pb.BudgetUse, hold v1alpha1.Hold) {
 	use = &pb.BudgetUse{Rule: rule}
 	if a := b.accounts[Key{Closing, rule}]; a != nil {
-		use.DeletedNodes = count32(len(a.deleted) + a.inherited.total())
+		use.DeletedNodes = count32(len(a.deleted) + a.unnamed.total())
 	}
 	if a := b.removals[rule]; a != nil {
 		use.RecentRemovals, use.LostKeys, use.Held = count32(a.count()-a.tally.waiting), count32(a.tally.lostKeys), a.holdID != ""
