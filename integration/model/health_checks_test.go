@@ -63,8 +63,10 @@ func newKnowledge(s *server) knowledge { return knowledge{server: s, logFrom: s.
 // takeReportIn notes what the probe is reporting now.
 func (k *knowledge) takeReportIn() {
 	k.raise(&k.atMost)
+	// A fault goes with its device only once a scan has read everything.
+	complete := !slices.ContainsFunc(k.devices[:], func(d device) bool { return d.unreadable && !d.gone })
 	for i, d := range k.devices {
-		if d.gone || !d.unreadable && (!d.asleep || d.sawDead) {
+		if either(d.gone, complete, !d.unreadable && (!d.asleep || d.sawDead)) {
 			k.knownDead[i] = d.sawDead
 		}
 	}
