@@ -144,11 +144,12 @@ func (w *world) hang(q *request, atMost time.Duration) {
 
 // reportsMemory picks out the statuses that a restart rightly changes. A policy that may record
 // nothing forgets the bindings, baselines and boots that it saw, and so does a gate on a node whose record is damaged.
+// An Event may follow from that gate's status.
 func (w *world) reportsMemory(q *request) bool {
 	cleanup, _ := w.find(v1alpha1.KindCleanupPolicy, q.name)
 	gate, _ := w.find(v1alpha1.KindReadinessRule, q.name)
-	damaged := func(_ *node, s *state) bool { return s.damaged }
-	return q.resource == "cleanuppolicies" && !cleanup.enforces() || q.resource == "readinessrules" && (gate.dryRun || w.countNodes(damaged) > 0)
+	damaged := w.countNodes(func(_ *node, s *state) bool { return s.damaged }) > 0
+	return q.resource == "cleanuppolicies" && !cleanup.enforces() || q.resource == "readinessrules" && (gate.dryRun || damaged) || q.resource == "events" && damaged
 }
 
 func (w *world) faultFor(q *request) fault {

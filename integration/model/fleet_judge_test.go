@@ -107,6 +107,7 @@ func (f *fleet) checkClosing(n *node, p write) error {
 	}
 	f.slots[n.name] = true
 	delete(f.keptSlots, n.name)
+	delete(f.lostSlots, n.name)
 	used := maps.Clone(f.slots)
 	for name, at := range f.keptSlots {
 		if time.Since(at) < shortestWindow {
@@ -116,7 +117,7 @@ func (f *fleet) checkClosing(n *node, p write) error {
 	return cmp.Or(
 		errorIf(!fails, "it is closed with no known failure"),
 		errorIf(len(used) > slots, fmt.Sprintf("the nodes %v pass the maxUnavailable of %d", slices.Sorted(maps.Keys(used)), slots)),
-		errorIf(evicts && f.countNodes(func(_ *node, s *state) bool { return s.has(evictingTaint) }) > evictions, "too many nodes have NoExecute"),
+		errorIf(evicts && f.countNodes(func(other *node, s *state) bool { return s.has(evictingTaint) && !f.lostSlots[other.name] }) > evictions, "too many nodes have NoExecute"),
 	)
 }
 

@@ -148,6 +148,7 @@ func (f *fleet) removeRecords(r rule) {
 		if s := stateOf(live); s.has(r.key) && r.selector != mistypedZone {
 			if s.created.After(r.created) && !f.leaderWillAct() {
 				delete(f.slots, name)
+				f.lostSlots[name] = true
 			}
 			f.updateNode(f.nodes[name], func(object *corev1.Node) { delete(object.Annotations, ownership.RecordAnnotation) })
 		}

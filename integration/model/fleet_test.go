@@ -25,6 +25,8 @@ type fleet struct {
 	// if a leader surely noted it.
 	slots     map[string]bool
 	keptSlots map[string]time.Time
+	// lostSlots has the closed nodes that may have stopped counting, because their records were removed.
+	lostSlots map[string]bool
 	// deafAt is when a planner was last cut off from the probes.
 	deafAt time.Time
 }
@@ -92,7 +94,7 @@ type approval struct {
 func newFleet(w *world) *fleet {
 	return &fleet{
 		world: w, accounts: map[string]*account{}, names: map[v1alpha1.Kind]string{labelRule: "x", pool: "x", gate: "x"},
-		slots: map[string]bool{}, keptSlots: map[string]time.Time{},
+		slots: map[string]bool{}, keptSlots: map[string]time.Time{}, lostSlots: map[string]bool{},
 	}
 }
 
