@@ -144,12 +144,12 @@ func (w *world) hang(q *request, atMost time.Duration) {
 
 // reportsMemory picks out the statuses that a restart rightly changes. A policy that may record
 // nothing forgets the bindings, baselines and boots that it saw, and so does a gate on a node whose record is damaged.
-// An Event may follow from that gate's status.
+// An Event may follow from that gate's status, and a cleanup policy's status may say why it waits for another policy.
 func (w *world) reportsMemory(q *request) bool {
-	cleanup, _ := w.find(v1alpha1.KindCleanupPolicy, q.name)
+	forgetful := slices.ContainsFunc(w.rules[v1alpha1.KindCleanupPolicy].now(), func(r rule) bool { return !r.enforces() })
 	gate, _ := w.find(v1alpha1.KindReadinessRule, q.name)
 	damaged := w.countNodes(func(_ *node, s *state) bool { return s.damaged }) > 0
-	return q.resource == "cleanuppolicies" && !cleanup.enforces() || q.resource == "readinessrules" && (gate.dryRun || damaged) || q.resource == "events" && damaged
+	return q.resource == "cleanuppolicies" && forgetful || q.resource == "readinessrules" && (gate.dryRun || damaged) || q.resource == "events" && damaged
 }
 
 func (w *world) faultFor(q *request) fault {
