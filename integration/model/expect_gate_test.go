@@ -130,7 +130,7 @@ func (e *expectation) stanceIfSelected(r rule) (s stance) {
 		s = opens
 		if e.node.anchors[r.uid].closed > e.hardware.gpus {
 			s = closes // Guarantee 5: lost hardware opens no gate.
-		} else if e.wasClosed(r) && r.waits && !waitsOver || (e.wasClosed(r) || e.mayInherit()) && r.expression != conditionOnly && e.mayHaveLost() {
+		} else if e.wasClosed(r) && r.waits && !waitsOver || (e.wasClosed(r) || gate.Overridden != nil || e.mayInherit()) && r.expression != conditionOnly && e.mayHaveLost() {
 			s |= closes
 		}
 	}

@@ -58,7 +58,9 @@ type gateEntry struct {
 	UID, Boot string
 	Passed    bool
 	Reboot    *struct{}
-	Closed    *struct {
+	// Overridden is the closure that an override has lifted.
+	Overridden *struct{}
+	Closed     *struct {
 		WasOpen bool `json:"tripped"`
 		Slot    bool
 	}
