@@ -82,11 +82,19 @@ func (w *world) objection(r rule, volume *object) string {
 		return "has not waited out its grace period"
 	case time.Since(t.outageEnded) < wait:
 		return "has not waited for the rest of an outage's nodes"
-	case r.enforces() && w.isHeld(r, func(t *target) bool { return t.lastLeftAt.Before(w.horizon) && !t.used }):
+	case r.enforces() && w.isHeld(w.withoutReplacedIfEverOff(r), func(t *target) bool { return t.lastLeftAt.Before(w.horizon) && !t.used }):
 		return "its maxMissingNodes is passed"
 	default:
 		return ""
 	}
+}
+
+// withoutReplacedIfEverOff turns deleteIfReplaced off if any version of the policy had it off. That version bound targets to
+// their new machines, which the records may not show yet, so those targets may not count as missing.
+func (w *world) withoutReplacedIfEverOff(r rule) rule {
+	hadItOff := func(version rule) bool { return version.uid == r.uid && !version.ifReplaced }
+	r.ifReplaced = !slices.ContainsFunc(slices.Concat(w.rules[v1alpha1.KindCleanupPolicy].values...), hadItOff)
+	return r
 }
 
 // judgePod lets a pod be reaped only when it has finished and its node is gone.
