@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -148,8 +150,14 @@ func (p *Process) Kill() {
 	<-p.run.exited
 }
 
-// Pause freezes the process with its connections open.
-func (p *Process) Pause() error { return p.run.process.Signal(syscall.SIGSTOP) }
+// Pause freezes the process with its connections open. It waits until every thread has stopped, because on a busy machine
+// they can go on serving requests for a while after the signal is sent.
+func (p *Process) Pause() error {
+	if err := p.run.process.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	return unix.Waitid(unix.P_PID, p.PID(), &unix.Siginfo{}, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
+}
 
 // Resume undoes Pause.
 func (p *Process) Resume() error { return p.run.process.Signal(syscall.SIGCONT) }
