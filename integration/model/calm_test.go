@@ -180,8 +180,8 @@ func (w *world) finish() {
 	w.sleep(max(0, time.Until(w.overriddenUntil)))
 	w.calm()
 	w.awaitRecoveries()
-	if w.health != nil {
-		w.health.awaitDrivers()
+	if w.health.mayAwaitDrivers() {
+		w.sleep(driversLoad)
 	}
 	w.awaitKeptSlots()
 	for w.sleep(time.Until(w.staleUntil)); w.violation == ""; {

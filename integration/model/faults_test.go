@@ -145,11 +145,13 @@ func (w *world) hang(q *request, atMost time.Duration) {
 // reportsMemory picks out the statuses that a restart rightly changes. A policy that may record
 // nothing forgets the bindings, baselines and boots that it saw, and so does a gate on a node whose record is damaged.
 // An Event may follow from that gate's status, and a cleanup policy's status may say why it waits for another policy.
+// The wait for a rebooted node's drivers starts again too.
 func (w *world) reportsMemory(q *request) bool {
 	forgetful := slices.ContainsFunc(w.rules[v1alpha1.KindCleanupPolicy].now(), func(r rule) bool { return !r.enforces() })
 	gate, _ := w.find(v1alpha1.KindReadinessRule, q.name)
 	damaged := w.countNodes(func(_ *node, s *state) bool { return s.damaged }) > 0
-	return q.resource == "cleanuppolicies" && forgetful || q.resource == "readinessrules" && (gate.dryRun || damaged) || q.resource == "events" && damaged
+	return q.resource == "cleanuppolicies" && forgetful || q.resource == "events" && damaged ||
+		q.resource == "readinessrules" && (gate.dryRun || damaged || w.health.mayAwaitDrivers())
 }
 
 func (w *world) faultFor(q *request) fault {

@@ -112,6 +112,9 @@ func (f *fleet) settle() {
 	f.calm()
 	for _, a := range f.accounts {
 		held, _, _ := f.heldBack(a)
+		if a.approval != nil && a.approval.given && len(held) > 0 {
+			a.lapsed = a.approval
+		}
 		if a.approval = nil; a.versions.now().fate == present {
 			a.held = held
 		}

@@ -47,8 +47,11 @@ func (f *fleet) checkChange(a *account, n *node, p write, key string) error {
 			}
 		}
 	}
-	if seen := a.approval; seen != nil && seen.given && seen.nodes[n.name] && slices.Contains(removing, seen.version) {
-		return nil
+	for _, seen := range []*approval{a.approval, a.lapsed} {
+		if seen != nil && seen.given && seen.nodes[n.name] && slices.Contains(removing, seen.version) {
+			delete(a.held, n.name)
+			return nil
+		}
 	}
 	objections := []string{"no other version of the rule calls for that"}
 	for _, i := range slices.Compact(removing) {

@@ -59,6 +59,8 @@ type account struct {
 	// held has the nodes that were seen to be held, and have been due a removal ever since.
 	held     map[string]bool
 	approval *approval
+	// lapsed is an approval that a new planner could not match with its hold. It still applies if exactly its nodes are held again.
+	lapsed *approval
 }
 
 type removal struct {

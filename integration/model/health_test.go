@@ -100,14 +100,11 @@ func (r *healthRecord) mayAwaitDrivers() bool {
 	return r.boot != r.passedIn && r.settled.condition != "False"
 }
 
-// awaitDrivers lets that time run out, so that no write is still to come.
-func (h *health) awaitDrivers() {
-	for _, r := range h.records {
-		if r.settled.condition == "Unknown" && r.mayAwaitDrivers() {
-			h.sleep(driversLoad)
-			return
-		}
-	}
+// mayAwaitDrivers reports whether that is so for any closed node. The receiver is nil in the other sorts of history.
+func (h *health) mayAwaitDrivers() bool {
+	return h != nil && slices.ContainsFunc(slices.Collect(maps.Values(h.records)), func(r *healthRecord) bool {
+		return r.settled.condition == "Unknown" && r.mayAwaitDrivers()
+	})
 }
 
 func (r *healthRecord) learn(h *health, now standing) {
