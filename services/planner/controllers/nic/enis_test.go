@@ -75,13 +75,17 @@ func TestTheWaitAfterAFailureGrowsWithTheFleet(t *testing.T) {
 		{1000, nil, shortBackoff},
 	} {
 		withScheduler(t, func(s scheduler) {
-			for i := range test.nodes {
-				s.decide(fmt.Sprint(i), eniWork("x", 4))
-				s.answer(fmt.Sprint(i), &pb.EniResult{})
-			}
+			s.decide("0", eniWork("x", 4))
+			s.answer("0", &pb.EniResult{})
 			s.decide("0", eniWork("x", 5))
 			var waits []float64
-			for range 10 {
+			for round := range int32(10) {
+				// The waits add up to about recheckInterval. An edit in each round keeps the other nodes from coming due for a
+				// check meanwhile, which nothing here would answer.
+				for i := 1; i < test.nodes; i++ {
+					s.decide(fmt.Sprint(i), eniWork("x", 4+round))
+					s.answer(fmt.Sprint(i), &pb.EniResult{})
+				}
 				s.answer("0", test.result)
 				waits = append(waits, s.untilDue("0"))
 			}
