@@ -100,9 +100,10 @@ func (a *account) keptAfterDeletion() time.Duration {
 	return window
 }
 
-func (a *account) used() int {
-	return len(a.confirmed) + len(a.reserved) + len(a.deleted) + a.unnamed.total()
-}
+// keptByDeleted counts the slots that deleted Nodes still keep.
+func (a *account) keptByDeleted() int { return len(a.deleted) + a.unnamed.total() }
+
+func (a *account) used() int { return len(a.confirmed) + len(a.reserved) + a.keptByDeleted() }
 
 // nodeState is the keys that one node uses or waits for, and the progress of its patch.
 type nodeState struct {

@@ -119,7 +119,7 @@ func (b *Budget) inheritRecent(stored map[Key]expiringCounts) {
 	for key, counts := range stored {
 		counts.expire(time.Now())
 		if key.Class == Closing {
-			if a := b.account(key); counts.total() > len(a.deleted)+a.unnamed.total() {
+			if a := b.account(key); counts.total() > a.keptByDeleted() {
 				a.unnamed = counts.less(len(a.deleted))
 			}
 			continue
@@ -150,7 +150,7 @@ func (b *Budget) Use(rule string) (*pb.BudgetUse, v1alpha1.Hold) {
 func (b *Budget) use(rule string) (use *pb.BudgetUse, hold v1alpha1.Hold) {
 	use = &pb.BudgetUse{Rule: rule}
 	if a := b.accounts[Key{Closing, rule}]; a != nil {
-		use.DeletedNodes = count32(len(a.deleted) + a.unnamed.total())
+		use.DeletedNodes = count32(a.keptByDeleted())
 	}
 	if a := b.removals[rule]; a != nil {
 		use.RecentRemovals, use.LostKeys, use.Held = count32(a.count()-a.tally.waiting), count32(a.tally.lostKeys), a.holdID != ""

@@ -54,8 +54,10 @@ func (c *Controller) followMachine(n *nodeState, earlier *node.Node) {
 			n.facts.Observed, n.facts.EarlierGates, n.accepted = gone.hardware, gone.gates, gone.accepted
 		}
 		// An acceptance that was made while no planner ran has not reached the record.
-		if facts := c.factsOf(n); next.Accepted().Follows(next.Record.Accepted) && !facts.IsAnotherMachine(next.Record.Machine) {
-			n.facts.BeforeAcceptance = next.Record.Baseline
+		if next.Accepted().Follows(next.Record.Accepted) {
+			if facts := c.factsOf(n); !facts.IsAnotherMachine(next.Record.Machine) {
+				n.facts.BeforeAcceptance = next.Record.Baseline
+			}
 		}
 	}
 	facts, accepted := c.factsOf(n), next.Accepted().Follows(n.accepted)
